@@ -1,0 +1,1 @@
+"""Tells the memtax plugin where the benchmark suite is."""

@@ -1,0 +1,62 @@
+"""The one type that every dataset reader returns."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from memtax.camera import Lens, Poses
+from memtax.protocol import TASKS, Task
+
+
+@dataclass(frozen=True)
+class Sample(ABC):
+    """One test item. Listing samples opens no image and no pose file: the methods below do, when called.
+
+    They raise MissingInput for what a download lacks and InputError for what is broken, so a bad file fails its own
+    sample only, and existing videos can be scored without poses or prompts.
+    """
+
+    id: str
+    """The name of its results folder, such as `A_Warehouse_3_start76` or `007`. Unique in its suite."""
+    mode: str
+    scene: str | None
+    start_frame: int | None
+
+    @property
+    def task(self) -> Task:
+        return TASKS[self.mode]
+
+    @abstractmethod
+    def prompt(self) -> str: ...
+
+    @abstractmethod
+    def first_frame(self) -> Path:
+        """An image, or a video whose frame 0 is the input."""
+
+    @abstractmethod
+    def trajectory(self) -> Poses:
+        """`task.frames` checked poses, relative to frame 0."""
+
+    @abstractmethod
+    def lens(self) -> Lens:
+        """Decodes no frame."""
+
+    @abstractmethod
+    def ground_truth(self) -> Path | tuple[Path, ...]:
+        """A video, a frame folder, or image files in order. Closure tasks have none and never ask."""
+
+    def phase_bounds(self) -> tuple[int, int] | None:
+        """The ground-truth frames at which the subject leaves the view and returns, where the dataset says."""
+        return None
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A suite's samples that are on disk, in a fixed order, and the ids of those that are listed but are not."""
+
+    samples: list[Sample]
+    absent: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """Sentences for the run's header, such as rows that a sheet says to skip."""

@@ -1,0 +1,1 @@
+"""Streaming reads and writes of videos, frame folders and images."""

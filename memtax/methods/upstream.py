@@ -1,0 +1,75 @@
+"""Steps that several adapters take on the way into their upstream code. torch and Pillow are the model's own."""
+
+from __future__ import annotations
+
+import ast
+import random
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from memtax.errors import ModelError, some
+from memtax.protocol import Frame
+
+
+def stretch(frame: Frame, width: int, height: int) -> Frame:
+    """Resize without cropping, so that every method sees the whole view."""
+    from PIL import Image
+
+    return np.array(Image.fromarray(frame).resize((width, height), Image.Resampling.BICUBIC))
+
+
+def seed_everything(seed: int) -> None:
+    """Seed the global generators, which upstream code draws from beside the one it is handed."""
+    import torch
+
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)
+
+
+def to_frames(video: Any, low: float, high: float) -> Frame:
+    """Round a float tensor (frames, height, width, 3) in [low, high] to uint8. NaN is an error, not a black frame."""
+    import torch
+
+    frames = np.empty(tuple(video.shape), dtype=np.uint8)
+    for index, frame in enumerate(video):
+        if not torch.isfinite(frame).all():
+            raise ModelError("The model returned NaN or infinite pixels. Check its checkpoint and precision.")
+        frames[index] = ((frame.float() - low) * (255 / (high - low))).round().clamp(0, 255).byte().cpu().numpy()
+    return frames
+
+
+def trimmed(pieces: Iterable[Frame], count: int) -> Iterator[Frame]:
+    """Pass on the first `count` frames, and drop the tail that a model's window adds."""
+    for piece in pieces:
+        if count > 0:
+            yield piece[:count]
+        count -= len(piece)
+
+
+def text_in_source(file: Path, name: str) -> str:
+    """The string literal that a script assigns to `name` or passes as that keyword. The script is not run."""
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.keyword):
+            named = node.arg == name
+        elif isinstance(node, ast.Assign):
+            named = any(isinstance(target, ast.Name) and target.id == name for target in node.targets)
+        else:
+            continue
+        if named and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str):
+            return node.value.value
+    raise ModelError(f"{file}: found no text for `{name}`. Check out the commit that this adapter was checked against.")
+
+
+def require_matching_keys(checkpoint: object, *, missing: Iterable[str] = (), unexpected: Iterable[str] = ()) -> None:
+    """Refuse a checkpoint that a non-strict loader would accept while leaving other weights in place."""
+    faults = [
+        f"{what}: {some(keys, 3)}"
+        for what, keys in (("it lacks", sorted(missing)), ("the model has no place for", sorted(unexpected)))
+        if keys
+    ]
+    if faults:
+        raise ModelError(f"{checkpoint}: not this model's weights ({'; '.join(faults)}). Point at the released file.")

@@ -1,0 +1,1 @@
+"""PSNR, SSIM, LPIPS and the camera check."""

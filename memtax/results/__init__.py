@@ -1,0 +1,1 @@
+"""Stored results, and the summaries, gates, statistics and reports made from them."""

@@ -1,0 +1,1 @@
+"""GPU slots, model processes and Slurm."""

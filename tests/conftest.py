@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("memtax", derandomize=True, max_examples=50, deadline=None, database=None)
+settings.load_profile("memtax")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder that holds `memobench-previews/` and `real-formats/`."""
+    if not os.environ.get("MEMTAX_TEST_DATA"):
+        pytest.skip("needs real files: set MEMTAX_TEST_DATA (docs/development.md)")
+    return Path(os.environ["MEMTAX_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def alexnet():
+    """The AlexNet weights that MEMTAX_ALEXNET names. Tests never download them."""
+    if not os.environ.get("MEMTAX_ALEXNET"):
+        pytest.skip("needs AlexNet weights: set MEMTAX_ALEXNET")
+    return Path(os.environ["MEMTAX_ALEXNET"]).resolve()
