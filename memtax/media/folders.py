@@ -1,0 +1,80 @@
+"""The order of the frames in a folder. Collection uses this module, so it imports no decoder."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from itertools import pairwise
+from pathlib import Path
+
+from memtax.errors import InputError, MissingInput, some
+from memtax.media.limits import check_count, unreadable
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
+VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".gif", ".m4v", ".avi")
+
+_NUMBER = re.compile(r"([0-9]+)")
+
+
+def frame_files(folder: Path) -> list[Path]:
+    """The folder's images in the order of their numbers. They must form one series, with no gap and no repeat."""
+    names = _image_names(folder)
+    if len(names) == 1:
+        return [folder / names[0]]
+    by_number = defaultdict(list)
+    for name, number in zip(names, _frame_numbers(folder, names), strict=True):
+        by_number[number].append(name)
+    numbers = sorted(by_number)
+    if repeats := [f"{number} ({some(by_number[number])})" for number in numbers if len(by_number[number]) > 1]:
+        raise InputError(f"{folder}: duplicate frame numbers: {some(repeats, 3)}. Keep one file for each number.")
+    if gaps := [f"{a + 1}" if b == a + 2 else f"{a + 1} to {b - 1}" for a, b in pairwise(numbers) if b > a + 1]:
+        raise InputError(
+            f"{folder}: gaps in the frame numbers: missing {some(gaps)}. "
+            "Restore those frames, or renumber the files if the gaps are meant."
+        )
+    return [folder / by_number[number][0] for number in numbers]
+
+
+def _image_names(folder: Path) -> list[str]:
+    names = []
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.name.lower().endswith(IMAGE_SUFFIXES) and entry.name[0] != "." and not entry.is_dir():
+                    names.append(entry.name)
+                    check_count(folder, len(names))
+    except (FileNotFoundError, NotADirectoryError):
+        raise MissingInput(f"{folder}: no such folder. Check the path.") from None
+    except OSError as error:
+        raise unreadable(folder, error) from error
+    if not names:
+        raise MissingInput(
+            f"{folder}: holds no frames ({', '.join(IMAGE_SUFFIXES)}). Name the folder of images, or a video file."
+        )
+    return sorted(names)
+
+
+def _frame_numbers(folder: Path, names: list[str]) -> list[int]:
+    """Each name's frame number: the one run of digits that changes from name to name."""
+    parts = [_NUMBER.split(name.rpartition(".")[0].lower()) for name in names]
+    series = defaultdict(list)
+    for name, pieces in zip(names, parts, strict=True):
+        series[tuple(pieces[::2])].append(name)
+    words, members = max(series.items(), key=lambda item: (len(item[0]) > 1, len(item[1])))
+    if len(words) == 1:
+        raise InputError(f"{folder}: {some(names)} have no frame numbers, so their order is unknown. Number them.")
+    if strays := sorted(set(names) - set(members)):
+        raise InputError(
+            f"{folder}: the frames are named like {members[0]}, unlike {some(strays)}. "
+            "Keep one series of images in the folder and move the others out."
+        )
+    columns = [[int(pieces[place]) for pieces in parts] for place in range(1, len(parts[0]), 2)]
+    changing = [column for column in columns if len(set(column)) > 1]
+    if len(changing) > 1:
+        other = next(name for name, number in zip(names, changing[0], strict=True) if number != changing[0][0])
+        raise InputError(
+            f"{folder}: more than one number changes in the names ({names[0]}, {other}), so the order is unknown. "
+            "Keep one series of images in the folder, with one running number."
+        )
+    return changing[0] if changing else columns[-1]

@@ -1,0 +1,53 @@
+"""Limits on pictures and videos, far above real use. They stop a wrong file before it takes the machine's memory."""
+
+from __future__ import annotations
+
+import stat
+from pathlib import Path
+
+from memtax.errors import InputError, MissingInput
+
+MAX_PIXELS = 8192 * 8192
+MAX_SIDE = 16_384
+MAX_FRAMES = 100_000
+MAX_IMAGE_BYTES = 2**30
+MAX_VIDEO_BYTES = 64 * 2**30
+
+
+def check_file(path: Path, most_bytes: int) -> None:
+    """Refuse all but an ordinary file of a plausible size. Opening a pipe, for one, would wait for ever."""
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        raise MissingInput(f"{path}: no such file. Check the path, and the target if it is a link.") from None
+    except OSError as error:
+        raise unreadable(path, error) from error
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError(f"{path}: not an ordinary file. Name a video or an image on disk.")
+    if not status.st_size:
+        raise InputError(f"{path}: the file is empty. Copy or generate it again.")
+    if status.st_size > most_bytes:
+        raise InputError(
+            f"{path}: {status.st_size:,} bytes is past the limit of {most_bytes // 2**30} GiB. "
+            "Check that it is the right file."
+        )
+
+
+def check_size(path: Path, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+        raise too_large(path, f"{width}×{height}")
+
+
+def check_count(path: Path, frames: int) -> None:
+    if frames > MAX_FRAMES:
+        raise InputError(f"{path}: has more than the limit of {MAX_FRAMES:,} frames. Cut out the clip to score.")
+
+
+def too_large(path: Path, size: str) -> InputError:
+    return InputError(
+        f"{path}: {size} is past the limit of {MAX_PIXELS:,} pixels a frame and {MAX_SIDE:,} a side. Scale it down."
+    )
+
+
+def unreadable(path: Path, cause: OSError) -> InputError:
+    return InputError(f"{path}: cannot read ({cause.strerror or cause}). Check its permissions and its disk.")
