@@ -48,7 +48,7 @@ def read_method(folder: Path, manifest: Manifest | None = None) -> MethodResults
     manifest = manifest or Manifest.read(folder / MANIFEST)
     results, missing = {}, {}
     for entry in manifest.samples:
-        found = _current_result(folder / entry.sample, manifest)
+        found = current_result(folder / entry.sample, manifest)
         if isinstance(found, Result):
             results[entry.sample] = found
         else:
@@ -84,7 +84,7 @@ def write_problem(folder: Path, reason: str, voids: str | None) -> None:
     write_record(folder / PROBLEM, Problem(reason=reason, voids=voids))
 
 
-def _current_result(folder: Path, manifest: Manifest) -> Result | str:
+def current_result(folder: Path, manifest: Manifest) -> Result | str:
     """The sample's result, or the reason why it has none."""
     try:
         problem = Problem.read(folder / PROBLEM) if (folder / PROBLEM).exists() else None
