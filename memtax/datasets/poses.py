@@ -1,0 +1,80 @@
+"""Checking and resampling camera tracks."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memtax.camera import Poses
+from memtax.errors import InputError, some
+
+RIGID_TOLERANCE = 0.02
+"""How far RᵀR may be from the identity. Estimators that work in bfloat16 stay inside it."""
+MAX_MEAN_STEP_M = 1.0
+"""A walk that was recorded in centimetres and read as metres is well past this."""
+MAX_STEP_M = 5.0
+MAX_TURN_DEG = 45.0
+
+
+def rigid_poses(matrices: NDArray[np.float64], where: object) -> Poses:
+    """At least two 4×4 or 3×4 matrices as exactly rigid poses. NaN, scale, shear and mirroring are refused."""
+    if matrices.ndim != 3 or matrices.shape[1:] not in ((4, 4), (3, 4)) or len(matrices) < 2:
+        raise InputError(f"{where}: the poses have shape {matrices.shape}. Give (frames, 4, 4), with 2 frames or more.")
+
+    def refuse(bad: NDArray[np.bool_], cause: str) -> None:
+        if bad.any():
+            raise InputError(
+                f"{where}: {cause} in pose {some(np.flatnonzero(bad))} (counted from 0). "
+                "Download the file again, or export camera-to-world matrices."
+            )
+
+    refuse(~np.isfinite(matrices).all(axis=(1, 2)), "NaN or infinity")
+    refuse((np.abs(matrices) > 1e12).any(axis=(1, 2)), "an impossibly large number")
+    last_row = np.abs(matrices[:, 3:] - (0, 0, 0, 1)) > RIGID_TOLERANCE
+    refuse(last_row.any(axis=(1, 2)), "the last row is not 0 0 0 1, as in a transposed matrix,")
+    rotations = matrices[:, :3, :3]
+    skew = np.abs(rotations.transpose(0, 2, 1) @ rotations - np.eye(3)) > RIGID_TOLERANCE
+    refuse(skew.any(axis=(1, 2)), "the rotation is not rigid")
+    refuse(np.linalg.det(rotations) < 0, "the axes are mirrored")
+
+    left, _, right = np.linalg.svd(rotations)
+    poses = np.tile(np.eye(4), (len(matrices), 1, 1))
+    poses[:, :3, :3] = left @ right
+    poses[:, :3, 3] = matrices[:, :3, 3]
+    return poses
+
+
+def interpolate(poses: Poses, count: int) -> Poses:
+    """`count` poses, the i-th at position i·(L−1)/(count−1) of the L given: on straight lines and shortest arcs."""
+    from scipy.spatial.transform import Rotation, Slerp
+
+    rows = np.arange(len(poses))
+    positions = np.arange(count) * (len(poses) - 1) / (count - 1)
+    result = np.tile(np.eye(4), (count, 1, 1))
+    result[:, :3, :3] = Slerp(rows, Rotation.from_matrix(poses[:, :3, :3]))(positions).as_matrix()
+    for axis in range(3):
+        result[:, axis, 3] = np.interp(positions, rows, poses[:, axis, 3])
+    return result
+
+
+def step_lengths(poses: Poses) -> NDArray[np.float64]:
+    return np.linalg.norm(np.diff(poses[:, :3, 3], axis=0), axis=1)
+
+
+def check_steps(trajectory: Poses, where: object, units_fix: str) -> Poses:
+    """The trajectory, if a camera could follow it. `units_fix` says what to do when all of it is too fast."""
+    steps = step_lengths(trajectory)
+    if steps.mean() > MAX_MEAN_STEP_M and (steps > MAX_MEAN_STEP_M).sum() > 4:
+        raise InputError(
+            f"{where}: the camera moves {steps.mean():.3g} m a frame on average, past the limit of "
+            f"{MAX_MEAN_STEP_M:g}. {units_fix}"
+        )
+    traces = (trajectory[:-1, :3, :3] * trajectory[1:, :3, :3]).sum(axis=(1, 2))
+    turns = np.degrees(np.arccos(np.clip((traces - 1) / 2, -1, 1)))
+    for sizes, limit, unit in ((steps, MAX_STEP_M, " m"), (turns, MAX_TURN_DEG, "°")):
+        if sizes.max() > limit:
+            raise InputError(
+                f"{where}: the camera jumps {sizes.max():.3g}{unit} at frame {sizes.argmax() + 1} of the rollout, "
+                f"past the limit of {limit:g}{unit}. Mend that pose, or leave this sample out."
+            )
+    return trajectory
