@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import struct
 from pathlib import Path
+from typing import BinaryIO
 
 import imageio.v3 as iio
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from memtax.errors import InputError
 from memtax.files import atomic
@@ -16,18 +18,71 @@ from memtax.protocol import Frame
 
 __all__ = ["IMAGE_SUFFIXES", "image_size", "read_image", "resize", "write_image"]
 
+# Pillow knows many more, and hands some of them to other programs.
+_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF")
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
 
 def read_image(path: Path) -> Frame:
+    """The image as a viewer turns it. Alpha is dropped, grey is repeated, and 16 bits keep their high byte."""
     limits.check_file(path, limits.MAX_IMAGE_BYTES)
     try:
-        with Image.open(path) as image:
-            return np.array(ImageOps.exif_transpose(image).convert("RGB"))
+        file = path.open("rb")
     except OSError as error:
-        raise InputError(f"{path}: damaged ({error}).") from error
+        raise limits.unreadable(path, error) from error
+    with file:
+        try:
+            _check(path, file)
+            return _decode(path, Image.open(file, formats=_FORMATS))
+        except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+            raise limits.too_large(path, str(error).partition(" exceeds")[0].lower()) from None
+        except UnidentifiedImageError:
+            file.seek(0)
+            raise limits.wrong_kind(path, file.read(12), "a PNG, JPEG, WebP, BMP or TIFF image") from None
+        except (OSError, SyntaxError, ValueError, TypeError, EOFError, IndexError, struct.error) as error:
+            raise limits.damaged(path, error) from error
+
+
+def _check(path: Path, file: BinaryIO) -> None:
+    """Refuse what should not be decoded, and damage that Pillow's decoders would pass over."""
+    image = Image.open(file, formats=_FORMATS)
+    limits.check_size(path, *image.size)
+    # An MPO is a camera's JPEG, and its further pictures are previews.
+    if image.format in ("JPEG", "MPO"):
+        if b"\xff\xd9" not in file.read():
+            raise limits.damaged(path, "its end marker is missing")
+    elif getattr(image, "is_animated", False):
+        raise InputError(f"{path}: holds several pictures. Save them as a video, or as one file for each frame.")
+    image.verify()
+
+
+def _decode(path: Path, image: Image.Image) -> Frame:
+    # Loading comes first: it turns a TIFF upright and removes its tag.
+    image.load()
+    orientation = image.getexif().get(ExifTags.Base.Orientation)
+    if orientation in _UPRIGHT:
+        image = image.transpose(_UPRIGHT[orientation])
+    if image.mode in ("I", "F"):
+        raise InputError(f"{path}: its pixels are signed or 32-bit, so their range is unknown. Save 8 or 16 bits.")
+    if image.mode.startswith("I;16"):
+        # Pillow's own conversion clips these at 255.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    image.info.pop("transparency", None)
+    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
 
 
 def image_size(path: Path) -> tuple[int, int]:
-    return read_image(path).shape[1::-1]
+    """(width, height) of the upright image."""
+    height, width, _ = read_image(path).shape
+    return width, height
 
 
 def write_image(path: Path, frame: Frame) -> None:

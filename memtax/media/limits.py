@@ -51,3 +51,14 @@ def too_large(path: Path, size: str) -> InputError:
 
 def unreadable(path: Path, cause: OSError) -> InputError:
     return InputError(f"{path}: cannot read ({cause.strerror or cause}). Check its permissions and its disk.")
+
+
+def damaged(path: Path, cause: object) -> InputError:
+    return InputError(f"{path}: truncated or damaged: {cause}. Copy or generate it again.")
+
+
+def wrong_kind(path: Path, head: bytes, wanted: str) -> InputError:
+    """For a file that starts with `head`, which no accepted format does."""
+    if head.startswith(b"version http"):
+        return InputError(f"{path}: a Git LFS pointer, not the file itself. Run `git lfs pull` in its repository.")
+    return InputError(f"{path}: not {wanted}, or its start is damaged. Convert it to one of these, or copy it again.")

@@ -1,28 +1,171 @@
-"""Decoding video files."""
+"""Decoding video files, in order, to upright 8-bit RGB."""
 
 from __future__ import annotations
 
+import os
+import struct
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple, cast
 
 import av
 import numpy as np
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.reformatter import Interpolation, VideoReformatter
 
 from memtax.errors import InputError
 from memtax.media import limits
+from memtax.media.containers import whole_container
 from memtax.protocol import Frame
+
+# Other codecs, such as VP8 and MPEG-4 part 2, have packets that show nothing.
+_ONE_FRAME_A_PACKET = {"h264", "hevc", "vp9", "av1", "ffv1", "gif", "mjpeg", "png", "prores", "rawvideo"}
+# FFmpeg counts a frame's padding against this, so it gets room; `limits.check_size` draws the line.
+_PIXEL_CAP = {"max_pixels": str(2 * limits.MAX_PIXELS)}
+# From more than 8 bits, FFmpeg's default conversion comes out two levels too dark.
+_PRECISE = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+
+
+class _Turn(NamedTuple):
+    """What makes a stored picture upright: swap its axes or not, then step through rows and columns by 1 or −1."""
+
+    swap: bool = False
+    rows: int = 1
+    columns: int = 1
 
 
 def lazy_video(path: Path) -> Iterator[Callable[[], Frame]]:
-    limits.check_file(path, limits.MAX_VIDEO_BYTES)
-    try:
-        with path.open("rb") as file, av.open(file) as container:
-            for frame in container.decode(video=0):
-                yield partial(lambda f: np.ascontiguousarray(f.to_ndarray(format="rgb24")), frame)
-    except av.FFmpegError as error:
-        raise InputError(f"{path}: damaged ({error}).") from error
+    """Decode each frame, and yield a callable that converts it to RGB."""
+    with _opened(path) as stream:
+        for index, frame in enumerate(_decoded(path, stream)):
+            if not index:
+                # Only once: reading side data ties a frame into a cycle, which keeps its pixels in memory.
+                turn = _turn(path, frame)
+            yield partial(_pixels, path, frame, turn)
 
 
 def count_video(path: Path) -> int:
-    return sum(1 for _ in lazy_video(path))
+    with _opened(path) as stream:
+        if _packets_are_frames(stream):
+            return sum(map(_shown, _packets(path, stream)))
+        return sum(1 for _ in _decoded(path, stream))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[av.VideoStream]:
+    # With the protocol and the container both named, no file name or content can make FFmpeg open anything else.
+    name = whole_container(path)
+    try:
+        with av.open(f"file:{path}", format=name, options=_PIXEL_CAP, metadata_errors="replace") as container:
+            stream = _only_video(path, container)
+            limits.check_size(path, stream.width, stream.height)
+            _check_index(path, stream, container.size)
+            yield stream
+    except av.FFmpegError as error:
+        raise limits.damaged(path, error.strerror) from error
+
+
+def _only_video(path: Path, container: InputContainer) -> av.VideoStream:
+    streams = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
+    if not streams:
+        raise InputError(f"{path}: has no video track. Check that it is the right file.")
+    if len(streams) > 1:
+        raise InputError(
+            f"{path}: has {len(streams)} video tracks. Keep the one to score: `ffmpeg -i IN -map 0:v:0 -c copy OUT`."
+        )
+    if streams[0].codec_context is None:
+        raise InputError(f"{path}: PyAV has no decoder for its codec. Convert it to H.264, or to PNG frames.")
+    return streams[0]
+
+
+def _check_index(path: Path, stream: av.VideoStream, file_size: int) -> None:
+    """An mp4 can be cut where its boxes still add up, but its index then points past the end."""
+    limits.check_count(path, len(stream.index_entries))
+    if any(entry.pos + entry.size > file_size for entry in stream.index_entries):
+        raise limits.damaged(path, f"it ends at byte {file_size:,}, before the last frame in its index")
+
+
+def _packets_are_frames(stream: av.VideoStream) -> bool:
+    return stream.codec_context.codec.canonical_name in _ONE_FRAME_A_PACKET
+
+
+def _shown(packet: av.Packet) -> bool:
+    """False for what an edit list cuts away, and for the empty packet that ends a stream."""
+    return packet.size > 0 and not packet.is_discard
+
+
+def _packets(path: Path, stream: av.VideoStream) -> Iterator[av.Packet]:
+    shown = 0
+    for packet in cast(InputContainer, stream.container).demux(stream):
+        if packet.is_corrupt:
+            raise limits.damaged(path, f"frame {shown} is incomplete")
+        shown += _shown(packet)
+        limits.check_count(path, shown)
+        yield packet
+    if not shown:
+        raise InputError(f"{path}: has no frames. Copy or generate it again.")
+
+
+def _decoded(path: Path, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    """The frames, all sound, of one size, and as many as `count_video` finds."""
+    # By default a decoder paints over damage.
+    stream.codec_context.options = {"err_detect": "crccheck+explode", **_PIXEL_CAP}
+    stream.thread_type = "FRAME"
+    stream.thread_count = _decoder_threads()
+    stored = decoded = 0
+    size = None
+    for packet in _packets(path, stream):
+        stored += _shown(packet)
+        for frame in stream.decode(packet):
+            if frame.is_corrupt:
+                raise limits.damaged(path, f"frame {decoded} does not decode cleanly")
+            limits.check_size(path, frame.width, frame.height)
+            size = size or (frame.width, frame.height)
+            if (frame.width, frame.height) != size:
+                raise InputError(
+                    f"{path}: mixed frame sizes: it changes from {size[0]}×{size[1]} to {frame.width}×{frame.height} "
+                    f"at frame {decoded}. Encode it again at one size."
+                )
+            decoded += 1
+            yield frame
+    if not decoded or (decoded != stored and _packets_are_frames(stream)):
+        raise limits.damaged(path, f"it stores {stored} frames, but {decoded} decode")
+
+
+def _decoder_threads() -> int:
+    """Decoding is about an eighth of the work of scoring, and its threads cost CPU time of their own."""
+    return min(1 + (os.cpu_count() or 1) // 8, 4)
+
+
+def _turn(path: Path, frame: av.VideoFrame) -> _Turn:
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return _Turn()
+    # A stored point (x, y) is shown at (ax + cy, bx + dy).
+    a, b, _, c, d = (int(np.sign(value)) for value in struct.unpack_from("=5i", bytes(matrix)))
+    if not b and not c:
+        return _Turn(False, d or 1, a or 1)
+    if b and c and not a and not d:
+        return _Turn(True, b, c)
+    raise InputError(
+        f"{path}: its metadata turns it by {frame.rotation}°, which is not a right angle. Encode it again upright."
+    )
+
+
+def _pixels(path: Path, frame: av.VideoFrame, turn: _Turn) -> Frame:
+    deep = frame.format.components[0].bits > 8
+    try:
+        # A converter of its own makes the call safe from any thread, and costs next to nothing without a thread pool.
+        rgb = VideoReformatter().reformat(frame, format="rgb24", interpolation=_PRECISE if deep else None, threads=1)
+    except av.FFmpegError as error:
+        raise InputError(
+            f"{path}: cannot convert its colours to RGB ({frame.format.name}, matrix number {frame.colorspace}). "
+            "Encode it again as BT.709."
+        ) from error
+    pixels = cast(Frame, rgb.to_ndarray())
+    pixels = (pixels.swapaxes(0, 1) if turn.swap else pixels)[:: turn.rows, :: turn.columns]
+    # A frame that was RGB already may still be the decoder's reference for the next.
+    return pixels.copy() if rgb is frame else np.ascontiguousarray(pixels)
