@@ -1,0 +1,77 @@
+"""The demo in the layout of the Context-as-Memory dataset. Like a partial download, it has only the frames in use."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from memtax.datasets.demo import subjects
+from memtax.datasets.demo.render import Camera, render
+from memtax.datasets.demo.town import SEASONS, build_town, with_subject
+from memtax.protocol import CASM_HFOV, TASKS, Frame
+
+_SEGMENT = 76  # The dataset's camera moves evenly for this many frames, then changes course.
+_WAYPOINTS = ((-1.0, -1.5, 20.0), (1.0, -0.5, 66.0), (1.5, 1.5, 104.0), (0.0, 0.5, 52.0), (-1.5, -1.0, 4.0))
+"""North, east and heading at the ends of the segments."""
+_REPLAY_SEASON = "summer"
+_REVISIT_START = 3 * _SEGMENT
+_CAPTIONS = {
+    "summer": "A paved town square on a bright summer day, ringed by painted houses and green trees.",
+    "autumn": "A town square at dusk in autumn. Windows are lit, and the trees have turned orange.",
+    "winter": "A town square in winter, with snow on the lawn and frost on the trees.",
+}
+_OBJECTS = {
+    "summer": ("balloon", subjects.balloon, "A striped model hot-air balloon stands in a town square."),
+    "autumn": ("robot", subjects.robot, "A blue toy robot stands in a town square at dusk."),
+    "winter": ("snowman", subjects.snowman, "A snowman with a top hat and a red scarf stands in a town square."),
+}
+
+
+def write_casm(root: Path, sample_list: Path) -> None:
+    cameras = _walk()
+    poses = {
+        str(frame): {
+            "position": [camera.north * 100, camera.east * 100, camera.up * 100],
+            "rotation": [0.0, 0.0, camera.heading],
+            "scale": [1.0, 1.0, 1.0],
+        }
+        for frame, camera in enumerate(cameras)
+    }
+    (root / "jsons").mkdir(parents=True)
+    captions, samples = [], []
+    for season in SEASONS:
+        scene, town = f"{season.title()}Square_0", build_town(season)
+        (root / "jsons" / f"{scene}.json").write_text(json.dumps({"CineCameraActor": poses}, indent=4))
+        captions += [
+            f"{scene}/{start:04d}_{start + _SEGMENT:04d}.mp4\t{_CAPTIONS[season]}\n"
+            for start in range(0, len(cameras) - 1, _SEGMENT)
+        ]
+        samples.append({"mode": "A", "scene": scene, "start_frame": _REVISIT_START})
+        frames = [_REVISIT_START]
+        if season == _REPLAY_SEASON:
+            samples.append({"mode": "D", "scene": scene, "start_frame": 0})
+            frames = list(range(TASKS["D"].frames))
+        for frame in frames:
+            _save(root / "frames" / scene / f"{frame:04d}.png", render(town, cameras[frame]))
+
+        name, draw, prompt = _OBJECTS[season]
+        image = f"open_domain/{name}.png"
+        _save(root / image, render(with_subject(town, draw(), 6.5, 0, 0), Camera(0, 0, 1.4, 0, 0, CASM_HFOV)))
+        samples.append({"mode": "OV", "image": image, "prompt": prompt})
+    (root / "captions.txt").write_text("".join(captions))
+    samples.sort(key=lambda sample: list(TASKS).index(str(sample["mode"])))
+    sample_list.write_text("".join(json.dumps(sample) + "\n" for sample in samples))
+
+
+def _walk() -> list[Camera]:
+    ends = np.arange(len(_WAYPOINTS)) * _SEGMENT
+    north, east, heading = (np.interp(np.arange(ends[-1] + 1), ends, column) for column in np.transpose(_WAYPOINTS))
+    return [Camera(n, e, 2.0, h, 0.0, CASM_HFOV) for n, e, h in zip(north, east, heading, strict=True)]
+
+
+def _save(path: Path, frame: Frame) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(frame).save(path, compress_level=1)
