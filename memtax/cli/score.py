@@ -1,0 +1,110 @@
+"""`memtax score`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from memtax.errors import MemtaxError
+
+if TYPE_CHECKING:
+    from memtax.metrics.api import VideoScore
+
+_DETAILS = ("comparison", "closure_reference", "reference_frames", "size", "capped_frames")
+_DECIMALS = {"psnr": 3, "ssim": 4, "lpips": 4}
+
+
+def score(
+    generated: Annotated[list[Path], typer.Argument(help="Videos or frame folders.", readable=False)],
+    reference: Annotated[
+        Path | None,
+        typer.Option(help="The true video or frame folder; with --closure, the input image.", readable=False),
+    ] = None,
+    closure: Annotated[
+        bool, typer.Option("--closure", help="Compare the last frame with --reference, or else with frame 0.")
+    ] = False,
+    profile: Annotated[str, typer.Option(help="memtax, or memobench to match that benchmark's evaluator.")] = "memtax",
+    metrics: Annotated[str, typer.Option(help="Which to measure, separated by commas.")] = "psnr,ssim,lpips",
+    camera: Annotated[bool, typer.Option("--camera", help="Measure how far the camera turns.")] = False,
+    hfov: Annotated[
+        float | None, typer.Option(metavar="DEG", help="The horizontal field of view for --camera. 60 is assumed.")
+    ] = None,
+    device: Annotated[str, typer.Option(help="Where LPIPS runs: cpu, cuda or cuda:N.")] = "cpu",
+    kernels: Annotated[str, typer.Option(help="fast, or reference for scikit-image and lpips.")] = "fast",
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line, in argument order.")] = False,
+) -> None:
+    """Score videos against a reference, or by how well they return to their first frame."""
+    compared = closure or reference is not None
+    if not compared and not camera:
+        raise typer.BadParameter("give --reference GT, --closure or --camera.")
+
+    from memtax.metrics import api
+    from memtax.metrics.settings import Scoring, definition
+
+    names = tuple(metrics.lower().replace(",", " ").split())
+    scoring = Scoring(profile, names, kernels, device)  # type: ignore[arg-type]
+    results = api.score(
+        generated,
+        reference,
+        closure=closure,
+        profile=profile,
+        metrics=names,
+        camera=camera,
+        hfov=hfov,
+        device=device,
+        kernels=scoring.kernels,
+    )
+    errors = [result for result in results if isinstance(result, MemtaxError)]
+    if as_json:
+        for video, result in zip(generated, results, strict=True):
+            record = {"video": str(video), **_record(result)}
+            if compared and not isinstance(result, MemtaxError):
+                record |= {"profile": profile, "definition": definition(scoring)}
+            print(json.dumps(record, allow_nan=False))
+    elif scored := [result for result in results if not isinstance(result, MemtaxError)]:
+        _print_table(scored, scoring.metrics if compared else (), profile)
+    for error in errors:
+        print(f"Error: {error}", file=sys.stderr)
+    if errors:
+        raise typer.Exit(1)
+
+
+def _record(result: VideoScore | MemtaxError) -> dict[str, Any]:
+    headline = (*_DECIMALS, "frames")
+    if isinstance(result, MemtaxError):
+        return {**dict.fromkeys(headline), "error": str(result)}
+    record = {name: getattr(result, name) for name in headline}
+    if result.details:
+        record |= {name: getattr(result.details, name) for name in _DETAILS}
+    if result.camera:
+        record["camera"] = asdict(result.camera)
+    return record
+
+
+def _print_table(results: list[VideoScore], metrics: tuple[str, ...], profile: str) -> None:
+    """The path comes last and is never cut or wrapped, since videos often differ only at the end of a long one."""
+    details, camera = results[0].details, results[0].camera
+    rows = [[*(name.upper() for name in metrics), "frames", *(["turn", "flag"] if camera else []), "video"]]
+    for result in results:
+        row = [f"{getattr(result, name):.{_DECIMALS[name]}f}" for name in metrics] + [str(result.frames)]
+        if check := result.camera:
+            row += ["-" if check.peak_turn_deg is None else f"{check.peak_turn_deg:+.1f}° {check.axis}"]
+            row += [check.flag or "-"]
+        rows.append([*row, str(result.video).encode(errors="backslashreplace").decode()])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for *cells, video in rows:
+        print(*(cell.rjust(width) for cell, width in zip(cells, widths, strict=False)), video, sep="  ")
+    if details:
+        against = {
+            None: f"each frame against the reference's {details.reference_frames}",
+            "input": "the last frame against the reference image",
+            "frame0": "the last frame against frame 0",
+        }
+        print(f"Profile {profile}: {against[details.closure_reference]}.")
+    if camera and camera.hfov_assumed:
+        print(f"Turns assume a horizontal field of view of {camera.hfov:g}°; --hfov sets it.")

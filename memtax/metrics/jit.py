@@ -1,0 +1,35 @@
+"""Compiling kernels with Numba."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+
+def kernel(signature: Any, *, reorder: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Compile at import, release the GIL, and keep the machine code on disk where that is possible.
+
+    A kernel has one signature because processes that cache different ones at the same moment can swap them.
+    `reorder` lets floating-point sums be vectorised. NaN and infinity keep their meaning.
+    """
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"} if reorder else False}
+
+    def compile_function(function: Callable[..., Any]) -> Callable[..., Any]:
+        try:
+            return numba.njit(signature, cache=True, **options)(function)
+        except Exception:  # No writable folder, a full disk and a damaged cache file each raise their own type.
+            return numba.njit(signature, **options)(function)
+
+    return compile_function
+
+
+def reads(dtype: Any, dimensions: int) -> Any:
+    """The type of a C-contiguous array that a kernel only reads. Writable arrays are accepted too."""
+    return numba.types.Array(dtype, dimensions, "C", readonly=True)
+
+
+def writes(dtype: Any, dimensions: int) -> Any:
+    """The type of a C-contiguous array that a kernel fills."""
+    return numba.types.Array(dtype, dimensions, "C")

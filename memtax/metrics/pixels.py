@@ -1,0 +1,79 @@
+"""The fast mean squared error and SSIM. Their sums are exact integers."""
+
+from __future__ import annotations
+
+import numpy as np
+from numba import float64, int64, uint8
+
+from memtax.metrics.jit import kernel, reads
+from memtax.protocol import Frame
+
+_WINDOW = 7
+_AREA = _WINDOW**2
+# SSIM's constants, scaled so that the formula takes window sums in place of means and sample covariances.
+_C1 = (0.01 * 255) ** 2 * _AREA**2
+_C2 = (0.03 * 255) ** 2 * _AREA * (_AREA - 1)
+
+
+def mean_squared_error(a: Frame, b: Frame) -> float:
+    return _squared_error(*_rows(a, b)) / a.size
+
+
+def ssim(a: Frame, b: Frame) -> float:
+    """scikit-image's default SSIM of two RGB frames."""
+    if min(a.shape[:2]) < _WINDOW:
+        raise ValueError(f"SSIM needs frames of at least {_WINDOW}×{_WINDOW} pixels, not {a.shape}")
+    return _ssim(*_rows(a, b))
+
+
+def _rows(a: Frame, b: Frame) -> tuple[Frame, Frame]:
+    # The kernels check no bounds.
+    if a.shape != b.shape or a.shape[2:] != (3,) or not a.dtype == b.dtype == np.uint8:
+        raise ValueError(f"expected uint8 RGB frames of one size, not {a.dtype} {a.shape} and {b.dtype} {b.shape}")
+    return np.ascontiguousarray(a).reshape(len(a), -1), np.ascontiguousarray(b).reshape(len(b), -1)
+
+
+@kernel(int64(reads(uint8, 2), reads(uint8, 2)))
+def _squared_error(a: Frame, b: Frame) -> int:
+    total = 0
+    for y in range(a.shape[0]):
+        for x in range(a.shape[1]):
+            difference = np.int32(a[y, x]) - np.int32(b[y, x])
+            total += int(difference * difference)
+    return total
+
+
+@kernel(float64(reads(uint8, 2), reads(uint8, 2)), reorder=True)
+def _ssim(a: Frame, b: Frame) -> float:
+    """Rows hold interleaved channels, so a window's columns are three apart."""
+    height, length = a.shape
+    windows = length - 3 * (_WINDOW - 1)
+    # Sums down each column of the window. Numba widens all arithmetic to 64 bits; the casts narrow it again,
+    # which doubles the vector lanes. Nothing overflows: the largest term is 2·(49·255)².
+    column_a, column_b = np.zeros(length, np.int32), np.zeros(length, np.int32)
+    column_squares, column_products = np.zeros(length, np.int32), np.zeros(length, np.int32)
+    nothing = np.zeros((1, length), np.uint8)
+    total = 0.0
+    for y in range(height):
+        new_a, new_b = a[y], b[y]
+        old_a = a[y - _WINDOW] if y >= _WINDOW else nothing[0]
+        old_b = b[y - _WINDOW] if y >= _WINDOW else nothing[0]
+        for x in range(length):
+            p, q, old_p, old_q = np.int32(new_a[x]), np.int32(new_b[x]), np.int32(old_a[x]), np.int32(old_b[x])
+            column_a[x] += p - old_p
+            column_b[x] += q - old_q
+            column_squares[x] += p * p + q * q - old_p * old_p - old_q * old_q
+            column_products[x] += p * q - old_p * old_q
+        if y < _WINDOW - 1:
+            continue
+        for x in range(windows):
+            sum_a = sum_b = squares = products = np.int32(0)
+            for step in range(0, 3 * _WINDOW, 3):
+                sum_a = np.int32(sum_a + column_a[x + step])
+                sum_b = np.int32(sum_b + column_b[x + step])
+                squares = np.int32(squares + column_squares[x + step])
+                products = np.int32(products + column_products[x + step])
+            cross, own = np.int32(2 * sum_a * sum_b), np.int32(sum_a * sum_a + sum_b * sum_b)
+            covariance, variances = np.int32(2 * _AREA * products - cross), np.int32(_AREA * squares - own)
+            total += float(((cross + _C1) * (covariance + _C2)) / ((own + _C1) * (variances + _C2)))
+    return total / (windows * (height - _WINDOW + 1))

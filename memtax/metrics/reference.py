@@ -1,0 +1,47 @@
+"""The reference kernels: scikit-image and the lpips package, one pair at a time."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+
+from skimage.metrics import mean_squared_error, structural_similarity
+
+from memtax.metrics.perceptual import Pair, Picture
+from memtax.metrics.weights import load_alexnet
+from memtax.protocol import Frame
+
+__all__ = ["PackageLpips", "mean_squared_error", "ssim"]
+
+
+def ssim(a: Frame, b: Frame) -> float:
+    return float(structural_similarity(a, b, channel_axis=2, data_range=255))
+
+
+class PackageLpips:
+    batch = 1
+
+    def __init__(self, device: str) -> None:
+        import lpips
+        import torch
+
+        trained = load_alexnet()
+        # `pnet_rand` only stops the package's own download: every random weight is replaced below.
+        with torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):
+            model = lpips.LPIPS(net="alex", pnet_rand=True, verbose=False)
+        convolutions = [module for module in model.net.modules() if isinstance(module, torch.nn.Conv2d)]
+        for convolution, (weight, bias) in zip(convolutions, trained, strict=True):
+            convolution.load_state_dict({"weight": weight, "bias": bias})
+        self._model = model.to(device, torch.float32).requires_grad_(False)
+        self._device = device
+
+    def prepare(self, pixels: Frame) -> Picture:
+        return Picture(pixels)
+
+    def distances(self, pairs: Sequence[Pair]) -> list[float]:
+        import torch
+
+        def tensor(picture: Picture) -> torch.Tensor:
+            return torch.tensor(picture.pixels, device=self._device).permute(2, 0, 1)[None].float() / 127.5 - 1
+
+        return [self._model(tensor(a), tensor(b)).item() for a, b in pairs]
