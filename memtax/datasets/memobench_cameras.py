@@ -42,11 +42,14 @@ class PoseSettings:
                 f'[data] memobench_axes is {self.axes!r}. Name x, y and z once each, with any signs, like "x,-z,y".'
             )
 
+    def matrix(self) -> NDArray[np.float64]:
+        """Takes a stored translation to metres in the world of the rotations."""
+        rows = [np.eye(3)["xyz".index(axis[-1])] * (-1 if axis[0] == "-" else 1) for axis in self.axes.split(",")]
+        return np.array(rows) * METRES_PER_UNIT[self.units]
+
     def apply(self, poses: Poses) -> Poses:
         result = poses.copy()
-        for row, axis in enumerate(self.axes.split(",")):
-            sign = -1 if axis[0] == "-" else 1
-            result[:, row, 3] = sign * METRES_PER_UNIT[self.units] * poses[:, "xyz".index(axis[-1]), 3]
+        result[:, :3, 3] = poses[:, :3, 3] @ self.matrix().T
         return result
 
 
