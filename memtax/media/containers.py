@@ -88,7 +88,10 @@ def _walk_mp4(reader: _Reader) -> None:
     if b"moov" not in seen:
         raise _Broken("it has no index, as when its writer is stopped early")
     if b"moof" in seen and b"mfra" not in seen:
-        raise _Broken("it is a fragmented mp4 without the closing index, so fragments may be missing")
+        raise _Broken(
+            "it is a fragmented mp4 without a closing index, so fragments may be missing "
+            "(if none is, `ffmpeg -i IN -c copy OUT.mp4` mends it)"
+        )
 
 
 def _walk_matroska(reader: _Reader) -> None:

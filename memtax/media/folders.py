@@ -20,8 +20,6 @@ _NUMBER = re.compile(r"([0-9]+)")
 def frame_files(folder: Path) -> list[Path]:
     """The folder's images in the order of their numbers. They must form one series, with no gap and no repeat."""
     names = _image_names(folder)
-    if len(names) == 1:
-        return [folder / names[0]]
     by_number = defaultdict(list)
     for name, number in zip(names, _frame_numbers(folder, names), strict=True):
         by_number[number].append(name)
@@ -37,17 +35,24 @@ def frame_files(folder: Path) -> list[Path]:
 
 
 def _image_names(folder: Path) -> list[str]:
-    names = []
+    names, videos = [], []
     try:
         with os.scandir(folder) as entries:
             for entry in entries:
-                if entry.name.lower().endswith(IMAGE_SUFFIXES) and entry.name[0] != "." and not entry.is_dir():
+                if entry.name.startswith(".") or entry.is_dir():
+                    continue
+                if entry.name.lower().endswith(IMAGE_SUFFIXES):
                     names.append(entry.name)
                     check_count(folder, len(names))
+                elif entry.name.lower().endswith(VIDEO_SUFFIXES):
+                    videos.append(entry.name)
     except (FileNotFoundError, NotADirectoryError):
         raise MissingInput(f"{folder}: no such folder. Check the path.") from None
     except OSError as error:
         raise unreadable(folder, error) from error
+    # A sample's results folder is of this kind, and its input.png must not pass for a one-frame video.
+    if videos and len(names) < 2:
+        raise InputError(f"{folder}: holds no series of frames. Name the video itself: {some(sorted(videos))}.")
     if not names:
         raise MissingInput(
             f"{folder}: holds no frames ({', '.join(IMAGE_SUFFIXES)}). Name the folder of images, or a video file."
@@ -63,7 +68,7 @@ def _frame_numbers(folder: Path, names: list[str]) -> list[int]:
         series[tuple(pieces[::2])].append(name)
     words, members = max(series.items(), key=lambda item: (len(item[0]) > 1, len(item[1])))
     if len(words) == 1:
-        raise InputError(f"{folder}: {some(names)} have no frame numbers, so their order is unknown. Number them.")
+        raise InputError(f"{folder}: no frame numbers in {some(names)}, so the order is unknown. Number the files.")
     if strays := sorted(set(names) - set(members)):
         raise InputError(
             f"{folder}: the frames are named like {members[0]}, unlike {some(strays)}. "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import struct
 from pathlib import Path
 from typing import BinaryIO
@@ -31,11 +32,21 @@ _UPRIGHT = {
 }
 
 
+class _WholeFile(io.BufferedReader):
+    """Raises at its end. Pillow pads a short file with black once any code has set LOAD_TRUNCATED_IMAGES."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        data = super().read(size)
+        if size and not data:
+            raise OSError("it ends early")
+        return data
+
+
 def read_image(path: Path) -> Frame:
     """The image as a viewer turns it. Alpha is dropped, grey is repeated, and 16 bits keep their high byte."""
     limits.check_file(path, limits.MAX_IMAGE_BYTES)
     try:
-        file = path.open("rb")
+        file = _WholeFile(io.FileIO(path))
     except OSError as error:
         raise limits.unreadable(path, error) from error
     with file:

@@ -61,11 +61,18 @@ def _opened(path: Path) -> Iterator[av.VideoStream]:
     try:
         with av.open(f"file:{path}", format=name, options=_PIXEL_CAP, metadata_errors="replace") as container:
             stream = _only_video(path, container)
-            limits.check_size(path, stream.width, stream.height)
+            limits.check_size(path, *((stream.width, stream.height) if stream.width else _stated_size(path, name)))
             _check_index(path, stream, container.size)
             yield stream
     except av.FFmpegError as error:
         raise limits.damaged(path, error.strerror) from error
+
+
+def _stated_size(path: Path, name: str) -> tuple[int, int]:
+    """The size in the header. A decoder that meets the pixel cap erases it, so none may open."""
+    with av.open(f"file:{path}", format=name, options={"codec_whitelist": "none"}, metadata_errors="replace") as file:
+        stream = _only_video(path, file)
+        return stream.width, stream.height
 
 
 def _only_video(path: Path, container: InputContainer) -> av.VideoStream:
@@ -114,7 +121,8 @@ def _decoded(path: Path, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
     # By default a decoder paints over damage.
     stream.codec_context.options = {"err_detect": "crccheck+explode", **_PIXEL_CAP}
     stream.thread_type = "FRAME"
-    stream.thread_count = _decoder_threads()
+    # With threads, the MPEG-4 part 2 decoder loses its reports of damage.
+    stream.thread_count = 1 if stream.codec_context.name == "mpeg4" else _decoder_threads()
     stored = decoded = 0
     size = None
     for packet in _packets(path, stream):
@@ -137,7 +145,8 @@ def _decoded(path: Path, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
 
 def _decoder_threads() -> int:
     """Decoding is about an eighth of the work of scoring, and its threads cost CPU time of their own."""
-    return min(1 + (os.cpu_count() or 1) // 8, 4)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(1 + cores // 8, 4)
 
 
 def _turn(path: Path, frame: av.VideoFrame) -> _Turn:
