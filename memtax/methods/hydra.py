@@ -126,6 +126,7 @@ def _load(device: str, checkpoint: str, base: Path) -> Any:
             device, checkpoint, str(base / BASE_DIT), str(base / BASE_TEXT_ENCODER), str(base / BASE_VAE), hydra=True
         )
     except (RuntimeError, AttributeError, EOFError, OSError, pickle.UnpicklingError, SafetensorError) as error:
+        # A full or missing GPU is no fault of the files.
         if "CUDA" in str(error):
             raise
         cause = " ".join(str(error).split())[:300]
