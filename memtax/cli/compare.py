@@ -1,0 +1,37 @@
+"""memtax compare"""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from memtax.errors import InputError
+
+
+def compare(
+    results: Annotated[Path | None, typer.Argument(help="The results folder.", show_default="the config's out")] = None,
+    reference: Annotated[str, typer.Option(help="The method that the others are measured against.")] = "i3dm",
+    method: Annotated[list[str] | None, typer.Option(help="Compare only this method. May be repeated.")] = None,
+    suite: Annotated[str | None, typer.Option(help="Compare only on casm or on memobench.")] = None,
+    by_task: Annotated[bool, typer.Option("--by-task", help="Add rows for each task or split.")] = False,
+    seed: Annotated[int, typer.Option(min=0, help="The bootstrap's seed.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object for each suite and method.")] = False,
+) -> None:
+    """Show what each method wins (benefit) and loses (tax) against a reference method."""
+    from memtax.config import default_out
+    from memtax.results.compare import compare as compare_results
+    from memtax.results.compare_text import comparison_text
+
+    results = results or default_out()
+    comparisons = compare_results(results, reference=reference, methods=method or (), suite=suite, seed=seed)
+    if as_json:
+        for comparison in comparisons:
+            typer.echo(json.dumps(dataclasses.asdict(comparison), allow_nan=False))
+    else:
+        typer.echo(comparison_text(comparisons, by_task=by_task))
+    if not any(comparison.effects for comparison in comparisons):
+        raise InputError(f"{results}: nothing could be compared with '{reference}'. The notes above say why.")

@@ -1,0 +1,149 @@
+"""Whether two methods' scores mean the same thing, and what differs where they do not."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from memtax.errors import some
+from memtax.results.schema import Result
+from memtax.results.store import MethodResults
+from memtax.results.summary import flag_count
+
+DEMO_NOTE = "These scores are on memtax's demo world. They are not CASM or MemoBench results."
+SUITE_NAMES = {"casm": "CASM", "memobench": "MemoBench"}
+
+Reader = Callable[[Result], object]
+
+# A score against another target is another quantity, so such a sample is left out.
+_TARGETS: dict[str, Reader] = {
+    "closure reference (input image or frame 0)": lambda result: result.closure_reference,
+    "reference image or ground truth": lambda result: result.provenance.scored_inputs.get("reference"),
+    "number of ground-truth frames": lambda result: result.reference_frames,
+    "task": lambda result: result.mode,
+    "start frame": lambda result: result.start_frame,
+}
+_CONDITIONS: dict[str, Reader] = {
+    "prompt": lambda result: result.prompt,
+    "field of view": lambda result: result.hfov,
+    "number of frames": lambda result: result.frames,
+    "size at which frames were compared": lambda result: result.size,
+}
+
+
+@dataclass(frozen=True)
+class Footing:
+    """How one method's results line up with another's."""
+
+    shared: list[str] = field(default_factory=list)
+    """The samples that both scored, in the same way and against the same target."""
+    obstacles: list[str] = field(default_factory=list)
+    """Why their means over all of their own samples may not be ranked."""
+    remarks: list[str] = field(default_factory=list)
+    """Other differences, which may explain a gap between them."""
+
+
+def footing(ours: MethodResults, theirs: MethodResults) -> Footing:
+    if refusal := _scoring_difference(ours, theirs):
+        return Footing(obstacles=[refusal])
+    both = sorted(ours.results.keys() & theirs.results.keys())
+    pairs = [(ours.results[sample], theirs.results[sample]) for sample in both]
+    targets = _differing(pairs, _TARGETS)
+    left_out = {sample for samples in targets.values() for sample in samples}
+    obstacles = [
+        f"{one.manifest.method} has no result for {_listed(lacking)} that {other.manifest.method} has."
+        for one, other in ((ours, theirs), (theirs, ours))
+        if (lacking := sorted(other.results.keys() - one.results.keys()))
+    ]
+    obstacles += [_sample_difference(ours, theirs, what, samples) for what, samples in targets.items()]
+    remarks = [_sample_difference(ours, theirs, *found) for found in _differing(pairs, _CONDITIONS).items()]
+    if settings := _unequal(_run_settings(ours, both), _run_settings(theirs, both)):
+        remarks.append(f"{_both(ours, theirs)} ran with different settings: {settings}.")
+    return Footing([sample for sample in both if sample not in left_out], obstacles, remarks)
+
+
+def footings(methods: Sequence[MethodResults]) -> dict[str, Footing]:
+    """Each method of one suite against the most usual footing. Those without obstacles may be ranked together."""
+    options = [(base, {stored.manifest.method: footing(stored, base) for stored in methods}) for base in methods]
+
+    def merit(option: tuple[MethodResults, dict[str, Footing]]) -> tuple[bool, bool, int, int]:
+        base, others = option
+        peers = sum(not other.obstacles for other in others.values())
+        return bool(base.results), not base.missing, peers, len(base.results)
+
+    return max(options, key=merit)[1]
+
+
+def by_dataset(methods: Sequence[MethodResults]) -> dict[tuple[str, bool], list[MethodResults]]:
+    """The methods of each suite, keyed by (suite, demo), so that demo results never stand among real ones."""
+    groups = defaultdict(list)
+    for stored in methods:
+        groups[stored.manifest.suite, stored.manifest.demo].append(stored)
+    return dict(sorted(groups.items()))
+
+
+def dataset_name(suite: str, demo: bool) -> str:
+    name = SUITE_NAMES.get(suite, suite)
+    return f"Demo world ({name} layout)" if demo else name
+
+
+def camera_remark(method: str, results: Sequence[Result]) -> list[str]:
+    """A warning, where the camera did not do as it was told. `unknown` is no evidence of that."""
+    checked = [result for result in results if result.camera]
+    counts = {flag: flag_count(checked, flag) for flag in ("frozen", "wrong_way", "short_turn")}
+    if not (flagged := ", ".join(f"{count} {flag.replace('_', ' ')}" for flag, count in counts.items() if count)):
+        return []
+    return [f"{method} has camera flags ({flagged}, of {len(results)} samples): a good score there is not memory."]
+
+
+def _scoring_difference(ours: MethodResults, theirs: MethodResults) -> str | None:
+    if ours.manifest.demo != theirs.manifest.demo:
+        return f"Only one of {_both(ours, theirs)} ran on the demo world."
+    if differences := _unequal(_scoring(ours), _scoring(theirs)):
+        return f"{_both(ours, theirs)} were scored differently: {differences}. Rerun both with one config."
+    return None
+
+
+def _scoring(stored: MethodResults) -> dict[str, object]:
+    scoring = stored.manifest.scoring
+    versions = sorted({result.provenance.protocol_version for result in stored.results.values()})
+    return {"profile": scoring.profile, "protocol version": some(versions) or None, **scoring.definition}
+
+
+def _run_settings(stored: MethodResults, samples: Sequence[str]) -> dict[str, object]:
+    seen = defaultdict(set)
+    for sample in samples:
+        for name, value in stored.results[sample].provenance.environment.items():
+            seen[name].add(value)
+    info = stored.manifest.method_info
+    return {"seed": info.seed, "lossless": info.lossless, **{name: some(sorted(seen[name])) for name in sorted(seen)}}
+
+
+def _unequal(ours: Mapping[str, object], theirs: Mapping[str, object]) -> str:
+    found = [
+        f"{name} {value} against {theirs[name]}" for name, value in ours.items() if _differ(value, theirs.get(name))
+    ]
+    return "; ".join(found)
+
+
+def _differing(pairs: Sequence[tuple[Result, Result]], readers: Mapping[str, Reader]) -> dict[str, list[str]]:
+    found = {what: [a.sample for a, b in pairs if _differ(read(a), read(b))] for what, read in readers.items()}
+    return {what: samples for what, samples in found.items() if samples}
+
+
+def _differ(ours: object, theirs: object) -> bool:
+    """None is a value that was not recorded, such as an imported video's seed."""
+    return ours is not None and theirs is not None and ours != theirs
+
+
+def _sample_difference(ours: MethodResults, theirs: MethodResults, what: str, samples: Sequence[str]) -> str:
+    return f"{_both(ours, theirs)} differ in the {what} on {_listed(samples)}."
+
+
+def _both(ours: MethodResults, theirs: MethodResults) -> str:
+    return f"{ours.manifest.method} and {theirs.manifest.method}"
+
+
+def _listed(samples: Sequence[str]) -> str:
+    return f"{len(samples)} sample{'s' * (len(samples) != 1)} ({some(samples, 3)})"
