@@ -58,7 +58,6 @@ def load_bank(device: Any, checkpoint: str, width: int, height: int) -> Any:
     from frame_memory_retrieval import KeyFrameMemoryBankLearnedOccRetrieval
 
     bank = KeyFrameMemoryBankLearnedOccRetrieval(retrieval_ckpt_path=None, image_size=(height, width), device=device)
-    # Spare keys are normal here: training saves its loss networks with the model.
     loaded = bank.nvs_model.load_state_dict(_saved_model(checkpoint), strict=False)
     require_matching_keys(checkpoint, missing=loaded.missing_keys)
     return bank

@@ -33,6 +33,7 @@ class PointCloudRenderer:
         from pytorch3d.renderer import PointsRasterizationSettings
 
         height, width = image.shape[:2]
+        splats = PointsRasterizationSettings(image_size=(height, width), radius=0.008, points_per_pixel=8)
         with torch.no_grad():
             try:
                 estimate = self.depth_model.to(self.device).infer(self.to_depth_input(image), f_px=None)
@@ -45,7 +46,7 @@ class PointCloudRenderer:
                 w2cs=torch.from_numpy(np.linalg.inv(poses)).float(),
                 depth=estimate["depth"][None, None].float(),
                 image=torch.from_numpy(image).permute(2, 0, 1)[None] / 255 * 2 - 1,
-                raster_settings=PointsRasterizationSettings((height, width), radius=0.008, points_per_pixel=8),
+                raster_settings=splats,
                 device=self.device,
                 background_color=[0, 0, 0],
                 sobel_threshold=0.35,
