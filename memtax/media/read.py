@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Generator
 from contextlib import closing
 from functools import partial
@@ -48,7 +49,7 @@ def first_frame(source: Source) -> Frame:
 
 
 def count_frames(source: Source) -> int:
-    """How many frames `read_frames` yields, found without decoding them and without trusting a header."""
+    """How many frames `read_frames` yields, never taken from a header. Common codecs need no decoding."""
     found = _resolve(source)
     return count_video(found) if isinstance(found, Path) else len(found)
 
@@ -76,7 +77,7 @@ def _resolve(source: Source) -> Path | tuple[Path, ...]:
         if not source:
             raise InputError("The list of frames is empty. Give at least one image.")
         return source
-    if source.is_dir():
+    if os.path.isdir(source):  # noqa: PTH112 (Path.is_dir raises on a path that it may not look at)
         return tuple(frame_files(source))
     return (source,) if source.suffix.lower() in IMAGE_SUFFIXES else source
 

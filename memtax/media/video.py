@@ -1,40 +1,28 @@
-"""Decoding video files, in order, to upright 8-bit RGB."""
+"""Decoding video files, in order, and refusing damaged ones."""
 
 from __future__ import annotations
 
 import os
-import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import cast
 
 import av
-import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
-from av.video.reformatter import Interpolation, VideoReformatter
 
 from memtax.errors import InputError
 from memtax.media import limits
 from memtax.media.containers import whole_container
+from memtax.media.pixels import turn_of, upright_rgb
 from memtax.protocol import Frame
 
 # Other codecs, such as VP8 and MPEG-4 part 2, have packets that show nothing.
 _ONE_FRAME_A_PACKET = {"h264", "hevc", "vp9", "av1", "ffv1", "gif", "mjpeg", "png", "prores", "rawvideo"}
 # FFmpeg counts a frame's padding against this, so it gets room; `limits.check_size` draws the line.
 _PIXEL_CAP = {"max_pixels": str(2 * limits.MAX_PIXELS)}
-# From more than 8 bits, FFmpeg's default conversion comes out two levels too dark.
-_PRECISE = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
-
-
-class _Turn(NamedTuple):
-    """What makes a stored picture upright: swap its axes or not, then step through rows and columns by 1 or −1."""
-
-    swap: bool = False
-    rows: int = 1
-    columns: int = 1
 
 
 def lazy_video(path: Path) -> Iterator[Callable[[], Frame]]:
@@ -43,8 +31,8 @@ def lazy_video(path: Path) -> Iterator[Callable[[], Frame]]:
         for index, frame in enumerate(_decoded(path, stream)):
             if not index:
                 # Only once: reading side data ties a frame into a cycle, which keeps its pixels in memory.
-                turn = _turn(path, frame)
-            yield partial(_pixels, path, frame, turn)
+                turn = turn_of(path, frame)
+            yield partial(upright_rgb, path, frame, turn)
 
 
 def count_video(path: Path) -> int:
@@ -62,7 +50,7 @@ def _opened(path: Path) -> Iterator[av.VideoStream]:
         with av.open(f"file:{path}", format=name, options=_PIXEL_CAP, metadata_errors="replace") as container:
             stream = _only_video(path, container)
             limits.check_size(path, *((stream.width, stream.height) if stream.width else _stated_size(path, name)))
-            _check_index(path, stream, container.size)
+            _check_index(path, stream, cast(int, container.size))
             yield stream
     except av.FFmpegError as error:
         raise limits.damaged(path, error.strerror) from error
@@ -147,34 +135,3 @@ def _decoder_threads() -> int:
     """Decoding is about an eighth of the work of scoring, and its threads cost CPU time of their own."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(1 + cores // 8, 4)
-
-
-def _turn(path: Path, frame: av.VideoFrame) -> _Turn:
-    matrix = frame.side_data.get("DISPLAYMATRIX")
-    if matrix is None:
-        return _Turn()
-    # A stored point (x, y) is shown at (ax + cy, bx + dy).
-    a, b, _, c, d = (int(np.sign(value)) for value in struct.unpack_from("=5i", bytes(matrix)))
-    if not b and not c:
-        return _Turn(False, d or 1, a or 1)
-    if b and c and not a and not d:
-        return _Turn(True, b, c)
-    raise InputError(
-        f"{path}: its metadata turns it by {frame.rotation}°, which is not a right angle. Encode it again upright."
-    )
-
-
-def _pixels(path: Path, frame: av.VideoFrame, turn: _Turn) -> Frame:
-    deep = frame.format.components[0].bits > 8
-    try:
-        # A converter of its own makes the call safe from any thread, and costs next to nothing without a thread pool.
-        rgb = VideoReformatter().reformat(frame, format="rgb24", interpolation=_PRECISE if deep else None, threads=1)
-    except av.FFmpegError as error:
-        raise InputError(
-            f"{path}: cannot convert its colours to RGB ({frame.format.name}, matrix number {frame.colorspace}). "
-            "Encode it again as BT.709."
-        ) from error
-    pixels = cast(Frame, rgb.to_ndarray())
-    pixels = (pixels.swapaxes(0, 1) if turn.swap else pixels)[:: turn.rows, :: turn.columns]
-    # A frame that was RGB already may still be the decoder's reference for the next.
-    return pixels.copy() if rgb is frame else np.ascontiguousarray(pixels)

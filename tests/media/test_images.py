@@ -158,6 +158,11 @@ def test_a_missing_file_is_told_from_a_broken_one(tmp_path, name):
         read_all(tmp_path / name)
 
 
+@pytest.mark.parametrize("suffix", ["png", "mp4"])
+def test_a_path_that_cannot_be_looked_at(tmp_path, suffix):
+    assert_refused(tmp_path / f"{'long' * 99}.{suffix}", "cannot read")
+
+
 def test_a_written_image_is_an_exact_png(tmp_path):
     write_image(tmp_path / "new" / "input.png", CLEAN[::-1])
     assert np.array_equal(cv2.imread(str(tmp_path / "new" / "input.png"))[::-1, :, ::-1], CLEAN)

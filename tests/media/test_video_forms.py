@@ -1,3 +1,4 @@
+import io
 import os
 import struct
 from concurrent.futures import ThreadPoolExecutor
@@ -5,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 import pytest
 from av.stream import Disposition
@@ -48,6 +50,16 @@ def test_codecs_and_containers(tmp_path, codec, suffix):
     assert distance(read_all(encode(tmp_path / f"clip.{suffix}", CLEAN, codec)), CLEAN) < CODEC_LOSS
 
 
+@pytest.mark.parametrize(("name", "fourcc"), [("clip.mp4", "mp4v"), ("clip.avi", "XVID"), ("clip.avi", "MJPG")])
+def test_files_from_opencv_read_as_opencv_reads_them(tmp_path, name, fourcc):
+    writer = cv2.VideoWriter(str(tmp_path / name), cv2.VideoWriter_fourcc(*fourcc), 10, (64, 48))
+    for frame in CLEAN:
+        writer.write(frame)
+    writer.release()
+    reader = cv2.VideoCapture(str(tmp_path / name))
+    assert distance(read_all(tmp_path / name), np.array([reader.read()[1][..., ::-1] for _ in CLEAN])) < 1
+
+
 @pytest.mark.parametrize("size", [(64, 48), (33, 17), (1, 1)])
 @pytest.mark.parametrize(
     ("name", "codec", "pix_fmt", "options"),
@@ -62,6 +74,19 @@ def test_codecs_and_containers(tmp_path, codec, suffix):
 def test_lossless_forms_are_exact(tmp_path, name, codec, pix_fmt, options, size):
     clean = noise(3, *size)
     assert np.array_equal(read_all(encode(tmp_path / name, clean, codec, pix_fmt, options=options)), clean)
+
+
+@pytest.mark.parametrize(
+    ("pix_fmt", "top"), [("gbrp10le", 1023), ("gbrp16le", 65535), ("gray16le", 65535), ("gray", 255)]
+)
+def test_deep_rgb_and_grey_are_exact(tmp_path, pix_fmt, top):
+    grey = pix_fmt.startswith("gray")
+    clean = noise(1)[..., [0, 0, 0]] if grey else noise(1)
+    stored = ((clean[0, ..., 0] if grey else clean[0]) * (top / 255)).round().astype(np.min_scalar_type(top))
+    with av.open(tmp_path / "clip.mkv", "w") as container:
+        stream = container.add_stream("ffv1", width=64, height=48, pix_fmt=pix_fmt)
+        container.mux([*stream.encode(av.VideoFrame.from_ndarray(stored, format=pix_fmt)), *stream.encode()])
+    assert np.array_equal(read_all(tmp_path / "clip.mkv"), clean)
 
 
 def test_gif_with_partial_frames_and_uneven_delays_is_exact(tmp_path):
@@ -134,6 +159,20 @@ def test_a_phone_s_portrait_matrix_turns_clockwise(tmp_path):
     struct.pack_into(">9i", data, data.index(b"tkhd") + 44, 0, 1 << 16, 0, -1 << 16, 0, 0, 48 << 16, 0, 1 << 30)
     path.write_bytes(data)
     assert np.array_equal(read_all(path), np.rot90(CLEAN, -1, (1, 2)))
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_frames_that_carry_exif(tmp_path, degrees):
+    stored, exif, picture = np.rot90(CLEAN[0], -degrees // 90), Image.Exif(), io.BytesIO()
+    exif[0x010F] = "a camera"
+    Image.fromarray(stored).save(picture, "JPEG", quality=95, exif=exif)
+    with av.open(tmp_path / "clip.mov", "w") as container:
+        stream = container.add_stream("mjpeg", width=stored.shape[1], height=stored.shape[0], pix_fmt="yuvj420p")
+        stream.set_display_rotation(degrees)
+        packet = av.Packet(picture.getvalue())
+        packet.stream, packet.pts, packet.dts, packet.duration = stream, 0, 0, 1000
+        container.mux(packet)
+    assert distance(read_all(tmp_path / "clip.mov"), CLEAN[:1]) < CODEC_LOSS
 
 
 def test_a_slant_is_refused(tmp_path):
