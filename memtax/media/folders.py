@@ -13,6 +13,8 @@ from memtax.media.limits import check_count, unreadable
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".gif", ".m4v", ".avi")
+INPUT_IMAGE = "input.png"
+"""The image that a rollout started from. It may lie among the frames, and is not one of them."""
 
 _NUMBER = re.compile(r"([0-9]+)")
 
@@ -39,7 +41,7 @@ def _image_names(folder: Path) -> list[str]:
     try:
         with os.scandir(folder) as entries:
             for entry in entries:
-                if entry.name.startswith(".") or entry.is_dir():
+                if entry.name.startswith(".") or entry.name.lower() == INPUT_IMAGE or entry.is_dir():
                     continue
                 if entry.name.lower().endswith(IMAGE_SUFFIXES):
                     names.append(entry.name)
@@ -50,7 +52,7 @@ def _image_names(folder: Path) -> list[str]:
         raise MissingInput(f"{folder}: no such folder. Check the path.") from None
     except OSError as error:
         raise unreadable(folder, error) from error
-    # A sample's results folder is of this kind, and its input.png must not pass for a one-frame video.
+    # One image beside a video is its thumbnail, and must not pass for a one-frame video.
     if videos and len(names) < 2:
         raise InputError(f"{folder}: holds no series of frames. Name the video itself: {some(sorted(videos))}.")
     if not names:
