@@ -20,8 +20,8 @@ class Scenery:
         panorama = _sky_and_ground(first_frame, rng)
         third = len(first_frame) // 3
         palette = first_frame[third : 2 * third + 1].reshape(-1, 3)
-        for tallest in (150, 70):
-            _add_houses(panorama, palette, tallest, rng)
+        for base in (_HORIZON + 8, _HORIZON + 24):
+            _add_houses(panorama, palette, base, rng)
         self._texture = Texture(panorama)
 
     def sample(self, points: Floats) -> Colours:
@@ -52,19 +52,26 @@ def _noise(rng: np.random.Generator, tall: float, wide: float) -> NDArray[np.flo
     return tile / tile.std()
 
 
-def _add_houses(panorama: Frame, palette: NDArray[np.uint8], tallest: int, rng: np.random.Generator) -> None:
+def _add_houses(panorama: Frame, palette: NDArray[np.uint8], base: int, rng: np.random.Generator) -> None:
+    """A row of gabled houses that stand on this row of the panorama."""
     left = 0
     while left < _WIDTH:
-        columns, floors = int(rng.integers(2, 6)), int(rng.integers(2, tallest // 20 + 1))
-        wall = (palette[rng.integers(len(palette))] + rng.normal(0, 10, 3)).clip(50, 225)
-        house = np.empty((floors * 20 + 12, columns * 16 + 8, 3))
-        house[:] = wall * np.linspace(1.08, 0.88, len(house))[:, None, None]
-        house[:5] = wall * 0.55
-        house[:, -3:] *= 0.75
-        for floor in range(floors):
-            for column in range(columns):
-                pane = wall * 0.35 + (0, 10, 25) if rng.random() < 0.8 else (250, 225, 150)
-                house[12 + floor * 20 : 23 + floor * 20, 7 + column * 16 : 15 + column * 16] = pane
-        base = _HORIZON + int(rng.integers(24, 34))
-        panorama[base - len(house) : base, left : left + house.shape[1]] = house[:, : _WIDTH - left]
-        left += house.shape[1] + int(rng.integers(0, tallest // 2))
+        house, outline = _house((palette[rng.integers(len(palette))] + rng.normal(0, 8, 3)).clip(70, 230), rng)
+        height, width = outline.shape
+        room = _WIDTH - left
+        np.copyto(panorama[base - height : base, left : left + width], house[:, :room], where=outline[:, :room, None])
+        left += width + int(rng.integers(4, 50))
+
+
+def _house(wall: NDArray[np.float64], rng: np.random.Generator) -> tuple[Frame, NDArray[np.bool_]]:
+    columns, floors, gable = int(rng.integers(2, 5)), int(rng.integers(2, 4)), int(rng.integers(12, 24))
+    height, width = gable + floors * 20 + 6, columns * 16 + 8
+    house = np.empty((height, width, 3), np.uint8)
+    house[:] = wall * np.linspace(1.08, 0.88, height)[:, None, None]
+    below_roof = np.arange(height)[:, None] - gable * np.abs(np.linspace(-1, 1, width))
+    house[below_roof < 4] = wall * 0.5
+    for top in range(gable + 5, height - 15, 20):
+        for left in range(7, width - 8, 16):
+            house[top : top + 13, left : left + 10] = 235
+            house[top + 1 : top + 12, left + 1 : left + 9] = (50, 66, 92) if rng.random() < 0.8 else (250, 220, 140)
+    return house, below_roof >= 0

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from memtax.camera import Lens
@@ -19,10 +20,16 @@ _GRID = (4, 6)
 _CORNERS_PER_CELL = 4
 _FAINTEST_CORNER = 1e-5
 _FEWEST_TRACKS = 10
-_KEYFRAME_SPAN = 12
+_KEYFRAME_FLOW = 8.0  # Degrees. By then a strip of the picture is new, and has no tracks.
+_PATCH = 13
+_LEAST_CORRELATION = 0.7
 _ROUND_TRIP_PIXELS = 1.0
 _HYPOTHESES = 24
-_FLOW = {"winSize": (15, 15), "criteria": (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)}
+_FLOW = {
+    "winSize": (15, 15),
+    "criteria": (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02),
+    "flags": cv2.OPTFLOW_USE_INITIAL_FLOW,
+}
 
 
 @dataclass(frozen=True)
@@ -45,13 +52,14 @@ def right_and_up(rotation: Array) -> Array:
 
 
 class Tracker:
-    """Takes frames in order. Each is fitted against a recent keyframe, so that noise adds up only between those."""
+    """Takes frames in order. Each is fitted against a keyframe, so noise adds up with the turn and not with time."""
 
     def __init__(self, lens: Lens) -> None:
         self._matrix = lens.matrix(*_SIZE)
         self._rng = np.random.default_rng(0)
         self._turns: list[Array] = []
         self._lost: list[bool] = []
+        self._velocity = np.zeros(2, np.float32)
         self._totals = np.zeros(2)
         self._span_totals = np.zeros(2)
 
@@ -69,8 +77,8 @@ class Tracker:
         return Motion(np.array(self._turns), np.array(self._lost), flow, unexplained)
 
     def _worn_out(self) -> bool:
-        enough = max(0.6 * self._key_tracks, 2 * _FEWEST_TRACKS)
-        return len(self._turns) - 1 - self._key_frame >= _KEYFRAME_SPAN or len(self._points) < enough
+        enough = max(0.6 * self._key_tracks, min(self._key_tracks, 2 * _FEWEST_TRACKS))
+        return len(self._points) < enough or self._span_totals[0] > _KEYFRAME_FLOW
 
     def _start_keyframe(self) -> None:
         self._points = _corners(self._picture)
@@ -82,13 +90,15 @@ class Tracker:
     def _follow(self, picture: NDArray[np.uint8]) -> Array | None:
         if len(self._points) < _FEWEST_TRACKS:
             return None
-        ahead, found, _ = cv2.calcOpticalFlowPyrLK(self._picture, picture, self._points, None, maxLevel=3, **_FLOW)
-        back, returned, _ = cv2.calcOpticalFlowPyrLK(picture, self._picture, ahead, None, maxLevel=3, **_FLOW)
-        kept = (found & returned).ravel().astype(bool) & (np.hypot(*(back - self._points).T) < _ROUND_TRIP_PIXELS)
-        kept &= ((ahead > 3) & (ahead < np.subtract(_SIZE, 4))).all(axis=1)
-        # Across a cut, a few tracks return to their start by chance.
+        # The camera most likely goes on as it was. Failing that, search widely from a standstill.
+        ahead, kept = _track(self._picture, picture, self._points, self._velocity, levels=1)
+        if kept.mean() < 0.6:
+            attempts = (ahead, kept), _track(self._picture, picture, self._points, np.zeros(2, np.float32), levels=3)
+            ahead, kept = max(attempts, key=lambda attempt: attempt[1].sum())
+        # Across a cut, a few tracks pass by chance.
         if kept.sum() < max(_FEWEST_TRACKS, 0.25 * len(kept)):
             return None
+        self._velocity = np.median((ahead - self._points)[kept], axis=0)
         self._points, self._key_rays = ahead[kept], self._key_rays[kept]
         rays = self._rays(self._points)
         rotation = _fit_rotation(rays, self._key_rays, self._rng)
@@ -106,7 +116,36 @@ def _detail(frame: Frame) -> NDArray[np.uint8]:
     """The frame, small and grey, less its local brightness: the tracker would read a change of exposure as motion."""
     grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
     small = cv2.resize(grey, _SIZE, interpolation=cv2.INTER_AREA)
-    return np.asarray(cv2.addWeighted(small, 1, cv2.blur(small, (41, 41)), -1, 128))
+    return np.asarray(cv2.addWeighted(small, 1, cv2.blur(small, (101, 101)), -1, 128))
+
+
+def _track(
+    before: NDArray[np.uint8],
+    after: NDArray[np.uint8],
+    points: NDArray[np.float32],
+    guess: NDArray[np.float32],
+    levels: int,
+) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    """Where the points go, and which of them stay in the picture and can be tracked back to where they were."""
+    ahead, found, _ = cv2.calcOpticalFlowPyrLK(before, after, points, points + guess, maxLevel=levels, **_FLOW)
+    back, returned, _ = cv2.calcOpticalFlowPyrLK(after, before, ahead, ahead - guess, maxLevel=levels, **_FLOW)
+    kept = (found & returned).ravel().astype(bool) & (np.hypot(*(back - points).T) < _ROUND_TRIP_PIXELS)
+    kept &= _inside(ahead)
+    # Between unrelated pictures the tracker still settles somewhere, and often finds its way back.
+    kept[kept] = (_patches(before, points[kept]) * _patches(after, ahead[kept])).sum(axis=1) > _LEAST_CORRELATION
+    return ahead, kept
+
+
+def _inside(points: NDArray[np.float32]) -> NDArray[np.bool_]:
+    return np.asarray(((points >= _PATCH // 2) & (points < np.subtract(_SIZE, _PATCH // 2 + 1))).all(axis=1))
+
+
+def _patches(picture: NDArray[np.uint8], points: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The pixels round each point, with zero mean and unit length, so that a dot product is their correlation."""
+    left, top = points.round().astype(int).T - _PATCH // 2
+    patches = sliding_window_view(picture, (_PATCH, _PATCH))[top, left].reshape(-1, _PATCH**2).astype(np.float32)
+    patches -= patches.mean(axis=1, keepdims=True)
+    return patches / np.linalg.norm(patches, axis=1, keepdims=True).clip(1)
 
 
 def _corners(picture: NDArray[np.uint8]) -> NDArray[np.float32]:
@@ -115,6 +154,7 @@ def _corners(picture: NDArray[np.uint8]) -> NDArray[np.float32]:
     if corners is None:
         return np.empty((0, 2), np.float32)
     points = corners.reshape(-1, 2)[np.ravel(strengths) > _FAINTEST_CORNER]
+    points = points[_inside(points)]
     column, row = (points * _GRID[::-1] // _SIZE).T
     cells = row * _GRID[1] + column
     rank = np.tril(cells[:, None] == cells).sum(axis=1)

@@ -12,6 +12,7 @@ from memtax.metrics.camera_tracking import Array, Motion, right_and_up
 from memtax.metrics.scores import Flag
 
 _FROZEN = 3.0
+_STILL = 1.5  # Tracks move less than this in a still video that flickers.
 _SMALLEST_COMMAND = 10.0
 # Two thirds of task A's 90° is more than CASM's field of view, so a video that passes has left its first view.
 _ENOUGH = 2 / 3
@@ -102,7 +103,7 @@ def _obstacle(motion: Motion) -> str | None:
         return "One frame shows no motion."
     if lost > _MOST_LOST * steps:
         return f"Too little texture: {lost} of {steps + 1} frames could not be tracked."
-    if motion.unexplained > max(_FROZEN, _MOST_UNEXPLAINED * motion.flow):
+    if motion.unexplained > max(_STILL, _MOST_UNEXPLAINED * motion.flow):
         share = motion.unexplained / motion.flow
         return f"Too much translation or change in the scene: a turn leaves {share:.0%} of the motion unexplained."
     return None
@@ -115,7 +116,7 @@ def _excuse(motion: Motion, command: Command, miss: float) -> str | None:
         return f"{motion.lost.sum()} frames could not be tracked"
     sidestep = np.abs(command.sidesteps[:, command.axis]).max()
     # A picture that stands still shows no translation either.
-    if motion.flow >= _FROZEN and unseen + np.degrees(sidestep / _NEAR_SCENE) >= miss:
+    if motion.flow > _STILL and unseen + np.degrees(sidestep / _NEAR_SCENE) >= miss:
         return f"the commanded {sidestep:.1f} m of translation could explain that"
     return None
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from memtax.errors import ConfigError
 from memtax.files import Lock, WriteError, write_text
 
-DEMO_VERSION = 1
+DEMO_VERSION = 2
 """Raise it with any change to what is rendered, so that existing copies are made again."""
 
 

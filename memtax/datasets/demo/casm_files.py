@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
+import cv2
 import numpy as np
-from PIL import Image
 
 from memtax.datasets.demo import subjects
 from memtax.datasets.demo.render import Camera, render
@@ -14,10 +14,10 @@ from memtax.datasets.demo.town import SEASONS, build_town, with_subject
 from memtax.protocol import CASM_HFOV, TASKS, Frame
 
 _SEGMENT = 76  # The dataset's camera moves evenly for this many frames, then changes course.
-_WAYPOINTS = ((-1.0, -1.5, 20.0), (1.0, -0.5, 66.0), (1.5, 1.5, 104.0), (0.0, 0.5, 52.0), (-1.5, -1.0, 4.0))
+_WAYPOINTS = ((-1.0, -1.5, 20.0), (1.0, -0.5, 64.0), (1.5, 1.5, 82.0), (-0.5, -0.5, 26.0), (-2.0, -1.5, -8.0))
 """North, east and heading at the ends of the segments."""
 _REPLAY_SEASON = "summer"
-_REVISIT_START = 3 * _SEGMENT
+_REVISIT_START = 2 * _SEGMENT
 _CAPTIONS = {
     "summer": "A paved town square on a bright summer day, ringed by painted houses and green trees.",
     "autumn": "A town square at dusk in autumn. Windows are lit, and the trees have turned orange.",
@@ -74,4 +74,5 @@ def _walk() -> list[Camera]:
 
 def _save(path: Path, frame: Frame) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(frame).save(path, compress_level=1)
+    # OpenCV writes a PNG several times faster than Pillow does.
+    path.write_bytes(cv2.imencode(".png", cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))[1].tobytes())

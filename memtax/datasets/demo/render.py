@@ -22,6 +22,7 @@ Picture = NDArray[np.uint8]
 WIDTH, HEIGHT = 384, 216
 _OVERSAMPLING = 2
 _NEAREST = 0.2
+_WIDEST_SOLID = 20  # Degrees from a solid's foot to its edge, as a camera in the square sees it.
 
 
 @dataclass(frozen=True)
@@ -92,8 +93,9 @@ def render(world: World, camera: Camera) -> Frame:
             canvas[top:bottom] = _warp(plane.levels[0], plane.project(to_pixels, eye), box, cv2.BORDER_REPLICATE)
     feet = np.array([solid[0].top_left + solid[0].across / 2 for solid in world.solids])[:, :2] - eye[:2]
     distances = np.linalg.norm(feet, axis=1)
+    near_view = feet @ compass(camera.heading)[:2] > math.cos(math.radians(camera.hfov / 2 + _WIDEST_SOLID)) * distances
     for index in np.argsort(-distances, kind="stable"):
-        if feet[index] @ compass(camera.heading)[:2] > 0.3 * distances[index]:
+        if near_view[index]:
             for card in world.solids[index]:
                 homography = card.project(to_pixels, eye)
                 if np.linalg.det(homography) > 0:

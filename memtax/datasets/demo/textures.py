@@ -157,16 +157,16 @@ def sky(season: Season, rng: Generator) -> Picture:
 
 def ground(season: Season, shadow: Picture, rng: Generator) -> Picture:
     """A round, paved square with a lawn about it. Detail fades with distance, where it would only shimmer."""
-    size, stones = 1536, 128
+    size, stones = 1024, 128
     radius = _radii(size) * GROUND_RADIUS
     slabs = rng.standard_normal((stones, stones), np.float32).repeat(size // stones, 0).repeat(size // stones, 1)
-    slabs[:: size // stones] = slabs[:, :: size // stones] = -3.5
+    slabs[:: size // stones] = slabs[:, :: size // stones] = -3
     paved = (13.0 - radius).clip(0, 0.1) * 10
-    detail = paved * slabs + (1 - paved) * noise(rng, size, size, 10)
+    detail = paved * slabs + (1 - paved) * noise(rng, size, size, 7)
     brightness = 1 + 0.07 * detail * (1.25 - radius / 20).clip(0, 1) - 0.2 * (np.abs(radius % 4.3 - 4) < 0.25) * paved
     brightness *= 1 - 0.36 / 255 * cv2.resize(shadow, (size, size)).astype(np.float32)
     lawn, paving = (np.multiply(colour, season.light) for colour in (season.lawn, season.paving))
-    return _opaque(_mix(lawn, paving, paved) * brightness[..., None])
+    return _opaque(_mix(lawn, paving, paved) * brightness)
 
 
 def _radii(size: int) -> Values:
@@ -175,9 +175,10 @@ def _radii(size: int) -> Values:
 
 
 def _mix(start: ArrayLike, end: ArrayLike, share: Values) -> Values:
-    first = np.asarray(start, np.float32)
-    return first + (np.asarray(end, np.float32) - first) * share.astype(np.float32)[..., None]
+    """Red, green and blue planes between two colours. Either colour may be three planes itself."""
+    first, last = (np.asarray(colours, np.float32) for colours in (start, end))
+    return np.stack([a + (b - a) * share for a, b in zip(first, last, strict=True)], dtype=np.float32)
 
 
-def _opaque(colours: Values) -> Picture:
-    return np.asarray(cv2.cvtColor(cv2.convertScaleAbs(colours), cv2.COLOR_RGB2RGBA))
+def _opaque(planes: Values) -> Picture:
+    return np.asarray(cv2.cvtColor(cv2.merge([cv2.convertScaleAbs(plane) for plane in planes]), cv2.COLOR_RGB2RGBA))
