@@ -15,7 +15,7 @@ from memtax.errors import InputError, MissingInput
 from memtax.media.limits import unreadable
 
 MAX_TEXT_BYTES = 64 * 2**20
-MAX_JSON_BYTES = 32 * 2**20
+MAX_JSON_BYTES = 16 * 2**20
 MAX_NAME_BYTES = 200
 RESERVED_NAMES = ("summary.csv", "per_sample.csv", "manifest.json")
 

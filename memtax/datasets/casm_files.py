@@ -22,7 +22,9 @@ ARCHIVE_NAME = "Context-as-Memory-Dataset"
 MAX_TILT_DEG = 1e-3
 
 _ACTOR = "CineCameraActor"
-_CAPTION = re.compile(r"""\s*"?(?:.*?[/\\])??([^/\\\t"]+)[/\\][0-9]+_[0-9]+\.mp4"?(?:[\s,;]+(.*))?""", re.IGNORECASE)
+_CAPTION = re.compile(
+    r'"?(?:[^/\\\t]*[/\\])*?([^/\\\t"]+)[/\\]([0-9]{1,9})_[0-9]+\.mp4"?(?:[\s,;]+(.*))?', re.IGNORECASE
+)
 
 
 def dataset_root(root: Path) -> Path:
@@ -46,35 +48,37 @@ def scene_caption(root: Path, scene: str) -> str:
     path = root / "captions.txt"
     if not path.exists():
         raise MissingInput(f'{path}: no such file. Download it, or give each sample a "prompt" in the sample list.')
-    captions, strays = read_captions(path)
-    if caption := captions.get(scene.casefold()):
-        return caption
+    captions, strays = _read_captions(path)
     fix = 'Download the file again, or give the sample a "prompt" in the sample list.'
-    if caption is not None:
-        raise InputError(f"{path}: the first caption of scene {scene} is empty. {fix}")
-    if strays:
-        raise InputError(
-            f"{path}: no caption for scene {scene}, and line {some(strays)} is not like "
-            f"'Warehouse_0/0000_0076.mp4<tab>text'. {fix}"
-        )
-    raise MissingInput(f"{path}: no caption for scene {scene}. {fix}")
+    form = "is not like 'Warehouse_0/0000_0076.mp4<tab>text'"
+    if scene.casefold() not in captions:
+        if strays:
+            raise InputError(f"{path}: no caption for scene {scene}, and line {some(strays)} {form}. {fix}")
+        raise MissingInput(f"{path}: no caption for scene {scene}. {fix}")
+    line, start, caption = captions[scene.casefold()]
+    if start and line - 1 in strays:
+        raise InputError(f"{path}: line {line - 1} may be the first caption of scene {scene}, but {form}. {fix}")
+    if not caption or "\t" in caption:
+        raise InputError(f"{path}, line {line}: the caption of scene {scene} is empty or has a second tab. {fix}")
+    return caption
 
 
 @cached
-def read_captions(path: Path) -> tuple[dict[str, str], list[int]]:
-    """Each scene's first caption by its case-folded name, and the numbers of the lines that are not captions.
+def _read_captions(path: Path) -> tuple[dict[str, tuple[int, int, str]], list[int]]:
+    """The line, start frame and text of each scene's first caption, and the lines that are not captions.
 
     A tab, spaces, a comma or a semicolon may follow the segment's name, and a spreadsheet's quotes are removed.
     """
-    captions, strays = dict[str, str](), []
+    captions, strays = dict[str, tuple[int, int, str]](), []
     for number, line in enumerate(read_text(path).split("\n"), 1):
-        if found := _CAPTION.fullmatch(line):
-            text = (found[2] or "").strip()
-            if re.fullmatch(r'"(?:[^"]|"")*"', text):
+        found = _CAPTION.fullmatch(line.strip())
+        if not found:
+            strays += [number] if line.strip() else []
+        elif (scene := found[1].casefold()) not in captions:
+            text = found[3] or ""
+            if re.fullmatch(r'"[^"]*(?:""[^"]*)*"', text):
                 text = text[1:-1].replace('""', '"').strip()
-            captions.setdefault(found[1].strip().casefold(), text)
-        elif line.strip():
-            strays.append(number)
+            captions[scene] = (number, int(found[2]), text)
     return captions, strays
 
 

@@ -23,8 +23,8 @@ from memtax.protocol import CHUNK
 
 MIN_WALK_M = 0.5
 """The synthetic clips follow a walker. If the usual one covers less than this, the unit is too small."""
-POOR_HEADING, GOOD_HEADING = 0.5, 0.8
-"""The share of the distance that the camera covers along its own view."""
+GOOD_HEADING, HEADING_GAIN = 0.8, 0.2
+"""The share of the distance that the camera covers along its view, and how much of it other axes must add."""
 
 T = TypeVar("T")
 
@@ -71,7 +71,7 @@ def _sample_faults(sample: Sample, generating: bool) -> list[str]:
         attempt(sample.prompt)
         attempt(sample.lens)
         attempt(lambda: first_frame(sample.first_frame()))
-    has_poses = generating and attempt(sample.trajectory) is not None
+        attempt(sample.trajectory)
     if not (frames and isinstance(sample, MemoBenchSample)):
         return faults
     if bounds and bounds[1] >= frames:
@@ -79,7 +79,8 @@ def _sample_faults(sample: Sample, generating: bool) -> list[str]:
             f"{sample.sheet}: the subject re-enters at frame {bounds[1]}, but the clip's last is {frames - 1}. "
             "Download the whole clip, or mend its row."
         )
-    if has_poses:
+    # Scoring needs no poses, but their number is the only sign of ground truth that stops early.
+    with suppress(InputError):
         path = sample.camera_file("poses")
         rows = len(read_poses(path))
         # MemoBench has also shipped poses that were resampled for 81-frame models.
@@ -144,4 +145,4 @@ def _better_axes(tracks: list[Poses], settings: PoseSettings) -> str | None:
     ]
     # A level walk says nothing of the vertical sign. Rounding lets the plainest of such ties win.
     best = max(options, key=lambda axes: round(heading(axes), 2))
-    return best if heading(settings.axes) < POOR_HEADING and heading(best) > GOOD_HEADING else None
+    return best if heading(best) > max(GOOD_HEADING, heading(settings.axes) + HEADING_GAIN) else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 
 SPLIT_FOLDERS = {"synthetic": ("Synthetic_processed", "Synthetic"), "real": ("Real_Raw", "Real")}
 
@@ -10,7 +11,8 @@ SPLIT_FOLDERS = {"synthetic": ("Synthetic_processed", "Synthetic"), "real": ("Re
 def clip_id(mode: str, text: str) -> str | None:
     """The id that a name or a cell stands for: `007` for 7, 7.0 and real_007, or `Barnyard_001` for Barnyard_1."""
     scene = "(?:real_)?()" if mode == "real" else "(?!real_[0-9]+$)(.+_)"
-    found = re.fullmatch(rf"'?{scene}'?([0-9]{{1,9}})(?:[.,]0*)?", text.strip(), re.IGNORECASE)
+    text = unicodedata.normalize("NFKC", text).strip()
+    found = re.fullmatch(rf"'?{scene}'?([0-9]{{1,9}})(?:[.,]0*)?", text, re.IGNORECASE)
     return f"{found[1]}{int(found[2]):03d}" if found else None
 
 
@@ -20,4 +22,4 @@ def clip_key(mode: str, text: str) -> str | None:
     if clip is None:
         return None
     scene, _, number = clip.rpartition("_")
-    return re.sub(r"[\s_-]", "", scene.casefold()) + "_" + number
+    return re.sub(r"[\W_]", "", scene.casefold()) + "_" + number

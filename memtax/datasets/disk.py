@@ -26,6 +26,15 @@ def children(folder: Path) -> list[Path]:
     return [folder / name for name in names if not name.startswith(".")]
 
 
+def has_children(folder: Path) -> bool:
+    """Like `bool(children(folder))` without reading all of it. A folder that cannot be read may hold something."""
+    try:
+        with os.scandir(folder) as entries:
+            return any(not entry.name.startswith(".") for entry in entries)
+    except OSError:
+        return os.path.isdir(folder)  # noqa: PTH112 (Path.is_dir raises where permission is denied)
+
+
 def subfolders(folder: Path) -> list[Path]:
     return [path for path in children(folder) if path.is_dir()]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from pathlib import Path
 from memtax.camera import Lens, Poses, relative_to
 from memtax.datasets import memobench_tables as tables
 from memtax.datasets.clips import SPLIT_FOLDERS, clip_id, clip_key
-from memtax.datasets.disk import children, subfolders
+from memtax.datasets.disk import children, has_children, subfolders
 from memtax.datasets.memobench_cameras import PoseSettings, read_lens, read_poses
 from memtax.datasets.poses import check_steps, interpolate
 from memtax.datasets.sample import Listing, Sample
@@ -64,16 +65,20 @@ class MemoBenchSample(Sample):
         return read_lens(self.camera_file("intrinsics"))
 
     def ground_truth(self) -> Path:
-        if len(self.truths) > 1:
-            raise InputError(f"{some(self.truths)} are all clip {self.id}. Keep one.")
-        return self.truths[0]
+        truth = self._truth
+        if self.mode == "synthetic":
+            # Every frame's partner depends on the count, and a late start leaves no gap to notice.
+            first = frame_files(truth)[0]
+            if int(re.findall("[0-9]+", f"0 {first.stem}")[-1]) > 1:
+                raise MissingInput(f"{truth}: the frames start at {first.name}. Download the ones before it.")
+        return truth
 
     def phase_bounds(self) -> tuple[int, int] | None:
         return tables.clip_bounds(self.sheet, self._key) if self.sheet else None
 
     def camera_file(self, holding: str) -> Path:
         """The file that holds the clip's "poses" or its "intrinsics"."""
-        folder = self.ground_truth().parent
+        folder = self._truth.parent
         if self.mode == "real":
             # thresholded/ holds another estimate under the same name.
             places = [folder / "raw" / f"{self.id}_mapanything.npz"]
@@ -86,6 +91,12 @@ class MemoBenchSample(Sample):
                 return place
         looked = " or ".join(str(place.relative_to(folder)) for place in places)
         raise MissingInput(f"{folder}: has no camera {holding}. Download its {looked}.")
+
+    @property
+    def _truth(self) -> Path:
+        if len(self.truths) > 1:
+            raise InputError(f"{some(self.truths)} are all clip {self.id}. Keep one.")
+        return self.truths[0]
 
     @property
     def _key(self) -> str:
@@ -163,13 +174,13 @@ def _clips_on_disk(
     for split in splits:
         folders = subfolders(split)
         if mode == "synthetic":
-            folders = [clip for top in folders for clip in ([top] if clip_id(mode, top.name) else subfolders(top))]
+            folders = [clip for top in folders for clip in _clips_of_scene(top) or [top]]
         found = defaultdict(list)
         for folder in folders:
             clip, key = clip_id(mode, folder.name), clip_key(mode, folder.name)
             if clip and key:
                 ids.setdefault(key, check_name(clip, folder))
-                if truth := _truth(mode, folder, clip):
+                if truth := _ground_truth(mode, folder, clip):
                     found[key].append(truth)
         if repeated := sorted(ids[key] for key in found if key in truths):
             notes.append(f"{split} repeats {some(repeated)}. The copies in {splits[0]} are used.")
@@ -177,9 +188,15 @@ def _clips_on_disk(
     return ids, truths
 
 
-def _truth(mode: str, folder: Path, clip: str) -> Path | None:
-    names = [f"{clip}.mp4", f"{folder.name}.mp4"] if mode == "real" else [f"RGB{int(clip.rpartition('_')[2])}"]
-    return next((folder / name for name in names if (folder / name).exists()), None)
+def _clips_of_scene(folder: Path) -> list[Path]:
+    return [inner for inner in subfolders(folder) if clip_id("synthetic", inner.name)]
+
+
+def _ground_truth(mode: str, folder: Path, clip: str) -> Path | None:
+    if mode == "real":
+        return next(filter(Path.exists, (folder / f"{clip}.mp4", folder / f"{folder.name}.mp4")), None)
+    frames = folder / f"RGB{int(clip.rpartition('_')[2])}"
+    return frames if has_children(frames) else None
 
 
 def _named(folders: Iterable[Path], names: Iterable[str]) -> list[Path]:

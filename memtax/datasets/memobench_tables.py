@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,6 +63,10 @@ def clip_bounds(path: Path, key: str) -> tuple[int, int] | None:
     if not rows:
         return None
     rows[-1].check_width()
+    if unclear := [
+        rows[-1].cells[name] for name in _BOUNDS if re.fullmatch(r"[1-9][.,][0-9]{3}", rows[-1].cells[name])
+    ]:
+        raise InputError(f"{rows[-1]}: {unclear[0]} may be a fraction or thousands. Write a whole frame number.")
     bounds = _bounds(rows[-1])
     if bounds and not 0 <= bounds[0] <= bounds[1]:
         raise InputError(

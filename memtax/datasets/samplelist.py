@@ -39,8 +39,8 @@ def dataset_entry(mode: str, scene: str, start_frame: int) -> Entry:
 def read_sample_list(path: Path) -> list[Entry]:
     """The entries in the file's order.
 
-    Blank lines and lines that start with # or // are skipped, and one JSON array may stand for the lines. Keys and
-    modes may be in any case, `76`, `76.0` and `"076"` are one frame, and null or "" is no value. An image's path
+    Blank lines and lines that start with #, // or ``` are skipped, and one JSON array may stand for the lines. Keys
+    and modes may be in any case, `76`, `76.0` and `"076"` are one frame, and null or "" is no value. An image's path
     starts at the list's folder, and may use ~ or backslashes. Unknown keys are refused, and so are ids that
     repeat or differ only in case.
     """
@@ -92,7 +92,7 @@ def _values(path: Path) -> Iterator[tuple[str, Any]]:
         yield from ((f"entry {number}", value) for number, value in enumerate(parse_json(text, path), 1))
         return
     for number, line in enumerate(text.split("\n"), 1):
-        if line.strip() and not line.lstrip().startswith(("#", "//")):
+        if line.strip() and not line.lstrip().startswith(("#", "//", "```")):
             yield f"line {number}", parse_json(line.strip().removesuffix(","), f"{path}, line {number}")
 
 
@@ -114,6 +114,8 @@ def _entry(value: Any, folder: Path, where: str) -> Entry:
     if "id" in given:
         name = given["id"]
         name = f"{mode}_{name[len(mode) + 1 :] if name.upper().startswith(f'{mode}_') else name}"
+        if mode != "OV":
+            scene, start = _agree(name, scene, start, where)
     elif image:
         name = f"OV_{image.stem}"
     elif scene and start is not None:
@@ -122,6 +124,16 @@ def _entry(value: Any, folder: Path, where: str) -> Entry:
         needs = '"image"' if mode == "OV" else '"scene" and "start_frame"'
         raise InputError(f"{where}: task {mode} needs {needs}. Add what is missing.")
     return Entry(check_name(name, where), mode, scene, start, image, given.get("prompt"))
+
+
+def _agree(name: str, scene: str | None, start: int | None, where: str) -> tuple[str | None, int | None]:
+    """An id like D_Warehouse_3_start76 gives the scene and the start. Keys that differ would pair the wrong frames."""
+    found = re.fullmatch(r"[AD]_(.+)_start([0-9]{1,9})", name)
+    if not found:
+        return scene, start
+    if start not in (None, int(found[2])) or (scene and not f"_{found[1]}".casefold().endswith(f"_{scene}".casefold())):
+        raise InputError(f"{where}: the id '{name}' names another scene or start frame. Mend it, or remove it.")
+    return scene or check_name(found[1], where), int(found[2])
 
 
 def _given(value: Any, where: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+import unicodedata
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -23,7 +24,8 @@ MAX_COLUMNS = 256
 Columns = Mapping[str, tuple[str, ...]]
 """For each column, the headers that it may have, best first. Case, spaces and punctuation do not count."""
 
-_Line = tuple[int, list[str]]
+_Line = tuple[int, list[str] | None]
+"""A row's number and cells. None stands for a row that cannot be split."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ class Row:
         return f"{self.path}, row {self.line}"
 
     def number(self, column: str) -> float | None:
-        text = self.cells[column].removeprefix("'").replace("\u2212", "-")
+        text = unicodedata.normalize("NFKC", self.cells[column]).removeprefix("'").replace("\u2212", "-")
+        text = re.sub(r"(?<=[0-9]) (?=[0-9]{3}\b)", "", text)
         text = text.replace(",", ".") if self.decimal_comma else text
         return float(text) if re.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?", text) else None
 
@@ -55,14 +58,16 @@ def read_table(path: Path, required: Columns, optional: Columns | None = None) -
     Title rows, empty rows and repeats of the header are skipped. A CSV file may use any of DELIMITERS, and a decimal
     comma where the delimiter is not a comma. In a workbook, the first sheet that has the header is read.
     """
+    lacking = list(required)
     for delimiter, lines in _readings(path):
         for _, header in islice(lines, MAX_TITLE_ROWS):
-            names = [_plain(cell) for cell in header]
-            if len(_places(names, required)) == len(required):
+            names = [_plain(cell) for cell in header or ()]
+            lacking = min(lacking, sorted(required.keys() - _places(names, required)), key=len)
+            if not lacking:
                 places = _places(names, {**required, **(optional or {})})
                 return list(_rows(path, lines, names, places, delimiter))
-    wanted = ", ".join(headers[0] for headers in required.values())
-    raise InputError(f"{path}: found no header with the columns {wanted}. Restore the header, or the whole file.")
+    wanted = ", and one named ".join(" or ".join(required[column][:3]) for column in lacking)
+    raise InputError(f"{path}: needs a column named {wanted}. Restore the header, or the whole file.")
 
 
 def _plain(header: str) -> str:
@@ -83,6 +88,8 @@ def _rows(
     for count, (line, written) in enumerate(lines):
         if count >= MAX_ROWS:
             raise InputError(f"{path}: has more than the limit of {MAX_ROWS:,} rows. Check that it is the right file.")
+        if written is None:
+            raise InputError(f"{path}, row {line}: a quote is not closed where its cell ends. Mend the row's quotes.")
         texts = [cell.strip() for cell in written] + [""] * width
         cells = {column: texts[place] for column, place in places.items()}
         if any(cells.values()) and any(_plain(texts[place]) != names[place] for place in places.values()):
@@ -98,24 +105,21 @@ def _readings(path: Path) -> Iterator[tuple[str, Iterator[_Line]]]:
         return
     text = read_text(path)
     for delimiter in DELIMITERS:
-        yield delimiter, _csv_lines(path, text, delimiter)
+        yield delimiter, _csv_lines(text, delimiter)
 
 
-def _csv_lines(path: Path, text: str, delimiter: str) -> Iterator[_Line]:
-    # The strict reader would refuse a space after a closing quote, so an open quote is found by what it swallows.
-    end = "\0"
-    reader = csv.reader(io.StringIO(f"{text}\n{end}"), delimiter=delimiter, skipinitialspace=True)
-    line = 1
-    try:
-        for cells in reader:
-            if cells == [end]:
-                return
-            if cells and cells[-1].endswith(end):
-                raise csv.Error("a quote is never closed")
-            yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, row {line}: {error}. Mend its quotes, or copy the file again.") from None
+def _csv_lines(text: str, delimiter: str) -> Iterator[_Line]:
+    # Only the strict reader notices a lost quote, and it would refuse a space after a closing one.
+    text = re.sub(rf'(?m)(^|[{delimiter}]) *+("[^"]*+(?:""[^"]*+)*+") *', r"\1\2", text)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    while True:
+        line = reader.line_num + 1
+        try:
+            yield line, next(reader)
+        except StopIteration:
+            return
+        except csv.Error:
+            yield line, None
 
 
 def _sheets(path: Path) -> list[list[_Line]]:
@@ -131,7 +135,7 @@ def _sheets(path: Path) -> list[list[_Line]]:
             for sheet in openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets:
                 sheet.reset_dimensions()
                 rows = enumerate(sheet.iter_rows(values_only=True), 1)
-                lines = [
+                lines: list[_Line] = [
                     (line, ["" if cell is None else str(cell) for cell in row[:MAX_COLUMNS]])
                     for line, row in islice(rows, 2**20)
                     if row

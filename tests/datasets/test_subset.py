@@ -1,0 +1,133 @@
+import json
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from memtax.cli.subset import subset as command
+from memtax.datasets.casm import list_casm
+from memtax.datasets.imported import ImportedVideos
+from memtax.datasets.samplelist import Entry, read_sample_list
+from memtax.datasets.subset import subset
+from memtax.errors import ConfigError, InputError, MissingInput
+from tests.datasets.downloads import casm_scene, put
+
+
+@pytest.fixture(scope="module")
+def casm(tmp_path_factory):
+    root = tmp_path_factory.mktemp("casm")
+    for scene in ("Town_0", "Town_1", "Town_2"):
+        casm_scene(root, scene, range(20))
+    casm_scene(root, "Port_0", [*range(5), *range(10, 254)])
+    return root
+
+
+def drawn(folder, **options):
+    return read_sample_list(subset(folder / "list.jsonl", force=True, **options).path)
+
+
+def test_a_draw_is_seeded_and_spread_and_grows_at_its_end(tmp_path, casm):
+    four = drawn(tmp_path, casm=casm, a=4, d=0)
+    assert {entry.scene for entry in four} == {"Town_0", "Town_1", "Town_2", "Port_0"}
+    assert {entry.scene[:4] for entry in four[:2]} == {"Town", "Port"}
+    assert drawn(tmp_path, casm=casm, a=30, d=1)[:4] == four != drawn(tmp_path, casm=casm, a=4, d=0, seed=1)
+
+
+def test_replays_start_only_where_all_their_frames_are(tmp_path, casm):
+    assert {entry.id for entry in drawn(tmp_path, casm=casm, a=0, d=2)} == {"D_Port_0_start10", "D_Port_0_start11"}
+    with pytest.raises(MissingInput, match="frames for 2 samples of task D, not 6"):
+        drawn(tmp_path, casm=casm)
+
+
+def test_open_domain_images_move_with_their_list(tmp_path):
+    folder = tmp_path / "here" / "my images"
+    for name, text in {
+        "a.PNG": "",
+        "a.txt": "\ufeff玩具\r\n",
+        "b c.jpg": "",
+        "._a.png": "",
+        "prompt.txt": "All.",
+    }.items():
+        put(folder / name, text)
+    assert [entry.prompt for entry in drawn(tmp_path, ov=folder, ov_prompt="Given.")] == ["玩具", "Given."]
+    subset(tmp_path / "here/lists/a.jsonl", ov=folder)
+    moved = (tmp_path / "here").rename(tmp_path / "there")
+    samples = list_casm(None, moved / "lists/a.jsonl").samples
+    found = [(sample.id, sample.first_frame().name, sample.prompt()) for sample in samples]
+    assert found == [("OV_a", "a.PNG", "玩具"), ("OV_b c", "b c.jpg", "All.")]
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [(["a.png"], r"no prompt for a\.png"), (["a.png", "A.jpg", "prompt.txt"], "share a results"), ([], "of images")],
+)
+def test_a_wrong_image_folder_writes_nothing(tmp_path, names, message):
+    for name in names:
+        put(tmp_path / name, "A bear.")
+    with pytest.raises(InputError, match=message):
+        drawn(tmp_path, ov=tmp_path)
+    assert not (tmp_path / "list.jsonl").exists()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"casm": ".", "a": -1},
+        {"casm": ".", "a": 0, "d": 0},
+        {"casm": ".", "from_results": "."},
+        {"casm": ".", "ov_prompt": "A bear."},
+        {"ov": ".", "a": 2},
+    ],
+)
+def test_options_that_cannot_be_met_are_refused(tmp_path, options):
+    with pytest.raises(ConfigError, match="--"):
+        drawn(tmp_path, **options)
+
+
+def test_a_list_is_recovered_from_results(tmp_path):
+    results = tmp_path / "paper" / "res_casm_test_i3dm"
+    folders = {
+        "A_0003": {"sample": {"video_name": "Town_1", "startFrame": "40"}, "video": "video.mp4", "caption": "A town."},
+        "A_0004": "{",
+        "A_train_00001_Town_2_000080": None,
+        "D_Port_0_start10": {"scene": "Port_9", "start_frame": 10, "prompt": "A port."},
+        "OV_ood_00000_177": {"prompt": "A bear."},
+        "OV_own": None,
+        "OV_unknown": None,
+        "logs": None,
+    }
+    for name, metrics in folders.items():
+        put(results / name / "video.mp4")
+        if metrics:
+            put(results / name / "metrics.json", metrics if isinstance(metrics, str) else json.dumps(metrics))
+    own, bear = put(results / "OV_own/input.png"), put(tmp_path / "ov/177.png")
+
+    written = subset(tmp_path / "list.jsonl", from_results=results.parent, ov=bear.parent)
+    assert read_sample_list(written.path) == [
+        Entry("A_0003", "A", "Town_1", 40, prompt="A town."),
+        Entry("A_0004", "A"),
+        Entry("A_train_00001_Town_2_000080", "A", "Town_2", 80),
+        Entry("OV_ood_00000_177", "OV", image=bear, prompt="A bear."),
+        Entry("OV_own", "OV", image=own),
+        Entry("OV_unknown", "OV"),
+        Entry("D_Port_0_start10", "D", "Port_0", 10, prompt="A port."),
+    ]
+    notes = " ".join(written.notes)
+    for note in ("not valid JSON", "says scene Port_9", "add them: A_0004", "--ov): OV_unknown.", "D_: logs"):
+        assert note in notes
+    for sample in list_casm(None, written.path).samples:
+        assert ImportedVideos(results.parent, "i3dm").find(sample) == results / sample.id / "video.mp4"
+    put(tmp_path / "paper/res_casm_test_hydra/summary.csv")
+    with pytest.raises(InputError, match="Name the one"):
+        drawn(tmp_path, from_results=results.parent)
+
+
+def test_the_command_replaces_a_list_only_when_forced(tmp_path, casm):
+    app, path = typer.Typer(), put(tmp_path / "list.jsonl", "mine")
+    app.command()(command)
+    arguments = [f"--casm={casm}", "--a=3", "--d=1", f"--out={path}"]
+    assert "--force" in str(CliRunner().invoke(app, arguments).exception)
+    assert path.read_text() == "mine"
+    assert "3 A, 0 OV, 1 D" in CliRunner().invoke(app, [*arguments, "--force"]).stdout
+    assert len(read_sample_list(path)) == 4

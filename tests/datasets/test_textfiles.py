@@ -1,0 +1,91 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from memtax.errors import InputError, MissingInput
+from memtax.textfiles import MAX_TEXT_BYTES, check_name, parse_json, read_json, read_text
+from tests.datasets.downloads import put
+
+TEXT = "id,prompt\n7,A café with “fizz”\n"
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+def test_saved_forms_give_the_same_text(tmp_path, encoding, ending):
+    assert read_text(put(tmp_path / "a", TEXT.replace("\n", ending).encode(encoding))) == TEXT
+
+
+@pytest.mark.parametrize("content", ["玩具熊".encode("gbk"), "おもちゃ".encode("shift_jis"), "é".encode() + b" \xe9 "])
+def test_other_encodings_are_refused_by_line(tmp_path, content):
+    with pytest.raises(InputError, match=r"line 2: .*Save the file as UTF-8"):
+        read_text(put(tmp_path / "a", b"id\n" + content))
+
+
+def test_what_is_not_a_text_file_is_refused(tmp_path):
+    with pytest.raises(MissingInput, match="no such file"):
+        read_text(tmp_path / "none")
+    with pytest.raises(InputError, match="binary"):
+        read_text(put(tmp_path / "binary", b"text\0\0\0"))
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(InputError, match="not an ordinary file"):
+        read_text(tmp_path / "pipe")
+    os.truncate(put(tmp_path / "large"), MAX_TEXT_BYTES + 1)
+    with pytest.raises(InputError, match="limit of 64 MiB"):
+        read_text(tmp_path / "large")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"a": {"7": 1, "7": 2}}', "key '7' appears twice"),
+        ('{\n"a": 1,\n}', "line 3, column 1"),
+        ("", "not valid JSON"),
+        ("9" * 5000, "too many digits"),
+        ('{"a":' * 5000, "nested too deeply"),
+    ],
+    ids=range(5),
+)
+def test_broken_json_is_named(tmp_path, text, message):
+    with pytest.raises(InputError, match=rf"a\.json: .*{message}"):
+        read_json(put(tmp_path / "a.json", text))
+
+
+def test_deep_json_is_refused_in_under_a_gigabyte(tmp_path):
+    path = put(tmp_path / "deep.json", "[" * 5_000_000 + "]" * 5_000_000)
+    code = (
+        "import pathlib, resource, sys; resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9));"
+        "from memtax.textfiles import read_json; read_json(pathlib.Path(sys.argv[1]))"
+    )
+    run = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True, timeout=60)
+    assert "nested too deeply" in run.stderr.splitlines()[-1]
+
+
+@given(st.recursive(st.none() | st.integers() | st.text(), lambda v: st.lists(v) | st.dictionaries(st.text(), v)))
+def test_valid_json_is_read_as_it_is(value):
+    assert parse_json(json.dumps(value), "here") == value
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["", ".", "..", "../x", "/x", "a\\b", ".hidden", "a\n", "a\0b", " a", "Summary.CSV", "manifest.json", "é" * 101],
+)
+def test_unsafe_names_are_refused(name):
+    with pytest.raises(InputError, match=r"^list, line 3: .*cannot name a results folder"):
+        check_name(name, "list, line 3")
+
+
+@given(st.text("./\\a \0é-=\ud800", max_size=5))
+def test_an_accepted_name_is_a_visible_child(tmp_path_factory, name):
+    results = tmp_path_factory.getbasetemp().resolve()
+    try:
+        check_name(name, "here")
+    except InputError:
+        assert not name.isalpha()
+    else:
+        child = (results / name).resolve()
+        assert (child.parent, child.name, child.name[0] != ".") == (results, name, True)
