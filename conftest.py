@@ -1,1 +1,7 @@
-"""Tells the memtax plugin where the benchmark suite is."""
+"""Switches the memtax plugin on for this project's benchmarks."""
+
+from pathlib import Path
+
+
+def pytest_memtax_benchmarks() -> Path:
+    return Path(__file__).parent / "benchmarks"

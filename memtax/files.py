@@ -20,8 +20,8 @@ class WriteError(MemtaxError):
     """A file could not be written."""
 
     def __init__(self, path: Path, cause: OSError) -> None:
-        full = cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        fix = "The disk or quota is full: free some space" if full else "Check the folder and its permissions"
+        self.full = cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        fix = "The disk or quota is full: free some space" if self.full else "Check the folder and its permissions"
         super().__init__(f"{path}: cannot write ({cause.strerror or cause}). {fix}, then rerun. Finished work is kept.")
 
 
@@ -76,6 +76,11 @@ class Lock:
                 f"{self.path}: cannot lock ({error.strerror}). Use a file system that supports flock."
             ) from error
         return True
+
+    def fileno(self) -> int:
+        """A child process that inherits this descriptor holds the lock too."""
+        assert self._descriptor is not None
+        return self._descriptor
 
     def release(self) -> None:
         if self._descriptor is not None:

@@ -1,1 +1,43 @@
-"""The memtax command."""
+"""The memtax command. Each subcommand imports its libraries only when it runs."""
+
+from __future__ import annotations
+
+import sys
+from typing import Annotated
+
+import typer
+
+from memtax import __version__
+from memtax.cli import clean, compare, doctor, init, report, score, submit, subset, summarize
+from memtax.errors import MemtaxError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(init.init)
+app.command()(doctor.doctor)
+app.command()(subset.subset)
+app.command()(score.score)
+app.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})(submit.submit)
+app.command()(summarize.summarize)
+app.command()(compare.compare)
+app.command()(report.report)
+app.command()(clean.clean)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"memtax {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """A benchmark for the memory of video world models. Run the suite itself with `pytest benchmarks`."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="memtax")
+    except MemtaxError as error:
+        sys.exit(f"memtax: {error}")

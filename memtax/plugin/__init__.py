@@ -1,1 +1,60 @@
-"""The pytest plugin."""
+"""The pytest plugin. Every pytest run on the machine loads this module, so it imports nothing more until it is used."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import pytest
+
+from memtax.plugin import hooks
+
+_ACTIVE = pytest.StashKey[bool]()
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hooks)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("memtax", "memtax (write paths as --option=PATH)").addoption
+    add("--memtax-config", metavar="FILE", help="the config (default: memtax.toml beside benchmarks/, or the demo)")
+    add("--memtax-out", metavar="DIR", help="the results folder, in place of the config's")
+    add("--memtax-regenerate", action="store_true", help="generate again, and move the old videos aside")
+    for name, metavar in (("method", "NAME"), ("sample", "ID"), ("task", "TASK")):
+        help_text = f"select exactly this {name}; repeat it, or separate several with commas"
+        add(f"--memtax-{name}", action="append", default=[], metavar=metavar, help=help_text)
+    add("--memtax-shard", metavar="I/N", help="run the Ith of N equal parts of the selection, from 1")
+    add("--memtax-baseline", metavar="FILE", help="fail what falls below this saved run; empty for no baseline")
+    add("--memtax-save-baseline", metavar="FILE", help="save the selected methods' scores as a baseline")
+    add("--memtax-stored-only", action="store_true", help="judge stored results; fail a case that needs any work")
+    add(
+        "--memtax-summary",
+        metavar="FILE",
+        default=os.environ.get("GITHUB_STEP_SUMMARY"),
+        help="append a Markdown summary to this file (default: $GITHUB_STEP_SUMMARY)",
+    )
+    add("--memtax-list", metavar="FILE", help="write the selected cases to this file, as a JSON list")
+    add("--memtax-started", type=float, metavar="TIME", help="with --memtax-regenerate: keep videos made since then")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    benchmarks = None if config.getoption("help") else config.hook.pytest_memtax_benchmarks()
+    paths = [(config.invocation_params.dir / arg.partition("::")[0]).resolve() for arg in getattr(config, "args", ())]
+    if not benchmarks or not any(path.is_relative_to(benchmarks.resolve()) for path in paths):
+        return
+    from memtax.errors import MemtaxError
+    from memtax.plugin.activate import activate
+
+    try:
+        activate(config, benchmarks)
+    except MemtaxError as error:
+        raise pytest.UsageError(str(error)) from None
+    config.stash[_ACTIVE] = True
+
+
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    """Benchmarks cost GPU hours, so they run only when their folder is named, never with a project's other tests."""
+    benchmarks = None if config.stash.get(_ACTIVE, False) else config.hook.pytest_memtax_benchmarks()
+    own = benchmarks and collection_path.name in ("test_casm.py", "test_memobench.py")
+    return True if own and collection_path.parent.resolve() == benchmarks.resolve() else None

@@ -1,4 +1,4 @@
-"""The stored formats: a sample's metrics.json and a method folder's manifest.json."""
+"""The stored formats: a sample's metrics.json, generation.json and problem.json, and a method's manifest.json."""
 
 from __future__ import annotations
 
@@ -128,6 +128,21 @@ class Result(Stored):
     notes: list[str] = []
     provenance: Provenance
     per_frame: PerFrame
+
+
+class Generation(Stored):
+    """The record beside a generated video."""
+
+    generation_key: str
+    inputs: dict[str, str]
+    """Digests of the first frame, the prompt, the poses and the lens."""
+    method: MethodInfo
+    video_digest: str
+    video_bytes: int
+    created: float
+    """Seconds since 1970."""
+    timings: Timings
+    environment: dict[str, str]
 
 
 class ManifestEntry(Record):

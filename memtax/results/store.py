@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from memtax.errors import InputError
-from memtax.files import write_json
-from memtax.results.schema import Manifest, Problem, Result, Stored
+from memtax.files import Lock, write_json
+from memtax.results.schema import Manifest, Problem, Record, Result
 
 MANIFEST = "manifest.json"
 METRICS_FILE = "metrics.json"
@@ -20,11 +20,16 @@ def method_folder(out: Path, suite: str, method: str) -> Path:
 
 
 def work_folder(out: Path) -> Path:
-    """Caches and locks. Nothing in it is a result."""
+    """Caches, locks and logs. Nothing in it is a result."""
     return out / ".memtax"
 
 
-def write_record(path: Path, record: Stored) -> None:
+def sample_lock(folder: Path) -> Lock:
+    """Whoever holds it may change the videos in a sample's folder."""
+    return Lock(work_folder(folder.parent.parent) / "locks" / folder.parent.name / folder.name)
+
+
+def write_record(path: Path, record: Record) -> None:
     write_json(path, record.model_dump(mode="json"))
 
 

@@ -1,0 +1,20 @@
+"""memtax summarize"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def summarize(
+    results: Annotated[Path | None, typer.Argument(help="The results folder.", show_default="the config's out")] = None,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print the table as Markdown.")] = False,
+) -> None:
+    """Rebuild the CSVs from the stored results, and print the table."""
+    from memtax.config import default_out
+    from memtax.results import overview, summary
+
+    methods = summary.summarize(results or default_out())
+    typer.echo(overview.markdown_table(methods) if markdown else overview.terminal_table(methods))

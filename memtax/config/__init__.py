@@ -1,0 +1,75 @@
+"""Finding and reading memtax.toml."""
+
+from __future__ import annotations
+
+import tomllib
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from memtax.config.schema import Config
+from memtax.errors import ConfigError
+from memtax.textfiles import read_text
+
+CONFIG_NAME = "memtax.toml"
+DEMO_CONFIG = Path("fixtures/demo.toml")
+
+
+def find_config(root: Path) -> Path:
+    """The config of the project whose `benchmarks/` is in `root`: its memtax.toml, or else the demo's."""
+    for path in (root / CONFIG_NAME, root / DEMO_CONFIG):
+        if path.exists() or path.is_symlink():
+            return path
+    raise ConfigError(f"{root} has neither {CONFIG_NAME} nor the demo's {DEMO_CONFIG}. Run `memtax init` there.")
+
+
+def project_root() -> Path:
+    """The nearest folder, from the working one up, that has a config. The working folder if none has."""
+    here = Path.cwd()
+    found = (path for path in (here, *here.parents) if (path / CONFIG_NAME).exists() or (path / DEMO_CONFIG).exists())
+    return next(found, here)
+
+
+def default_out() -> Path:
+    """The results folder of a command that was given none."""
+    try:
+        path = find_config(project_root())
+    except ConfigError:
+        return Path("results").absolute()
+    return read_config(path).out
+
+
+def read_config(path: Path, out: Path | None = None) -> Config:
+    """Read and check a config. `out` takes the place of its results folder."""
+    try:
+        config = Config.model_validate(tomllib.loads(read_text(path)), context={"base": path.absolute().parent})
+    except RecursionError:
+        raise ConfigError(f"{path}: its values are nested too deeply to read. Flatten them.") from None
+    except ValidationError as error:
+        faults = [
+            f"{path}: {_where(fault['loc'])}{fault['msg'].removeprefix('Value error, ')}" for fault in error.errors()
+        ]
+        raise ConfigError("\n".join(fault if fault.endswith((".", "?")) else f"{fault}." for fault in faults)) from None
+    except ValueError as error:
+        fix = "Text needs straight quotes, paths need forward slashes, and true and false are lower-case."
+        raise ConfigError(f"{path} is not valid TOML: {error}. {fix}") from None
+    if out:
+        config = config.model_copy(update={"out": out})
+    _refuse_overlap(path, config)
+    return config
+
+
+def _where(location: tuple[int | str, ...]) -> str:
+    name = "".join(f" #{part + 1}" if isinstance(part, int) else f".{part}" for part in location if part != "[key]")
+    return f"{name[1:]}: " if name else ""
+
+
+def _refuse_overlap(path: Path, config: Config) -> None:
+    out = config.out.resolve()
+    for name, method in config.methods.items():
+        videos = method.videos and method.videos.resolve()
+        if videos and (videos.is_relative_to(out) or out.is_relative_to(videos)):
+            raise ConfigError(
+                f"{path}: the results folder {config.out} overlaps methods.{name}.videos, {method.videos}. "
+                "Imported videos are never modified: set `out` to a separate folder."
+            )

@@ -1,0 +1,133 @@
+"""What the controller tells people: before the work, and after it."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from typing import Any
+
+import pytest
+
+from memtax.errors import some, suggest
+from memtax.files import WriteError
+from memtax.plugin.run import Run, path_option
+from memtax.plugin.selectors import DATA_KEYS, keyword_words
+from memtax.results.gates import Verdict
+from memtax.results.overview import escape_markdown, markdown_table, terminal_table
+from memtax.results.schema import Result
+from memtax.results.store import MethodResults
+from memtax.suite.fingerprint import commit_warning
+
+_MOST_NOTES = 20
+
+
+class Output:
+    def __init__(self, run: Run, warning: str | None) -> None:
+        self._run = run
+        self._warnings = [warning] if warning else []
+        self._work = Counter[str]()
+        self._notes: dict[str, list[str]] = defaultdict(list)
+        self._failed: dict[str, str] = {}
+        self._announced = False
+        self.tables: list[MethodResults] = []
+        self.verdicts: list[Verdict] = []
+        self.remarks: list[str] = []
+        self.faults: list[str] = []
+        """What went wrong outside any case. Each makes the run fail."""
+
+    def count(self, result: Result, work: str, notes: list[str]) -> None:
+        self._work[work] += 1
+        for note in notes:
+            self._notes[f"{result.suite}/{result.method}: {note}"].append(result.sample)
+
+    def pytest_report_header(self) -> list[str]:
+        plan = self._run.plan
+        lines = [f"config {plan.file}, results in {plan.config.out}"]
+        for suite, listing in plan.listings.items():
+            absent = f", {len(listing.absent)} absent from the download ({some(listing.absent, 3)})"
+            lines += [f"{suite} has {len(listing.samples)} samples{absent * bool(listing.absent)}", *listing.notes]
+        return [f"memtax: {line}" for line in (*lines, *self._run.gates.notes, *self._warnings)]
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self) -> None:
+        self._announce()
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_xdist_node_collection_finished(self) -> None:
+        self._announce()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed:
+            self._failed[report.nodeid.rpartition("::")[2]] = report.longreprtext.strip().partition("\n")[0]
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        lines = [terminal_table(self.tables), ""] if self.tables else []
+        lines += self._account() if self._run.selection() else self._nothing_selected() if self._announced else []
+        if lines:
+            terminalreporter.section("memtax")
+        for line in lines:
+            terminalreporter.line(line)
+        for warning in self._warnings:
+            terminalreporter.line(f"WARNING: {warning}", yellow=True)
+        for fault in self.faults:
+            terminalreporter.line(f"ERROR: {fault}", red=True)
+
+    def write_markdown(self) -> None:
+        path = path_option(self._run.config, "summary")
+        if not path:
+            return
+        outcomes = Counter(verdict.outcome for verdict in self.verdicts)
+        gates = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
+        unjudged = [verdict.message for verdict in self.verdicts if verdict.outcome == "not judged"]
+        failed = [f"{name}: {reason}" for name, reason in self._failed.items()] + self.faults
+        sections = {
+            f"Failed ({len(failed)})": failed[:50],
+            "Notes": [f"Mean gates: {gates}."] * bool(gates) + unjudged + self._account() + self._warnings,
+        }
+        parts = ["## memtax", *([markdown_table(self.tables)] if self.tables else [])]
+        for title, lines in sections.items():
+            parts += [f"### {title}", "\n".join(f"- {escape_markdown(line)}" for line in lines)] * bool(lines)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("a", encoding="utf-8", errors="backslashreplace") as file:
+                file.write("\n\n".join(part.rstrip() for part in parts) + "\n\n")
+        except OSError as error:
+            self.faults.append(str(WriteError(path, error)))
+
+    def _announce(self) -> None:
+        """Show what was selected before any GPU time is spent on it."""
+        if self._announced:
+            return
+        self._announced = True
+        counts = Counter(name.rpartition("/")[0] for name in self._run.selection())
+        methods = [track.method for track in self._run.plan.tracks if track.name in counts]
+        warnings = list(dict.fromkeys(filter(None, map(commit_warning, methods))))
+        self._warnings += warnings
+        reporter = self._run.config.pluginmanager.get_plugin("terminalreporter")
+        if counts and reporter:
+            reporter.write_line(f"memtax: selected {', '.join(f'{count} of {name}' for name, count in counts.items())}")
+            for warning in warnings:
+                reporter.write_line(f"memtax: WARNING: {warning}", yellow=True)
+
+    def _account(self) -> list[str]:
+        lines = [f"{note} [{some(samples, 3)}]" for note, samples in list(self._notes.items())[:_MOST_NOTES]]
+        if len(self._notes) > _MOST_NOTES:
+            lines.append(f"{len(self._notes) - _MOST_NOTES} more notes are in the samples' metrics.json.")
+        if self._work:
+            work = self._work
+            lines.append(
+                f"{work['generated']} generated, {work['scored']} scored from existing videos, {work['reused']} reused. "
+                f"Results are in {self._run.plan.config.out}"
+            )
+        return lines + self.remarks
+
+    def _nothing_selected(self) -> list[str]:
+        plan, words = self._run.plan, keyword_words(self._run.config)
+        lines = [f"No case was selected. {plan.file} has {some((track.name for track in plan.tracks), 20)}."]
+        ids = [sample.id for listing in plan.listings.values() for sample in listing.samples]
+        names = " ".join([*plan.methods, *DATA_KEYS, *ids]).lower()
+        for word in words:
+            if word in DATA_KEYS and word not in plan.listings:
+                lines.append(f"To run {word}, add under [data]: {'; '.join(DATA_KEYS[word])}")
+            elif word not in names:
+                lines.append(f"'{word}' matches no case. {suggest(word, [*plan.methods, *plan.listings])}")
+        return lines

@@ -1,0 +1,65 @@
+"""What every process of one pytest run knows."""
+
+from __future__ import annotations
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from memtax.config.schema import Config, locate
+from memtax.files import write_json
+from memtax.suite.plan import Plan
+from memtax.suite.rules import Gates
+from memtax.suite.shards import parse_shard
+
+
+@dataclass(frozen=True)
+class Handover:
+    """What the controller settles for its workers, so that one that starts hours later runs the same config."""
+
+    config_file: str
+    config_json: str
+    folder: str
+    started: float
+
+
+class Run:
+    def __init__(self, config: pytest.Config, handover: Handover) -> None:
+        self.config = config
+        self.handover = handover
+        self.folder = Path(handover.folder)
+        # Taken now, while pytest is not capturing. A worker's stderr is the controller's.
+        self._stderr = os.dup(2)
+        config.add_cleanup(lambda: os.close(self._stderr))
+
+        file = Path(handover.config_file)
+        settings = Config.model_validate(json.loads(handover.config_json), context={"base": file.parent})
+        self.plan = Plan(file, settings, self.say, pinned=self.folder / "methods")
+        self.plan.require_cases()
+        self.shard = parse_shard(config.option.memtax_shard) if config.option.memtax_shard else None
+        # A baseline that is being replaced need not fit.
+        chosen = config.option.memtax_baseline is not None or config.option.memtax_save_baseline
+        self.gates = Gates(self.plan, path_option(config, "baseline") if chosen else settings.baseline)
+
+    def say(self, text: str) -> None:
+        """Show a line at once, from any process."""
+        with suppress(OSError):
+            os.write(self._stderr, f"memtax: {text}\n".encode(errors="replace"))
+
+    def publish_selection(self, names: list[str]) -> None:
+        for file in filter(None, [self.folder / "selection.json", path_option(self.config, "list")]):
+            write_json(file, names)
+
+    def selection(self) -> list[str]:
+        """The selected cases, as `suite/method/sample`. Under xdist only the workers collect."""
+        file = self.folder / "selection.json"
+        return json.loads(file.read_bytes()) if file.exists() else []
+
+
+def path_option(config: pytest.Config, name: str) -> Path | None:
+    value = config.getoption(f"memtax_{name}")
+    return locate(value, config.invocation_params.dir) if value else None

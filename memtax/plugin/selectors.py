@@ -1,0 +1,78 @@
+"""The exact selectors, which `-k` cannot be: it matches any part of a name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+import pytest
+
+from memtax.config import CONFIG_NAME
+from memtax.config.schema import Config
+from memtax.datasets.clips import clip_key
+from memtax.errors import ConfigError, suggest
+from memtax.methods.catalog import BASELINES
+from memtax.protocol import TASKS
+from memtax.suite.plan import Plan
+from memtax.suite.subject import Subject
+
+DATA_KEYS = {
+    "casm": ['casm = "path/to/Context-as-Memory-Dataset"', 'casm_samples = "casm_test.jsonl"  # from `memtax subset`'],
+    "memobench": ['memobench = "path/to/MemoBench"'],
+}
+
+
+class Selectors:
+    def __init__(self, config: pytest.Config, plan: Plan) -> None:
+        ids = [sample.id for listing in plan.listings.values() for sample in listing.samples]
+        self._methods = _chosen(config, "method", plan.methods)
+        self._tasks = _chosen(config, "task", TASKS)
+        self._samples = _chosen(config, "sample", ids)
+
+    def __contains__(self, subject: Subject) -> bool:
+        sample = subject.sample
+        wanted = ((subject.track.method.name, self._methods), (sample.mode, self._tasks), (sample.id, self._samples))
+        return all(name in chosen for name, chosen in wanted if chosen)
+
+
+def _chosen(config: pytest.Config, kind: str, known: Collection[str]) -> set[str]:
+    def key(name: str) -> str:
+        return clip_key("real", name) or name.casefold()
+
+    chosen = set()
+    for given in config.getoption(f"memtax_{kind}"):
+        by_key = {key(name): name for name in known}
+        for name in [given] if given in known else map(str.strip, given.split(",")):
+            if name not in known and key(name) not in by_key:
+                raise ConfigError(f"--memtax-{kind}: there is no {kind} '{name}'. {suggest(name, known)}")
+            chosen.add(name if name in known else by_key[key(name)])
+    return chosen
+
+
+def keyword_words(config: pytest.Config) -> list[str]:
+    """The names that `-k` asks for. An expression with `not` may name anything."""
+    words = re.findall(r"[^\s()]+", config.option.keyword.lower())
+    return [] if "not" in words else [word for word in words if word not in ("and", "or")]
+
+
+def require_named_methods(config: pytest.Config, file: Path, settings: Config) -> None:
+    """Asking for a baseline that is not set up is an error, and never an empty or a different run."""
+    words = keyword_words(config)
+    exact = [name.strip() for given in config.option.memtax_method for name in given.split(",")]
+    unknown = [word for word in words if not any(word in name.lower() for name in settings.methods)]
+    lacking = [name for name in BASELINES if name in (*unknown, *exact) and name not in settings.methods]
+    if not lacking:
+        return
+    data = settings.data
+    is_demo = file.name == "demo.toml" and not config.option.memtax_config
+    has = {"casm": data.casm_samples or data.demo, "memobench": data.memobench or data.demo}
+    suites = [suite for suite in DATA_KEYS if suite in words] or list(DATA_KEYS) * (is_demo or not any(has.values()))
+    keys = [line for suite in suites if is_demo or not has[suite] for line in DATA_KEYS[suite]]
+    lines = ["[data]", *keys] * bool(keys)
+    for name in lacking:
+        lines += [f"[methods.{name}]", 'repo = "path/to/its/checkout"', 'python = "path/to/its/env/bin/python"']
+        lines.append(f'options = {{ checkpoint = "path/to/its/weights" }}  # see docs/baselines/{name}.md')
+    where = f"Create {file.parents[1] / CONFIG_NAME} with" if is_demo else f"Add to {file}"
+    indented = "".join(f"\n  {line}" for line in lines)
+    raise ConfigError(f"{' and '.join(lacking)}: not configured. {where}:{indented}\nThen run `memtax doctor`.")

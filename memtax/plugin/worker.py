@@ -1,0 +1,136 @@
+"""The side that runs cases: their fixtures, and what goes on their reports."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
+
+import pytest
+
+from memtax.errors import MemtaxError
+from memtax.files import Lock
+from memtax.metrics.scores import METRICS
+from memtax.metrics.settings import thread_share
+from memtax.plugin.collection import subject_of
+from memtax.plugin.run import Run
+from memtax.results.schema import Result
+from memtax.results.store import work_folder
+from memtax.runtime.process import Rollout
+from memtax.runtime.session import SESSION_LOCK
+from memtax.runtime.slots import Slots
+from memtax.suite.case import Case, Policy
+from memtax.suite.gpu import Gpu
+from memtax.suite.rules import Gates
+from memtax.suite.scorer import Scorer
+
+_CASE = pytest.StashKey[Case]()
+_RESULT = pytest.StashKey[Result]()
+
+
+class Worker:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        options, info = run.config.option, getattr(run.config, "workerinput", {})
+        self._under_xdist = bool(info)
+        self._index = int(info.get("workerid", "gw0").removeprefix("gw"))
+        self._workers = info.get("workercount", 1)
+        self._policy = Policy(
+            made_after=run.handover.started if options.memtax_regenerate else 0,
+            stored_only=options.memtax_stored_only,
+            progress_every_s=0 if options.verbose > 0 else 2,
+        )
+        logs = work_folder(run.plan.config.out) / "logs"
+        self._slots = Slots(run.folder, logs, min(self._workers, thread_share(1)), run.say)
+        self._next: pytest.Item | None = None
+        self._finished = False
+        if self._under_xdist:
+            threading.Thread(target=self._end_with_the_controller, daemon=True).start()
+
+    @pytest.fixture
+    def case(self, request: pytest.FixtureRequest) -> Iterator[Case]:
+        """One method on one sample."""
+        case = request.node.stash[_CASE] = Case(request.param, self._scorer, self._policy)
+        yield case
+        case.close()
+
+    @pytest.fixture
+    def gpu(self, request: pytest.FixtureRequest) -> Gpu:
+        """A turn on the allotted GPUs, or on the CPU for a method that needs none."""
+
+        def timed(rollout: Callable[[], Rollout]) -> Rollout:
+            # Under xdist pytest-benchmark turns itself off, and warns if it is asked for.
+            if self._under_xdist or not request.config.pluginmanager.hasplugin("pytest-benchmark"):
+                return rollout()
+            benchmark = request.getfixturevalue("benchmark")
+            benchmark.group = request.node.stash[_CASE].subject.track.name
+            return benchmark.pedantic(rollout, rounds=1, iterations=1)
+
+        return Gpu(self._slots, self._run.folder, timed, lambda: self._claim(self._next))
+
+    @pytest.fixture
+    def record(self, request: pytest.FixtureRequest) -> Callable[[Result], None]:
+        """Sends a result to the hook `pytest_memtax_result`, and its scores to JUnit."""
+
+        def record(result: Result) -> None:
+            request.node.stash[_RESULT] = result
+            facts = {name: getattr(result, name) for name in ("suite", "method", "sample", "mode", *METRICS)}
+            facts["camera_flag"] = result.camera.flag if result.camera else None
+            facts["reused"] = str(not request.node.stash[_CASE].scored).lower()
+            request.node.user_properties += [(name, value) for name, value in facts.items() if value is not None]
+
+        return record
+
+    @pytest.fixture
+    def gates(self) -> Gates:
+        """The config's thresholds and the baseline."""
+        return self._run.gates
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        selected = [subject for item in session.items if (subject := subject_of(item))]
+        self._scorer = Scorer(self._run.plan, selected, self._index, thread_share(self._workers))
+        # Until a worker has its first case, it may be any that comes first.
+        self._claim(next((item for item in session.items if subject_of(item)), None))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
+        self._claim(item)
+        self._next = nextitem
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if call.when != "call" or _CASE not in item.stash:
+            return report
+        case, error = item.stash[_CASE], call.excinfo.value if call.excinfo else None
+        if isinstance(error, MemtaxError):
+            report.longrepr = "\n".join([str(error), *case.notes])
+        result = item.stash.get(_RESULT, None)
+        if result:
+            del item.stash[_RESULT]
+        elif report.failed:
+            case.fail(str(error) if isinstance(error, MemtaxError) else repr(error))
+        work = "generated" if case.generated else "scored" if case.scored else "reused"
+        # xdist carries a report's plain attributes to the controller.
+        vars(report)["memtax"] = {"result": result and result.model_dump_json(), "work": work, "notes": case.notes}
+        return report
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        self._finished = True
+        self._claim(None)
+
+    def _claim(self, item: pytest.Item | None) -> None:
+        subject = subject_of(item)
+        self._slots.claim(subject.track.method.name if subject else None)
+
+    def _end_with_the_controller(self) -> None:
+        """Left alone, an orphaned worker would go on, and hold its sample's lock against the rerun."""
+        with suppress(MemtaxError):
+            Lock(self._run.folder / SESSION_LOCK).acquire(shared=True)
+        if not self._finished:
+            os._exit(1)

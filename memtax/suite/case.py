@@ -1,0 +1,211 @@
+"""The two steps of a benchmark case. Each reuses what is stored if its key still holds, and says why if not."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from memtax import __version__
+from memtax.errors import InputError, MemtaxError
+from memtax.media.images import write_image
+from memtax.media.read import first_frame
+from memtax.protocol import PROTOCOL_VERSION, Request, sample_seed
+from memtax.results.schema import Generation, Provenance, Result, Timings
+from memtax.results.store import current_result, sample_lock, write_problem
+from memtax.suite.digests import changes
+from memtax.suite.gpu import Gpu
+from memtax.suite.scorer import Scorer
+from memtax.suite.subject import INPUT_IMAGE, Subject
+from memtax.suite.takes import VIDEO, Takes
+
+
+@dataclass(frozen=True)
+class Policy:
+    made_after: float = 0
+    """Older videos are generated again. A time and not a switch, so that a requeued job keeps what it has redone."""
+    stored_only: bool = False
+    progress_every_s: float = 2
+
+
+class Case:
+    """What the `case` fixture gives. From `generate` until `close`, no other run works on this sample."""
+
+    def __init__(self, subject: Subject, scorer: Scorer, policy: Policy) -> None:
+        self.subject = subject
+        self.generated = False
+        self.scored = False
+        self.notes: list[str] = []
+        """Why work was redone, and what the result lacks."""
+        self._scorer = scorer
+        self._policy = policy
+        self._lock = sample_lock(subject.folder)
+        self._locked = False
+        self._generation: Generation | None = None
+
+    def generate(self, gpu: Gpu) -> Path:
+        """The sample's video: imported, reused or generated now."""
+        subject = self.subject
+        subject.track.publish()
+        if not self._lock.acquire(wait=False):
+            subject.track.plan.say(f"{subject.name}: waiting for another run that is working on it")
+            self._lock.acquire()
+        self._locked = True
+        if subject.generation_key:
+            self._generation = self._take(subject.generation_key, gpu)
+        gpu.released()
+        return subject.video()
+
+    def score(self, video: Path) -> Result:
+        """The video's result: reused or measured now."""
+        subject = self.subject
+        stored = self._stored(report=True)
+        if stored and stored.provenance.scoring_key == subject.scoring_key(subject.scored_inputs(video)):
+            provenance = stored.provenance.model_copy(update={"method": subject.track.manifest.method_info})
+            self.notes += subject.extras.faults
+            return stored.model_copy(update={**self._facts(video), "provenance": provenance})
+        self._begin("scored", subject.outdated(stored) if stored else None)
+        if self._generation and subject.sample.task.closure:
+            write_image(subject.folder / INPUT_IMAGE, first_frame(subject.sample.first_frame()))
+        self.notes += subject.extras.faults
+        result = self._measure(video)
+        self.scored = True
+        return result
+
+    def fail(self, reason: str) -> None:
+        """Keep any stored result out of summaries and gates, until a run gets through this case."""
+        if self._locked and not self._policy.stored_only:
+            with suppress(MemtaxError):
+                stored = self._stored(report=False)
+                write_problem(self.subject.folder, reason, stored.provenance.scoring_key if stored else None)
+
+    def close(self) -> None:
+        self._lock.release()
+
+    def _take(self, key: str, gpu: Gpu) -> Generation:
+        takes = Takes(self.subject.folder, self.subject.track.plan.digests)
+        if found := takes.find(key, self._policy.made_after):
+            take, record = found
+            if take not in (takes.current, takes.incoming):
+                self.notes.append(f"restored {take.video.name}, which was generated with these settings")
+        else:
+            self._begin("generated", self._why_not_reused(takes))
+            takes.set_aside(takes.incoming)
+            take, record = takes.incoming, self._render(key, takes, gpu)
+            self.generated = True
+        takes.promote(take, record)
+        return record
+
+    def _why_not_reused(self, takes: Takes) -> str | None:
+        video, record = takes.current.video, takes.current.generation()
+        if record is None:
+            return f"{takes.current.record} is missing or corrupt" if video.exists() else None
+        if record.generation_key != self.subject.generation_key:
+            now = self.subject.track.manifest.method_info.fingerprint | self.subject.inputs
+            return f"{', '.join(changes(record.method.fingerprint | record.inputs, now)) or 'its id'} changed"
+        if not video.exists():
+            return f"{video} is missing"
+        if not takes.whole(takes.current, record):
+            return f"{video} is truncated or altered: it has {video.stat().st_size} of {record.video_bytes} bytes"
+        return "--memtax-regenerate was given"
+
+    def _begin(self, done: str, why: str | None) -> None:
+        """Start to generate or score."""
+        if self._policy.stored_only:
+            found = current_result(self.subject.folder, self.subject.track.manifest)
+            cause = found if isinstance(found, str) else why
+            raise MemtaxError(f"{self.subject.folder} has no current result: {cause}")
+        if why:
+            self.notes.append(f"{done} again: {why}")
+            if done == "generated":
+                self.subject.track.plan.say(f"{self.subject.name}: generating again: {why}")
+            self.fail(f"stale: {why}")
+
+    def _render(self, key: str, takes: Takes, gpu: Gpu) -> Generation:
+        subject, sample, plan = self.subject, self.subject.sample, self.subject.track.plan
+        if not sample.task.closure:
+            # A rollout that could not be scored would be wasted.
+            sample.ground_truth()
+        seed = sample_seed(plan.config.seed, sample.id)
+        request = Request(first_frame(sample.first_frame()), sample.prompt(), sample.trajectory(), sample.lens(), seed)
+        said = time.monotonic()
+
+        def progress(count: int) -> None:
+            nonlocal said
+            if not count or time.monotonic() - said >= self._policy.progress_every_s:
+                said = time.monotonic()
+                if count:
+                    plan.say(f"{subject.name}: generated {count}/{request.num_frames} frames")
+
+        video = takes.incoming.video
+        rollout = gpu.render(subject.track, request, video, progress)
+        record = Generation(
+            generation_key=key,
+            inputs=subject.inputs,
+            method=subject.track.manifest.method_info,
+            video_digest=plan.digests.of(video),
+            video_bytes=video.stat().st_size,
+            created=time.time(),
+            timings=Timings(
+                load_s=rollout.load_s, generate_s=rollout.generate_s, peak_gpu_bytes=rollout.peak_gpu_bytes
+            ),
+            environment=rollout.environment,
+        )
+        takes.keep(record)
+        return record
+
+    def _stored(self, *, report: bool) -> Result | None:
+        try:
+            return self.subject.stored()
+        except InputError as error:
+            if report:
+                self.notes.append(f"scored again: {error}")
+            return None
+
+    def _measure(self, video: Path) -> Result:
+        subject, manifest, made = self.subject, self.subject.track.manifest, self._generation
+        inputs = subject.scored_inputs(video)
+        key = subject.scoring_key(inputs)
+        measured = self._scorer.measure(subject, video, key)
+        provenance = Provenance(
+            protocol_version=PROTOCOL_VERSION,
+            method=manifest.method_info,
+            scoring=manifest.scoring,
+            settings_key=manifest.settings_key,
+            generation_key=subject.generation_key,
+            scoring_key=key,
+            scored_inputs=inputs,
+            sample_seed=sample_seed(subject.track.plan.config.seed, subject.sample.id) if made else None,
+            environment={
+                "memtax": __version__,
+                **measured.environment,
+                **{f"model {name}": value for name, value in (made.environment if made else {}).items()},
+            },
+        )
+        timings = (made.timings if made else Timings()).model_copy(update={"score_s": measured.seconds})
+        return Result(
+            **vars(measured.scores), **self._facts(video), timings=timings, notes=self.notes, provenance=provenance
+        )
+
+    def _facts(self, video: Path) -> dict[str, Any]:
+        """The fields that can change while the scores stay, as when the data moves or its prompts arrive."""
+        subject, sample, extras = self.subject, self.subject.sample, self.subject.extras
+        if sample.task.closure:
+            end = INPUT_IMAGE if self._generation else subject.input_image()
+        else:
+            truth = sample.ground_truth()
+            end = truth if isinstance(truth, Path) else truth[-1]
+        return {
+            "suite": subject.track.suite,
+            "method": subject.track.method.name,
+            "sample": sample.id,
+            "mode": sample.mode,
+            "prompt": extras.prompt,
+            "scene": sample.scene,
+            "start_frame": sample.start_frame,
+            "hfov": extras.lens.hfov if extras.lens else None,
+            "video": VIDEO if self._generation else str(video),
+            "reference_end": str(end) if end else None,
+        }
