@@ -90,8 +90,8 @@ def score(
         raise ConfigError("Nothing to measure. Give a reference, or ask for closure or the camera check.")
     if hfov is not None and not camera:
         raise ConfigError("hfov is only used by the camera check. Ask for that too, or leave hfov out.")
-    if hfov is not None and not 1 <= hfov < 180:
-        raise ConfigError(f"hfov must be at least 1 and under 180 degrees, not {hfov}.")
+    if hfov is not None and not 1 <= hfov <= 179:
+        raise ConfigError(f"hfov is {hfov}. Give the field of view in degrees, from 1 to 179.")
 
     paths = [_path(videos)] if isinstance(videos, str | os.PathLike) else [_path(video) for video in videos]
     truth = None if reference is None else _path(reference)

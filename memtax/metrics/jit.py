@@ -14,7 +14,7 @@ def kernel(signature: Any, *, reorder: bool = False) -> Callable[[Callable[..., 
     A kernel has one signature because processes that cache different ones at the same moment can swap them.
     `reorder` lets floating-point sums be vectorised. NaN and infinity keep their meaning.
     """
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"} if reorder else False}
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc"} if reorder else False}
 
     def compile_function(function: Callable[..., Any]) -> Callable[..., Any]:
         try:

@@ -22,7 +22,10 @@ class Meter:
         self.profile = PROFILES[scoring.profile]
         self.metrics = scoring.metrics
         self.threads = scoring.threads or thread_share(1)
-        self._lpips = _engine(scoring.kernels, scoring.device, alexnet_digest()) if "lpips" in self.metrics else None
+        self._lpips = None
+        if "lpips" in self.metrics:
+            with exact_torch():
+                self._lpips = _engine(scoring.kernels, scoring.device, alexnet_digest())
         self.batch = self._lpips.batch if self._lpips else 1
         self._resize, self._mean_squared_error, self._ssim = _pixel_kernels(scoring)
 
@@ -61,7 +64,7 @@ def _pixel_kernels(
 ) -> tuple[Callable[[Frame, int, int], Frame], Callable[[Frame, Frame], float], Callable[[Frame, Frame], float]]:
     """The resize, the mean squared error and the SSIM."""
     if scoring.kernels == "fast":
-        from memtax.media.images import resize
+        from memtax.metrics.bicubic import resize
         from memtax.metrics.pixels import mean_squared_error, ssim
     else:
         from memtax.media.images import resize
@@ -75,10 +78,15 @@ def _pixel_kernels(
 def _engine(kernels: Kernels, device: str, weights_digest: str) -> Engine:
     """A worker scores many samples with one engine. The digest is an argument so that new weights make a new one."""
     check_device(device)
+    use_one_thread()
     if kernels == "reference":
         from memtax.metrics.reference import PackageLpips
 
         return PackageLpips(device)
+    if device == "cpu":
+        from memtax.metrics.lpips_cpu import CpuLpips
+
+        return CpuLpips()
     from memtax.metrics.lpips_batched import BatchedLpips
 
-    return BatchedLpips(device, 1 if device == "cpu" else 8)
+    return BatchedLpips(device)

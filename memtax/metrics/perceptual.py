@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -65,9 +65,19 @@ def exact_torch() -> Iterator[None]:
     """Hold torch to float32 and to repeatable algorithms, then give the caller's process its settings back."""
     import torch
 
-    threads = torch.get_num_threads()
-    try:
-        with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False):
-            yield
-    finally:
-        torch.set_num_threads(threads)
+    backends: Any = torch.backends
+    wanted = [(backends.cudnn, "benchmark", False), (backends.cudnn, "deterministic", True)]
+    with ExitStack() as stack:
+        # torch 2.9 added the first way to set the precision, and raises where a process mixes the two.
+        if hasattr(backends.cudnn, "conv"):
+            operations = (backends.cudnn.conv, backends.mkldnn.conv, backends.mkldnn.matmul)
+            wanted += [(operation, "fp32_precision", "ieee") for operation in operations]
+        else:
+            wanted.append((backends.cudnn, "allow_tf32", False))
+            stack.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+            torch.set_float32_matmul_precision("highest")
+        for owner, name, value in wanted:
+            stack.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        yield

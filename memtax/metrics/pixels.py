@@ -11,8 +11,8 @@ from memtax.protocol import Frame
 _WINDOW = 7
 _AREA = _WINDOW**2
 # SSIM's constants, scaled so that the formula takes window sums in place of means and sample covariances.
-_C1 = (0.01 * 255) ** 2 * _AREA**2
-_C2 = (0.03 * 255) ** 2 * _AREA * (_AREA - 1)
+_C1 = np.float32((0.01 * 255) ** 2 * _AREA**2)
+_C2 = np.float32((0.03 * 255) ** 2 * _AREA * (_AREA - 1))
 
 
 def mean_squared_error(a: Frame, b: Frame) -> float:
@@ -45,35 +45,40 @@ def _squared_error(a: Frame, b: Frame) -> int:
 
 @kernel(float64(reads(uint8, 2), reads(uint8, 2)), reorder=True)
 def _ssim(a: Frame, b: Frame) -> float:
-    """Rows hold interleaved channels, so a window's columns are three apart."""
+    """Rows hold interleaved channels, so a window's columns are three apart.
+
+    Numba widens integer arithmetic to 64 bits. The casts narrow it again, which doubles the vector lanes, and nothing
+    overflows: the largest term is 2·(49·255)². The loops stay apart because the compiler vectorises only simple ones.
+    """
     height, length = a.shape
-    windows = length - 3 * (_WINDOW - 1)
-    # Sums down each column of the window. Numba widens all arithmetic to 64 bits; the casts narrow it again,
-    # which doubles the vector lanes. Nothing overflows: the largest term is 2·(49·255)².
-    column_a, column_b = np.zeros(length, np.int32), np.zeros(length, np.int32)
-    column_squares, column_products = np.zeros(length, np.int32), np.zeros(length, np.int32)
-    nothing = np.zeros((1, length), np.uint8)
+    # Sums down each column of the window. Those of a and b are under 2¹⁶, so they share a number.
+    levels, squares, products = np.zeros(length, np.int32), np.zeros(length, np.int32), np.zeros(length, np.int32)
+    similarity = np.empty(length - 3 * (_WINDOW - 1), np.float32)
+    nothing = np.zeros(length, np.uint8)
     total = 0.0
     for y in range(height):
         new_a, new_b = a[y], b[y]
-        old_a = a[y - _WINDOW] if y >= _WINDOW else nothing[0]
-        old_b = b[y - _WINDOW] if y >= _WINDOW else nothing[0]
+        old_a = a[y - _WINDOW] if y >= _WINDOW else nothing
+        old_b = b[y - _WINDOW] if y >= _WINDOW else nothing
         for x in range(length):
             p, q, old_p, old_q = np.int32(new_a[x]), np.int32(new_b[x]), np.int32(old_a[x]), np.int32(old_b[x])
-            column_a[x] += p - old_p
-            column_b[x] += q - old_q
-            column_squares[x] += p * p + q * q - old_p * old_p - old_q * old_q
-            column_products[x] += p * q - old_p * old_q
+            levels[x] += ((p - old_p) << 16) + q - old_q
+            squares[x] += p * p + q * q - old_p * old_p - old_q * old_q
+            products[x] += p * q - old_p * old_q
         if y < _WINDOW - 1:
             continue
-        for x in range(windows):
-            sum_a = sum_b = squares = products = np.int32(0)
-            for step in range(0, 3 * _WINDOW, 3):
-                sum_a = np.int32(sum_a + column_a[x + step])
-                sum_b = np.int32(sum_b + column_b[x + step])
-                squares = np.int32(squares + column_squares[x + step])
-                products = np.int32(products + column_products[x + step])
+        for x in range(len(similarity)):
+            level = square = product = np.int32(0)
+            for step in range(_WINDOW):
+                level = np.int32(level + levels[x + 3 * step])
+                square = np.int32(square + squares[x + 3 * step])
+                product = np.int32(product + products[x + 3 * step])
+            sum_a, sum_b = np.int32(level >> 16), np.int32(level & 0xFFFF)
             cross, own = np.int32(2 * sum_a * sum_b), np.int32(sum_a * sum_a + sum_b * sum_b)
-            covariance, variances = np.int32(2 * _AREA * products - cross), np.int32(_AREA * squares - own)
-            total += float(((cross + _C1) * (covariance + _C2)) / ((own + _C1) * (variances + _C2)))
-    return total / (windows * (height - _WINDOW + 1))
+            covariance, variances = np.int32(2 * _AREA * product - cross), np.int32(_AREA * square - own)
+            above = (np.float32(cross) + _C1) * (np.float32(covariance) + _C2)
+            below = (np.float32(own) + _C1) * (np.float32(variances) + _C2)
+            similarity[x] = above / below
+        for x in range(len(similarity)):
+            total += float(similarity[x])
+    return total / (len(similarity) * (height - _WINDOW + 1))

@@ -1,0 +1,48 @@
+"""Videos to score: pans over a seeded landscape."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image
+
+from memtax.media.write import write_video
+from memtax.protocol import Frame
+
+FRAMES = 243
+
+
+def write_pan(path: Path, width: int, height: int, *, speed: float = 1.0) -> Path:
+    """Every pan starts on the same view. At speed 1 it travels one frame's width."""
+    write_video(path, _pan(width, height, speed), fps=30, lossless=False)
+    return path
+
+
+def write_repeated(path: Path, video: Path, times: int) -> Path:
+    """The video several times over, copied without encoding."""
+    with av.open(path, "w") as target:
+        for turn in range(times):
+            with av.open(video) as source:
+                stream = source.streams.video[0]
+                if not turn:
+                    copy = target.add_stream_from_template(stream)
+                for packet in source.demux(stream):
+                    if packet.size:
+                        packet.pts += turn * stream.duration
+                        packet.dts += turn * stream.duration
+                        packet.stream = copy
+                        target.mux(packet)
+    return path
+
+
+def _pan(width: int, height: int, speed: float) -> Iterator[Frame]:
+    random = np.random.default_rng(0)
+    landscape = np.zeros((height, 2 * width, 3), np.float32)
+    for rows, share in ((3, 0.45), (12, 0.3), (48, 0.15), (192, 0.1)):
+        coarse = Image.fromarray(random.integers(0, 256, (rows, 4 * rows, 3), np.uint8))
+        landscape += share * np.asarray(coarse.resize((2 * width, height), Image.Resampling.BICUBIC))
+    pixels = landscape.astype(np.uint8)
+    for index in range(FRAMES):
+        left = round(speed * width * index / (FRAMES - 1))
+        yield pixels[None, :, left : left + width]

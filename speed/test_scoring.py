@@ -1,0 +1,112 @@
+"""Scoring against the usual loop, side by side: `pytest speed/test_scoring.py` on an idle machine."""
+
+import timeit
+from collections.abc import Callable
+from pathlib import Path
+from statistics import fmean, median
+
+import numpy as np
+import pytest
+from pytest_benchmark.fixture import BenchmarkFixture
+
+import memtax
+from memtax.media.images import resize
+from memtax.media.read import first_frame
+from memtax.metrics.weights import alexnet_file
+from speed.clips import FRAMES, write_pan, write_repeated
+from speed.processes import Run, run_python
+
+Say = Callable[[str], None]
+
+
+def run_memtax(videos: list[Path], *options: str | Path) -> Run:
+    return run_python("-c", "from memtax.cli import main; main()", "score", *videos, *options, "--json")
+
+
+def run_baseline(videos: list[Path], reference: Path) -> Run:
+    return run_python(Path(__file__).with_name("baseline.py"), alexnet_file(), reference, *videos)
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return write_pan(tmp_path_factory.mktemp("reference") / "truth.mp4", 1920, 1080)
+
+
+@pytest.fixture(scope="module")
+def videos(tmp_path_factory: pytest.TempPathFactory) -> list[Path]:
+    folder = tmp_path_factory.mktemp("videos")
+    paths = [write_pan(folder / f"{speed}.mp4", 832, 480, speed=speed) for speed in (0.98, 0.9, 0.7, 0.4)]
+    # The first run after an install compiles the kernels.
+    run_memtax(paths[:1], "--closure")
+    return paths
+
+
+@pytest.fixture
+def say(capsys: pytest.CaptureFixture[str]) -> Say:
+    def say(line: str) -> None:
+        with capsys.disabled():
+            print(f"\n{line}")
+
+    return say
+
+
+@pytest.mark.parametrize(("count", "rounds", "target"), [(1, 3, 2.2), (4, 1, 4.0)], ids=["one_video", "four_videos"])
+def test_whole_process(
+    benchmark: BenchmarkFixture, say: Say, videos: list[Path], reference: Path, count: int, rounds: int, target: float
+) -> None:
+    usual: list[Run] = []
+    ours: list[Run] = []
+    # The two take turns, so that a change in the machine's load falls on both.
+    benchmark.pedantic(
+        lambda: ours.append(run_memtax(videos[:count], "--reference", reference)),
+        setup=lambda: usual.append(run_baseline(videos[:count], reference)),
+        rounds=rounds,
+    )
+    slow, fast = (median(run.seconds for run in runs) for runs in (usual, ours))
+    benchmark.extra_info.update(baseline_s=slow, ratio=slow / fast)
+    say(
+        f"{count} × {FRAMES} frames: baseline {slow:.1f} s, memtax {fast:.1f} s: {slow / fast:.2f}× (target {target}×)."
+        f" CPU time: {usual[0].cpu_seconds:.1f} s and {ours[0].cpu_seconds:.1f} s."
+    )
+    for expected, scores in zip(usual[0].scores, ours[0].scores, strict=True):
+        for metric, values in expected.items():
+            assert scores[metric] == pytest.approx(fmean(values), abs=1e-5)
+    assert slow / fast >= target
+
+
+def test_ssim_alone(benchmark: BenchmarkFixture, say: Say, videos: list[Path], reference: Path) -> None:
+    from skimage.metrics import structural_similarity
+
+    from memtax.metrics.pixels import ssim
+
+    a, b = (resize(first_frame(path), 640, 352) for path in (videos[0], reference))
+    slow = median(
+        timeit.repeat(lambda: structural_similarity(a, b, channel_axis=2, data_range=255), number=1, repeat=21)
+    )
+    fast = median(timeit.repeat(lambda: ssim(a, b), number=1, repeat=201))
+    benchmark.extra_info.update(baseline_s=slow, ratio=slow / fast)
+    benchmark(ssim, a, b)
+    say(f"SSIM: scikit-image {slow * 1000:.1f} ms, memtax {fast * 1000:.2f} ms: {slow / fast:.0f}× (target 30×).")
+    assert slow / fast >= 30
+
+
+def test_difference_from_the_reference_kernels(say: Say, videos: list[Path], reference: Path) -> None:
+    [expected] = run_baseline(videos[:1], reference).scores
+    details = memtax.score(videos[0], reference).details
+    assert details is not None
+    worst = {name: np.abs(np.subtract(getattr(details.per_frame, name), expected[name])).max() for name in expected}
+    say(f"Largest difference in a frame: SSIM {worst['ssim']:.1e}, LPIPS {worst['lpips']:.1e} (target 1e-05).")
+    assert max(worst.values()) <= 1e-5
+
+
+def test_peak_memory(say: Say, videos: list[Path], reference: Path, tmp_path: Path) -> None:
+    short = run_memtax(videos[:1], "--reference", reference)
+    long_video, long_reference = (write_repeated(tmp_path / path.name, path, 10) for path in (videos[0], reference))
+    long = run_memtax([long_video], "--reference", long_reference)
+    growth = long.peak_mib / short.peak_mib - 1
+    say(
+        f"Peak memory: {short.peak_mib:.0f} MiB for {FRAMES} frames, {long.peak_mib:.0f} MiB for {10 * FRAMES}: "
+        f"{growth:+.1%} (target 10%)."
+    )
+    assert long.scores[0]["frames"] == 10 * FRAMES
+    assert growth <= 0.10

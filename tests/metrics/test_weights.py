@@ -1,0 +1,132 @@
+import hashlib
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import torch
+
+from memtax.errors import InputError
+from memtax.metrics import weights
+from memtax.metrics.weights import MissingWeights, alexnet_file, check_alexnet, load_alexnet
+from tests.metrics.oracles import random_alexnet
+
+CONTENT = b"stands for the weights"
+NAME = f"alexnet-owt-{hashlib.sha256(CONTENT).hexdigest()[:8]}.pth"
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """An empty torch cache, with downloads coming from a file that is not there yet."""
+    monkeypatch.delenv("MEMTAX_ALEXNET", raising=False)
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
+    monkeypatch.setattr(weights, "ALEXNET_URL", (tmp_path / NAME).as_uri())
+    return tmp_path / "torch/hub/checkpoints"
+
+
+@pytest.fixture
+def named(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("MEMTAX_ALEXNET", "~/my weights.pth")
+    return tmp_path / "my weights.pth"
+
+
+def test_the_address_is_torchvisions():
+    from torchvision.models import AlexNet_Weights
+
+    assert AlexNet_Weights.IMAGENET1K_V1.url == weights.ALEXNET_URL
+
+
+@pytest.mark.parametrize("variable", ["TORCH_HOME", "XDG_CACHE_HOME", "HOME"])
+def test_torchvisions_cached_file_is_found(hub, tmp_path, monkeypatch, variable):
+    monkeypatch.delenv("TORCH_HOME")
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    monkeypatch.setenv(variable, str(tmp_path))
+    cached = Path(torch.hub.get_dir(), "checkpoints", NAME)
+    cached.parent.mkdir(parents=True)
+    cached.write_bytes(CONTENT)
+    assert alexnet_file() == cached
+
+
+def test_workers_share_one_download(hub, tmp_path, monkeypatch):
+    (tmp_path / NAME).write_bytes(CONTENT)
+    fetches, fetch = [], weights._fetch
+    monkeypatch.setattr(weights, "_fetch", lambda *given, **named: fetches.append(1) or fetch(*given, **named))
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(lambda _: alexnet_file(), range(4))) == {hub / NAME}
+    assert (hub / NAME).read_bytes() == CONTENT
+    assert len(fetches) == 1
+
+
+def test_a_failed_download_says_both_ways_on(hub):
+    with pytest.raises(MissingWeights) as caught:
+        alexnet_file()
+    for advice in ("MEMTAX_ALEXNET", 'metrics = ["psnr", "ssim"]', "--metrics psnr,ssim"):
+        assert advice in str(caught.value)
+
+
+def test_a_damaged_download_is_not_kept(hub, tmp_path):
+    (tmp_path / NAME).write_bytes(CONTENT[:-1])
+    with pytest.raises(MissingWeights, match="checksum"):
+        alexnet_file()
+    assert [path.suffix for path in hub.iterdir()] == [".lock"]
+
+
+def test_a_server_that_never_answers_times_out(hub, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("no_proxy", "*")
+        monkeypatch.setattr(weights, "ALEXNET_URL", f"http://127.0.0.1:{silent.getsockname()[1]}/{NAME}")
+        monkeypatch.setattr(weights, "_TIMEOUT_S", 0.1)
+        with pytest.raises(MissingWeights, match="timed out"):
+            alexnet_file()
+
+
+def test_a_cache_that_cannot_be_written_counts_as_missing_weights(hub, tmp_path):
+    (tmp_path / NAME).write_bytes(CONTENT)
+    (tmp_path / "torch").touch()
+    with pytest.raises(MissingWeights, match="cannot write"):
+        alexnet_file()
+
+
+def test_a_wrong_path_is_not_missing_weights(named):
+    with pytest.raises(InputError, match=r"my weights\.pth: MEMTAX_ALEXNET names this") as caught:
+        alexnet_file()
+    assert not isinstance(caught.value, MissingWeights)
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+@pytest.mark.parametrize("rest", [{}, {"classifier.1.weight": torch.ones(4, 4)}])
+def test_whole_and_features_only_files_load(named, rest, zipped):
+    state = random_alexnet()
+    torch.save(state | rest, named, _use_new_zipfile_serialization=zipped)
+    loaded = [tensor for layer in load_alexnet() for tensor in layer]
+    assert all(torch.equal(*pair) for pair in zip(loaded, state.values(), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("bias", "message"),
+    [
+        (None, "no tensor named features.8.bias"),
+        (torch.zeros(3), r"\(3,\), not \(256,\)"),
+        (torch.zeros(256).half(), "float16"),
+        (torch.full([256], torch.nan), "NaN"),
+    ],
+)
+def test_wrong_tensors_are_named(named, bias, message):
+    torch.save(random_alexnet() | {"features.8.bias": bias}, named)
+    with pytest.raises(InputError, match=message):
+        check_alexnet()
+
+
+@pytest.mark.parametrize("keep", [0, 100, 5_000_000])
+def test_a_cut_off_file_is_refused(named, keep):
+    torch.save(random_alexnet(), named)
+    named.write_bytes(named.read_bytes()[:keep])
+    with pytest.raises(InputError, match=r"my weights\.pth: .*damaged"):
+        check_alexnet()
+
+
+def test_a_file_that_holds_objects_is_not_unpickled(named):
+    torch.save(random_alexnet() | {"model": torch.nn.ReLU()}, named)
+    with pytest.raises(InputError, match="plain tensors"):
+        check_alexnet()
