@@ -10,7 +10,6 @@ from functools import cache
 from memtax.errors import ConfigError
 
 
-@cache
 def allotted_gpus() -> tuple[str, ...]:
     """The entries of the inherited CUDA_VISIBLE_DEVICES, as given, or every GPU where it is unset."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
@@ -21,6 +20,7 @@ def allotted_gpus() -> tuple[str, ...]:
     return tuple(dict.fromkeys(itertools.takewhile(lambda e: e.isdigit() or e.startswith(("GPU-", "MIG-")), entries)))
 
 
+@cache
 def _installed_gpus() -> tuple[str, ...]:
     # UUIDs, because nvidia-smi and CUDA may number the same cards differently.
     command = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
