@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from memtax.camera import Poses
 from memtax.errors import InputError, some
@@ -21,8 +21,8 @@ def rigid_poses(matrices: NDArray[np.float64], where: object) -> Poses:
     if matrices.ndim != 3 or matrices.shape[1:] not in ((4, 4), (3, 4)) or len(matrices) < 2:
         raise InputError(f"{where}: the poses have shape {matrices.shape}. Give (frames, 4, 4), with 2 frames or more.")
 
-    def refuse(bad: NDArray[np.bool_], cause: str) -> None:
-        if bad.any():
+    def refuse(bad: ArrayLike, cause: str) -> None:
+        if np.any(bad):
             raise InputError(
                 f"{where}: {cause} in pose {some(np.flatnonzero(bad))} (counted from 0). "
                 "Download the file again, or export camera-to-world matrices."
