@@ -100,7 +100,7 @@ def _generate(request: Request, max_side: int, context: int | None) -> Iterator[
 def _pixel_rays(intrinsics: NDArray[np.float64], width: int, height: int) -> Floats:
     """Unit vectors through the pixel centres, shaped (3, height × width)."""
     rows, columns = np.indices((height, width), dtype=np.float32).reshape(2, -1) + 0.5
-    rays = transform(np.linalg.inv(intrinsics), np.stack([columns, rows, np.ones_like(rows)]))
+    rays = transform(np.linalg.inv(intrinsics).astype(np.float64), np.stack([columns, rows, np.ones_like(rows)]))
     return rays / np.linalg.norm(rays, axis=0)
 
 

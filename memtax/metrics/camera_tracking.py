@@ -14,6 +14,8 @@ from memtax.camera import Lens
 from memtax.protocol import Frame
 
 Array = NDArray[np.float64]
+Grey = NDArray[np.uint8]
+Points = NDArray[np.float32]
 
 _SIZE = (320, 176)
 _GRID = (4, 6)
@@ -25,11 +27,7 @@ _PATCH = 13
 _LEAST_CORRELATION = 0.7
 _ROUND_TRIP_PIXELS = 1.0
 _HYPOTHESES = 24
-_FLOW = {
-    "winSize": (15, 15),
-    "criteria": (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02),
-    "flags": cv2.OPTFLOW_USE_INITIAL_FLOW,
-}
+_FLOW_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)
 
 
 @dataclass(frozen=True)
@@ -87,7 +85,7 @@ class Tracker:
         self._totals += self._span_totals
         self._span_totals = np.zeros(2)
 
-    def _follow(self, picture: NDArray[np.uint8]) -> Array | None:
+    def _follow(self, picture: Grey) -> Array | None:
         if len(self._points) < _FEWEST_TRACKS:
             return None
         # The camera most likely goes on as it was. Failing that, search widely from a standstill.
@@ -106,41 +104,42 @@ class Tracker:
         self._span_totals = np.degrees(np.median(gaps, axis=1))
         return self._turns[self._key_frame] + right_and_up(rotation)
 
-    def _rays(self, points: NDArray[np.float32]) -> Array:
+    def _rays(self, points: Points) -> Array:
         rays = np.ones((len(points), 3))
         rays[:, :2] = (points + 0.5 - self._matrix[:2, 2]) / self._matrix.diagonal()[:2]
         return rays / np.linalg.norm(rays, axis=1, keepdims=True)
 
 
-def _detail(frame: Frame) -> NDArray[np.uint8]:
+def _detail(frame: Frame) -> Grey:
     """The frame, small and grey, less its local brightness: the tracker would read a change of exposure as motion."""
     grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
     small = cv2.resize(grey, _SIZE, interpolation=cv2.INTER_AREA)
     return np.asarray(cv2.addWeighted(small, 1, cv2.blur(small, (101, 101)), -1, 128))
 
 
-def _track(
-    before: NDArray[np.uint8],
-    after: NDArray[np.uint8],
-    points: NDArray[np.float32],
-    guess: NDArray[np.float32],
-    levels: int,
-) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+def _track(before: Grey, after: Grey, points: Points, guess: Points, levels: int) -> tuple[Points, NDArray[np.bool_]]:
     """Where the points go, and which of them stay in the picture and can be tracked back to where they were."""
-    ahead, found, _ = cv2.calcOpticalFlowPyrLK(before, after, points, points + guess, maxLevel=levels, **_FLOW)
-    back, returned, _ = cv2.calcOpticalFlowPyrLK(after, before, ahead, ahead - guess, maxLevel=levels, **_FLOW)
-    kept = (found & returned).ravel().astype(bool) & (np.hypot(*(back - points).T) < _ROUND_TRIP_PIXELS)
-    kept &= _inside(ahead)
+    ahead, found = _flow(before, after, points, guess, levels)
+    back, returned = _flow(after, before, ahead, -guess, levels)
+    kept = found & returned & _inside(ahead) & (np.hypot(*(back - points).T) < _ROUND_TRIP_PIXELS)
     # Between unrelated pictures the tracker still settles somewhere, and often finds its way back.
     kept[kept] = (_patches(before, points[kept]) * _patches(after, ahead[kept])).sum(axis=1) > _LEAST_CORRELATION
     return ahead, kept
 
 
-def _inside(points: NDArray[np.float32]) -> NDArray[np.bool_]:
+def _flow(before: Grey, after: Grey, points: Points, guess: Points, levels: int) -> tuple[Points, NDArray[np.bool_]]:
+    moved, found, _ = cv2.calcOpticalFlowPyrLK(
+        before, after, points, points + guess,
+        winSize=(15, 15), maxLevel=levels, criteria=_FLOW_STOP, flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+    )  # fmt: skip
+    return np.asarray(moved, np.float32), np.asarray(found, bool).ravel()
+
+
+def _inside(points: Points) -> NDArray[np.bool_]:
     return np.asarray(((points >= _PATCH // 2) & (points < np.subtract(_SIZE, _PATCH // 2 + 1))).all(axis=1))
 
 
-def _patches(picture: NDArray[np.uint8], points: NDArray[np.float32]) -> NDArray[np.float32]:
+def _patches(picture: Grey, points: Points) -> NDArray[np.float32]:
     """The pixels round each point, with zero mean and unit length, so that a dot product is their correlation."""
     left, top = points.round().astype(int).T - _PATCH // 2
     patches = sliding_window_view(picture, (_PATCH, _PATCH))[top, left].reshape(-1, _PATCH**2).astype(np.float32)
@@ -148,17 +147,18 @@ def _patches(picture: NDArray[np.uint8], points: NDArray[np.float32]) -> NDArray
     return patches / np.linalg.norm(patches, axis=1, keepdims=True).clip(1)
 
 
-def _corners(picture: NDArray[np.uint8]) -> NDArray[np.float32]:
+def _corners(picture: Grey) -> Points:
     """The best few corners in each cell of a grid, so that one busy object cannot outvote the background."""
-    corners, strengths = cv2.goodFeaturesToTrackWithQuality(picture, 1000, 0.001, 8, None, blockSize=5)
+    everywhere = np.ones_like(picture)
+    corners, strengths = cv2.goodFeaturesToTrackWithQuality(picture, 1000, 0.001, 8, everywhere, blockSize=5)
     if corners is None:
         return np.empty((0, 2), np.float32)
-    points = corners.reshape(-1, 2)[np.ravel(strengths) > _FAINTEST_CORNER]
+    points = np.asarray(corners, np.float32).reshape(-1, 2)[np.ravel(strengths) > _FAINTEST_CORNER]
     points = points[_inside(points)]
     column, row = (points * _GRID[::-1] // _SIZE).T
     cells = row * _GRID[1] + column
     rank = np.tril(cells[:, None] == cells).sum(axis=1)
-    return points[rank <= _CORNERS_PER_CELL].astype(np.float32)
+    return points[rank <= _CORNERS_PER_CELL]
 
 
 def _fit_rotation(rays: Array, targets: Array, rng: np.random.Generator) -> Array:

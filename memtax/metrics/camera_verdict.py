@@ -67,8 +67,12 @@ def judge(motion: Motion, command: Command | None) -> Verdict:
     largest = Verdict(axis, _tidy(motion.turns[frame, axis]), frame)
     size = abs(motion.turns[frame, axis])
     if command is None:
-        reason = f"The camera turns by {size:.1f}° at most."
-        return replace(largest, flag="frozen", reason=reason) if size < _FROZEN else largest
+        if size >= _FROZEN:
+            return largest
+        story = f"The camera turns by {size:.1f}° at most"
+        if motion.lost.any():
+            return replace(largest, flag="unknown", reason=f"{story}, but {_untracked(motion)}.")
+        return replace(largest, flag="frozen", reason=f"{story}.")
 
     measured, asked = motion.turns[:, command.axis], command.turns[:, command.axis]
     # A path may swing to both sides, so the whole curve tells the direction, and not its larger peak.
@@ -102,7 +106,7 @@ def _obstacle(motion: Motion) -> str | None:
     if not steps:
         return "One frame shows no motion."
     if lost > _MOST_LOST * steps:
-        return f"Too little texture: {lost} of {steps + 1} frames could not be tracked."
+        return f"Too little texture: {_untracked(motion)}."
     if motion.unexplained > max(_STILL, _MOST_UNEXPLAINED * motion.flow):
         share = motion.unexplained / motion.flow
         return f"Too much translation or change in the scene: a turn leaves {share:.0%} of the motion unexplained."
@@ -113,12 +117,16 @@ def _excuse(motion: Motion, command: Command, miss: float) -> str | None:
     """What could make a camera that obeyed appear to miss by this much, if anything."""
     unseen = np.abs(np.diff(command.turns[:, command.axis]))[motion.lost[1:]].sum()
     if unseen >= miss:
-        return f"{motion.lost.sum()} frames could not be tracked"
+        return _untracked(motion)
     sidestep = np.abs(command.sidesteps[:, command.axis]).max()
     # A picture that stands still shows no translation either.
     if motion.flow > _STILL and unseen + np.degrees(sidestep / _NEAR_SCENE) >= miss:
         return f"the commanded {sidestep:.1f} m of translation could explain that"
     return None
+
+
+def _untracked(motion: Motion) -> str:
+    return f"{motion.lost.sum()} of {len(motion.lost)} frames could not be tracked"
 
 
 def _largest(turns: Array) -> tuple[int, int]:

@@ -34,8 +34,9 @@ def test_a_fade_out_and_back_is_flagged(check, pan, into, commanded):
     assert check(frames, commanded).flag in ("frozen", "unknown")
 
 
-def test_a_cut_to_the_far_view_and_back_is_frozen(check, pan):
-    assert check([pan[0]] * 8 + [pan[15]] * 8 + [pan[0]] * 8).flag == "frozen"
+@pytest.mark.parametrize(("commanded", "flag"), [(RIGHT_45, "frozen"), (None, "unknown")])
+def test_a_cut_to_the_far_view_and_back_is_flagged(check, pan, commanded, flag):
+    assert check([pan[0]] * 8 + [pan[15]] * 8 + [pan[0]] * 8, commanded).flag == flag
 
 
 def test_a_turn_the_wrong_way_is_flagged(check, pan):
@@ -86,7 +87,7 @@ def test_a_turn_hidden_by_a_blank_stretch_is_unknown_and_not_short(check, pan):
     frames = [pan[heading // 3] * (heading not in (15, 30)) for heading in headings]
     result = check(frames, yaw_poses(headings))
     assert result.flag == "unknown"
-    assert "3 frames could not be tracked" in result.reason
+    assert "3 of 26 frames could not be tracked" in result.reason
 
 
 def test_walking_forward_is_too_much_translation(check):
