@@ -69,7 +69,7 @@ def score(
     elif scored := [result for result in results if not isinstance(result, MemtaxError)]:
         _print_table(scored, scoring.metrics if compared else (), profile)
     for error in errors:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"memtax: {error}", file=sys.stderr)
     if errors:
         raise typer.Exit(1)
 

@@ -32,7 +32,7 @@ def _agrees_with_pillow(shape: tuple[int, ...], width: int, height: int) -> bool
     return np.array_equal(_across_then_down(noise, width, height), images.resize(noise, width, height))
 
 
-def _across_then_down(frame: Frame, width: int, height: int) -> Frame:
+def _across_then_down(frame: NDArray[Any], width: int, height: int) -> Frame:
     if frame.shape[1] != width:
         # Only the mixing of whole rows vectorises, so the columns are turned into rows and back.
         columns = cv2.transpose(frame.reshape(len(frame), -1)).reshape(frame.shape[1], -1)

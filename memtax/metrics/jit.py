@@ -12,9 +12,10 @@ def kernel(signature: Any, *, reorder: bool = False) -> Callable[[Callable[..., 
     """Compile at import, release the GIL, and keep the machine code on disk where that is possible.
 
     A kernel has one signature because processes that cache different ones at the same moment can swap them.
+    Numba compiles again only when the kernel's own file changes, not when these options do.
     `reorder` lets floating-point sums be vectorised. NaN and infinity keep their meaning.
     """
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc"} if reorder else False}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc"} if reorder else False}
 
     def compile_function(function: Callable[..., Any]) -> Callable[..., Any]:
         try:

@@ -1,16 +1,13 @@
 import json
 
-import typer
 from typer.testing import CliRunner
 
-from memtax.cli.score import score
+from memtax.cli import app
 
 
 def run_score(*arguments):
-    """Run the command alone. A MemtaxError, which `memtax` would print, is raised."""
-    app = typer.Typer()
-    app.command()(score)
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    """A MemtaxError, which the program's entry point would print, is raised."""
+    return CliRunner().invoke(app, ["score", *map(str, arguments)], catch_exceptions=False)
 
 
 def json_lines(result):

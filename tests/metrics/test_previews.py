@@ -89,12 +89,13 @@ def test_phases_match_memobenchs_own_functions(previews, evaluator, package_lpip
 
     reader = runpy.run_path(evaluator / "automated/io/frames.py")["FrameReader"](video)
     read_truth = runpy.run_path(evaluator / "automated/io/metadata.py")["extract_gt_frames_batch"]
+    truth = read_truth(str(reference), list(range(81)))
     fidelity = runpy.run_path(evaluator / "automated/metrics/reference_fidelity.py")["gt_phase_pixel_fidelity"]
     fidelity.__globals__["_lpips_model"] = package_lpips
     phases = list(evaluators_phases(evaluator, 9, 81, *bounds))
     assert [name for name, _, _ in phases] == ["O", "H", "R", "ALL"]
     for name, frames, truths in phases:
-        expected = fidelity(read_truth(str(reference), truths), [reader.get(i) for i in frames], device="cpu")
+        expected = fidelity([truth[i] for i in truths], [reader.get(i) for i in frames], device="cpu")
         measured = ours.get(name, scores)
         assert (measured.psnr, measured.ssim, measured.lpips) == pytest.approx(expected, abs=1e-5)
         if name in ours:
