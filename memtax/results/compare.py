@@ -9,7 +9,7 @@ from pathlib import Path
 from memtax.errors import ConfigError, InputError, some, suggest
 from memtax.metrics.scores import HIGHER_IS_BETTER, METRICS
 from memtax.protocol import modes_of
-from memtax.results.compare_footing import camera_remark, footing
+from memtax.results.compare_footing import camera_remark, environment_remark, footing
 from memtax.results.schema import Result
 from memtax.results.statistics import Estimate, benefit_tax_net
 from memtax.results.store import MethodResults, read_results
@@ -123,7 +123,7 @@ def compare_pair(ours: MethodResults, theirs: MethodResults, *, seed: int) -> Co
             notes.append(f"{manifest.method}, {group}: {MIXED_REFERENCES}.")
         elif members:
             effects += [_effect(group, metric, members, seed) for metric in metrics]
-    notes += found.remarks
+    notes += found.remarks + environment_remark(ours, theirs)
     notes += camera_remark(manifest.method, [result for result, _ in pairs])
     notes += camera_remark(theirs.manifest.method, [result for _, result in pairs])
     return Comparison(

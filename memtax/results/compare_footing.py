@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from memtax.errors import some
 from memtax.results.schema import Result
 from memtax.results.store import MethodResults
-from memtax.results.summary import flag_count
+from memtax.results.summary import MIXED_REFERENCES, flag_count, mixes_references
 
 DEMO_NOTE = "These scores are on memtax's demo world. They are not CASM or MemoBench results."
 SUITE_NAMES = {"casm": "CASM", "memobench": "MemoBench"}
@@ -19,13 +19,14 @@ Reader = Callable[[Result], object]
 # A score against another target is another quantity, so such a sample is left out.
 _TARGETS: dict[str, Reader] = {
     "closure reference (input image or frame 0)": lambda result: result.closure_reference,
-    "reference image or ground truth": lambda result: result.provenance.scored_inputs.get("reference"),
+    "reference image or ground truth": lambda result: _scored_input(result, "reference"),
     "number of ground-truth frames": lambda result: result.reference_frames,
     "task": lambda result: result.mode,
     "start frame": lambda result: result.start_frame,
 }
 _CONDITIONS: dict[str, Reader] = {
     "prompt": lambda result: result.prompt,
+    "camera path": lambda result: _scored_input(result, "poses"),
     "field of view": lambda result: result.hfov,
     "number of frames": lambda result: result.frames,
     "size at which frames were compared": lambda result: result.size,
@@ -58,21 +59,35 @@ def footing(ours: MethodResults, theirs: MethodResults) -> Footing:
     ]
     obstacles += [_sample_difference(ours, theirs, what, samples) for what, samples in targets.items()]
     remarks = [_sample_difference(ours, theirs, *found) for found in _differing(pairs, _CONDITIONS).items()]
-    if settings := _unequal(_run_settings(ours, both), _run_settings(theirs, both)):
+    if settings := _unequal(_run_settings(ours), _run_settings(theirs)):
         remarks.append(f"{_both(ours, theirs)} ran with different settings: {settings}.")
     return Footing([sample for sample in both if sample not in left_out], obstacles, remarks)
 
 
 def footings(methods: Sequence[MethodResults]) -> dict[str, Footing]:
-    """Each method of one suite against the most usual footing. Those without obstacles may be ranked together."""
-    options = [(base, {stored.manifest.method: footing(stored, base) for stored in methods}) for base in methods]
+    """Each method of one suite against the footing that most results share. Those without obstacles may be ranked."""
+    pairs = {one.manifest.method: {other.manifest.method: footing(one, other) for other in methods} for one in methods}
+    base = max(pairs, key=lambda name: sum(len(found.shared) for found in pairs[name].values() if not found.obstacles))
+    standing, ranked = {}, [base]
+    for name, against in pairs.items():
+        # Two methods can each match the base, where it did not record a choice, and still differ from one another.
+        standing[name] = next((against[other] for other in ranked if against[other].obstacles), against[base])
+        if not standing[name].obstacles:
+            ranked.append(name)
+    return standing
 
-    def merit(option: tuple[MethodResults, dict[str, Footing]]) -> tuple[bool, bool, int, int]:
-        base, others = option
-        peers = sum(not other.obstacles for other in others.values())
-        return bool(base.results), not base.missing, peers, len(base.results)
 
-    return max(options, key=merit)[1]
+def ranking_notes(stored: MethodResults, standing: Footing) -> list[str]:
+    """What a reader must know before quoting a method's mean beside the others."""
+    name, results = stored.manifest.method, list(stored.results.values())
+    notes = [f"{name} is not ranked. {' '.join(standing.obstacles)}"] if standing.obstacles else []
+    if (profile := stored.manifest.scoring.profile) != "memtax":
+        notes.append(f"{name} was scored with the profile {profile}.")
+    if stored.manifest.absent:
+        notes.append(f"Absent from the download, and not counted: {_listed(stored.manifest.absent)}.")
+    if mixes_references(results):
+        notes.append(f"{name}: {MIXED_REFERENCES}.")
+    return notes + standing.remarks + camera_remark(name, results)
 
 
 def by_dataset(methods: Sequence[MethodResults]) -> dict[tuple[str, bool], list[MethodResults]]:
@@ -97,27 +112,42 @@ def camera_remark(method: str, results: Sequence[Result]) -> list[str]:
     return [f"{method} has camera flags ({flagged}, of {len(results)} samples): a good score there is not memory."]
 
 
+def environment_of(results: Iterable[Result]) -> dict[str, str]:
+    """The library versions and devices behind some results, with every value that each had."""
+    seen = defaultdict(set)
+    for result in results:
+        for name, value in result.provenance.environment.items():
+            seen[name].add(value)
+    return {name: some(sorted(seen[name])) for name in sorted(seen)}
+
+
+def environment_remark(ours: MethodResults, theirs: MethodResults) -> list[str]:
+    found = _unequal(environment_of(ours.results.values()), environment_of(theirs.results.values()))
+    return [f"{_both(ours, theirs)} ran in different environments: {found}."] if found else []
+
+
 def _scoring_difference(ours: MethodResults, theirs: MethodResults) -> str | None:
     if ours.manifest.demo != theirs.manifest.demo:
         return f"Only one of {_both(ours, theirs)} ran on the demo world."
-    if differences := _unequal(_scoring(ours), _scoring(theirs)):
+    profiles = [{"profile": stored.manifest.scoring.profile} for stored in (ours, theirs)]
+    if differences := _unequal(*profiles) or _unequal(_definition(ours), _definition(theirs)):
         return f"{_both(ours, theirs)} were scored differently: {differences}. Rerun both with one config."
     return None
 
 
-def _scoring(stored: MethodResults) -> dict[str, object]:
-    scoring = stored.manifest.scoring
+def _definition(stored: MethodResults) -> dict[str, object]:
     versions = sorted({result.provenance.protocol_version for result in stored.results.values()})
-    return {"profile": scoring.profile, "protocol version": some(versions) or None, **scoring.definition}
+    return {"protocol version": some(versions) or None, **stored.manifest.scoring.definition}
 
 
-def _run_settings(stored: MethodResults, samples: Sequence[str]) -> dict[str, object]:
-    seen = defaultdict(set)
-    for sample in samples:
-        for name, value in stored.results[sample].provenance.environment.items():
-            seen[name].add(value)
-    info = stored.manifest.method_info
-    return {"seed": info.seed, "lossless": info.lossless, **{name: some(sorted(seen[name])) for name in sorted(seen)}}
+def _scored_input(result: Result, name: str) -> str | None:
+    """The digest of an input, or None where there was no file to read."""
+    digest = result.provenance.scored_inputs.get(name)
+    return None if digest in ("none", "frame 0") else digest
+
+
+def _run_settings(stored: MethodResults) -> dict[str, object]:
+    return {"seed": stored.manifest.method_info.seed, "lossless": stored.manifest.method_info.lossless}
 
 
 def _unequal(ours: Mapping[str, object], theirs: Mapping[str, object]) -> str:

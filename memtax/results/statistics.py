@@ -38,7 +38,7 @@ def estimate(
     """The unweighted mean of `values`. `floor` and `ceiling` are the ends of the score's own range.
 
     The interval is a studentized bootstrap over scenes, widened where the jackknife's t interval reaches further.
-    Plain percentiles cover about 85% at five scenes, and the bootstrap alone about 92% where scenes differ in size.
+    Plain percentiles cover about 86% at five scenes, and the bootstrap alone about 91% where scenes differ in size.
     """
     mean = math.fsum(values) / len(values)
     _, scene_index, sizes = np.unique(np.asarray(scenes), return_inverse=True, return_counts=True)
@@ -53,8 +53,13 @@ def estimate(
     below, above = _bootstrap_reach(residuals, sizes.astype(np.float64), seed)
     if not math.isfinite(below + above):
         return Estimate(mean, no_interval="too few scenes differ from one another")
-    least = _jackknife_reach(residuals, sizes.astype(np.float64), effective)
-    return Estimate(mean, max(mean - max(below, least), floor), min(mean + max(above, least), ceiling))
+    reach = _jackknife_reach(residuals, sizes.astype(np.float64), effective)
+    low, high = mean - reach, mean + reach
+    if math.isfinite(floor) and mean > floor:
+        # A mean near its floor is skewed upwards, and its square root is nearer to normal.
+        root = math.sqrt(mean - floor)
+        low, high = (floor + max(root + side * reach / (2 * root), 0) ** 2 for side in (-1, 1))
+    return Estimate(mean, max(min(mean - below, low), floor), min(max(mean + above, high), ceiling))
 
 
 def benefit_tax_net(
@@ -104,7 +109,7 @@ def _jackknife_reach(residuals: Floats, sizes: Floats, effective_scenes: float) 
     return float(stdtrit(effective_scenes - 1, 1 - _TAIL) * error)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=8)
 def _draws(scenes: int, seed: int) -> Floats:
     """How often each resample draws each scene, shaped (resamples, scenes)."""
     return np.random.default_rng(seed).multinomial(scenes, np.full(scenes, 1 / scenes), _RESAMPLES).astype(np.float64)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from memtax.files import write_text
 from memtax.results import table_formats
-from memtax.results.compare_footing import DEMO_NOTE, SUITE_NAMES, by_dataset, camera_remark, dataset_name, footings
+from memtax.results.compare_footing import DEMO_NOTE, SUITE_NAMES, by_dataset, dataset_name, footings, ranking_notes
 from memtax.results.store import MethodResults, read_results
 from memtax.results.summary import Row, summary_rows, write_csv
 from memtax.results.table_formats import COLUMNS, Block, Entry
@@ -78,23 +78,15 @@ def _measured(suite: str, demo: bool, methods: Sequence[MethodResults]) -> Block
     entries = {}
     for stored in methods:
         name, pooled = stored.manifest.method, summary_rows(stored)[0]
-        obstacles = standing[name].obstacles
-        notes = [f"{name} is not ranked. {' '.join(obstacles)}"] if obstacles else []
-        if (profile := stored.manifest.scoring.profile) != "memtax":
-            notes.append(f"{name} was scored with the profile {profile}.")
-        if pooled["absent"]:
-            notes.append(f"{pooled['absent']} listed samples are absent from the download, and are not counted.")
-        if pooled["note"]:
-            notes.append(f"{name}: {pooled['note']}.")
-        notes += standing[name].remarks + camera_remark(name, list(stored.results.values()))
         scores = {column: pooled[column] for column in COLUMNS}
-        entries[name] = Entry(scores, not obstacles, (pooled["scored"], pooled["expected"]), tuple(notes))
+        notes = ranking_notes(stored, standing[name])
+        entries[name] = Entry(scores, not standing[name].obstacles, (pooled["scored"], pooled["expected"]), notes)
     return Block(f"demo_{suite}" if demo else suite, dataset_name(suite, demo), entries)
 
 
 def _published(suite: str, paper: dict[str, dict[str, str]]) -> Block:
     entries = {
-        name: Entry({column: float(row[f"{suite}_{column}"]) for column in COLUMNS}, notes=(PUBLISHED_NOTE,))
+        name: Entry({column: float(row[f"{suite}_{column}"]) for column in COLUMNS}, notes=[PUBLISHED_NOTE])
         for name, row in paper.items()
     }
     return Block(f"published_{suite}", f"{SUITE_NAMES[suite]}, published", entries)

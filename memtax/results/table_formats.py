@@ -29,7 +29,7 @@ class Entry:
     ranked: bool = True
     counts: tuple[int, int] | None = None
     """Scored and expected samples. Published figures have none."""
-    notes: tuple[str, ...] = ()
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

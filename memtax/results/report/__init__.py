@@ -10,7 +10,7 @@ from memtax import __version__
 from memtax.files import write_text
 from memtax.progress import progress
 from memtax.results.compare import CAVEATS, METRIC_NAMES, check_reference
-from memtax.results.compare_footing import DEMO_NOTE, by_dataset
+from memtax.results.compare_footing import DEMO_NOTE, by_dataset, environment_of
 from memtax.results.report.boards import dataset_board
 from memtax.results.report.media import Media
 from memtax.results.report.samples import sample_views
@@ -53,11 +53,12 @@ def report(
     environment = Environment(loader=PackageLoader(__name__, "page"), autoescape=True, undefined=StrictUndefined)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     template = environment.get_template("index.html")
-    fixed = {"version": __version__, "caveats": CAVEATS, "legend": LEGEND, "demo_note": DEMO_NOTE}
+    texts = {"version": __version__, "caveats": CAVEATS, "legend": LEGEND, "demo_note": DEMO_NOTE}
+    runs = [(one, environment_of(one.results.values())) for one in stored]
 
     # Converting can take long, so the page is written first: it is of use at once, and after an interruption.
-    write_text(page, template.render(fixed, data=data, table=table, stored=stored))
+    write_text(page, template.render(texts, data=data, table=table, runs=runs))
     if media.convert(max_previews, f"Converting for the browser ({page} is ready to open)"):
-        write_text(page, template.render(fixed, data=data, table=table, stored=stored))
+        write_text(page, template.render(texts, data=data, table=table, runs=runs))
     media.prune()
     return page

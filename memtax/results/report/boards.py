@@ -14,11 +14,11 @@ from memtax.errors import some
 from memtax.metrics.scores import FLAGS, METRICS
 from memtax.protocol import CHUNK, TASKS, modes_of
 from memtax.results.compare import DEFAULT_REFERENCE, compare_pair, scene_of
-from memtax.results.compare_footing import Footing, camera_remark, dataset_name, footings
+from memtax.results.compare_footing import Footing, dataset_name, footings, ranking_notes
 from memtax.results.schema import Result
 from memtax.results.statistics import estimate
 from memtax.results.store import MethodResults
-from memtax.results.summary import MIXED_REFERENCES, flag_count, mean_of, mixes_references
+from memtax.results.summary import flag_count, mean_of
 
 Json = dict[str, Any]
 
@@ -71,7 +71,8 @@ def _only(stored: MethodResults, group: str) -> MethodResults:
 
 def _group_board(methods: Sequence[MethodResults], seed: int) -> Json:
     standing = footings(methods)
-    notes = [note for stored in methods for note in _notes(stored, standing[stored.manifest.method])]
+    notes = [note for stored in methods for note in ranking_notes(stored, standing[stored.manifest.method])]
+    notes += [note for stored in methods for note in _missing(stored)]
     return {
         "rows": [_row(stored, standing[stored.manifest.method], seed) for stored in methods],
         "notes": list(dict.fromkeys(notes)),
@@ -105,19 +106,12 @@ def _score(results: Sequence[Result], metric: str, seed: int) -> Json | None:
     return asdict(estimate(values, [scene_of(result) for result in results], seed=seed, **limits))
 
 
-def _notes(stored: MethodResults, standing: Footing) -> list[str]:
-    name, results = stored.manifest.method, list(stored.results.values())
-    notes = [f"† {name} is not ranked. {' '.join(standing.obstacles)}"] if standing.obstacles else []
+def _missing(stored: MethodResults) -> list[str]:
     by_reason = defaultdict(list)
     for sample, reason in stored.missing.items():
         by_reason[reason.partition("\n")[0]].append(sample)
-    for reason, samples in list(by_reason.items())[:_MOST_REASONS]:
-        notes.append(f"{name} lacks {some(samples, 3)}: {reason}")
-    if absent := stored.manifest.absent:
-        notes.append(f"{len(absent)} listed samples are absent from the download, and are not counted.")
-    if mixes_references(results):
-        notes.append(f"{name}: {MIXED_REFERENCES}.")
-    return notes + standing.remarks + camera_remark(name, results)
+    commonest = sorted(by_reason, key=lambda reason: -len(by_reason[reason]))[:_MOST_REASONS]
+    return [f"{stored.manifest.method} lacks {some(by_reason[reason], 3)}: {reason}" for reason in commonest]
 
 
 def _timeline(methods: Sequence[MethodResults]) -> Json | None:

@@ -22,10 +22,11 @@ from PIL import Image
 
 from memtax.errors import InputError
 from memtax.files import atomic
-from memtax.media.folders import IMAGE_SUFFIXES
+from memtax.media.folders import VIDEO_SUFFIXES
 from memtax.media.images import resize
 from memtax.media.read import lazy_frames, read_frames
 from memtax.media.write import write_video
+from memtax.metrics.settings import thread_share
 from memtax.progress import progress
 from memtax.protocol import Frame
 from memtax.results.schema import Result
@@ -36,7 +37,7 @@ _PREVIEW_FPS = 16
 _MOST_THREADS = 8
 _BROWSER_PROFILES = (b"\x42", b"\x4d", b"\x64")  # H.264 Baseline, Main and High, which are all 8-bit 4:2:0.
 _OUR_NAME = re.compile(r"[0-9a-f]{24}\.(mp4|jpg)")
-_NOT_CONVERTED = "Not converted for the browser yet. Let `memtax report` finish, or run it again."
+_NOT_CONVERTED = "Not converted for the browser: --max-previews was reached. Run `memtax report` again."
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Media:
         preview = self._file(".mp4", "preview", content)
         if not preview.exists():
             place = self._file(".mp4", "link", content, source) if Path(result.video).is_absolute() else source
-            seconds = _playable_seconds(place if os.path.isfile(place) else source, result.frames)  # noqa: PTH113
+            seconds = _playable_seconds(place if _exists(place) else source, result.frames)
             if seconds and _link(place, source):
                 return {"url": self._url(place), "seconds": seconds, "preview": False}
             self._plan(preview, _Job(rank, True, partial(_write_preview, preview, source, result)), source)
@@ -75,32 +76,33 @@ class Media:
         if result.reference_end is None:
             return None
         source = stored.path(result, result.reference_end)
-        if not Path(result.reference_end).is_absolute() and source.suffix == ".png":
+        if not Path(result.reference_end).is_absolute() and source.suffix == ".png" and _exists(source):
             return self._url(source)
         still = self._file(".jpg", _content(stored, result, "reference"), source.name, result.size)
         if not still.exists():
-            slow = source.suffix.lower() not in IMAGE_SUFFIXES
+            slow = source.suffix.lower() in VIDEO_SUFFIXES
             self._plan(still, _Job(rank, slow, partial(_write_last_frame, still, source, result)), source)
         return self._url(still)
 
     def convert(self, most_slow: int | None, description: str) -> bool:
-        """Make the planned files, worst sample first. Return whether any source turned out to be unreadable."""
+        """Make the planned files, worst sample first. Return whether that added to `problems`."""
         planned = sorted(self._jobs, key=lambda path: self._jobs[path].rank)
         chosen = [path for path in planned if not self._jobs[path].slow]
         chosen += [path for path in planned if self._jobs[path].slow][:most_slow]
-        failed = False
-        pool = ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MOST_THREADS))
+        unmade = {self._url(path): _NOT_CONVERTED for path in sorted(set(planned) - set(chosen))}
+        pool = ThreadPoolExecutor(min(thread_share(1), _MOST_THREADS))
         try:
             with progress(description) as update:
                 for done, (path, work) in enumerate([(p, pool.submit(self._jobs[p].run)) for p in chosen], 1):
                     try:
                         work.result()
                     except InputError as error:
-                        self.problems[self._url(path)], failed = str(error), True
+                        unmade[self._url(path)] = str(error)
                     update(done, len(chosen))
         finally:
             pool.shutdown(cancel_futures=True)
-        return failed
+        self.problems |= unmade
+        return bool(unmade)
 
     def prune(self) -> None:
         """Remove the previews and links of results that are no longer in the report."""
@@ -114,11 +116,13 @@ class Media:
         return path
 
     def _plan(self, path: Path, job: _Job, source: Path) -> None:
-        if os.path.exists(source):  # noqa: PTH110
+        if _exists(source):
             self._jobs.setdefault(path, job)
-            self.problems[self._url(path)] = _NOT_CONVERTED
+            self.problems.pop(self._url(path), None)
         elif path not in self._jobs:
-            self.problems[self._url(path)] = f"{source} is missing. Put it back and run `memtax report` again."
+            self.problems[self._url(path)] = (
+                f"{source} is missing or unreadable. Put it back and run `memtax report` again."
+            )
 
     def _url(self, path: Path) -> str:
         return quote(os.fsencode(os.path.relpath(path, self._page_folder)))
@@ -129,11 +133,18 @@ def _content(stored: MethodResults, result: Result, name: str) -> str:
     return provenance.scored_inputs.get(name) or f"{stored.folder.name}/{result.sample}/{provenance.scoring_key}"
 
 
+def _exists(path: Path) -> bool:
+    """Unlike Path.exists, this does not raise in a folder that only another user may read."""
+    return os.access(path, os.R_OK) and (path.is_file() or path.is_dir())
+
+
 def _playable_seconds(path: Path, frames: int) -> float | None:
     """The length of a video that every browser plays, and in which a frame's number gives its time. Otherwise None."""
-    if path.suffix.lower() != ".mp4" or not os.path.isfile(path):  # noqa: PTH113
+    if path.suffix.lower() != ".mp4" or not _exists(path):
         return None
-    with suppress(av.FFmpegError, OSError, IndexError), av.open(f"file:{path}", format="mp4") as container:
+    # With no decoder allowed, opening reads the header alone, which is thirty times faster.
+    header_only = {"codec_whitelist": "none"}
+    with suppress(av.FFmpegError, IndexError), av.open(f"file:{path}", format="mp4", options=header_only) as container:
         stream = container.streams.video[0]
         codec = stream.codec_context
         plays = codec and codec.name == "h264" and (codec.extradata or b"")[1:2] in _BROWSER_PROFILES

@@ -58,7 +58,7 @@ function drawTimeline({ timeline, rows }, metric) {
   if (!lines.length) return fill(body, empty(`${data.metrics[metric]} was not measured.`));
   const mark = (method) => (rows.find((row) => row.method === method).ranked ? "" : " †");
   fill(body,
-    el("p", { class: "lead" }, `Mean ${data.metrics[metric]} over the samples with ground truth (counts in brackets).`),
+    el("p", { class: "lead" }, `Mean ${data.metrics[metric]} of the (n) samples with ground truth.`),
     frameChart({ ...timeline, lines, metric, width: CHART_WIDTH, height: CHART_HEIGHT }),
     el("div", { class: "legend" }, lines.map((line) => named(line.method, `${mark(line.method)} (${line.samples})`))),
     el("p", { class: "small" },

@@ -13,7 +13,7 @@ function axis(values, from, to) {
 const rule = (kind, x1, y1, x2, y2) => svg("line", { class: kind, x1, y1, x2, y2 });
 const label = (text, x, y, anchor = "middle", kind = null) => svg("text", { class: kind, x, y, "text-anchor": anchor }, `${text}`);
 const tip = (text) => svg("title", {}, text);
-const shortened = (name) => (name.length > 13 ? `${name.slice(0, 6)}…${name.slice(-6)}` : name);
+const shortened = (name) => (name.length > 12 ? `${name.slice(0, 5)}…${name.slice(-5)}` : name);
 const chart = (width, height, name, ...parts) =>
   svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": name }, parts);
 

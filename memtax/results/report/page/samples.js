@@ -6,7 +6,7 @@ function cameraLine({ camera }) {
   if (!camera) return null;
   const degrees = (turn) => (turn == null ? "an unknown angle" : `${turn.toFixed(1)}°`);
   const asked = camera.commanded == null ? "" : `, asked for ${degrees(camera.commanded)}`;
-  return camera.reason ? `Camera: ${camera.reason}` : `Camera turned ${degrees(camera.turn)}${asked}.`;
+  return camera.reason ?? `The camera turns ${degrees(camera.turn)}${asked}.`;
 }
 
 function card(run, view, metric) {
@@ -46,7 +46,7 @@ function drawSample(sample, metric) {
   const runs = scoredRuns(sample);
   const views = new Map(runs.map((run) => [run, player(run, leaving.signal)]));
   const prompts = new Set(runs.map((run) => run.prompt).filter(Boolean));
-  const aimed = runs.find((run) => run.target);
+  const aimed = runs.find((run) => run.target && !(run.target in data.problems));
   const picture = aimed && el("figure", {},
     el("img", { src: aimed.target, alt: "", style: `aspect-ratio:${aimed.size.join("/")}`, error: () => picture.remove() }),
     el("figcaption", {}, aimed.closure ? "input image" : "last ground truth"));

@@ -2,8 +2,8 @@ const STILL_WIDTH = 480;
 const PRESENTATION_WAIT_MS = 1500;
 const PLAY_FPS = 24;
 
-const whyNot = (url) =>
-  data.problems[url] ?? `Cannot show ${decodeURIComponent(url)}. It was moved or deleted, or this browser does not play H.264.`;
+const whyNot = (url) => data.problems[url] ?? `Cannot show ${url}. Either "memtax report" has not finished converting it, ` +
+  "or it was moved or deleted, or this browser does not play H.264.";
 const frameTime = (run, frame) => ((frame + 0.5) / run.frames) * run.video.seconds;
 
 function until(target, event, signal) {
@@ -17,6 +17,7 @@ function until(target, event, signal) {
 
 // Simple servers, such as Python's http.server, send no byte ranges, and without them a browser cannot seek.
 async function seekable(url, signal) {
+  if (url in data.problems) throw new Error(whyNot(url));
   if (location.protocol === "file:") return url;
   const copy = URL.createObjectURL(await (await fetch(url, { signal })).blob());
   signal.addEventListener("abort", () => URL.revokeObjectURL(copy));
@@ -54,6 +55,12 @@ function paint(canvas, picture, blend = "source-over") {
   context.drawImage(picture, 0, 0, canvas.width, canvas.height);
 }
 
+async function loadImage(url) {
+  if (url in data.problems) return null;
+  const image = el("img", { src: url });
+  return image.decode().then(() => image, () => null);
+}
+
 async function drawStills(run, address, [first, turnaround, last, difference], signal) {
   const reader = el("video", { preload: "auto" });
   await open(reader, address, signal);
@@ -62,12 +69,8 @@ async function drawStills(run, address, [first, turnaround, last, difference], s
     paint(canvas, reader);
   }
   release(reader);
-  const target = run.target ? el("img", { src: run.target }) : first;
-  try {
-    await target.decode?.();
-  } catch {
-    return difference.parentNode.replaceWith(el("p", { class: "small" }, `No difference frame. ${whyNot(run.target)}`));
-  }
+  const target = run.target ? await loadImage(run.target) : first;
+  if (!target) return difference.parentNode.replaceWith(el("p", { class: "small" }, `No difference frame. ${whyNot(run.target)}`));
   paint(difference, last);
   paint(difference, target, "difference");
 }
@@ -75,7 +78,12 @@ async function drawStills(run, address, [first, turnaround, last, difference], s
 // A run's video above its four stills. `aria-busy` is false once they are drawn, or replaced by the reason why not.
 function player(run, signal) {
   const [width, height] = run.size;
-  const video = el("video", { controls: "", loop: "", playsinline: "", preload: "auto", style: `aspect-ratio:${width}/${height}` });
+  const video = el("video", {
+    loop: "", playsinline: "", preload: "auto", style: `aspect-ratio:${width}/${height}`,
+    // A paused video's controls would darken a third of the picture.
+    mouseenter: () => (video.controls = true),
+    mouseleave: () => (video.controls = false),
+  });
   const captions = ["first", `${run.turnaround[0]} (${run.turnaround[1]})`, "last", "difference"];
   const canvases = captions.map(() => el("canvas", { width: STILL_WIDTH, height: Math.round((STILL_WIDTH * height) / width) }));
   const stills = canvases.map((canvas, index) => el("figure", {}, canvas, el("figcaption", {}, captions[index])));

@@ -1,0 +1,180 @@
+"""What `report` writes, read without a browser."""
+
+import json
+import re
+import shutil
+from fractions import Fraction
+from pathlib import Path
+from urllib.parse import unquote
+
+import av
+import pytest
+
+from memtax.errors import ConfigError
+from memtax.media.read import count_frames
+from memtax.metrics.scores import PerFrame, Phase
+from memtax.results.report import media, report
+from tests.report.stores import FRAMES, add_method, add_video, ramp
+
+
+def page_data(page):
+    return json.loads(re.search(r'type="application/json">(.*?)</script>', page.read_text(encoding="utf-8"))[1])
+
+
+def videos(page):
+    return {sample["id"]: sample["runs"][0]["video"] for sample in page_data(page)["datasets"][0]["samples"]}
+
+
+def file_of(page, video):
+    return page.parent / unquote(video["url"])
+
+
+def lossless_store(out, scores):
+    folder = add_method(out, "mine", scores)
+    for sample in scores:
+        add_video(folder / sample / "video.mp4", lossless=True)
+    return folder
+
+
+def test_the_command_writes_the_page_and_the_table_and_leaves_the_results_alone(tmp_path, run):
+    folder = add_method(tmp_path, "mine", {"D_1": 0.5})
+    add_video(folder / "D_1" / "video.mp4")
+    before = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+    outcome = run("report", tmp_path, "--published")
+    assert outcome.exit_code == 0
+    assert str(tmp_path / "report" / "index.html") in outcome.stdout
+    assert {path.name for path in (tmp_path / "report").iterdir()} == {
+        "index.html",
+        *(f"table.{suffix}" for suffix in ("md", "csv", "tex")),
+    }
+    assert "0.704" in (tmp_path / "report" / "table.tex").read_text()
+    assert before == {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+
+
+def test_the_reference_is_i3dm_or_the_one_asked_for_or_one_that_the_page_names(tmp_path):
+    def chosen(**options):
+        dataset = page_data(report(tmp_path, **options))["datasets"][0]
+        return dataset["reference"], dataset["whyReference"]
+
+    for method in ("alpha", "forget"):
+        add_method(tmp_path, method, {"D_1": 0.5})
+    assert chosen() == ("forget", "i3dm has no results here, so forget is the reference (--reference chooses).")
+    add_method(tmp_path, "i3dm", {"D_1": 0.5})
+    assert chosen() == ("i3dm", "")
+    assert chosen(reference="alpha") == ("alpha", "")
+    with pytest.raises(ConfigError, match="alpha, forget, i3dm"):
+        chosen(reference="beta")
+
+
+def test_the_mean_curve_stretches_other_lengths_and_marks_the_median_phase(tmp_path):
+    def clip(frames, gain, hidden):
+        numbers = list(range(frames))
+        values = [gain * frame / (frames - 1) for frame in numbers]
+        phases = {"disappeared": Phase(hidden, frames - 1, None, 0.5, None)}
+        return {"frames": frames, "per_frame": PerFrame(numbers, numbers, None, values, values), "phases": phases}
+
+    clips = {"001": clip(243, 0.9, 50), "002": clip(81, 0.3, 40), "003": clip(243, 0.6, 200)}
+    add_method(tmp_path, "mine", clips, suite="memobench")
+    timeline = page_data(report(tmp_path))["datasets"][0]["groups"]["all"]["timeline"]
+    curves = timeline["lines"][0]["curves"]
+    assert (curves["ssim"][::121], curves["lpips"][::121], curves["psnr"]) == ([0, 0.3, 0.6], [1, 0.7, 0.4], None)
+    assert (timeline["phases"], timeline["stretched"]) == ({"disappeared": 121}, True)
+
+
+def test_previews_are_made_worst_first_kept_for_the_next_build_and_dropped_with_their_result(tmp_path):
+    lossless_store(tmp_path, {"D_good": 0.9, "D_bad": 0.1})
+    page = report(tmp_path, max_previews=1)
+    bad, good = (file_of(page, video) for video in videos(page).values())
+    assert list(videos(page)) == ["D_bad", "D_good"]
+    assert (count_frames(bad), good.exists()) == (FRAMES, False)
+    assert "--max-previews" in page_data(page)["problems"][videos(page)["D_good"]["url"]]
+
+    made = bad.stat().st_mtime_ns
+    report(tmp_path, max_previews=1)
+    assert (bad.stat().st_mtime_ns, good.exists()) == (made, True)
+
+    own = bad.with_name("figure.mp4")
+    own.touch()
+    add_method(tmp_path, "mine", {"D_good": 0.9, "D_bad": {"inputs": {"video": "regenerated"}}})
+    report(tmp_path, max_previews=0)
+    assert set(bad.parent.iterdir()) == {good, own}
+
+
+def test_an_interrupted_build_leaves_a_page(tmp_path, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    lossless_store(tmp_path, {"D_1": 0.5})
+    monkeypatch.setattr(media, "write_video", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        report(tmp_path)
+    assert list(videos(tmp_path / "report" / "index.html")) == ["D_1"]
+
+
+def test_a_long_build_shows_progress(tmp_path, monkeypatch, capsys):
+    lossless_store(tmp_path, {"D_1": 0.5, "D_2": 0.5})
+    monkeypatch.setattr("memtax.progress._LOG_EVERY_S", 0)
+    report(tmp_path)
+    assert re.search(r"Converting.*index.html is ready to open.*2/2", capsys.readouterr().err)
+
+
+def test_a_broken_video_is_named_and_stops_no_other(tmp_path):
+    folder = lossless_store(tmp_path, {"D_1": 0.1, "D_2": 0.2, "D_3": 0.3})
+    (folder / "D_1" / "video.mp4").write_bytes(b"not a video")
+    add_video(folder / "D_2" / "video.mp4", frames=5)
+    page = report(tmp_path)
+    problems, found = page_data(page)["problems"], videos(page)
+    assert str(folder / "D_1" / "video.mp4") in problems[found["D_1"]["url"]]
+    assert "has 5 frames, but had 9" in problems[found["D_2"]["url"]]
+    assert [file_of(page, video).exists() for video in found.values()] == [False, False, True]
+
+
+def encode(path, codec="libx264", pixels="yuv420p", times=range(FRAMES)):
+    with av.open(path, "w") as container:
+        stream = container.add_stream(codec, rate=10, width=64, height=36, pix_fmt=pixels)
+        for time, picture in zip(times, ramp(), strict=True):
+            frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
+            frame.pts, frame.time_base = time, Fraction(1, 10)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "preview"),
+    [
+        ("plain.mp4", {}, False),
+        ("ten-bit.mp4", {"pixels": "yuv420p10le"}, True),
+        ("full-chroma.mp4", {"pixels": "yuv444p"}, True),
+        ("opencv.mp4", {"codec": "mpeg4"}, True),
+        ("variable.mp4", {"times": [0, 1, 2, 3, 4, 9, 10, 30, 31]}, True),
+        ("archive.mkv", {"codec": "ffv1"}, True),
+    ],
+)
+def test_an_imported_video_is_converted_only_if_a_browser_could_not_play_or_seek_it(tmp_path, name, form, preview):
+    encode(tmp_path / name, **form)
+    add_method(tmp_path / "out", "wan", {"D_1": {"video": str(tmp_path / name)}})
+    page = report(tmp_path / "out")
+    video = videos(page)["D_1"]
+    assert (video["preview"], file_of(page, video).is_symlink()) == (preview, not preview)
+    assert count_frames(file_of(page, video)) == FRAMES
+
+
+def test_without_symbolic_links_an_imported_video_is_converted(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    add_method(tmp_path / "out", "wan", {"D_1": {"video": str(add_video(tmp_path / "wan.mp4"))}})
+    monkeypatch.setattr(Path, "symlink_to", refuse)
+    page = report(tmp_path / "out")
+    assert count_frames(file_of(page, videos(page)["D_1"])) == FRAMES
+
+
+def test_a_copy_on_a_machine_without_the_data_can_be_rebuilt(tmp_path):
+    outside = str(add_video(tmp_path / "data" / "clip.mp4"))
+    add_method(tmp_path / "out", "wan", {"D_1": {"video": outside, "reference_end": outside}})
+    report(tmp_path / "out")
+    shutil.copytree(tmp_path / "out", tmp_path / "laptop")
+    shutil.rmtree(tmp_path / "data")
+    page = report(tmp_path / "laptop")
+    assert page_data(page)["problems"] == {}
+    assert sorted(path.suffix for path in (page.parent / "media").iterdir()) == [".jpg", ".mp4"]

@@ -1,0 +1,101 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from memtax.results.statistics import benefit_tax_net, estimate
+
+SYNTHETIC_SCENES = [15, 12, 4, 12, 11, 11, 22, 7, 19, 20, 14, 20, 12, 17]
+LAYOUTS = {
+    "small CASM list": [2] * 6 + [1] * 10,
+    "three large scenes and ten clips": [8] * 3 + [1] * 10,
+    "MemoBench synthetic": SYNTHETIC_SCENES,
+    "all of MemoBench": SYNTHETIC_SCENES + [1] * 164,
+}
+
+
+def clips(count):
+    return [f"clip{index}" for index in range(count)]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_interval_covers_the_truth_about_95_times_in_100(layout):
+    """Improvements are normal, with a part that a scene's samples share, so the true values have a closed form."""
+    mean, between, within, trials = 0.01, 0.04, 0.03, 1000
+    spread = math.hypot(between, within)
+    benefit = mean * stats.norm.cdf(mean / spread) + spread * stats.norm.pdf(mean / spread)
+    sizes = LAYOUTS[layout]
+    scene = np.repeat(np.arange(len(sizes)), sizes)
+    names, random = scene.astype(str), np.random.default_rng(0)
+
+    hits = {"benefit": [], "tax": [], "net": []}
+    for _ in range(trials):
+        gains = mean + random.normal(0, between, len(sizes))[scene] + random.normal(0, within, len(scene))
+        found = benefit_tax_net(gains, names, seed=0)
+        for record, one, truth in zip(hits.values(), found, (benefit, benefit - mean, mean), strict=True):
+            if not one.no_interval:
+                record.append(one.low <= truth <= one.high)
+
+    print(f"\n{layout}:", *(f"{name} {np.mean(record):.1%} of {len(record)};" for name, record in hits.items()))
+    assert len(hits["net"]) == trials
+    assert 0.93 <= np.mean(hits["net"]) <= 0.975
+    for side in ("benefit", "tax"):
+        assert len(hits[side]) > 0.85 * trials
+        assert 0.93 <= np.mean(hits[side]) <= 0.985
+
+
+def test_independent_clips_give_about_students_interval():
+    values = np.random.default_rng(1).normal(0.5, 0.1, 60)
+    found = estimate(values, clips(60), seed=0)
+    student = stats.ttest_1samp(values, 0).confidence_interval()
+    assert (found.low, found.high) == pytest.approx(student, abs=0.1 * (student.high - found.value))
+
+
+def test_repeating_a_scenes_samples_does_not_narrow_the_interval():
+    values = np.random.default_rng(2).normal(0, 1, 12)
+    once = estimate(values, clips(12), seed=0)
+    repeated = estimate(np.tile(values, 20), clips(12) * 20, seed=0)
+    assert (repeated.low, repeated.high) == pytest.approx((once.low, once.high))
+
+
+def test_the_seed_decides_the_interval_and_the_order_of_samples_does_not():
+    values, scenes = np.random.default_rng(3).exponential(1, 15), clips(15)
+    found = estimate(values, scenes, seed=7)
+    assert found == estimate(values[::-1], scenes[::-1], seed=7)
+    assert found != estimate(values, scenes, seed=8)
+
+
+@pytest.mark.parametrize(
+    ("values", "scenes", "reason"),
+    [
+        ([0.3], ["a"], "too few scenes: 1,"),
+        (range(100), list("abcd") * 25, "too few scenes: 4,"),
+        (range(100), ["a"] * 94 + clips(6), "a few large ones make the 7 count as 1"),
+        ([0.1] * 10, clips(10), "too few scenes differ"),
+    ],
+)
+def test_too_little_evidence_gives_a_reason_and_no_interval(values, scenes, reason):
+    found = estimate(list(values), scenes, seed=0)
+    assert (found.value, found.low, found.high) == (pytest.approx(np.mean(values)), None, None)
+    assert reason in found.no_interval
+
+
+def test_a_tax_that_was_never_seen_is_not_claimed_to_be_exactly_zero():
+    benefit, tax, net = benefit_tax_net(np.linspace(0.1, 0.3, 10), clips(10), seed=0)
+    assert (tax.value, tax.high) == (0, None)
+    assert "with a loss: 0" in tax.no_interval
+    assert 0 < benefit.low < benefit.value == net.value
+
+
+@given(st.lists(st.tuples(st.floats(-1, 1), st.sampled_from("abcdefghijkl")), min_size=1, max_size=40))
+def test_net_is_benefit_less_tax_and_swapping_the_methods_swaps_them(samples):
+    gains, scenes = zip(*samples, strict=True)
+    benefit, tax, net = benefit_tax_net(gains, scenes, seed=0)
+    assert net.value == pytest.approx(benefit.value - tax.value, abs=1e-12)
+    swapped = benefit_tax_net([-gain for gain in gains], scenes, seed=0)[0]
+    assert (swapped.value, swapped.low, swapped.high) == (tax.value, tax.low, tax.high)
+    for found, floor in ((benefit, 0), (tax, 0), (net, -math.inf)):
+        assert found.no_interval or floor <= found.low <= found.value <= found.high < math.inf
