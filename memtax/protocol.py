@@ -55,6 +55,8 @@ TASKS = {
     )
 }
 SUITES = ("casm", "memobench")
+RESULT_PREFIXES = {"casm": "res_casm_test_", "memobench": "res_memobench_"}
+"""What a method's results folder is called, before the method's name."""
 
 
 def modes_of(suite: str) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from memtax.errors import ConfigError
 from memtax.files import write_text
 
-_PYTEST_INI = "[pytest]\naddopts = -ra\n"
+_PYTEST_INI = "[pytest]\ntestpaths = benchmarks\naddopts = -ra\n"
 _PYTEST_CONFIGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 
 

@@ -10,11 +10,10 @@ from memtax.datasets.clips import SPLIT_FOLDERS, clip_key
 from memtax.datasets.disk import children
 from memtax.datasets.sample import Sample
 from memtax.errors import InputError, MissingInput, some
-from memtax.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from memtax.media.folders import IMAGE_SUFFIXES, INPUT_IMAGE, VIDEO_SUFFIXES
+from memtax.protocol import RESULT_PREFIXES
 
-RESULT_PREFIXES = {"casm": "res_casm_test_", "memobench": "res_memobench_"}
 FRAME_FOLDERS = ("frames", "samples-rgb")
-INPUT_IMAGE = "input.png"
 
 
 class ImportedVideos:

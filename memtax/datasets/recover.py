@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from memtax.datasets.disk import children, subfolders
-from memtax.datasets.imported import INPUT_IMAGE, RESULT_PREFIXES
 from memtax.datasets.samplelist import Entry, frame_number
 from memtax.errors import InputError, MissingInput, some
+from memtax.media.folders import INPUT_IMAGE
+from memtax.protocol import RESULT_PREFIXES
 from memtax.textfiles import check_name, read_json
 
 SCENE_KEYS = ("scene", "scene_name", "scene_id", "video_name", "video_id", "video")

@@ -115,8 +115,8 @@ class Output:
         if self._work:
             work = self._work
             lines.append(
-                f"{work['generated']} generated, {work['scored']} scored from existing videos, {work['reused']} reused. "
-                f"Results are in {self._run.plan.config.out}"
+                f"{work['generated']} generated, {work['scored']} scored from existing videos, "
+                f"{work['reused']} reused. Results are in {self._run.plan.config.out}"
             )
         return lines + self.remarks
 

@@ -7,16 +7,16 @@ from pathlib import Path
 
 from memtax.errors import InputError
 from memtax.files import Lock, write_json
+from memtax.protocol import RESULT_PREFIXES
 from memtax.results.schema import Manifest, Problem, Record, Result
 
 MANIFEST = "manifest.json"
 METRICS_FILE = "metrics.json"
 PROBLEM = "problem.json"
-_PREFIXES = {"casm": "res_casm_test_", "memobench": "res_memobench_"}
 
 
 def method_folder(out: Path, suite: str, method: str) -> Path:
-    return out / f"{_PREFIXES[suite]}{method}"
+    return out / f"{RESULT_PREFIXES[suite]}{method}"
 
 
 def work_folder(out: Path) -> Path:

@@ -53,7 +53,7 @@ def submit_array(commands: Sequence[list[str]], logs: Path, sbatch: Mapping[str,
 def wait_for(job: str, say: Callable[[str], None]) -> None:
     """Return when no task of the array is queued or running.
 
-    This asks the queue: submitit's own wait needs the accounting database, and takes a requeued task for a finished one.
+    submitit's own wait needs the accounting database, and takes a requeued task for a finished one.
     """
     command = ["squeue", "--noheader", "--array", "--format=%T", f"--jobs={job}"]
     pause, failures, shown = 1.0, 0, ""

@@ -10,15 +10,16 @@ from typing import Any
 
 from memtax import __version__
 from memtax.errors import InputError, MemtaxError
+from memtax.media.folders import INPUT_IMAGE
 from memtax.media.images import write_image
 from memtax.media.read import first_frame
 from memtax.protocol import PROTOCOL_VERSION, Request, sample_seed
 from memtax.results.schema import Generation, Provenance, Result, Timings
-from memtax.results.store import current_result, sample_lock, write_problem
+from memtax.results.store import current_result, sample_lock, write_problem, write_record
 from memtax.suite.digests import changes
 from memtax.suite.gpu import Gpu
 from memtax.suite.scorer import Scorer
-from memtax.suite.subject import INPUT_IMAGE, Subject
+from memtax.suite.subject import Subject
 from memtax.suite.takes import VIDEO, Takes
 
 
@@ -86,6 +87,8 @@ class Case:
 
     def _take(self, key: str, gpu: Gpu) -> Generation:
         takes = Takes(self.subject.folder, self.subject.track.plan.digests)
+        if takes.current.video.exists() and not takes.current.generation():
+            self._rebuild_record(takes, key)
         if found := takes.find(key, self._policy.made_after):
             take, record = found
             if take not in (takes.current, takes.incoming):
@@ -97,6 +100,24 @@ class Case:
             self.generated = True
         takes.promote(take, record)
         return record
+
+    def _rebuild_record(self, takes: Takes, key: str) -> None:
+        """A result names its video and its key too, so a lost generation record need not cost a rollout."""
+        result, status = self._stored(report=False), takes.current.video.stat()
+        if result and result.provenance.generation_key == key:
+            environment = result.provenance.environment
+            record = Generation(
+                generation_key=key,
+                inputs=self.subject.inputs,
+                method=result.provenance.method,
+                video_digest=result.provenance.scored_inputs["video"],
+                video_bytes=status.st_size,
+                created=status.st_mtime,
+                timings=result.timings.model_copy(update={"score_s": None}),
+                environment={name: value for name, value in environment.items() if name.startswith("model ")},
+            )
+            write_record(takes.current.record, record)
+            self.notes.append(f"{takes.current.record} was missing or corrupt, and has been rebuilt")
 
     def _why_not_reused(self, takes: Takes) -> str | None:
         video, record = takes.current.video, takes.current.generation()
@@ -151,7 +172,7 @@ class Case:
             timings=Timings(
                 load_s=rollout.load_s, generate_s=rollout.generate_s, peak_gpu_bytes=rollout.peak_gpu_bytes
             ),
-            environment=rollout.environment,
+            environment={f"model {name}": value for name, value in rollout.environment.items()},
         )
         takes.keep(record)
         return record
@@ -181,7 +202,7 @@ class Case:
             environment={
                 "memtax": __version__,
                 **measured.environment,
-                **{f"model {name}": value for name, value in (made.environment if made else {}).items()},
+                **(made.environment if made else {}),
             },
         )
         timings = (made.timings if made else Timings()).model_copy(update={"score_s": measured.seconds})

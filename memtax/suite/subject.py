@@ -11,15 +11,13 @@ from typing import TypeVar
 from memtax.camera import Lens, Poses
 from memtax.datasets.sample import Sample
 from memtax.errors import InputError, MemtaxError, MissingInput
-from memtax.media.folders import frame_files
+from memtax.media.folders import INPUT_IMAGE, frame_files
 from memtax.media.read import Source
 from memtax.results.schema import Result
 from memtax.results.store import METRICS_FILE
 from memtax.suite.digests import changes, key_of
 from memtax.suite.plan import Track
 from memtax.suite.takes import VIDEO
-
-INPUT_IMAGE = "input.png"
 
 T = TypeVar("T")
 

@@ -25,7 +25,8 @@ def clean_environment(**more):
     """Without what would make an inner run act as part of the outer one, or of its CI job."""
     outer = ("PYTEST_", "GITHUB_STEP_SUMMARY", "SLURM_")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(outer) and name != "CI"}
-    return kept | {"CUDA_VISIBLE_DEVICES": "", "COLUMNS": "200"} | more
+    wanted = kept | {"CUDA_VISIBLE_DEVICES": "", "COLUMNS": "200"} | more
+    return {name: value for name, value in wanted.items() if value is not None}
 
 
 def to_toml(value, top=True):

@@ -1,0 +1,132 @@
+"""Runs that are killed, or that run out of disk."""
+
+import json
+import random
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from memtax.media.read import count_frames
+from memtax.results.schema import Generation
+from memtax.results.store import read_results
+from memtax.suite.digests import Digests
+from memtax.suite.takes import Takes
+from tests.suite.project import Project
+
+SAMPLES = 36
+
+
+def test_twenty_kills_lose_nothing(project, tmp_path):
+    calm = Project(tmp_path / "calm")
+    for each in (calm, project):
+        each.samples(SAMPLES)
+        shutil.copy(Path(__file__).with_name("killer.py"), each.folder)
+    calm.run("-p", "killer")
+    steps = json.loads((calm.folder / "steps.json").read_text())
+    expected = {row["sample"]: float(row["ssim"]) for row in calm.summary(name="per_sample.csv")}
+
+    # Each run is the rerun of the one before, and gets no further than its second new sample.
+    rng = random.Random(4)
+    phases = rng.sample(["generation", "encoding", "scoring", "storing"] * 4, 16)
+    moments = [f"{phase}:{rng.randint(1, 2 * steps[phase] // SAMPLES)}" for phase in phases]
+    moments += [f"summary:{rng.randint(1, steps['summary'] // 2)}", "csv:1", "csv:2"]
+    moments += [f"summary:{rng.randint(1, steps['summary'] // 2)}"]
+    assert len(moments) == 20
+
+    for moment in [*moments, None]:
+        finished = {path.parent.name for path in project.out.glob("res_*/*/video.mp4")}
+        started = len(project.events("start"))
+        project.run("-p", "killer", status=-9 if moment else 0, KILL_AT=moment)
+        assert not finished & {f"OV_{event['prompt']}" for event in project.events("start")[started:]}, moment
+        for video in project.out.glob("res_*/*/video.mp4"):
+            assert video.parent.name in finished or count_frames(video) == 162, moment
+        if (project.sample().parent / "manifest.json").exists():
+            assert all(result.ssim == expected[name] for name, result in read_results(project.out)[0].results.items())
+    assert project.csvs() == calm.csvs()
+    assert not list(project.out.rglob("superseded"))
+
+
+def test_a_kill_at_any_step_of_replacing_a_video_keeps_both(project, monkeypatch):
+    project.samples(1)
+    project.run()
+    project.configure(seed=1)
+    project.run()
+    old = Generation.read(next(project.sample().glob("superseded/*.generation.json")))
+    new = Generation.read(project.sample() / "generation.json")
+
+    class Killed(BaseException):
+        pass
+
+    for last_step in range(100):
+        folder = Path(shutil.copytree(project.sample(), project.folder / f"copy{last_step}"))
+        takes, left = Takes(folder, Digests(project.out, print)), [last_step]
+
+        def dying(real, left=left):
+            def step(*arguments):
+                left[0] -= 1
+                if left[0] < 0:
+                    raise Killed
+                return real(*arguments)
+
+            return step
+
+        with monkeypatch.context() as patch:
+            for name in ("rename", "replace", "unlink"):
+                patch.setattr(Path, name, dying(getattr(Path, name)))
+            try:
+                takes.promote(*takes.find(old.generation_key, 0))
+                break
+            except Killed:
+                pass
+        assert takes.find(old.generation_key, 0)
+        assert takes.find(new.generation_key, 0)
+    assert 4 <= last_step < 99
+
+
+@pytest.fixture
+def one_large_sample(project):
+    project.samples(3)
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (768, 1024, 3), dtype=np.uint8)).save(
+        project.folder / "s1.png"
+    )
+    project.configure(lossless=True)
+    return project
+
+
+def test_a_quota_fails_the_sample_that_does_not_fit(one_large_sample):
+    project = one_large_sample
+    ran = project.finish(project.spawn(["prlimit", "--fsize=2000000", sys.executable, "-m", "pytest", "benchmarks"]), 1)
+    assert "The disk or quota is full" in ran
+    assert "Traceback" not in ran
+    assert [row["sample"] for row in project.summary(name="per_sample.csv")] == ["OV_s0", "OV_s2"]
+    assert not list(project.sample("OV_s1").glob("*.mp4")) + list(project.out.rglob("*.partial"))
+
+
+def test_a_full_disk_keeps_what_is_finished_and_stops_spending_gpu_time(one_large_sample):
+    project = one_large_sample
+    project.out.mkdir()
+    private = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
+    mount = f"mount -t tmpfs -o size=1m tmpfs {shlex.quote(str(project.out))}"
+    if not shutil.which("unshare") or subprocess.run([*private, mount], capture_output=True).returncode:
+        pytest.skip("needs to mount a small tmpfs in a private namespace")
+    script = f"{mount}; {shlex.quote(sys.executable)} -m pytest benchmarks; status=$?; cp -r results kept; exit $status"
+    ran = project.finish(project.spawn([*private, script]), 1)
+    assert "No space left on device). The disk or quota is full" in ran
+    assert "the disk is full, so no GPU time was spent" in ran
+    assert "Traceback" not in ran
+    assert "2 generated, 0 scored from existing videos, 1 reused" in project.run("--memtax-out=kept")
+    assert [event["prompt"] for event in project.events("start")] == ["s0", "s1", "s1", "s2"]
+
+
+def test_a_result_that_cannot_be_stored_fails_its_case(project):
+    (project.sample() / "metrics.json").mkdir(parents=True)
+    ran = project.run("-n2", status=1)
+    assert "metrics.json: cannot write" in ran.failures()["test_case[toy-OV_s0]"]
+    assert project.summary()[0]["scored"] == "1"
+    assert (project.sample() / "video.mp4").exists()

@@ -1,0 +1,121 @@
+"""The whole demo, as on a machine that cannot get the LPIPS weights, and from an installed memtax."""
+
+import json
+import shutil
+import site
+import subprocess
+import sys
+import venv
+from statistics import fmean
+
+import pytest
+
+from memtax.protocol import TASKS
+from tests.suite.project import ROOT, Project, clean_environment
+
+NO_DOWNLOAD = "import memtax.metrics.weights as w\nw.ALEXNET_URL = Path('gone/alexnet-00.pth').absolute().as_uri()\n"
+METHODS = ("forget", "freeze", "recall")
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("demo"))
+    (project.folder / "memtax.toml").unlink()
+    with (project.folder / "conftest.py").open("a") as file:
+        file.write(NO_DOWNLOAD)
+    project.offline = {"MEMTAX_ALEXNET": None, "TORCH_HOME": str(project.folder / "torch"), "CI": "true"}
+    project.ran = project.run("-n", "4", **project.offline)
+    project.out /= "demo"
+    return project
+
+
+def test_it_passes_its_gates_without_lpips_and_says_so(demo):
+    assert "WARNING: LPIPS is not measured" in demo.ran
+    assert "skipped" not in demo.ran
+    assert len([name for name in demo.ran.cases() if name.startswith("test_case")]) == 27
+    assert "mean[casm-recall-all]" in demo.ran.cases()
+
+
+def test_it_writes_the_result_layout(demo):
+    folders = sorted(path.name for path in demo.out.iterdir() if path.name != ".memtax")
+    assert folders == [f"res_{suite}_{method}" for suite in ("casm_test", "memobench") for method in METHODS]
+    for folder in folders:
+        casm = "casm" in folder
+        samples, summary = demo.summary(folder, "per_sample.csv"), demo.summary(folder)
+        assert list(samples[0])[:6] == ["sample", "mode", "start_frame", "psnr", "ssim", "lpips"]
+        assert casm or list(samples[0])[6:8] == ["hfov", "hfov_group"]
+        assert list(summary[0])[:7] == ["group", "scored", "expected", "psnr", "ssim", "lpips", "one_minus_lpips"]
+        assert [row["group"] for row in summary] == (["all", "A", "OV", "D"] if casm else ["all", "synthetic", "real"])
+
+        results = [json.loads(path.read_text()) for path in (demo.out / folder).glob("*/metrics.json")]
+        assert len(results) == int(summary[0]["scored"]) == int(summary[0]["expected"]) == (7 if casm else 2)
+        for result in results:
+            assert (demo.out / folder / result["sample"] / "video.mp4").is_file()
+            assert result["sample"].startswith(f"{result['mode']}_") == casm
+            assert (result["format_version"], result["frames"]) == (1, TASKS[result["mode"]].frames)
+            assert folder.endswith(result["method"]) and result["suite"] in folder and result["prompt"]
+            assert result["lpips"] is None
+            if result["mode"] == "D":
+                assert result["sample"] == f"D_{result['scene']}_start{result['start_frame']}"
+            if not casm:
+                assert 5 < result["hfov"] < 170
+                assert list(result["phases"]) == ["visible", "disappeared", "reappear"]
+        for metric in ("psnr", "ssim"):
+            assert float(summary[0][metric]) == pytest.approx(fmean(result[metric] for result in results), abs=1e-12)
+        assert summary[0]["lpips"] == summary[0]["one_minus_lpips"] == ""
+
+
+def test_recall_beats_forget_and_freeze_wins_with_a_flag(demo):
+    forget, freeze, recall = (demo.summary(f"res_casm_test_{method}", "per_sample.csv") for method in METHODS)
+    closures = [rows for rows in zip(forget, freeze, recall, strict=True) if rows[0]["mode"] != "D"]
+    assert len(closures) == 6
+    for forgot, froze, recalled in closures:
+        for metric in ("psnr", "ssim"):
+            assert float(forgot[metric]) < float(recalled[metric]) <= float(froze[metric])
+        assert froze["camera_flag"] == "frozen"
+    assert not any(row["camera_flag"] for row in recall + demo.summary("res_memobench_recall", "per_sample.csv"))
+
+
+def test_one_process_gives_the_same_scores_and_feeds_the_benchmark_fixture(demo):
+    shutil.copytree(demo.out / ".memtax/demo-data", demo.folder / "serial/.memtax/demo-data")
+    options = ["-n", "0", "--memtax-out=serial", "--benchmark-json=times.json", "--memtax-method=recall"]
+    demo.run(*options, "--junitxml=serial.xml", **demo.offline)
+    assert demo.csvs("serial") == {name: text for name, text in demo.csvs("results/demo").items() if "recall" in name}
+    timings = {
+        entry["name"]: entry["stats"] for entry in json.loads((demo.folder / "times.json").read_text())["benchmarks"]
+    }
+    assert len(timings) == 9
+    for path in demo.folder.glob("serial/res_*/*/metrics.json"):
+        timing = timings[f"test_case[recall-{path.parent.name}]"]
+        assert timing["rounds"] == 1
+        assert timing["mean"] >= json.loads(path.read_text())["timings"]["generate_s"] > 0
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_memtax_sets_a_project_up(demo, tmp_path, source):
+    if not (ROOT / ".git").exists():
+        pytest.skip("needs a git checkout")
+
+    def run(*command, cwd=tmp_path):
+        ran = subprocess.run(command, cwd=cwd, env=clean_environment(**demo.offline), capture_output=True, text=True)
+        assert ran.returncode == 0, ran.stdout + ran.stderr
+        return ran.stdout
+
+    # The new environment borrows this one's libraries, but not its editable memtax.
+    venv.create(tmp_path / "env", symlinks=True)
+    packages = next((tmp_path / "env").glob("lib/python*/site-packages"))
+    (packages / "libraries.pth").write_text("\n".join(site.getsitepackages()))
+    python, target = tmp_path / "env/bin/python", f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
+        target = next(tmp_path.glob("memtax-*.whl"))
+    run(python, "-m", "pip", "install", "--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed", target)
+    assert run(python, "-c", "import memtax; print(memtax.__file__)").startswith(str(packages))
+
+    run(tmp_path / "env/bin/memtax", "init", "work")
+    with (tmp_path / "work/conftest.py").open("a") as file:
+        file.write(NO_DOWNLOAD)
+    shutil.copytree(demo.out / ".memtax/demo-data", tmp_path / "work/results/demo/.memtax/demo-data")
+    assert "3 generated" in run(
+        python, "-m", "pytest", "benchmarks", "-k", "recall and OV_", "--memtax-shard=1/1", cwd=tmp_path / "work"
+    )

@@ -1,0 +1,89 @@
+"""Videos made elsewhere, through the suite."""
+
+import csv
+import hashlib
+import json
+import shutil
+
+import pytest
+from PIL import Image
+
+from tests.suite.project import clip, picture
+
+COUNT_GROUND_TRUTH_READS = """
+import memtax.metrics.scoring as scoring
+real = scoring.score_videos
+def counted(videos, reference, *arguments, **keywords):
+    print(reference.stem, len(videos), file=open("reads.txt", "a"))
+    return real(videos, reference, *arguments, **keywords)
+scoring.score_videos = counted
+"""
+
+
+def contents(folder):
+    return {path: path.is_file() and hashlib.sha256(path.read_bytes()).digest() for path in folder.rglob("*")}
+
+
+def test_the_previews_match_their_expected_scores(project, real_data, alexnet):
+    previews = real_data / "memobench-previews"
+    methods = {path.name: {"videos": str(path)} for path in (previews / "generated").iterdir()}
+    data = {"memobench": str(previews / "dataset")}
+    project.configure(data=data, methods=methods, metrics=None, camera_check=None)
+    ran = project.run("-n", "2")
+    assert " 8 passed in" in ran
+    assert "162 absent from the download" in ran
+    rows = list(csv.DictReader((previews / "expected.csv").open()))
+    rows = [row for row in rows if (row["profile"], row["comparison"]) == ("memtax", "all")]
+    assert len(rows) == 8
+    for row in rows:
+        found = json.loads((project.out / f"res_memobench_{row['method']}/{row['clip']}/metrics.json").read_text())
+        for metric, tolerance in {"psnr": 1e-3, "ssim": 1e-4, "lpips": 1e-4}.items():
+            assert found[metric] == pytest.approx(float(row[metric]), abs=tolerance)
+        assert (found["camera"]["flag"] == "frozen") == (row["method"] == "ltxvideo")
+
+
+def test_methods_share_each_ground_truth_and_a_bad_video_fails_alone(project):
+    for number in (1, 2):
+        clip(project.folder / f"data/Real/00{number}/00{number}.mp4", 12, number)
+        clip(project.folder / f"a/{number}.mp4", 5, number)
+        clip(project.folder / f"b/real_00{number}/video.mp4", 12, number)
+    clip(project.folder / "c/001.mp4", 20, 1)
+    (project.folder / "a/2.mp4").write_bytes((project.folder / "a/2.mp4").read_bytes()[:-900])
+    with (project.folder / "conftest.py").open("a") as file:
+        file.write(COUNT_GROUND_TRUTH_READS)
+    project.configure(data={"memobench": "data"}, methods={name: {"videos": name} for name in "abc"})
+    before = [contents(project.folder / name) for name in ("a", "b", "c", "data")]
+
+    failures = project.run("-n2", status=1).failures()
+    assert set(failures) == {"test_case[a-002]", "test_case[c-002]"}
+    assert "a/2.mp4" in failures["test_case[a-002]"]
+    assert "has no video for 002" in failures["test_case[c-002]"]
+    reads = (project.folder / "reads.txt").read_text().splitlines()
+    assert [line for line in reads if line.startswith("001")] == ["001 3"]
+    assert [row["psnr"] for row in project.summary("res_memobench_b", "per_sample.csv")] == ["100.0", "100.0"]
+    assert project.summary("res_memobench_b")[0]["capped_frames"] == "24"
+    assert [contents(project.folder / name) for name in ("a", "b", "c", "data")] == before
+    assert not list(project.out.rglob("*.mp4"))
+
+    clip(project.folder / "b/real_001/video.mp4", 12, 9)
+    assert "scored again: video changed" in project.run("--memtax-method=b")
+    assert float(project.summary("res_memobench_b")[0]["psnr"]) < 70
+
+
+def test_a_released_folder_is_scored_by_its_names_and_references_are_not_pooled(project):
+    released = project.folder / "released/res_casm_test_i3dm"
+    for name, frames in {"A_x": 324, "OV_y": 162, "OV_short": 161}.items():
+        clip(released / name / "video.mp4", frames)
+    project.memtax("subset", "--from-results", str(released), "--out", "list.jsonl")
+    project.configure(data={"casm_samples": "list.jsonl"}, methods={"i3dm": {"videos": "released"}})
+    assert "has 161 frames, but this task needs 162" in project.run(status=1).failures()["test_case[i3dm-OV_short]"]
+    assert project.metrics("A_x", "i3dm")["closure_reference"] == "frame0"
+    assert project.summary("res_casm_test_i3dm")[0]["psnr"]
+
+    shutil.rmtree(released / "OV_short")
+    clip(released / "OV_short/video.mp4", 162)
+    Image.fromarray(picture(0)).save(released / "A_x/input.png")
+    assert "not pooled" in project.run()
+    rows = {row["group"]: row for row in project.summary("res_casm_test_i3dm")}
+    assert (rows["all"]["scored"], rows["all"]["psnr"]) == ("3", "")
+    assert (rows["closure_input"]["scored"], rows["closure_frame0"]["scored"]) == ("1", "2")
