@@ -1,11 +1,13 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from memtax.camera import Lens, yaw_poses
 from memtax.errors import ModelError
+from memtax.methods.framepack import FramePack
 from memtax.protocol import Request
 from tests.upstream.harness import checkout, rollouts, run_suite
 from tests.upstream.model_script import HERE, run_script
@@ -84,3 +86,9 @@ def test_frames_and_offloading_equal_those_of_upstreams_demo(tmp_path, weights):
     assert large["calls"][0] == large["calls"][1]
     # The adapter leaves the demo's last unloading to the start of the next sample.
     assert [*small["calls"][0], ["unload_complete_models", [], None]] == small["calls"][1]
+
+
+def test_the_described_files_are_those_that_the_libraries_save(weights):
+    for option, patterns in FramePack.description.paths.items():
+        folder = Path(options(weights)[option])
+        assert [pattern for pattern in patterns if not any(folder.glob(pattern))] == []
