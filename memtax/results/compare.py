@@ -9,7 +9,7 @@ from pathlib import Path
 from memtax.errors import ConfigError, InputError, some, suggest
 from memtax.metrics.scores import HIGHER_IS_BETTER, METRICS
 from memtax.protocol import modes_of
-from memtax.results.compare_footing import camera_remark, environment_remark, footing
+from memtax.results.compare_footing import absent_remark, camera_remark, environment_remark, footing
 from memtax.results.schema import Result
 from memtax.results.statistics import Estimate, benefit_tax_net
 from memtax.results.store import MethodResults, read_results
@@ -107,7 +107,7 @@ def compare_pair(ours: MethodResults, theirs: MethodResults, *, seed: int) -> Co
     manifest, found = ours.manifest, footing(ours, theirs)
     pairs = [(ours.results[sample], theirs.results[sample]) for sample in found.shared]
     expected = len({entry.sample for entry in (*manifest.samples, *theirs.manifest.samples)})
-    notes = list(found.obstacles)
+    notes = absent_remark(ours) + found.obstacles
     if not pairs:
         notes.append(f"{manifest.method} is not compared with {theirs.manifest.method}: no sample is comparable.")
     elif len(pairs) < expected:

@@ -83,11 +83,9 @@ def ranking_notes(stored: MethodResults, standing: Footing) -> list[str]:
     notes = [f"{name} is not ranked. {' '.join(standing.obstacles)}"] if standing.obstacles else []
     if (profile := stored.manifest.scoring.profile) != "memtax":
         notes.append(f"{name} was scored with the profile {profile}.")
-    if stored.manifest.absent:
-        notes.append(f"Absent from the download, and not counted: {_listed(stored.manifest.absent)}.")
     if mixes_references(results):
         notes.append(f"{name}: {MIXED_REFERENCES}.")
-    return notes + standing.remarks + camera_remark(name, results)
+    return notes + absent_remark(stored) + standing.remarks + camera_remark(name, results)
 
 
 def by_dataset(methods: Sequence[MethodResults]) -> dict[tuple[str, bool], list[MethodResults]]:
@@ -101,6 +99,11 @@ def by_dataset(methods: Sequence[MethodResults]) -> dict[tuple[str, bool], list[
 def dataset_name(suite: str, demo: bool) -> str:
     name = SUITE_NAMES.get(suite, suite)
     return f"Demo world ({name} layout)" if demo else name
+
+
+def absent_remark(stored: MethodResults) -> list[str]:
+    absent = stored.manifest.absent
+    return [f"Absent from the download, and not counted: {_listed(absent)}."] if absent else []
 
 
 def camera_remark(method: str, results: Sequence[Result]) -> list[str]:

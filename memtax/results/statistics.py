@@ -49,10 +49,10 @@ def estimate(
         reason = f"too few scenes: a few large ones make the {len(sizes)} count as {round(effective)}"
         return Estimate(mean, no_interval=f"{reason}, and an interval needs {MIN_SCENES}")
 
-    residuals = np.bincount(scene_index, weights=np.asarray(values) - mean)
-    below, above = _bootstrap_reach(residuals, sizes.astype(np.float64), seed)
-    if not math.isfinite(below + above):
+    residuals = np.bincount(scene_index, weights=np.asarray(values) - mean).astype(np.float64)
+    if math.sqrt((residuals**2).sum()) < 1e-12:
         return Estimate(mean, no_interval="too few scenes differ from one another")
+    below, above = _bootstrap_reach(residuals, sizes.astype(np.float64), seed)
     reach = _jackknife_reach(residuals, sizes.astype(np.float64), effective)
     low, high = mean - reach, mean + reach
     if math.isfinite(floor) and mean > floor:
@@ -87,8 +87,6 @@ def _one_side(gains: Floats, scenes: Sequence[str], seed: int, event: str) -> Es
 def _bootstrap_reach(residuals: Floats, sizes: Floats, seed: int) -> tuple[float, float]:
     """How far the interval reaches below and above the mean. `residuals` holds each scene's sum of (value − mean)."""
     spread = math.sqrt((residuals**2).sum())
-    if spread < 1e-12:
-        return math.inf, math.inf
     columns = np.stack([sizes, residuals, residuals**2, residuals * sizes, sizes**2], axis=1)
     count, total, squares, cross, size_squares = (_draws(len(sizes), seed) @ columns).T
     shift = total / count
@@ -98,7 +96,9 @@ def _bootstrap_reach(residuals: Floats, sizes: Floats, seed: int) -> tuple[float
     t = np.sort(np.where(flat, np.copysign(np.inf, total), total / np.sqrt(np.where(flat, 1.0, scatter))))
     tail = round((_RESAMPLES + 1) * _TAIL)
     error = spread / sizes.sum()
-    return float(t[-tail] * error), float(-t[tail - 1] * error)
+    # Resamples that miss the one unusual scene have a huge t, which would reach far past every scene that was seen.
+    offsets = residuals / sizes
+    return float(min(t[-tail] * error, -offsets.min())), float(min(-t[tail - 1] * error, offsets.max()))
 
 
 def _jackknife_reach(residuals: Floats, sizes: Floats, effective_scenes: float) -> float:

@@ -47,11 +47,12 @@ def test_samples_are_paired_and_resampled_by_scene_or_else_by_clip(tmp_path):
 
 
 def test_different_sample_sets_are_named_and_only_shared_samples_count(tmp_path):
-    comparison, notes = against(tmp_path, {"D_1": 0.6, "D_2": 0.6, "D_3": None, "D_9": 1.0})
+    comparison, notes = against(tmp_path, {"D_1": 0.6, "D_2": 0.6, "D_3": None, "D_9": 1.0}, absent=["D_7"])
     assert (comparison.shared, comparison.expected, effect(comparison).net.value) == (2, 5, pytest.approx(0.1))
     assert "mine has no result for 2 samples (D_3, D_4)" in notes
     assert "i3dm has no result for 1 sample (D_9)" in notes
     assert "only 2 of 5" in notes
+    assert "Absent from the download, and not counted: 1 sample (D_7)" in notes
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,11 @@ def test_repeating_a_scenes_samples_does_not_narrow_the_interval():
     assert (repeated.low, repeated.high) == pytest.approx((once.low, once.high))
 
 
+def test_one_unusual_scene_does_not_blow_the_interval_up():
+    found = estimate([0.96, 0.961, 0.962, 0.963, 0.964, 0.965, 0.4], clips(7), seed=0, ceiling=1)
+    assert (found.low, found.high) == pytest.approx((0.4, 1))
+
+
 def test_the_seed_decides_the_interval_and_the_order_of_samples_does_not():
     values, scenes = np.random.default_rng(3).exponential(1, 15), clips(15)
     found = estimate(values, scenes, seed=7)

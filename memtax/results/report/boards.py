@@ -12,7 +12,7 @@ import numpy as np
 
 from memtax.errors import some
 from memtax.metrics.scores import FLAGS, METRICS
-from memtax.protocol import CHUNK, TASKS, modes_of
+from memtax.protocol import CHUNK, modes_of
 from memtax.results.compare import DEFAULT_REFERENCE, compare_pair, scene_of
 from memtax.results.compare_footing import Footing, dataset_name, footings, ranking_notes
 from memtax.results.schema import Result
@@ -115,7 +115,7 @@ def _missing(stored: MethodResults) -> list[str]:
 
 
 def _timeline(methods: Sequence[MethodResults]) -> Json | None:
-    """Each method's mean score at each frame. A video of another length is stretched to the protocol's."""
+    """Each method's mean score at each frame. Shorter videos are stretched to the longest."""
     replays = {
         stored.manifest.method: found
         for stored in methods
@@ -124,7 +124,7 @@ def _timeline(methods: Sequence[MethodResults]) -> Json | None:
     if not replays:
         return None
     everything = [result for results in replays.values() for result in results]
-    frames = TASKS[everything[0].mode].frames
+    frames = max(result.frames for result in everything)
     starts = defaultdict(list)
     for result in everything:
         for name, phase in result.phases.items():

@@ -58,12 +58,12 @@ function drawTimeline({ timeline, rows }, metric) {
   if (!lines.length) return fill(body, empty(`${data.metrics[metric]} was not measured.`));
   const mark = (method) => (rows.find((row) => row.method === method).ranked ? "" : " †");
   fill(body,
-    el("p", { class: "lead" }, `Mean ${data.metrics[metric]} of the (n) samples with ground truth.`),
+    el("p", { class: "lead" }, `Mean ${data.metrics[metric]} over the samples with ground truth.`),
     frameChart({ ...timeline, lines, metric, width: CHART_WIDTH, height: CHART_HEIGHT }),
-    el("div", { class: "legend" }, lines.map((line) => named(line.method, `${mark(line.method)} (${line.samples})`))),
+    el("div", { class: "legend" }, lines.map((line) => named(line.method, `${mark(line.method)} (n = ${line.samples})`))),
     el("p", { class: "small" },
       Object.keys(timeline.phases).length > 0 && "Phases are marked at their median start; each sample below has its own. ",
-      timeline.stretched && `Videos of other lengths are stretched to ${timeline.frames} frames.`));
+      timeline.stretched && `Shorter videos are stretched to ${timeline.frames} frames.`));
 }
 
 function speedChart(rows, metric) {

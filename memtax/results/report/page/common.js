@@ -30,7 +30,7 @@ const noteList = (notes) => el("ul", { class: "notes" }, [...new Set(notes)].map
 const flagName = (flag) => flag.replace("_", " ");
 const plural = (count, word) => `${count} ${word}${count === 1 ? "" : "s"}`;
 
-const score = (value, metric) => (value == null ? "–" : value.toFixed(metric === "psnr" ? 2 : 3));
+const score = (value, metric) => (value == null ? "–" : value.toFixed(metric === "psnr" ? 2 : 3).replace("-", "−"));
 const signed = (value, metric) => (value < 0 ? "−" : "+") + score(Math.abs(value), metric);
 const range = (found, metric) => `[${score(found.low, metric)}, ${score(found.high, metric)}]`;
 const duration = (seconds) => (seconds < 120 ? `${+seconds.toPrecision(3)} s` : `${+(seconds / 60).toPrecision(3)} min`);

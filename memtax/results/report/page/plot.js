@@ -40,6 +40,6 @@ function frameChart({ lines, frames, chunk, phases, metric, width, height }) {
       index > 0 && rule("phase", x(frame), top - 6, x(frame), bottom),
       label(name, (x(frame) + x(starts[index + 1]?.[1] ?? frames - 1)) / 2, top - 8, "middle", "phase-name"),
     ]),
-    label("frame (dashes: a chunk starts)", (left + right) / 2, height - 3),
+    label(chunks.length > 1 ? "frame (dashes: a chunk starts)" : "frame", (left + right) / 2, height - 3),
     lines.map(path));
 }
