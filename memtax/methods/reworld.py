@@ -24,7 +24,9 @@ BANK_SHRANK = r"\[tiered-store\] (host pool capped|pinned alloc failed)"
 
 class ReWorld:
     description = Description(
-        labels=Labels(memory="learned KV", camera_control="poses", honours_fov=False, licence="CC-BY-NC-SA-4.0"),
+        labels=Labels(
+            memory="learned KV", camera_control="Plücker rays and poses", honours_fov=False, licence="CC-BY-NC-SA-4.0"
+        ),
         upstream="https://github.com/zhifeichen097/ReWorld",
         commit="066536b8a4455179f528e6cb822a7f804a79c7ca",
         repo_files=("inference_i2v.py", SETTINGS, "longctx/inference/landmark_cache_v2.py"),
@@ -35,6 +37,7 @@ class ReWorld:
             "transformers",
             "omegaconf",
             "peft",
+            "cv2",
             "einops",
             "ftfy",
             "matplotlib",

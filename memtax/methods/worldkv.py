@@ -16,7 +16,9 @@ from memtax.protocol import Frame, Request
 
 class WorldKV:
     description = Description(
-        labels=Labels(memory="raw KV", camera_control="poses", honours_fov=True, licence="Apache-2.0"),
+        labels=Labels(
+            memory="raw KV", camera_control="ray maps, without scale", honours_fov=True, licence="Apache-2.0"
+        ),
         upstream="https://github.com/cvlab-kaist/WorldKV",
         commit="046f6d19890555fd4601e8888d7258bee12fad01",
         repo_files=("generate_fast.py", "wan/image2video_fast.py", "wan/modules/kv_modes.py"),
