@@ -66,7 +66,10 @@ def exact_torch() -> Iterator[None]:
     import torch
 
     backends: Any = torch.backends
-    wanted: list[tuple[Any, str, object]] = [(backends.cudnn, "benchmark", False), (backends.cudnn, "deterministic", True)]
+    wanted: list[tuple[Any, str, object]] = [
+        (backends.cudnn, "benchmark", False),
+        (backends.cudnn, "deterministic", True),
+    ]
     with ExitStack() as stack:
         # torch 2.9 added the first way to set the precision, and raises where a process mixes the two.
         if hasattr(backends.cudnn, "conv"):
