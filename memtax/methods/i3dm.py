@@ -27,7 +27,7 @@ class I3DM:
         upstream="https://github.com/Riga2/I3DM",
         commit="895033d098a683ad49ed945a8524dea327895fe4",
         repo_files=(SCRIPT, "scripts/frame_memory_retrieval.py", "base_diffsynth/pipelines/wan_video_mem_new.py"),
-        imports=("torch", "torchvision", "transformers", "safetensors", "einops", "ftfy", "modelscope", "xformers"),
+        imports=("torch", "torchvision", "transformers", "safetensors", "einops", "ftfy", "modelscope", "xformers.ops"),
         paths={
             "base_model": (*load.BASE_FILES.values(), f"{load.TOKENIZER}/*"),
             "checkpoint": (),
