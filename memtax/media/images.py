@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import io
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -21,6 +23,7 @@ __all__ = ["IMAGE_SUFFIXES", "image_size", "read_image", "resize", "write_image"
 
 # Pillow knows many more, and hands some of them to other programs.
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF")
+_PNG_METADATA = (b"eXIf", b"Raw profile type", b"XML:com.adobe.xmp")
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -44,6 +47,14 @@ class _WholeFile(io.BufferedReader):
 
 def read_image(path: Path) -> Frame:
     """The image as a viewer turns it. Alpha is dropped, grey is repeated, and 16 bits keep their high byte."""
+    with _opened(path) as file:
+        _check(path, file)
+        return _decode(path, Image.open(file, formats=_FORMATS))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO]:
+    """The file, with whatever Pillow makes of it turned into a message."""
     limits.check_file(path, limits.MAX_IMAGE_BYTES)
     try:
         file = _WholeFile(io.FileIO(path))
@@ -51,8 +62,7 @@ def read_image(path: Path) -> Frame:
         raise limits.unreadable(path, error) from error
     with file:
         try:
-            _check(path, file)
-            return _decode(path, Image.open(file, formats=_FORMATS))
+            yield file
         except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
             raise limits.too_large(path, str(error).partition(" exceeds")[0].lower()) from None
         except UnidentifiedImageError:
@@ -91,7 +101,17 @@ def _decode(path: Path, image: Image.Image) -> Frame:
 
 
 def image_size(path: Path) -> tuple[int, int]:
-    """(width, height) of the upright image."""
+    """(width, height) of the upright image. It is decoded only where its header cannot tell."""
+    with _opened(path) as file:
+        _check(path, file)
+        image = Image.open(file, formats=_FORMATS)
+        file.seek(0)
+        # Pillow finds a PNG's orientation, and applies a TIFF's, only as it decodes.
+        if image.format == "PNG" and not any(map(file.read().__contains__, _PNG_METADATA)):
+            return image.size
+        if image.format not in ("PNG", "TIFF"):
+            turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+            return (image.height, image.width) if turned else image.size
     height, width, _ = read_image(path).shape
     return width, height
 

@@ -79,7 +79,6 @@ class FramePack:
         self._device, self._steps, self._guidance = device, steps, guidance
         self._camera_phrase, self._teacache = camera_phrase, teacache
 
-        sys.dont_write_bytecode = True  # The checkout is the user's.
         sys.path.insert(0, repo)
         self._models = load(Path(checkpoint), Path(base_model), Path(image_encoder))
         if vae_tiling:

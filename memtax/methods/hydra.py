@@ -77,7 +77,6 @@ class HyDRA:
             "sigma_shift": shift,
             "tiled": vae_tiling,
         }
-        sys.dont_write_bytecode = True  # The checkout is the user's.
         sys.path.insert(0, repo)
         self._pipe = _load(device, checkpoint, Path(base_model))
         self.environment = {"attention": _attention_backend()}

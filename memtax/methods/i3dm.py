@@ -60,7 +60,6 @@ class I3DM:
         self.device = load.indexed_gpu(device)
         self.negative_prompt = text_in_source(Path(repo, SCRIPT), "negative_prompt")
 
-        sys.dont_write_bytecode = True  # The checkout is the user's.
         sys.path[:0] = [repo, str(Path(repo, "scripts"))]
         self.bank = load.load_bank(self.device, retrieval_checkpoint, self.width, self.height)
         self.bank.preprocess_poses = self._memory_poses

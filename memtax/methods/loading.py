@@ -18,6 +18,8 @@ from memtax.methods.wire import Launch
 
 def constructor(launch: Launch) -> Callable[[], Any]:
     """Import the adapter and check its signature. Calling the result loads the model."""
+    # A checkout is the user's, and may be shared.
+    sys.dont_write_bytecode |= launch.repo is not None
     sys.path[:0] = launch.search_path
     source, _, name = launch.adapter.rpartition(":")
     module = _import_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
@@ -32,7 +34,7 @@ def constructor(launch: Launch) -> Callable[[], Any]:
     keywords = dict(launch.options)
     if launch.repo and ("repo" in signature.parameters or hasattr(adapter, "description")):
         keywords.setdefault("repo", launch.repo)
-    device = "cpu" if not launch.gpus else f"cuda:{os.environ['LOCAL_RANK']}" if launch.ranks else "cuda"
+    device = "cpu" if not launch.gpus else f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if launch.ranks else "cuda"
     by_name = "device" in signature.parameters and next(iter(signature.parameters)) != "device"
     call = partial(adapter, device=device, **keywords) if by_name else partial(adapter, device, **keywords)
     try:

@@ -29,7 +29,6 @@ def require_gpu(device: str) -> None:
 
 def make_importable(repo: Path) -> None:
     """Stand in for two `__init__.py` files of the checkout, which import modules that it does not hold."""
-    sys.dont_write_bytecode = True  # The checkouts are the user's.
     sys.path.insert(0, str(repo))
     for name in ("models", "pipeline"):
         package = types.ModuleType(f"videox_fun.{name}")

@@ -19,7 +19,9 @@ Reader = Callable[[Result], object]
 # A score against another target is another quantity, so such a sample is left out.
 _TARGETS: dict[str, Reader] = {
     "closure reference (input image or frame 0)": lambda result: result.closure_reference,
-    "reference image or ground truth": lambda result: _scored_input(result, "reference"),
+    "reference image or ground truth": lambda result: (
+        result.provenance.input_pixels or _scored_input(result, "reference")
+    ),
     "number of ground-truth frames": lambda result: result.reference_frames,
     "task": lambda result: result.mode,
     "start frame": lambda result: result.start_frame,

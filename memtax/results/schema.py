@@ -93,6 +93,8 @@ class Provenance(Record):
     scoring_key: str
     scored_inputs: dict[str, str] = {}
     """Digests of the video, the reference and the rest of what was scored."""
+    input_pixels: str | None = None
+    """A digest of the input image that closure was scored against. Unlike its file's, it survives being saved again."""
     sample_seed: int | None = None
     environment: dict[str, str] = {}
     """Library versions, devices and kernels. They explain a result and are part of no key."""

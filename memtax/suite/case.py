@@ -16,7 +16,7 @@ from memtax.media.read import first_frame
 from memtax.protocol import PROTOCOL_VERSION, Request, sample_seed
 from memtax.results.schema import Generation, Provenance, Result, Timings
 from memtax.results.store import current_result, sample_lock, write_problem, write_record
-from memtax.suite.digests import changes
+from memtax.suite.digests import changes, pixels_key
 from memtax.suite.gpu import Gpu
 from memtax.suite.scorer import Scorer
 from memtax.suite.subject import Subject
@@ -190,6 +190,7 @@ class Case:
         inputs = subject.scored_inputs(video)
         key = subject.scoring_key(inputs)
         measured = self._scorer.measure(subject, video, key)
+        image = subject.input_image() if subject.sample.task.closure else None
         provenance = Provenance(
             protocol_version=PROTOCOL_VERSION,
             method=manifest.method_info,
@@ -198,6 +199,7 @@ class Case:
             generation_key=subject.generation_key,
             scoring_key=key,
             scored_inputs=inputs,
+            input_pixels=pixels_key(first_frame(image)) if image else None,
             sample_seed=sample_seed(subject.track.plan.config.seed, subject.sample.id) if made else None,
             environment={
                 "memtax": __version__,

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from memtax.errors import InputError, MissingInput
 from memtax.files import Lock, WriteError, write_json
+from memtax.protocol import Frame
 from memtax.results.store import work_folder
 
 _PREFIX = "sha256:"
@@ -25,6 +26,10 @@ _SETTLED_S = 2
 def key_of(value: object) -> str:
     """The digest of a JSON value."""
     return _PREFIX + hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def pixels_key(frame: Frame) -> str:
+    return key_of([frame.shape, hashlib.sha256(frame.tobytes()).hexdigest()])
 
 
 def changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:

@@ -118,7 +118,7 @@ def documented_configs():
             yield pytest.param(block, id=f"{page.stem}-{number}")
 
 
-@pytest.mark.parametrize("text", documented_configs())
+@pytest.mark.parametrize("text", list(documented_configs()))
 def test_every_config_in_the_docs_is_valid(tmp_path, text):
     file = tmp_path / "memtax.toml"
     file.write_text(text)

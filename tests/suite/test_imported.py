@@ -8,7 +8,7 @@ import shutil
 import pytest
 from PIL import Image
 
-from tests.suite.project import clip, picture
+from tests.suite.project import TOY, clip, picture
 
 COUNT_GROUND_TRUTH_READS = """
 import memtax.metrics.scoring as scoring
@@ -87,3 +87,14 @@ def test_a_released_folder_is_scored_by_its_names_and_references_are_not_pooled(
     rows = {row["group"]: row for row in project.summary("res_casm_test_i3dm")}
     assert (rows["all"]["scored"], rows["all"]["psnr"]) == ("3", "")
     assert (rows["closure_input"]["scored"], rows["closure_frame0"]["scored"]) == ("1", "2")
+
+
+def test_an_input_image_saved_another_way_is_the_same_target(project):
+    for index in range(2):
+        clip(project.folder / f"made/OV_s{index}/video.mp4", 162)
+        Image.fromarray(picture(index * 9)).convert("RGBA").save(project.folder / f"made/OV_s{index}/input.png")
+    project.configure(methods={"toy": TOY, "made": {"videos": "made"}})
+    project.run()
+    compared = project.memtax("compare", "--reference=toy", "--json")
+    assert json.loads(compared.text)["effects"][0]["samples"] == 1
+    assert "OV_s1" in compared

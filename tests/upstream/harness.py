@@ -32,7 +32,8 @@ def checkout(name):
     prefix = f"MEMTAX_{name.upper()}"
     if not os.environ.get(f"{prefix}_REPO"):
         pytest.skip(f"needs a checkout of {name}: set {prefix}_REPO and {prefix}_PYTHON (docs/development.md)")
-    return Checkout(Path(os.environ[f"{prefix}_REPO"]).absolute(), os.environ.get(f"{prefix}_PYTHON", sys.executable))
+    python = Path(os.environ.get(f"{prefix}_PYTHON", sys.executable))
+    return Checkout(Path(os.environ[f"{prefix}_REPO"]).absolute(), str(python.absolute()))
 
 
 def _write_config(folder, name, adapter, checkout, options, keys):

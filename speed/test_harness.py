@@ -1,0 +1,107 @@
+"""The cost of the harness itself: `pytest speed/test_harness.py` on an idle machine."""
+
+import json
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from pytest_benchmark.fixture import BenchmarkFixture
+
+import memtax
+from memtax.camera import yaw_poses
+from memtax.metrics.scores import PerFrame
+from speed.clips import FRAMES, write_pan
+from tests.report.stores import add_method
+from tests.suite.project import TOY, Project
+
+Say = Callable[[str], None]
+
+SLOW_MODEL = """
+import time
+import numpy as np
+from PIL import Image
+from toy_model import Toy
+
+class Slow(Toy):
+    def rollout(self, request):
+        self.tell("start")
+        view = np.array(Image.fromarray(request.first_frame).resize((832, 480)))
+        for chunk in request.chunks():
+            due = time.monotonic() + 5
+            frames = np.stack([np.roll(view, -3 * index, axis=1) for index in range(chunk.start, chunk.stop)])
+            time.sleep(max(0, due - time.monotonic()))
+            yield frames
+        self.tell("end")
+"""
+
+
+def write_clips(root: Path, count: int, video: Path) -> None:
+    """MemoBench clips that share one ground truth."""
+    camera = {"cam_c2w": yaw_poses(np.linspace(0, 50, FRAMES)), "intrinsic": np.array([1600, 1600, 960, 540.0])}
+    for clip in (f"{number:03d}" for number in range(1, count + 1)):
+        (root / "Real" / clip / "raw").mkdir(parents=True)
+        (root / "Real" / clip / f"{clip}.mp4").hardlink_to(video)
+        np.savez(root / "Real" / clip / "raw" / f"{clip}_mapanything.npz", **camera)
+    rows = [f"{number},A pan." for number in range(1, count + 1)]
+    (root / "real_metadata.csv").write_text("\n".join(["video_id,prompt", *rows]))
+
+
+def test_collecting(benchmark: BenchmarkFixture, say: Say, tmp_path: Path) -> None:
+    project = Project(tmp_path)
+    project.samples(40)
+    write_clips(tmp_path / "data", 360, tmp_path / "s0.png")
+    data = {"casm_samples": "samples.jsonl", "memobench": "data"}
+    project.configure(data=data, methods=dict.fromkeys("abcdef", TOY), metrics=None, threshold={"min_ssim": 0.3})
+    ran = benchmark.pedantic(lambda: project.finish(project.start("--collect-only", "-q")), rounds=5, warmup_rounds=1)
+    assert "2400 tests collected" in ran
+    say(f"Collecting 2,400 cases, whole process: {benchmark.stats['median']:.2f} s (target 3 s)")
+    assert benchmark.stats["median"] < 3
+
+
+def test_help(benchmark: BenchmarkFixture, say: Say, tmp_path: Path) -> None:
+    project = Project(tmp_path)
+    benchmark.pedantic(lambda: project.memtax("--help"), rounds=9, warmup_rounds=1)
+    say(f"memtax --help: {benchmark.stats['median']:.2f} s (target 0.5 s)")
+    assert "torch" not in project.memtax("--help", PYTHONPROFILEIMPORTTIME="1")
+    assert benchmark.stats["median"] < 0.5
+
+
+def test_summarising(benchmark: BenchmarkFixture, say: Say, tmp_path: Path) -> None:
+    frames, scores = list(range(FRAMES)), np.random.default_rng(0).random(FRAMES).tolist()
+    result = {"frames": FRAMES, "per_frame": PerFrame(frames, frames, scores, scores, scores)}
+    for count in (400, 4000):
+        for method in "abcdef":
+            add_method(tmp_path / str(count), method, {f"D_{index}": result for index in range(count)})
+
+    def timed(count: int) -> float:
+        started = time.perf_counter()
+        assert sum(len(stored.results) for stored in memtax.summarize(tmp_path / str(count))) == 6 * count
+        return time.perf_counter() - started
+
+    timed(400)
+    small: list[float] = []
+    benchmark.pedantic(lambda: timed(4000), setup=lambda: small.append(timed(400)), rounds=3)
+    shutil.rmtree(tmp_path)
+    few, many = float(np.median(small)), benchmark.stats["median"]
+    say(f"Summarising 2,400 results: {few:.2f} s; 24,000: {many:.2f} s: {many / few:.1f}× (target 12×)")
+    assert many / few <= 12
+
+
+def test_the_gpu_stays_busy(benchmark: BenchmarkFixture, say: Say, tmp_path: Path) -> None:
+    project = Project(tmp_path)
+    write_clips(tmp_path / "data", 12, write_pan(tmp_path / "truth.mp4", 1920, 1080))
+    (tmp_path / "slow.py").write_text(SLOW_MODEL)
+    model = {"adapter": "slow.py:Slow", "gpus": 1}
+    project.configure(model, data={"memobench": "data"}, metrics=None, camera_check=None)
+    ran = benchmark.pedantic(lambda: project.run("-n", "2", CUDA_VISIBLE_DEVICES="0"), rounds=1)
+    assert "12 passed" in ran
+    starts, ends = ([event["time"] for event in project.events(kind)] for kind in ("start", "end"))
+    generating = sum(
+        json.loads(path.read_text())["timings"]["generate_s"] for path in project.out.rglob("metrics.json")
+    )
+    share = generating / (ends[-1] - starts[0])
+    benchmark.extra_info.update(share=share)
+    say(f"Generating for {generating:.0f} s of {ends[-1] - starts[0]:.0f} s: {share:.1%} (target 90%)")
+    assert share >= 0.9
