@@ -20,7 +20,7 @@ from memtax.errors import ConfigError
 def submit(
     context: typer.Context,
     shards: Annotated[int, typer.Option(min=1, help="How many array tasks share the cases.")],
-    time_limit: Annotated[int, typer.Option("--time", min=1, help="Minutes a task runs before it is requeued.")] = 240,
+    time_limit: Annotated[int, typer.Option("--time", min=5, help="Minutes a task runs before it is requeued.")] = 240,
     gpus: Annotated[int | None, typer.Option(min=0, help="GPUs a task.", show_default="the methods' most")] = None,
     cpus: Annotated[int | None, typer.Option(min=1, help="CPUs a task.")] = None,
     mem: Annotated[str | None, typer.Option(help="Memory a task, such as 200G.")] = None,
@@ -50,18 +50,22 @@ def submit(
     selected = _selected_methods(pytest)
     if gpus is None:
         gpus = max(resolve_method(name, config.methods[name], file).gpus for name in selected)
-    resources = {"time": time_limit, "gres": gpus and f"gpu:{gpus}", "cpus-per-task": cpus, "mem": mem}
+    resources = {"gres": gpus and f"gpu:{gpus}", "cpus-per-task": cpus, "mem": mem}
     options: dict[str, str | bool] = {
         key: str(value) for key, value in {**resources, "partition": partition}.items() if value
     }
     for option in sbatch or ():
         name, _, value = option.lstrip("-").partition("=")
+        if name in ("time", "array"):
+            raise ConfigError(f"--sbatch cannot set `{name}`. Give --time and --shards.")
         options[name] = value or True
 
     logs = work_folder(config.out) / "slurm"
     # Only the verdict writes the files that stand for the whole run.
     alone = ["--junitxml=", "--memtax-save-baseline=", "--memtax-summary="]
-    job = submit_array([[*pytest, *alone, f"--memtax-shard={i}/{shards}"] for i in range(1, shards + 1)], logs, options)
+    job = submit_array(
+        [[*pytest, *alone, f"--memtax-shard={i}/{shards}"] for i in range(1, shards + 1)], logs, time_limit, options
+    )
     verdict = [
         *pytest,
         "-n0",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+import signal
 import subprocess
 import time
 from collections import Counter
@@ -13,6 +14,7 @@ from typing import Any
 from memtax.errors import ConfigError, MemtaxError
 
 _MOST_REQUEUES = 1000
+_LONGEST_GRACE_S = 600
 _LONGEST_POLL_S = 30
 _MOST_FAILED_POLLS = 120
 
@@ -21,7 +23,11 @@ class Task:
     """One element of the array. submitit requeues it on pre-emption or at its time limit, and it starts again."""
 
     def __call__(self, command: list[str], cwd: str) -> int:
-        return subprocess.run(command, cwd=cwd, check=False).returncode
+        status = subprocess.run(command, cwd=cwd, check=False).returncode
+        if -status in (signal.SIGTERM, signal.SIGUSR2):
+            # Slurm signals every process of a task that it is about to end. To return now would look like finishing.
+            time.sleep(_LONGEST_GRACE_S)
+        return status
 
     def checkpoint(self, *arguments: Any) -> Any:
         import submitit
@@ -29,7 +35,7 @@ class Task:
         return submitit.helpers.DelayedSubmission(self, *arguments)
 
 
-def submit_array(commands: Sequence[list[str]], logs: Path, sbatch: Mapping[str, str | bool]) -> str:
+def submit_array(commands: Sequence[list[str]], logs: Path, minutes: int, sbatch: Mapping[str, str | bool]) -> str:
     """Queue the commands with these sbatch options, and return the array's job id."""
     try:
         import submitit
@@ -39,10 +45,12 @@ def submit_array(commands: Sequence[list[str]], logs: Path, sbatch: Mapping[str,
         raise ConfigError("`sbatch` is not on PATH. Submit from a Slurm node, or run shards with --memtax-shard=I/N.")
 
     executor = submitit.SlurmExecutor(logs, max_num_timeout=_MOST_REQUEUES)
-    options = {"job-name": "memtax", "requeue": True, **sbatch}
-    # Each of these replaces a default of submitit's own.
-    named = {key: options.pop(key.replace("_", "-"), None) for key in ("job_name", "time")}
-    executor.update_parameters(**named, array_parallelism=len(commands), additional_parameters=options)
+    executor.update_parameters(
+        job_name="memtax",
+        time=minutes,
+        array_parallelism=len(commands),
+        additional_parameters={"requeue": True, **sbatch},
+    )
     try:
         jobs = executor.map_array(Task(), commands, [str(Path.cwd())] * len(commands))
     except submitit.core.utils.FailedJobError as error:

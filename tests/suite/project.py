@@ -23,7 +23,7 @@ TOY = {"adapter": "toy_model.py:Toy", "gpus": 0}
 
 def clean_environment(**more):
     """Without what would make an inner run act as part of the outer one, or of its CI job."""
-    outer = ("PYTEST_", "GITHUB_STEP_SUMMARY", "SLURM_")
+    outer = ("PYTEST_", "GITHUB_STEP_SUMMARY", "SLURM_", "PYTHONDONTWRITEBYTECODE")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(outer) and name != "CI"}
     wanted = kept | {"CUDA_VISIBLE_DEVICES": "", "COLUMNS": "200"} | more
     return {name: value for name, value in wanted.items() if value is not None}

@@ -20,6 +20,8 @@ from memtax.suite.takes import Takes
 from tests.suite.project import Project
 
 SAMPLES = 36
+# pytest-benchmark would switch the killer's tracing off during a rollout.
+PLUGINS = ["-p", "killer", "-p", "no:benchmark"]
 
 
 def test_twenty_kills_lose_nothing(project, tmp_path):
@@ -27,7 +29,7 @@ def test_twenty_kills_lose_nothing(project, tmp_path):
     for each in (calm, project):
         each.samples(SAMPLES)
         shutil.copy(Path(__file__).with_name("killer.py"), each.folder)
-    calm.run("-p", "killer")
+    calm.run(*PLUGINS)
     steps = json.loads((calm.folder / "steps.json").read_text())
     expected = {row["sample"]: float(row["ssim"]) for row in calm.summary(name="per_sample.csv")}
 
@@ -42,7 +44,7 @@ def test_twenty_kills_lose_nothing(project, tmp_path):
     for moment in [*moments, None]:
         finished = {path.parent.name for path in project.out.glob("res_*/*/video.mp4")}
         started = len(project.events("start"))
-        project.run("-p", "killer", status=-9 if moment else 0, KILL_AT=moment)
+        project.run(*PLUGINS, status=-9 if moment else 0, KILL_AT=moment)
         assert not finished & {f"OV_{event['prompt']}" for event in project.events("start")[started:]}, moment
         for video in project.out.glob("res_*/*/video.mp4"):
             assert video.parent.name in finished or count_frames(video) == 162, moment

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
@@ -88,7 +89,7 @@ TaskPlugin=task/none
 MpiDefault=none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
-SchedulerParameters=batch_sched_delay=0,sched_interval=1,requeue_delay=1
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 KillWait=2
 ReturnToService=2
@@ -152,6 +153,7 @@ def test_a_slurm_array_survives_a_requeue_and_a_preemption(project, slurm):
 
     def release():
         """Slurm holds a requeued job back for two minutes."""
+        time.sleep(0.3)
         for job in slurm("squeue", "-h", "-r", "-t", "PENDING", "-o", "%i").split():
             slurm("scontrol", "update", f"jobid={job}", "StartTime=now")
         return process.poll() is not None
