@@ -41,15 +41,6 @@ def videos(tmp_path_factory: pytest.TempPathFactory) -> list[Path]:
     return paths
 
 
-@pytest.fixture
-def say(capsys: pytest.CaptureFixture[str]) -> Say:
-    def say(line: str) -> None:
-        with capsys.disabled():
-            print(f"\n{line}")
-
-    return say
-
-
 @pytest.mark.parametrize(("count", "rounds", "target"), [(1, 3, 2.2), (4, 1, 4.0)], ids=["one_video", "four_videos"])
 def test_whole_process(
     benchmark: BenchmarkFixture, say: Say, videos: list[Path], reference: Path, count: int, rounds: int, target: float

@@ -110,10 +110,10 @@ import numpy as np
 from memtax.media.read import read_frames
 from memtax.media.write import write_video
 gc.disable()
-path = pathlib.Path(sys.argv[1])
-for chunks in (6, 60):
-    write_video(path, (np.full((10, 176, 320, 3), n, np.uint8) for n in range(chunks)), fps=16, lossless=False)
-    assert sum(1 for _ in read_frames(path)) == 10 * chunks
-    {PEAK}"""
-    short, long = map(int, run_python(code, tmp_path / "video.mp4"))
+path, chunks = pathlib.Path(sys.argv[1]), int(sys.argv[2])
+write_video(path, (np.full((10, 176, 320, 3), n, np.uint8) for n in range(chunks)), fps=16, lossless=False)
+assert sum(1 for _ in read_frames(path)) == 10 * chunks
+{PEAK}"""
+    # A process each: a second encoder's threads may get new malloc arenas, whatever the length.
+    short, long = (int(run_python(code, tmp_path / "video.mp4", chunks)[0]) for chunks in ("6", "60"))
     assert long < 1.1 * short

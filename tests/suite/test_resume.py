@@ -34,10 +34,9 @@ def test_a_finished_run_loads_no_model_and_decodes_no_frame_even_after_a_move(pr
     project.folder = project.folder.rename(project.folder.with_name("moved"))
     project.out = project.folder / "results"
 
-    assert "0 generated, 0 scored from existing videos, 2 reused" in project.run("--benchmark-json=times.json")
+    assert "0 generated, 0 scored from existing videos, 2 reused" in project.run()
     assert not project.events()
     assert (project.csvs(), project.metrics()) == (before, metrics)
-    assert "OV_s0" not in (project.folder / "times.json").read_text()
     assert "a frame was decoded" in project.run("--memtax-regenerate", status=1)
 
 
@@ -82,6 +81,18 @@ def test_a_failed_regeneration_keeps_the_video_and_withholds_its_score(project):
     assert (project.sample() / "video.mp4").read_bytes() == video
     assert [row["sample"] for row in project.summary(name="per_sample.csv")] == ["OV_s1"]
     assert "a bad tensor" in project.memtax("summarize")
+
+
+def test_only_new_rollouts_are_timed(project):
+    project.run("--memtax-sample=OV_s0")
+    project.run("--benchmark-json=times.json")
+    timed = json.loads((project.folder / "times.json").read_text())["benchmarks"]
+    assert [entry["name"] for entry in timed] == ["test_case[toy-OV_s1]"]
+
+    project.configure({"options": {"fault": "raise", "when": "s0"}})
+    project.run("--benchmark-json=times.json", status=1)
+    timed = json.loads((project.folder / "times.json").read_text())["benchmarks"]
+    assert [entry["name"] for entry in timed] == ["test_case[toy-OV_s1]"]
 
 
 def test_regenerate_keeps_the_old_video(project):
