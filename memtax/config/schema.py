@@ -187,7 +187,7 @@ def _check_methods(methods: dict[str, MethodTable]) -> dict[str, MethodTable]:
 
 
 class Config(Table):
-    out: Location = Field(default="results", validate_default=True)  # type: ignore[assignment]
+    out: Location = Field(default="results", validate_default=True)
     seed: Annotated[int, Number] = 42
     profile: Annotated[str, _one_of("memtax", "memobench")] = "memtax"
     metrics: Annotated[

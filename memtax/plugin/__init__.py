@@ -56,5 +56,6 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
     """Benchmarks cost GPU hours, so they run only when their folder is named, never with a project's other tests."""
     benchmarks = None if config.stash.get(_ACTIVE, False) else config.hook.pytest_memtax_benchmarks()
-    own = benchmarks and collection_path.name in ("test_casm.py", "test_memobench.py")
-    return True if own and collection_path.parent.resolve() == benchmarks.resolve() else None
+    if benchmarks and collection_path.name in ("test_casm.py", "test_memobench.py"):
+        return collection_path.parent.resolve() == benchmarks.resolve() or None
+    return None

@@ -19,7 +19,7 @@ from memtax.plugin.verdicts import emit
 from memtax.results.baseline import save_baseline
 from memtax.results.gates import Verdict
 from memtax.results.schema import Result
-from memtax.results.store import MANIFEST, MethodResults, method_folder, write_result
+from memtax.results.store import MethodResults, method_folder, write_result
 from memtax.results.summary import write_summaries
 from memtax.runtime.session import Session
 from memtax.suite.audit import audit
@@ -86,9 +86,11 @@ class Controller:
         selection, faults = self._run.selection(), self._output.faults
         names = {name.rpartition("/")[0] for name in selection}
         tracks = [track for track in self._run.plan.tracks if track.name in names]
-        for track in tracks:
+        # After Ctrl-C, a method that was never reached is not worth hashing its checkpoints for.
+        for track in (track for track in tracks if self._run.plan.has_read(track.method)):
             try:
-                if self._audit(track, selected=True) and (track.folder / MANIFEST).exists():
+                track.publish()
+                if self._audit(track, selected=True):
                     self._output.tables.append(write_summaries(track.folder))
             except MemtaxError as error:
                 faults.append(str(error))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import threading
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
@@ -34,7 +35,7 @@ class Worker:
         self._run = run
         options, info = run.config.option, getattr(run.config, "workerinput", {})
         self._under_xdist = bool(info)
-        self._index = int(info.get("workerid", "gw0").removeprefix("gw"))
+        self._index = int(re.sub(r"\D", "", info.get("workerid", "")) or 0)
         self._workers = info.get("workercount", 1)
         self._policy = Policy(
             made_after=run.handover.started if options.memtax_regenerate else 0,
@@ -90,7 +91,7 @@ class Worker:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         selected = [subject for item in session.items if (subject := subject_of(item))]
-        self._scorer = Scorer(self._run.plan, selected, self._index, thread_share(self._workers))
+        self._scorer = Scorer(self._run.plan, selected, self._index, self._workers)
         # Until a worker has its first case, it may be any that comes first.
         self._claim(next((item for item in session.items if subject_of(item)), None))
 

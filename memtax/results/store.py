@@ -7,12 +7,14 @@ from pathlib import Path
 
 from memtax.errors import InputError
 from memtax.files import Lock, write_json
+from memtax.metrics.scores import PerFrame
 from memtax.protocol import RESULT_PREFIXES
 from memtax.results.schema import Manifest, Problem, Record, Result
 
 MANIFEST = "manifest.json"
 METRICS_FILE = "metrics.json"
 PROBLEM = "problem.json"
+_NO_FRAMES = PerFrame([], [], None, None, None)
 
 
 def method_folder(out: Path, suite: str, method: str) -> Path:
@@ -48,14 +50,17 @@ class MethodResults:
         return self.folder / result.sample / name
 
 
-def read_method(folder: Path, manifest: Manifest | None = None) -> MethodResults:
-    """The results in a method's folder that match its manifest, or the given one, in the manifest's order."""
+def read_method(folder: Path, manifest: Manifest | None = None, *, per_frame: bool = True) -> MethodResults:
+    """The results in a method's folder that match its manifest, or the given one, in the manifest's order.
+
+    Without `per_frame`, their per-frame scores are left empty. Those are most of a result's size.
+    """
     manifest = manifest or Manifest.read(folder / MANIFEST)
     results, missing = {}, {}
     for entry in manifest.samples:
         found = current_result(folder / entry.sample, manifest)
         if isinstance(found, Result):
-            results[entry.sample] = found
+            results[entry.sample] = found if per_frame else found.model_copy(update={"per_frame": _NO_FRAMES})
         else:
             missing[entry.sample] = found
     return MethodResults(folder, manifest, results, missing)

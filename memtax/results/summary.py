@@ -106,7 +106,7 @@ def write_summaries(folder: Path) -> MethodResults:
     """Rebuild one method folder's CSVs, and return what they were built from."""
     # Reading under the lock means that, of several shards that end together, the last to write has seen the most.
     with Lock(work_folder(folder.parent) / "locks" / f"{folder.name}.lock"):
-        stored = read_method(folder)
+        stored = read_method(folder, per_frame=False)
         rows = [_sample_row(result) for result in stored.results.values()]
         write_csv(folder / "per_sample.csv", rows, _sample_columns(stored.manifest.suite))
         write_csv(folder / "summary.csv", summary_rows(stored))
@@ -114,5 +114,5 @@ def write_summaries(folder: Path) -> MethodResults:
 
 
 def summarize(results: str | Path) -> list[MethodResults]:
-    """Rebuild the CSVs of every method in a results folder. Nothing is generated or scored."""
+    """Rebuild the CSVs of every method in a results folder. It returns the results without per-frame scores."""
     return [write_summaries(folder) for folder in method_folders(Path(results).expanduser().absolute())]

@@ -115,7 +115,7 @@ class ModelProcess:
 
     def ready(self) -> bool:
         """Whether it can take a request. One whose worker died in the middle of a rollout cannot."""
-        return self.alive() and not (self.folder / "busy").exists()
+        return self.alive() and not any((self.folder / mark).exists() for mark in ("busy", "stop"))
 
     def stop(self) -> None:
         """Return when the model's processes are gone and its GPUs are free."""
@@ -126,17 +126,21 @@ class ModelProcess:
     def rollout(self, model: Model, request: Request, take: Callable[[Frame], None]) -> Rollout:
         """Pass each piece of the rollout to `take`. After any failure the process is gone."""
         (self.folder / "busy").touch()
+        # Killing the model is the one way to end every wait on it, also one in the middle of a message.
+        alarm = threading.Timer(min(model.timeout, threading.TIMEOUT_MAX), (self.folder / "stop").touch)
+        alarm.start()
         try:
             ends = self._exchange(model, request, take)
-        except TimeoutError:
-            cause = f"it passed its timeout of {model.timeout:g} s and was stopped. Raise `timeout` if it needs longer."
-            raise self._failure(f"{model.name} failed", cause) from None
         except (EOFError, OSError):
+            late = f"it passed its timeout of {model.timeout:g} s and was stopped. Raise `timeout` if it needs longer."
+            cause = late if (self.folder / "stop").exists() else None
             self._await_exit()
-            raise self._failure(f"{model.name} failed") from None
+            raise self._failure(f"{model.name} failed", cause) from None
         except BaseException:
             self.stop()
             raise
+        finally:
+            alarm.cancel()
         (self.folder / "busy").unlink()
         loads = self._messages("ready")
         return Rollout(
@@ -147,7 +151,6 @@ class ModelProcess:
         )
 
     def _exchange(self, model: Model, request: Request, take: Callable[[Frame], None]) -> list[dict[str, Any]]:
-        deadline = time.monotonic() + model.timeout
         ends = []
         with ExitStack() as stack:
             ranks: list[Any] = [
@@ -157,12 +160,7 @@ class ModelProcess:
             for connection in ranks:
                 send_request(connection, request)
             while ranks:
-                if time.monotonic() > deadline:
-                    raise TimeoutError
-                answering: list[Any] = wait(ranks, timeout=0.5)
-                # A child that the model forked can keep its socket open after it has raised.
-                if not answering and self._messages("error"):
-                    raise EOFError
+                answering: list[Any] = wait(ranks)
                 for connection in answering:
                     message, frames = receive(connection)
                     if frames is not None:

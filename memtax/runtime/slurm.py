@@ -49,6 +49,8 @@ def submit_array(commands: Sequence[list[str]], logs: Path, minutes: int, sbatch
         job_name="memtax",
         time=minutes,
         array_parallelism=len(commands),
+        # Some versions of srun would bind the task to one of its CPUs.
+        srun_args=["--cpu-bind=none"],
         additional_parameters={"requeue": True, **sbatch},
     )
     try:

@@ -16,7 +16,7 @@ def audit(track: Track, trusted: Collection[str], *, mark: bool) -> MethodResult
 
     With `mark`, a stale result is recorded as such, for the commands that read the results without the config.
     """
-    stored = read_method(track.folder, track.manifest)
+    stored = read_method(track.folder, track.manifest, per_frame=False)
     for sample in track.listing.samples:
         subject, result = Subject(track, sample), stored.results.get(sample.id)
         if result and subject.name not in trusted and (why := subject.outdated(result)):

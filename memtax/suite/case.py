@@ -189,7 +189,7 @@ class Case:
         subject, manifest, made = self.subject, self.subject.track.manifest, self._generation
         inputs = subject.scored_inputs(video)
         key = subject.scoring_key(inputs)
-        measured = self._scorer.measure(subject, video, key)
+        measured = self._scorer.measure(subject, video, key, just_generated=self.generated)
         image = subject.input_image() if subject.sample.task.closure else None
         provenance = Provenance(
             protocol_version=PROTOCOL_VERSION,

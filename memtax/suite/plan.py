@@ -87,6 +87,10 @@ class Plan:
                 write_record(file, describe_method(method, self.config, self.digests))
             return MethodInfo.model_validate_json(file.read_bytes())
 
+    def has_read(self, method: Method) -> bool:
+        """Whether any process of the run has taken the method's fingerprint."""
+        return self._pinned is not None and (self._pinned / f"{method.name}.json").exists()
+
     def require_cases(self) -> None:
         if not self.methods:
             raise ConfigError(f'{self.file} names no method. Add one, such as [methods.mine] with videos = "outputs".')

@@ -14,7 +14,7 @@ from memtax.errors import InputError, MemtaxError
 from memtax.files import Lock, WriteError
 from memtax.metrics.camera_check import check_camera
 from memtax.metrics.scores import Scores
-from memtax.metrics.settings import Scoring
+from memtax.metrics.settings import Scoring, thread_share
 from memtax.progress import every_so_often
 from memtax.results.schema import Stored
 from memtax.results.store import work_folder, write_record
@@ -33,10 +33,10 @@ class Measured(Stored):
 class Scorer:
     """One worker's scoring, for the subjects that its run selected."""
 
-    def __init__(self, plan: Plan, selected: Sequence[Subject], worker: int, threads: int) -> None:
+    def __init__(self, plan: Plan, selected: Sequence[Subject], worker: int, workers: int) -> None:
         self._plan = plan
         self._worker = worker
-        self._threads = threads
+        self._workers = workers
         self._models_on_gpus = any(subject.track.method.gpus for subject in selected)
         self._imported = defaultdict(list)
         for subject in selected:
@@ -44,9 +44,9 @@ class Scorer:
                 self._imported[subject.track.suite, subject.sample.id].append(subject)
 
     @cached_property
-    def scoring(self) -> Scoring:
+    def _placed(self) -> Scoring:
         """LPIPS takes a GPU only in a run that loads no model on one."""
-        scoring = replace(self._plan.scoring, threads=self._threads)
+        scoring = self._plan.scoring
         wanted = self._plan.config.score_device == "auto" and "lpips" in scoring.metrics
         if wanted and not self._models_on_gpus and allotted_gpus():
             import torch
@@ -55,22 +55,22 @@ class Scorer:
                 return replace(scoring, device=f"cuda:{self._worker % torch.cuda.device_count()}")
         return scoring
 
-    def measure(self, subject: Subject, video: Path, key: str) -> Measured:
+    def measure(self, subject: Subject, video: Path, key: str, *, just_generated: bool) -> Measured:
+        # While a method is generating, one worker waits on each GPU slot, and the others can have its CPUs.
+        gpus = subject.track.method.gpus
+        waiting = len(allotted_gpus()) // gpus if just_generated and gpus else 0
+        scoring = replace(self._placed, threads=thread_share(self._workers - waiting))
         if subject.sample.task.closure:
             from memtax.metrics.scoring import environment, score_closure
 
             started = time.perf_counter()
-            scores = score_closure(
-                video, subject.input_image(), self.scoring, expected_frames=subject.sample.task.frames
-            )
-            measured = Measured(
-                scores=scores, seconds=time.perf_counter() - started, environment=environment(self.scoring)
-            )
+            scores = score_closure(video, subject.input_image(), scoring, expected_frames=subject.sample.task.frames)
+            measured = Measured(scores=scores, seconds=time.perf_counter() - started, environment=environment(scoring))
         else:
-            measured = self._against_ground_truth(subject, video, key)
+            measured = self._against_ground_truth(subject, video, key, scoring)
         return self._with_camera(subject, video, measured) if self._plan.config.camera_check else measured
 
-    def _against_ground_truth(self, subject: Subject, video: Path, key: str) -> Measured:
+    def _against_ground_truth(self, subject: Subject, video: Path, key: str, scoring: Scoring) -> Measured:
         from memtax.metrics.scoring import environment, score_videos
 
         sample, suite = subject.sample, subject.track.suite
@@ -85,12 +85,12 @@ class Scorer:
             outcomes = score_videos(
                 [video, *peers.values()],
                 sample.ground_truth(),
-                self.scoring,
+                scoring,
                 phase_bounds=subject.extras.phase_bounds,
                 expected_frames=sample.task.frames if suite == "casm" else None,
                 progress=every_so_often(lambda count: self._plan.say(f"{subject.name}: scored {count} pairs")),
             )
-            seconds, facts = (time.perf_counter() - started) / len(outcomes), environment(self.scoring)
+            seconds, facts = (time.perf_counter() - started) / len(outcomes), environment(scoring)
             for peer_key, outcome in zip(peers, outcomes[1:], strict=True):
                 # A peer that is not stored here is scored, or fails, in its own case.
                 if isinstance(outcome, Scores):

@@ -21,11 +21,7 @@ print(os.path.dirname(next(iter(spec.submodule_search_locations or ()), spec.ori
 def adapter_files(method: Method) -> list[Path]:
     """The adapter's file, and the user's modules that it imports, however indirectly."""
     if method.built_in:
-        package = Path(memtax.__file__).parent
-        files = _with_imports(_module_files(method.source, [package.parent])[-1], [package.parent])
-        # Labels and the rest of the package do not shape a video.
-        own = (file for file in files if file.parent == package / "methods")
-        return [file for file in own if file.name not in ("__init__.py", "description.py")]
+        return _with_imports(_module_files(method.source, [])[-1], [])
     roots = method.search_path()
     if method.source.endswith(".py"):
         if not Path(method.source).is_file():
@@ -76,6 +72,10 @@ def _imported_by(file: Path, roots: Sequence[Path]) -> Iterator[Path]:
 def _module_files(module: str, roots: Sequence[Path]) -> list[Path]:
     """The files that importing `module` runs, outermost package first. Empty if no root has it."""
     parts = module.split(".") if module else []
+    if parts[:1] == ["memtax"]:
+        # Of memtax, only the adapters shape a video. An upgrade of the rest must not regenerate anything.
+        file = Path(memtax.__file__).parent.joinpath(*parts[1:]).with_suffix(".py")
+        return [file] if parts[1:-1] == ["methods"] and parts[-1] != "description" and file.is_file() else []
     for root in roots:
         path = root.joinpath(*parts)
         own = [file for file in (path / "__init__.py", path.parent / f"{path.name}.py") if parts and file.is_file()]

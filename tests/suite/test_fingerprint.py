@@ -13,6 +13,7 @@ from memtax.suite import digests
 from memtax.suite.fingerprint import commit_warning
 from memtax.suite.plan import Plan
 from memtax.suite.sources import adapter_files, head_commit
+from tests.suite.project import ROOT
 
 
 def plan_of(project):
@@ -66,6 +67,15 @@ def test_an_edit_changes_its_own_part(project, file, changed):
     before = fingerprint(project)
     write(project, {file: files.get(file, "") + "\n# edited"})
     assert digests.changes(before, fingerprint(project)) == changed
+
+
+def test_of_memtax_only_the_adapters_count(project):
+    write(
+        project, {"model.py": "import memtax\nfrom memtax import protocol\nfrom memtax.methods.reference import Recall"}
+    )
+    project.configure({"adapter": "model.py:Recall", "repo": str(ROOT)})
+    names = {file.name for file in adapter_files(plan_of(project).methods["toy"])}
+    assert names == {"model.py", "reference.py", "scenery.py", "warp.py"}
 
 
 def test_watching_the_project_does_not_watch_its_results(project):

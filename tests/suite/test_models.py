@@ -56,6 +56,7 @@ def ask(project):
         ("killed", ["killed by signal 9", "out of memory"]),
         ("exit", ["SystemExit"]),
         ("hang", ["timeout of 2 s", "Raise `timeout`"]),
+        ("stopped", ["timeout of 2 s"]),
         ("dtype", ["dtype float64", "Expected uint8"]),
         ("shape", ["(81, 3, 48, 64)", "Expected (n, height, width, 3)"]),
         ("size", ["(24, 64, 3)", "Expected (48, 64, 3)"]),
@@ -65,7 +66,9 @@ def ask(project):
     ],
 )
 def test_a_fault_is_named_with_the_log_and_the_next_sample_works(project, ask, fault, words):
-    project.configure({"options": {"fault": fault, "when": "bad"}, "timeout": 2 if fault == "hang" else 60})
+    project.configure(
+        {"options": {"fault": fault, "when": "bad"}, "timeout": 2 if fault in ("hang", "stopped") else 60}
+    )
     with pytest.raises(ModelError) as caught:
         ask("bad")
     for word in [*words, "the toy is about to fail"]:

@@ -48,6 +48,8 @@ class Toy:
             bytearray(2**60)
         if self.fault == "killed":
             os.kill(os.getpid(), signal.SIGKILL)
+        if self.fault == "stopped":
+            os.kill(os.getpid(), signal.SIGSTOP)
         if self.fault == "exit":
             sys.exit(0)
         if self.fault == "hang":
