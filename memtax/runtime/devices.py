@@ -37,5 +37,5 @@ def require_gpus(method: str, count: int) -> None:
         source = "nvidia-smi lists" if visible is None else f"CUDA_VISIBLE_DEVICES={visible} allots"
         raise ConfigError(
             f"{method} needs {count} GPU{'s' * (count > 1)}, but {source} {len(found)}. Run it where it has enough, "
-            f"or change `gpus` under [methods.{method}]. With 0, a model that can runs on the CPU."
+            f"or change `gpus` under [methods.{method}]. For a CPU model, set it to 0."
         )

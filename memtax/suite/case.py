@@ -6,21 +6,20 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from memtax import __version__
 from memtax.errors import InputError, MemtaxError
 from memtax.media.folders import INPUT_IMAGE
 from memtax.media.images import write_image
-from memtax.media.read import first_frame
-from memtax.protocol import PROTOCOL_VERSION, Request, sample_seed
-from memtax.results.schema import Generation, Provenance, Result, Timings
+from memtax.media.read import count_frames, first_frame
+from memtax.protocol import Request, sample_seed
+from memtax.results.schema import Generation, Result, Timings
 from memtax.results.store import current_result, sample_lock, write_problem, write_record
-from memtax.suite.digests import changes, pixels_key
+from memtax.suite.digests import changes
 from memtax.suite.gpu import Gpu
+from memtax.suite.records import new_result, reused_result
 from memtax.suite.scorer import Scorer
 from memtax.suite.subject import Subject
-from memtax.suite.takes import VIDEO, Takes
+from memtax.suite.takes import Takes
 
 
 @dataclass(frozen=True)
@@ -64,16 +63,16 @@ class Case:
         subject = self.subject
         stored = self._stored(report=True)
         if stored and stored.provenance.scoring_key == subject.scoring_key(subject.scored_inputs(video)):
-            provenance = stored.provenance.model_copy(update={"method": subject.track.manifest.method_info})
             self.notes += subject.extras.faults
-            return stored.model_copy(update={**self._facts(video), "provenance": provenance})
+            return reused_result(subject, video, stored)
         self._begin("scored", subject.outdated(stored) if stored else None)
         if self._generation and subject.sample.task.closure:
             write_image(subject.folder / INPUT_IMAGE, first_frame(subject.sample.first_frame()))
         self.notes += subject.extras.faults
-        result = self._measure(video)
+        inputs = subject.scored_inputs(video)
+        measured = self._scorer.measure(subject, video, subject.scoring_key(inputs), just_generated=self.generated)
         self.scored = True
-        return result
+        return new_result(subject, video, inputs, measured, self._generation, self.notes)
 
     def fail(self, reason: str) -> None:
         """Keep any stored result out of summaries and gates, until a run gets through this case."""
@@ -148,17 +147,20 @@ class Case:
         subject, sample, plan = self.subject, self.subject.sample, self.subject.track.plan
         if not sample.task.closure:
             # A rollout that could not be scored would be wasted.
-            sample.ground_truth()
+            count_frames(sample.ground_truth())
         seed = sample_seed(plan.config.seed, sample.id)
         request = Request(first_frame(sample.first_frame()), sample.prompt(), sample.trajectory(), sample.lens(), seed)
         said = time.monotonic()
 
         def progress(count: int) -> None:
             nonlocal said
-            if not count or time.monotonic() - said >= self._policy.progress_every_s:
+            if not count:
                 said = time.monotonic()
-                if count:
-                    plan.say(f"{subject.name}: generated {count}/{request.num_frames} frames")
+                if subject.track.method.gpus:
+                    plan.say(f"{subject.name}: generating {request.num_frames} frames")
+            elif time.monotonic() - said >= self._policy.progress_every_s:
+                said = time.monotonic()
+                plan.say(f"{subject.name}: generated {count}/{request.num_frames} frames")
 
         video = takes.incoming.video
         rollout = gpu.render(subject.track, request, video, progress)
@@ -184,51 +186,3 @@ class Case:
             if report:
                 self.notes.append(f"scored again: {error}")
             return None
-
-    def _measure(self, video: Path) -> Result:
-        subject, manifest, made = self.subject, self.subject.track.manifest, self._generation
-        inputs = subject.scored_inputs(video)
-        key = subject.scoring_key(inputs)
-        measured = self._scorer.measure(subject, video, key, just_generated=self.generated)
-        image = subject.input_image() if subject.sample.task.closure else None
-        provenance = Provenance(
-            protocol_version=PROTOCOL_VERSION,
-            method=manifest.method_info,
-            scoring=manifest.scoring,
-            settings_key=manifest.settings_key,
-            generation_key=subject.generation_key,
-            scoring_key=key,
-            scored_inputs=inputs,
-            input_pixels=pixels_key(first_frame(image)) if image else None,
-            sample_seed=sample_seed(subject.track.plan.config.seed, subject.sample.id) if made else None,
-            environment={
-                "memtax": __version__,
-                **measured.environment,
-                **(made.environment if made else {}),
-            },
-        )
-        timings = (made.timings if made else Timings()).model_copy(update={"score_s": measured.seconds})
-        return Result(
-            **vars(measured.scores), **self._facts(video), timings=timings, notes=self.notes, provenance=provenance
-        )
-
-    def _facts(self, video: Path) -> dict[str, Any]:
-        """The fields that can change while the scores stay, as when the data moves or its prompts arrive."""
-        subject, sample, extras = self.subject, self.subject.sample, self.subject.extras
-        if sample.task.closure:
-            end = INPUT_IMAGE if self._generation else subject.input_image()
-        else:
-            truth = sample.ground_truth()
-            end = truth if isinstance(truth, Path) else truth[-1]
-        return {
-            "suite": subject.track.suite,
-            "method": subject.track.method.name,
-            "sample": sample.id,
-            "mode": sample.mode,
-            "prompt": extras.prompt,
-            "scene": sample.scene,
-            "start_frame": sample.start_frame,
-            "hfov": extras.lens.hfov if extras.lens else None,
-            "video": VIDEO if self._generation else str(video),
-            "reference_end": str(end) if end else None,
-        }

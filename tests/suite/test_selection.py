@@ -1,14 +1,18 @@
 """Choosing cases, and what a run says when there are none."""
 
 import json
+import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from PIL import Image
 
+from memtax.camera import yaw_poses
 from memtax.errors import ConfigError
 from memtax.suite.shards import parse_shard
-from tests.suite.project import TOY, clean_environment
+from tests.suite.project import TOY, clean_environment, clip, picture
 
 
 def selected(project, *arguments):
@@ -93,3 +97,23 @@ def test_the_plugin_stays_out_of_other_runs(project):
 def test_a_bad_shard_is_refused(text):
     with pytest.raises(ConfigError, match="from 1 to N"):
         parse_shard(text)
+
+
+def test_bad_poses_or_ground_truth_cost_no_gpu_time(project):
+    poses = {number: yaw_poses(range(12)) for number in (1, 2, 3)}
+    poses[1][5, 0, 3] = np.nan
+    for number in poses:
+        folder = project.folder / f"data/Real/00{number}"
+        clip(folder / f"00{number}.mp4", 12)
+        (folder / "FRAMES").mkdir()
+        Image.fromarray(picture(0)).save(folder / "FRAMES/frame_0001.jpg")
+        (folder / "raw").mkdir()
+        np.savez(folder / f"raw/00{number}_mapanything.npz", cam_c2w=poses[number], intrinsic=[60, 60, 32, 24])
+    os.truncate(project.folder / "data/Real/002/002.mp4", 3000)
+    (project.folder / "data/real_metadata.csv").write_text("video_id,prompt\n1,one\n2,two\n3,three\n")
+    project.configure(data={"memobench": "data"})
+    failures = project.run(status=1).failures()
+    assert "001_mapanything.npz" in failures["test_case[toy-001]"]
+    assert "002.mp4" in failures["test_case[toy-002]"]
+    assert [event["prompt"] for event in project.events("start")] == ["three"]
+    assert project.summary("res_memobench_toy", "per_sample.csv")[0]["hfov_group"] == "56"
