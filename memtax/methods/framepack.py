@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from memtax.errors import ConfigError
 from memtax.methods.description import Description, Labels
 from memtax.methods.framepack_load import attention_backend, load, refuse_backward_variant
 from memtax.methods.framepack_offload import Offloaded, Resident, is_short_of_memory
 from memtax.methods.framepack_plan import section_prompts
-from memtax.methods.upstream import seed_everything, stretch, to_frames, trimmed
+from memtax.methods.upstream import require_at_least, require_switches, seed_everything, stretch, to_frames, trimmed
 from memtax.protocol import Frame, Request
 
 PACKED = (16, 2, 1)
@@ -69,12 +67,10 @@ class FramePack:
         offload_below_gb: float = 60.0,
         preserved_gb: float = 6.0,
     ) -> None:
-        _require_at_least(1, whole=True, steps=steps)
-        _require_at_least(1, guidance=guidance)
-        _require_at_least(0, offload_below_gb=offload_below_gb, preserved_gb=preserved_gb)
-        for name, flag in (("camera_phrase", camera_phrase), ("teacache", teacache), ("vae_tiling", vae_tiling)):
-            if not isinstance(flag, bool):
-                raise ConfigError(f"Option '{name}' is {flag!r}. Set it to true or false.")
+        require_at_least(1, whole=True, steps=steps)
+        require_at_least(1, guidance=guidance)
+        require_at_least(0, offload_below_gb=offload_below_gb, preserved_gb=preserved_gb)
+        require_switches(camera_phrase=camera_phrase, teacache=teacache, vae_tiling=vae_tiling)
         refuse_backward_variant(Path(checkpoint))
         self._device, self._steps, self._guidance = device, steps, guidance
         self._camera_phrase, self._teacache = camera_phrase, teacache
@@ -183,10 +179,3 @@ class FramePack:
             clean_latent_4x_indices=at_oldest,
             **conditions,
         )
-
-
-def _require_at_least(least: int, *, whole: bool = False, **options: float) -> None:
-    for name, value in options.items():
-        if type(value) not in ((int,) if whole else (int, float)) or not least <= value < math.inf:
-            wanted = "a whole number" if whole else "a number"
-            raise ConfigError(f"Option '{name}' is {value!r}. Set it to {wanted}, {least} or more.")

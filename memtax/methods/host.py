@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import os
 import platform
-import random
 import sys
 import time
 import traceback
@@ -21,6 +20,7 @@ import numpy as np
 
 from memtax.errors import ModelError
 from memtax.methods.loading import constructor, describe
+from memtax.methods.upstream import seed_everything
 from memtax.methods.wire import Launch, die_with_parent, post, receive_request, send, socket_of
 from memtax.protocol import Frame, Request
 
@@ -51,7 +51,7 @@ def main(folder: Path) -> None:
 
 
 def _answer(model: Any, request: Request, connection: Connection, *, sends_frames: bool) -> None:
-    _seed_globals(request.seed)
+    seed_everything(request.seed)
     for gpu in _gpus():
         sys.modules["torch"].cuda.reset_peak_memory_stats(gpu)
     expected, started = request.num_frames, time.perf_counter()
@@ -90,14 +90,6 @@ def _checked(pieces: Any, expected: int) -> Iterator[Frame]:
             yield piece
     if count < expected:
         raise ModelError(f"rollout() yielded {count} frames. Expected {expected}, one for each pose.")
-
-
-def _seed_globals(seed: int) -> None:
-    """A model that draws from the global generators must not depend on which samples came before."""
-    random.seed(seed)
-    np.random.seed(seed)
-    if "torch" in sys.modules:
-        sys.modules["torch"].manual_seed(seed)
 
 
 def _gpus() -> range:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import pickle
 import sys
 from collections.abc import Iterator
@@ -12,10 +11,19 @@ from typing import Any
 
 import numpy as np
 
-from memtax.errors import ConfigError, ModelError
+from memtax.errors import ModelError
 from memtax.methods.description import Description, Labels
 from memtax.methods.hydra_plan import KEPT, SLOTS, windows
-from memtax.methods.upstream import seed_everything, stretch, text_in_source, to_frames, trimmed
+from memtax.methods.upstream import (
+    diffsynth_attention,
+    require_at_least,
+    require_switches,
+    seed_everything,
+    stretch,
+    text_in_source,
+    to_frames,
+    trimmed,
+)
 from memtax.protocol import Frame, Request
 
 WIDTH, HEIGHT = 832, 480
@@ -63,13 +71,9 @@ class HyDRA:
         shift: float = 5.0,
         vae_tiling: bool = True,
     ) -> None:
-        if type(steps) is not int or steps < 1:
-            raise ConfigError(f"Option 'steps' is {steps!r}. Set it to a whole number, 1 or more.")
-        for name, scale in (("guidance", guidance), ("shift", shift)):
-            if type(scale) not in (int, float) or not 1 <= scale < math.inf:
-                raise ConfigError(f"Option '{name}' is {scale!r}. Set it to a number, 1 or more.")
-        if not isinstance(vae_tiling, bool):
-            raise ConfigError(f"Option 'vae_tiling' is {vae_tiling!r}. Set it to true or false.")
+        require_at_least(1, whole=True, steps=steps)
+        require_at_least(1, guidance=guidance, shift=shift)
+        require_switches(vae_tiling=vae_tiling)
         self._settings = {
             "negative_prompt": text_in_source(Path(repo, SCRIPT), "negative_prompt"),
             "num_inference_steps": steps,
@@ -145,9 +149,4 @@ def _load(device: str, checkpoint: str, base: Path) -> Any:
 def _attention_backend() -> str:
     from diffsynth.models import wan_video_dit as dit
 
-    preferred = {
-        "flash-attn 3": dit.FLASH_ATTN_3_AVAILABLE,
-        "flash-attn 2": dit.FLASH_ATTN_2_AVAILABLE,
-        "sageattention": dit.SAGE_ATTN_AVAILABLE,
-    }
-    return next((name for name, installed in preferred.items() if installed), "torch sdpa")
+    return diffsynth_attention(dit) or "torch sdpa"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from memtax.errors import ConfigError, ModelError
-from memtax.methods.upstream import require_matching_keys
+from memtax.methods.upstream import diffsynth_attention, require_matching_keys
 
 BASE_MODEL = "alibaba-pai/Wan2.1-Fun-V1.1-1.3B-Control-Camera"
 BASE_FILES = {
@@ -67,12 +67,7 @@ def attention_backend() -> str:
     """The kernel that the DiT picks among those installed."""
     from base_diffsynth.models import wan_video_dit as dit
 
-    installed = {
-        "flash-attn 3": dit.FLASH_ATTN_3_AVAILABLE,
-        "flash-attn 2": dit.FLASH_ATTN_2_AVAILABLE,
-        "sageattention": dit.SAGE_ATTN_AVAILABLE,
-    }
-    return next((name for name, present in installed.items() if present), "torch")
+    return diffsynth_attention(dit) or "torch"
 
 
 def _saved_model(checkpoint: str) -> dict[str, Any]:

@@ -3,15 +3,40 @@
 from __future__ import annotations
 
 import ast
+import math
 import random
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from memtax.errors import ModelError, some
+from memtax.errors import ConfigError, ModelError, some
 from memtax.protocol import Frame
+
+
+def require_at_least(least: int, *, whole: bool = False, **options: float) -> None:
+    for name, value in options.items():
+        if type(value) not in ((int,) if whole else (int, float)) or not least <= value < math.inf:
+            wanted = "a whole number" if whole else "a number"
+            raise ConfigError(f"Option '{name}' is {value!r}. Set it to {wanted}, {least} or more.")
+
+
+def require_switches(**options: bool) -> None:
+    for name, value in options.items():
+        if not isinstance(value, bool):
+            raise ConfigError(f"Option '{name}' is {value!r}. Set it to true or false.")
+
+
+def diffsynth_attention(dit: Any) -> str | None:
+    """The kernel that DiffSynth's `wan_video_dit` module picks among those installed. None means torch's own."""
+    installed = {
+        "flash-attn 3": dit.FLASH_ATTN_3_AVAILABLE,
+        "flash-attn 2": dit.FLASH_ATTN_2_AVAILABLE,
+        "sageattention": dit.SAGE_ATTN_AVAILABLE,
+    }
+    return next((name for name, present in installed.items() if present), None)
 
 
 def stretch(frame: Frame, width: int, height: int) -> Frame:
@@ -22,12 +47,11 @@ def stretch(frame: Frame, width: int, height: int) -> Frame:
 
 
 def seed_everything(seed: int) -> None:
-    """Seed the global generators, which upstream code draws from beside the one it is handed."""
-    import torch
-
+    """Seed the global generators, so that a model that draws from them does not depend on earlier samples."""
     random.seed(seed)
     np.random.seed(seed)
-    torch.manual_seed(seed)
+    if "torch" in sys.modules:
+        sys.modules["torch"].manual_seed(seed)
 
 
 def to_frames(video: Any, low: float, high: float) -> Frame:
