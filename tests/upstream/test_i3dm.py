@@ -2,9 +2,6 @@
 
 import dataclasses
 import json
-import os
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,23 +10,17 @@ from memtax.camera import Lens, yaw_poses
 from memtax.errors import ModelError
 from memtax.protocol import TASKS, Request
 from tests.upstream.harness import checkout, rollouts, run_suite
+from tests.upstream.model_script import HERE, run_script
 
-HERE = Path(__file__).parent
 ADAPTER = f"{HERE / 'tiny_i3dm.py'}:TinyI3DM"
 IMAGE = np.random.default_rng(0).integers(0, 256, (32, 64, 3), dtype=np.uint8)
 TURN = Request(IMAGE, "a room", TASKS["OV"].trajectory(), Lens(52.67, 31), seed=7)
 
 
-def run_script(name, weights, cwd):
-    upstream = checkout("i3dm")
-    environment = {**os.environ, "PYTHONPATH": str(HERE.parents[1])}
-    subprocess.run([upstream.python, HERE / name, upstream.repo, weights], cwd=cwd, env=environment, check=True)
-
-
 @pytest.fixture(scope="module")
 def weights(tmp_path_factory):
     folder = tmp_path_factory.mktemp("i3dm")
-    run_script("tiny_i3dm.py", folder, cwd=folder)
+    run_script("tiny_i3dm.py", checkout("i3dm"), folder, cwd=folder)
     return folder
 
 
@@ -71,7 +62,7 @@ def test_every_task_passes_through_the_suite(weights, tmp_path):
 
 
 def test_frames_equal_those_of_upstreams_script(weights, tmp_path):
-    run_script("parity_i3dm.py", weights, cwd=tmp_path)
+    run_script("parity_i3dm.py", checkout("i3dm"), weights, cwd=tmp_path)
     videos = np.load(tmp_path / "parity.npz")
     assert len(videos["script"]) == 153
     np.testing.assert_array_equal(videos["adapter"], videos["script"])

@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,8 +13,8 @@ from memtax.camera import Lens, yaw_poses
 from memtax.errors import ModelError
 from memtax.protocol import TASKS, Request
 from tests.upstream.harness import checkout, rollouts, run_suite
+from tests.upstream.model_script import HERE, run_script
 
-HERE = Path(__file__).parent
 ADAPTER = f"{HERE / 'tiny_magicworld.py'}:TinyMagicWorld"
 PICTURE = np.random.default_rng(1).integers(0, 256, (36, 64, 3), dtype=np.uint8)
 REVISIT = Request(PICTURE, "a street", TASKS["OV"].trajectory(), Lens(90, 60), seed=3)
@@ -36,8 +35,7 @@ def tiny(tmp_path_factory):
     }
 
     def script(name, *args):
-        command = [upstream.python, HERE / name, upstream.repo, *args, folder]
-        subprocess.run(command, cwd=folder, env={**os.environ, "PYTHONPATH": str(HERE.parents[1])}, check=True)
+        run_script(name, upstream, *args, folder, cwd=folder)
 
     def generate(requests, **changes):
         """The videos, and what the transformer saw at each step."""
