@@ -25,6 +25,11 @@ class WriteError(MemtaxError):
         super().__init__(f"{path}: cannot write ({cause.strerror or cause}). {fix}, then rerun. Finished work is kept.")
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """A path as the user wrote it, with `~` expanded. `Path.expanduser` would raise for a name such as ~clip.mp4."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` when the block succeeds. An OSError becomes a WriteError."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from memtax.errors import ConfigError
-from memtax.files import write_text
+from memtax.files import user_path, write_text
 
 _PYTEST_INI = "[pytest]\ntestpaths = benchmarks\naddopts = -ra\n"
 _PYTEST_CONFIGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
@@ -19,7 +19,7 @@ def scaffold_root() -> Path:
 
 def init(folder: str | Path = ".") -> list[Path]:
     """Write the suite and the demo's files into `folder`, and return those that are new. No file is overwritten."""
-    folder, source = Path(folder).expanduser(), scaffold_root()
+    folder, source = user_path(folder), scaffold_root()
     copies = [*source.glob("benchmarks/test_*.py"), *source.glob("fixtures/*.*")]
     files = {folder / path.relative_to(source): path.read_text(encoding="utf-8") for path in sorted(copies)}
 

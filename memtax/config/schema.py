@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os.path
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -19,6 +18,7 @@ from pydantic import (
 )
 
 from memtax.errors import suggest
+from memtax.files import user_path
 from memtax.methods.catalog import BASELINES, BUILT_IN
 from memtax.metrics.scores import FLAGS, METRICS
 from memtax.protocol import SUITES, TASKS
@@ -26,7 +26,7 @@ from memtax.protocol import SUITES, TASKS
 
 def locate(path: str | Path, base: Path) -> Path:
     """A path as the user wrote it, made absolute. Links stay: a virtual environment's python is one."""
-    joined = base / os.path.expanduser(path)  # noqa: PTH111 (Path.expanduser raises on an unknown user)
+    joined = base / user_path(path)
     # `..` after a link means the parent of its target, so only the part up to the last `..` is resolved.
     if ".." not in joined.parts:
         return joined

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from memtax.errors import InputError, MissingInput, suggest
-from memtax.files import write_text
+from memtax.files import user_path, write_text
 from memtax.protocol import modes_of
 from memtax.textfiles import MAX_JSON_BYTES, check_name, parse_json, read_text
 
@@ -109,7 +109,7 @@ def _entry(value: Any, folder: Path, where: str) -> Entry:
     start = frame_number(given.get("start_frame"))
     if "start_frame" in given and start is None:
         raise InputError(f'{where}: "start_frame" is {reprlib.repr(given["start_frame"])}. Give a whole number from 0.')
-    image = folder / os.path.expanduser(given["image"].replace("\\", "/")) if "image" in given else None  # noqa: PTH111
+    image = folder / user_path(given["image"].replace("\\", "/")) if "image" in given else None
 
     if "id" in given:
         name = given["id"]

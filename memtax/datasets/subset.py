@@ -17,6 +17,7 @@ from memtax.datasets.disk import children
 from memtax.datasets.recover import recover_entries
 from memtax.datasets.samplelist import Entry, dataset_entry, write_sample_list
 from memtax.errors import ConfigError, InputError, MissingInput, some
+from memtax.files import user_path
 from memtax.media.folders import IMAGE_SUFFIXES
 from memtax.protocol import TASKS, modes_of
 from memtax.textfiles import check_name, read_text
@@ -59,7 +60,7 @@ def subset(
     the folder's prompt.txt. `from_results` names a res_casm_test_* folder, whose samples are listed in place of a
     draw; `ov` then supplies the images that it lacks.
     """
-    path = _path(out)
+    path = user_path(out)
     counts = {mode: count for mode, count in (("A", a), ("D", d)) if count is not None}
     if not (casm or ov or from_results):
         raise ConfigError("Nothing to list. Give the dataset (--casm), OV images (--ov) or results (--from-results).")
@@ -76,9 +77,9 @@ def subset(
     if path.exists() and not force:
         raise ConfigError(f"{path}: exists, and results may depend on it. Choose another --out, or add --force.")
 
-    images = _open_domain(_path(ov), ov_prompt) if ov else []
+    images = _open_domain(user_path(ov), ov_prompt) if ov else []
     if from_results:
-        entries, notes = recover_entries(_path(from_results), images, ov_prompt)
+        entries, notes = recover_entries(user_path(from_results), images, ov_prompt)
     else:
         if bare := [entry.image.name for entry in images if entry.image and not entry.prompt]:
             raise MissingInput(
@@ -87,17 +88,13 @@ def subset(
             )
         entries = list(images)
         if casm:
-            root = dataset_root(_path(casm))
+            root = dataset_root(user_path(casm))
             for mode, count in (DEFAULT_COUNTS | counts).items():
                 entries += _draw(root, mode, count, seed)
         notes = [] if ov else ["There are no OV samples. To add some, give --ov with a folder of images."]
     _check_ids(entries, path)
     write_sample_list(path, sorted(entries, key=lambda entry: modes_of("casm").index(entry.mode)))
     return Subset(path, {mode: sum(entry.mode == mode for entry in entries) for mode in modes_of("casm")}, notes)
-
-
-def _path(given: PathLike) -> Path:
-    return Path(os.path.expanduser(given))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
 
 
 def _check_ids(entries: list[Entry], path: Path) -> None:

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import TypeVar, overload
 
 from memtax.errors import ConfigError, InputError, MemtaxError
+from memtax.files import user_path
 from memtax.media.read import count_frames, first_frame
+from memtax.metrics.camera_check import check_camera, check_fov
 from memtax.metrics.perceptual import check_device
 from memtax.metrics.scores import METRICS, CameraCheck, Scores
 from memtax.metrics.scoring import score_closure, score_videos
@@ -90,11 +92,10 @@ def score(
         raise ConfigError("Nothing to measure. Give a reference, or ask for closure or the camera check.")
     if hfov is not None and not camera:
         raise ConfigError("hfov is only used by the camera check. Ask for that too, or leave hfov out.")
-    if hfov is not None and not 1 <= hfov <= 179:
-        raise ConfigError(f"hfov is {hfov}. Give the field of view in degrees, from 1 to 179.")
+    check_fov(hfov=hfov)
 
-    paths = [_path(videos)] if isinstance(videos, str | os.PathLike) else [_path(video) for video in videos]
-    truth = None if reference is None else _path(reference)
+    paths = [user_path(videos)] if isinstance(videos, str | os.PathLike) else [user_path(video) for video in videos]
+    truth = None if reference is None else user_path(reference)
     if closure:
         results = _closures(paths, truth, scoring)
     elif truth is not None:
@@ -111,10 +112,6 @@ def score(
     if isinstance(results[0], MemtaxError):
         raise results[0]
     return results[0]
-
-
-def _path(path: PathLike) -> Path:
-    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's version raises for a name such as ~clip.mp4)
 
 
 def _closures(paths: list[Path], image: Path | None, scoring: Scoring) -> list[VideoScore | MemtaxError]:
@@ -139,8 +136,6 @@ def _summary(video: Path, scores: Scores | MemtaxError) -> VideoScore | MemtaxEr
 
 
 def _with_camera(result: VideoScore | MemtaxError, hfov: float | None, closure: bool) -> VideoScore | MemtaxError:
-    from memtax.metrics.camera_check import check_camera
-
     if isinstance(result, MemtaxError):
         return result
     check = check_camera(result.video, hfov=hfov, closure=closure)

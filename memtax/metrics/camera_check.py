@@ -19,6 +19,12 @@ CAMERA_CHECK_VERSION = 1
 ASSUMED_HFOV = 60.0
 
 
+def check_fov(**angles: float | None) -> None:
+    for name, angle in angles.items():
+        if angle is not None and not 1 <= angle <= 179:
+            raise ConfigError(f"{name} is {angle}. Give the field of view in degrees, from 1 to 179.")
+
+
 def check_camera(
     video: Source,
     *,
@@ -37,9 +43,7 @@ def check_camera(
     from memtax.metrics.camera_verdict import Command, judge
     from memtax.metrics.memobench import single_threaded
 
-    for name, angle in (("hfov", hfov), ("vfov", vfov)):
-        if angle is not None and not 1 <= angle <= 179:
-            raise ConfigError(f"{name} is {angle}. Give the field of view in degrees, from 1 to 179.")
+    check_fov(hfov=hfov, vfov=vfov)
     width = ASSUMED_HFOV if hfov is None else float(hfov)
     tracker = Tracker(Lens.square_pixels(width, *frame_size(video)) if vfov is None else Lens(width, vfov))
     frames = count_frames(video)

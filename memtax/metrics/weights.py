@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memtax.errors import InputError, MemtaxError
-from memtax.files import Lock, atomic
+from memtax.files import Lock, atomic, user_path
 from memtax.progress import progress
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class MissingWeights(MemtaxError):
 def alexnet_file() -> Path:
     """The file that MEMTAX_ALEXNET names, or else torchvision's, which is downloaded to its cache if need be."""
     if named := os.environ.get("MEMTAX_ALEXNET"):
-        path = Path(os.path.expanduser(named)).absolute()  # noqa: PTH111 (Path's version raises for an unknown user)
+        path = user_path(named).absolute()
         if not os.path.isfile(path):  # noqa: PTH113 (Path's version raises where a folder is unreadable)
             raise InputError(
                 f"{path}: MEMTAX_ALEXNET names this, but it is not a file. "
@@ -48,7 +48,7 @@ def alexnet_file() -> Path:
             )
         return path
     home = os.environ.get("TORCH_HOME") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "torch")
-    path = Path(home).expanduser() / "hub" / "checkpoints" / ALEXNET_URL.rpartition("/")[2]
+    path = user_path(home) / "hub" / "checkpoints" / ALEXNET_URL.rpartition("/")[2]
     if not os.path.isfile(path):  # noqa: PTH113
         _download(path)
     return path

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from memtax.errors import ConfigError, InputError, some, suggest
+from memtax.files import user_path
 from memtax.metrics.scores import HIGHER_IS_BETTER, METRICS
 from memtax.protocol import modes_of
 from memtax.results.compare_footing import absent_remark, camera_remark, environment_remark, footing
@@ -68,7 +69,7 @@ def compare(
 
     With d a sample's improvement on the reference, benefit is the mean of max(d, 0) and tax the mean of max(−d, 0).
     """
-    out = Path(results).expanduser().absolute()
+    out = user_path(results).absolute()
     stored = read_results(out)
     if suite is not None:
         if suite not in (suites := sorted({one.manifest.suite for one in stored})):

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from memtax.errors import some
 from memtax.metrics.scores import FLAGS
 from memtax.results.store import MethodResults
-from memtax.results.summary import summary_rows
+from memtax.results.summary import MIXED_REFERENCES, mixes_references, summary_rows
 
 _HEADER = ("suite", "method", "group", "scored", "PSNR", "SSIM", "1-LPIPS", "camera flags")
 _NUMBERS = {"psnr": ".2f", "ssim": ".4f", "one_minus_lpips": ".4f"}
@@ -66,11 +66,9 @@ def _remarks(methods: Sequence[MethodResults]) -> list[str]:
             remarks.append("These scores are on the demo world, not on CASM or MemoBench.")
         if manifest.absent:
             remarks.append(f"{manifest.suite}: {len(manifest.absent)} listed samples are absent from the download.")
-        if note := summary_rows(stored)[0]["note"]:
-            remarks.append(f"{name}: {note}.")
-        by_reason: dict[str, list[str]] = {}
-        for sample, reason in stored.missing.items():
-            by_reason.setdefault(reason.partition("\n")[0], []).append(sample)
+        if mixes_references(stored.results.values()):
+            remarks.append(f"{name}: {MIXED_REFERENCES}.")
+        by_reason = stored.missing_by_reason()
         remarks += [f"{name} lacks {some(samples)}: {reason}" for reason, samples in list(by_reason.items())[:5]]
         if len(by_reason) > 5:
             remarks.append(f"{name} lacks {len(stored.missing)} samples in all.")

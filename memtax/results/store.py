@@ -49,6 +49,13 @@ class MethodResults:
         """Where a result's `video` or `reference_end` is."""
         return self.folder / result.sample / name
 
+    def missing_by_reason(self) -> dict[str, list[str]]:
+        """The missing samples, by the first line of their reason."""
+        groups: dict[str, list[str]] = {}
+        for sample, reason in self.missing.items():
+            groups.setdefault(reason.partition("\n")[0], []).append(sample)
+        return groups
+
 
 def read_method(folder: Path, manifest: Manifest | None = None, *, per_frame: bool = True) -> MethodResults:
     """The results in a method's folder that match its manifest, or the given one, in the manifest's order.

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from memtax.files import Lock, write_text
+from memtax.files import Lock, user_path, write_text
 from memtax.metrics.scores import FLAGS, METRICS
 from memtax.protocol import modes_of
 from memtax.results.schema import Result
@@ -115,4 +115,4 @@ def write_summaries(folder: Path) -> MethodResults:
 
 def summarize(results: str | Path) -> list[MethodResults]:
     """Rebuild the CSVs of every method in a results folder. It returns the results without per-frame scores."""
-    return [write_summaries(folder) for folder in method_folders(Path(results).expanduser().absolute())]
+    return [write_summaries(folder) for folder in method_folders(user_path(results).absolute())]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from memtax.files import write_text
+from memtax.files import user_path, write_text
 from memtax.results import table_formats
 from memtax.results.compare_footing import DEMO_NOTE, SUITE_NAMES, by_dataset, dataset_name, footings, ranking_notes
 from memtax.results.store import MethodResults, read_results
@@ -49,7 +49,7 @@ class PaperTable:
 
 def paper_table(results: str | Path, *, published: bool = False) -> PaperTable:
     """The table for a results folder. `published` adds the paper's own figures, in columns of their own."""
-    return build_table(read_results(Path(results).expanduser().absolute()), published=published)
+    return build_table(read_results(user_path(results).absolute()), published=published)
 
 
 def build_table(stored: Sequence[MethodResults], *, published: bool) -> PaperTable:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from memtax.files import PARTIAL_SUFFIX, WriteError
+from memtax.files import PARTIAL_SUFFIX, WriteError, user_path
 from memtax.results.store import method_folders, sample_lock
 from memtax.suite.takes import SUPERSEDED
 
@@ -17,7 +17,7 @@ def clean(results: str | Path, *, dry_run: bool = False, only: Collection[Path] 
     `only` limits it to these files, such as those that a dry run has shown.
     """
     found = {}
-    for method in method_folders(Path(results).expanduser().absolute()):
+    for method in method_folders(user_path(results).absolute()):
         for folder in sorted(path for path in method.iterdir() if path.is_dir()):
             lock, aside = sample_lock(folder), folder / SUPERSEDED
             if not _waste(folder) or not lock.acquire(wait=False):

@@ -7,7 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from memtax import __version__
-from memtax.files import write_text
+from memtax.files import user_path, write_text
 from memtax.progress import progress
 from memtax.results.compare import CAVEATS, METRIC_NAMES, check_reference
 from memtax.results.compare_footing import DEMO_NOTE, by_dataset, environment_of
@@ -32,7 +32,7 @@ def report(
     Without `reference`, benefit and tax are measured against i3dm, or another method that the page names.
     Videos that browsers cannot play are converted, worst sample first and at most `max_previews` in one call.
     """
-    out = Path(results).expanduser().absolute()
+    out = user_path(results).absolute()
     folders, stored = method_folders(out), []
     with progress("Reading results") as update:
         for folder in folders:

@@ -107,9 +107,7 @@ def _score(results: Sequence[Result], metric: str, seed: int) -> Json | None:
 
 
 def _missing(stored: MethodResults) -> list[str]:
-    by_reason = defaultdict(list)
-    for sample, reason in stored.missing.items():
-        by_reason[reason.partition("\n")[0]].append(sample)
+    by_reason = stored.missing_by_reason()
     commonest = sorted(by_reason, key=lambda reason: -len(by_reason[reason]))[:_MOST_REASONS]
     return [f"{stored.manifest.method} lacks {some(by_reason[reason], 3)}: {reason}" for reason in commonest]
 
