@@ -89,6 +89,12 @@ class Project:
         self.samples(2)
         self.configure()
 
+    @classmethod
+    def existing(cls, folder):
+        project = object.__new__(cls)
+        project.folder, project.out = folder, folder / "results"
+        return project
+
     def samples(self, count):
         lines = []
         for index in range(count):

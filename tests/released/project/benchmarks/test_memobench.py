@@ -1,0 +1,21 @@
+"""MemoBench: one case for each method and clip, synthetic or real.
+
+The camera leaves a subject and returns to it. Each frame is compared with the ground truth of that moment.
+"""
+
+from collections.abc import Callable
+
+import pytest
+
+from memtax.results.schema import Result
+from memtax.suite.case import Case
+from memtax.suite.gpu import Gpu
+from memtax.suite.rules import Gates
+
+
+@pytest.mark.memobench
+def test_case(case: Case, gpu: Gpu, record: Callable[[Result], None], gates: Gates) -> None:
+    video = case.generate(gpu)
+    result = case.score(video)
+    record(result)
+    gates.assert_case(result)
