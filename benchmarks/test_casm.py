@@ -9,10 +9,10 @@ from collections.abc import Callable
 
 import pytest
 
-from memtax.results.schema import Result
-from memtax.suite.case import Case
-from memtax.suite.gpu import Gpu
-from memtax.suite.rules import Gates
+from memtax.run.case import Case
+from memtax.run.gates import Gates
+from memtax.run.gpu import Gpu
+from memtax.store.schema import Result
 
 
 @pytest.mark.casm

@@ -9,17 +9,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from memtax.datasets.subset import subset
-    from memtax.errors import MemtaxError
+    from memtax.analysis.compare import compare
+    from memtax.analysis.summary import summarize
+    from memtax.config.scaffold import init
+    from memtax.core.errors import MemtaxError
+    from memtax.core.protocol import Request
+    from memtax.datasets.casm.subset import subset
     from memtax.metrics.api import score
-    from memtax.protocol import Request
-    from memtax.results.compare import compare
-    from memtax.results.report import report
-    from memtax.results.summary import summarize
-    from memtax.results.table import paper_table
-    from memtax.scaffold import init
-    from memtax.suite.clean import clean
-    from memtax.suite.doctor import doctor
+    from memtax.reporting.build import report
+    from memtax.reporting.table import paper_table
+    from memtax.run.doctor import doctor
+    from memtax.store.clean import clean
 
 __version__ = "0.1.0"
 __all__ = [
@@ -37,17 +37,17 @@ __all__ = [
 ]
 
 _HOMES = {
-    "MemtaxError": "errors",
-    "Request": "protocol",
-    "clean": "suite.clean",
-    "compare": "results.compare",
-    "doctor": "suite.doctor",
-    "init": "scaffold",
-    "paper_table": "results.table",
-    "report": "results.report",
+    "MemtaxError": "core.errors",
+    "Request": "core.protocol",
+    "clean": "store.clean",
+    "compare": "analysis.compare",
+    "doctor": "run.doctor",
+    "init": "config.scaffold",
+    "paper_table": "reporting.table",
+    "report": "reporting.build",
     "score": "metrics.api",
-    "subset": "datasets.subset",
-    "summarize": "results.summary",
+    "subset": "datasets.casm.subset",
+    "summarize": "analysis.summary",
 }
 
 

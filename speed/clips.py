@@ -7,8 +7,8 @@ import av
 import numpy as np
 from PIL import Image
 
+from memtax.core.protocol import Frame
 from memtax.media.write import write_video
-from memtax.protocol import Frame
 
 FRAMES = 243
 

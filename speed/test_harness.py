@@ -10,7 +10,7 @@ import numpy as np
 from pytest_benchmark.fixture import BenchmarkFixture
 
 import memtax
-from memtax.camera import yaw_poses
+from memtax.core.camera import yaw_poses
 from memtax.metrics.scores import PerFrame
 from speed.clips import FRAMES, write_pan
 from tests.report.stores import add_method

@@ -12,7 +12,7 @@ from pytest_benchmark.fixture import BenchmarkFixture
 import memtax
 from memtax.media.images import resize
 from memtax.media.read import first_frame
-from memtax.metrics.weights import alexnet_file
+from memtax.metrics.lpips.weights import alexnet_file
 from speed.clips import FRAMES, write_pan, write_repeated
 from speed.processes import Run, run_python
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memtax.camera import Lens, hold_last, relative_to, yaw_poses
-from memtax.protocol import CASM_HFOV, TASKS, Request, modes_of, pair_frames, pair_phases, sample_seed
+from memtax.core.camera import Lens, hold_last, relative_to, yaw_poses
+from memtax.core.protocol import CASM_HFOV, TASKS, Request, modes_of, pair_frames, pair_phases, sample_seed
 from tests.datasets.downloads import yaw_of
 
 lengths = st.integers(2, 600)

@@ -9,7 +9,7 @@ import typer
 
 from memtax import __version__
 from memtax.cli import clean, compare, doctor, init, report, score, submit, subset, summarize
-from memtax.errors import MemtaxError
+from memtax.core.errors import MemtaxError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(init.init)

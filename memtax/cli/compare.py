@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from memtax.errors import InputError
+from memtax.core.errors import InputError
 
 
 def compare(
@@ -22,9 +22,9 @@ def compare(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object for each suite and method.")] = False,
 ) -> None:
     """Show what each method wins (benefit) and loses (tax) against a reference method."""
+    from memtax.analysis.compare import compare as compare_results
     from memtax.config import default_out
-    from memtax.results.compare import compare as compare_results
-    from memtax.results.compare_text import comparison_text
+    from memtax.reporting.compare_text import comparison_text
 
     results = results or default_out()
     comparisons = compare_results(results, reference=reference, methods=method or (), suite=suite, seed=seed)

@@ -10,7 +10,7 @@ import typer
 
 def init(folder: Annotated[Path, typer.Argument(help="Where to put the suite.")] = Path()) -> None:
     """Write the benchmark suite and the demo into a project. No file is overwritten."""
-    from memtax import scaffold
+    from memtax.config import scaffold
 
     written = scaffold.init(folder)
     typer.echo("\n".join(f"wrote {path}" for path in written) or f"{folder.absolute()} is already set up.")

@@ -22,7 +22,7 @@ def report(
 ) -> None:
     """Write a page that opens offline, and the paper's table as Markdown, CSV and LaTeX."""
     from memtax.config import default_out
-    from memtax.results.report import report as write_report
+    from memtax.reporting.build import report as write_report
 
     page = write_report(
         results or default_out(), reference=reference, published=published, seed=seed, max_previews=max_previews

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from memtax.errors import MemtaxError
+from memtax.core.errors import MemtaxError
 
 if TYPE_CHECKING:
     from memtax.metrics.api import VideoScore

@@ -14,7 +14,7 @@ from typing import Annotated
 
 import typer
 
-from memtax.errors import ConfigError
+from memtax.core.errors import ConfigError
 
 
 def submit(
@@ -34,9 +34,9 @@ def submit(
     """
     from memtax.config import find_config, project_root, read_config
     from memtax.config.schema import locate
-    from memtax.results.store import work_folder
+    from memtax.run.method import resolve_method
     from memtax.runtime.slurm import submit_array, wait_for
-    from memtax.suite.method import resolve_method
+    from memtax.store.layout import work_folder
 
     own = _memtax_options(context.args)
     file = locate(own.memtax_config, Path.cwd()) if own.memtax_config else find_config(project_root())

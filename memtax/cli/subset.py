@@ -24,7 +24,7 @@ def subset(
     force: Annotated[bool, typer.Option("--force", help="Replace the list if it exists.")] = False,
 ) -> None:
     """Write a CASM sample list: drawn from the dataset, or recovered from results."""
-    from memtax.datasets.subset import subset as write_subset
+    from memtax.datasets.casm.subset import subset as write_subset
 
     written = write_subset(
         out, casm=casm, a=a, d=d, seed=seed, ov=ov, ov_prompt=ov_prompt, from_results=from_results, force=force

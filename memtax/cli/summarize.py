@@ -13,8 +13,9 @@ def summarize(
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the table as Markdown.")] = False,
 ) -> None:
     """Rebuild the CSVs from the stored results, and print the table."""
+    from memtax.analysis import summary
     from memtax.config import default_out
-    from memtax.results import overview, summary
+    from memtax.reporting import overview
 
     methods = summary.summarize(results or default_out())
     typer.echo(overview.markdown_table(methods) if markdown else overview.terminal_table(methods))

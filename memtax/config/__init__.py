@@ -8,8 +8,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from memtax.config.schema import Config
-from memtax.errors import ConfigError
-from memtax.textfiles import read_text
+from memtax.core.errors import ConfigError
+from memtax.core.text import read_text
 
 CONFIG_NAME = "memtax.toml"
 DEMO_CONFIG = Path("fixtures/demo.toml")

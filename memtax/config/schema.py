@@ -17,11 +17,11 @@ from pydantic import (
     model_validator,
 )
 
-from memtax.errors import suggest
-from memtax.files import user_path
-from memtax.methods.catalog import BASELINES, BUILT_IN
+from memtax.core.errors import suggest
+from memtax.core.files import user_path
+from memtax.core.protocol import SUITES, TASKS
 from memtax.metrics.scores import FLAGS, METRICS
-from memtax.protocol import SUITES, TASKS
+from memtax.models.catalog import BASELINES, BUILT_IN
 
 
 def locate(path: str | Path, base: Path) -> Path:

@@ -11,15 +11,15 @@ from typing import TypeVar
 
 import numpy as np
 
-from memtax.camera import Poses
-from memtax.datasets.memobench import MemoBenchSample
-from memtax.datasets.memobench_cameras import PoseSettings, read_poses
+from memtax.core.camera import Poses
+from memtax.core.errors import InputError, some
+from memtax.core.progress import Update
+from memtax.core.protocol import CHUNK
+from memtax.datasets.memobench.cameras import PoseSettings, read_poses
+from memtax.datasets.memobench.suite import MemoBenchSample
 from memtax.datasets.poses import step_lengths
 from memtax.datasets.sample import Listing, Sample
-from memtax.errors import InputError, some
 from memtax.media.read import count_frames, first_frame
-from memtax.progress import Update
-from memtax.protocol import CHUNK
 
 MIN_WALK_M = 0.5
 """The synthetic clips follow a walker. If the usual one covers less than this, the unit is too small."""

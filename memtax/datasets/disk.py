@@ -8,8 +8,7 @@ from functools import lru_cache, wraps
 from pathlib import Path
 from typing import TypeVar
 
-from memtax.errors import InputError
-from memtax.media.limits import unreadable
+from memtax.core.errors import InputError, unreadable
 
 T = TypeVar("T")
 

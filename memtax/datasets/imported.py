@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from memtax.datasets.clips import SPLIT_FOLDERS, clip_key
+from memtax.core.errors import InputError, MissingInput, some
+from memtax.core.protocol import RESULT_PREFIXES
 from memtax.datasets.disk import children
+from memtax.datasets.memobench.ids import SPLIT_FOLDERS, clip_key
 from memtax.datasets.sample import Sample
-from memtax.errors import InputError, MissingInput, some
 from memtax.media.folders import IMAGE_SUFFIXES, INPUT_IMAGE, VIDEO_SUFFIXES
-from memtax.protocol import RESULT_PREFIXES
 
 FRAME_FOLDERS = ("frames", "samples-rgb")
 

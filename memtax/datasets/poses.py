@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from memtax.camera import Poses
-from memtax.errors import InputError, some
+from memtax.core.camera import Poses
+from memtax.core.errors import InputError, some
 
 RIGID_TOLERANCE = 0.02
 """How far RᵀR may be from the identity. Estimators that work in bfloat16 stay inside it."""

@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from memtax.camera import Lens, Poses
-from memtax.protocol import TASKS, Task
+from memtax.core.camera import Lens, Poses
+from memtax.core.protocol import TASKS, Task
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from memtax.errors import InputError
-from memtax.textfiles import MAX_TEXT_BYTES, read_bytes, read_text
+from memtax.core.errors import InputError
+from memtax.core.text import MAX_TEXT_BYTES, read_bytes, read_text
 
 DELIMITERS = ",;\t|"
 MAX_TITLE_ROWS = 50

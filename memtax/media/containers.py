@@ -10,6 +10,7 @@ import os
 from pathlib import Path
 from typing import BinaryIO
 
+from memtax.core.errors import unreadable
 from memtax.media import limits
 
 _MP4_BOXES = (b"ftyp", b"moov", b"mdat", b"moof", b"mfra", b"sidx", b"free", b"skip", b"wide")
@@ -41,7 +42,7 @@ def whole_container(path: Path) -> str:
     except _Broken as fault:
         raise limits.damaged(path, fault) from None
     except OSError as error:
-        raise limits.unreadable(path, error) from error
+        raise unreadable(path, error) from error
     return name
 
 

@@ -8,8 +8,8 @@ from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
 
-from memtax.errors import InputError, MissingInput, some
-from memtax.media.limits import check_count, unreadable
+from memtax.core.errors import InputError, MissingInput, some, unreadable
+from memtax.media.limits import check_count
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".gif", ".m4v", ".avi")

@@ -13,11 +13,11 @@ import imageio.v3 as iio
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from memtax.errors import InputError
-from memtax.files import atomic
+from memtax.core.errors import InputError, unreadable
+from memtax.core.files import atomic
+from memtax.core.protocol import Frame
 from memtax.media import limits
 from memtax.media.folders import IMAGE_SUFFIXES
-from memtax.protocol import Frame
 
 __all__ = ["IMAGE_SUFFIXES", "image_size", "read_image", "resize", "write_image"]
 
@@ -59,7 +59,7 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
     try:
         file = _WholeFile(io.FileIO(path))
     except OSError as error:
-        raise limits.unreadable(path, error) from error
+        raise unreadable(path, error) from error
     with file:
         try:
             yield file

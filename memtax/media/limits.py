@@ -5,7 +5,7 @@ from __future__ import annotations
 import stat
 from pathlib import Path
 
-from memtax.errors import InputError, MissingInput
+from memtax.core.errors import InputError, MissingInput, unreadable
 
 MAX_PIXELS = 8192 * 8192
 MAX_SIDE = 16_384
@@ -47,10 +47,6 @@ def too_large(path: Path, size: str) -> InputError:
     return InputError(
         f"{path}: {size} is past the limit of {MAX_PIXELS:,} pixels a frame and {MAX_SIDE:,} a side. Scale it down."
     )
-
-
-def unreadable(path: Path, cause: OSError) -> InputError:
-    return InputError(f"{path}: cannot read ({cause.strerror or cause}). Check its permissions and its disk.")
 
 
 def damaged(path: Path, cause: object) -> InputError:

@@ -10,8 +10,8 @@ import av
 import numpy as np
 from av.video.reformatter import Interpolation, VideoReformatter
 
-from memtax.errors import InputError
-from memtax.protocol import Frame
+from memtax.core.errors import InputError
+from memtax.core.protocol import Frame
 
 _PRECISE = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 

@@ -11,11 +11,11 @@ from pathlib import Path
 import av
 import PIL
 
-from memtax.errors import InputError
+from memtax.core.errors import InputError
+from memtax.core.protocol import Frame
 from memtax.media.folders import IMAGE_SUFFIXES, frame_files
 from memtax.media.images import image_size, read_image
 from memtax.media.video import count_video, lazy_video
-from memtax.protocol import Frame
 
 Source = Path | tuple[Path, ...]
 """A video, a frame folder, a single image, or image files in order."""

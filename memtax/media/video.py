@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -13,11 +12,12 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
-from memtax.errors import InputError
+from memtax.core.cpus import thread_share
+from memtax.core.errors import InputError
+from memtax.core.protocol import Frame
 from memtax.media import limits
 from memtax.media.containers import whole_container
 from memtax.media.pixels import turn_of, upright_rgb
-from memtax.protocol import Frame
 
 # Other codecs, such as VP8 and MPEG-4 part 2, have packets that show nothing.
 _ONE_FRAME_A_PACKET = {"h264", "hevc", "vp9", "av1", "ffv1", "gif", "mjpeg", "png", "prores", "rawvideo"}
@@ -133,5 +133,4 @@ def _decoded(path: Path, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
 
 def _decoder_threads() -> int:
     """Decoding is about an eighth of the work of scoring, and its threads cost CPU time of their own."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(1 + cores // 8, 4)
+    return min(1 + thread_share() // 8, 4)

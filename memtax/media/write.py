@@ -11,10 +11,10 @@ import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, Interpolation, VideoReformatter
 
-from memtax.errors import ModelError
-from memtax.files import atomic
+from memtax.core.errors import ModelError
+from memtax.core.files import atomic
+from memtax.core.protocol import Frame
 from memtax.media import limits
-from memtax.protocol import Frame
 
 # x264's output depends on its thread count and, without `cpu-independent`, on the processor.
 _THREADS = 2

@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar, overload
 
-from memtax.errors import ConfigError, InputError, MemtaxError
-from memtax.files import user_path
+from memtax.core.errors import ConfigError, InputError, MemtaxError
+from memtax.core.files import user_path
+from memtax.core.progress import progress
 from memtax.media.read import count_frames, first_frame
-from memtax.metrics.camera_check import check_camera, check_fov
+from memtax.metrics.camera.check import check_camera, check_fov
+from memtax.metrics.lpips.weights import check_alexnet
 from memtax.metrics.perceptual import check_device
 from memtax.metrics.scores import METRICS, CameraCheck, Scores
 from memtax.metrics.scoring import score_closure, score_videos
 from memtax.metrics.settings import Kernels, Scoring
-from memtax.metrics.weights import check_alexnet
-from memtax.progress import progress
 
 PathLike = str | os.PathLike[str]
 _Item = TypeVar("_Item")

@@ -11,9 +11,9 @@ import numpy as np
 from numba import int32, uint8, void
 from numpy.typing import NDArray
 
+from memtax.core.protocol import Frame
 from memtax.media import images
 from memtax.metrics.jit import kernel, reads, writes
-from memtax.protocol import Frame
 
 _BITS = 22
 """Pillow's weights are fixed-point numbers with this many binary places."""

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from memtax.protocol import Frame
+from memtax.core.protocol import Frame
 
 _C1 = (0.01 * 255) ** 2
 _C2 = (0.03 * 255) ** 2

@@ -7,11 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 
+from memtax.core.cpus import thread_share
+from memtax.core.protocol import Frame
+from memtax.metrics.lpips.weights import alexnet_digest
 from memtax.metrics.perceptual import Engine, Pair, Picture, check_device, exact_torch, use_one_thread
 from memtax.metrics.profiles import MEMOBENCH, PROFILES, Size
-from memtax.metrics.settings import Kernels, Scoring, thread_share
-from memtax.metrics.weights import alexnet_digest
-from memtax.protocol import Frame
+from memtax.metrics.settings import Kernels, Scoring
 
 Reading = dict[str, float]
 """One pair's value for each selected metric."""
@@ -84,9 +85,9 @@ def _engine(kernels: Kernels, device: str, weights_digest: str) -> Engine:
 
         return PackageLpips(device)
     if device == "cpu":
-        from memtax.metrics.lpips_cpu import CpuLpips
+        from memtax.metrics.lpips.cpu import CpuLpips
 
         return CpuLpips()
-    from memtax.metrics.lpips_batched import BatchedLpips
+    from memtax.metrics.lpips.batched import BatchedLpips
 
     return BatchedLpips(device)

@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from memtax.errors import ConfigError
-from memtax.protocol import Frame
+from memtax.core.errors import ConfigError
+from memtax.core.protocol import Frame
 
 SMALLEST_SIDE = 31
 """AlexNet's second pooling has no output for a smaller frame."""

@@ -12,12 +12,12 @@ from concurrent.futures import Executor, Future
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
-from memtax.errors import InputError, MemtaxError
+from memtax.core.errors import InputError, MemtaxError
+from memtax.core.protocol import Frame
 from memtax.media.read import Source, lazy_frames
 from memtax.metrics.meter import Meter, Reading
 from memtax.metrics.perceptual import Picture
 from memtax.metrics.profiles import Size
-from memtax.protocol import Frame
 
 Indices = tuple[int, int]
 """A frame of a video, and the frame of the reference that it is compared with."""

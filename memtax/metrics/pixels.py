@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numba import float64, int64, uint8
 
+from memtax.core.protocol import Frame
 from memtax.metrics.jit import kernel, reads
-from memtax.protocol import Frame
 
 _WINDOW = 7
 _AREA = _WINDOW**2

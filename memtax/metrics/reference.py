@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from skimage.metrics import mean_squared_error, structural_similarity
 
+from memtax.core.protocol import Frame
+from memtax.metrics.lpips.weights import load_alexnet
 from memtax.metrics.perceptual import Pair, Picture
-from memtax.metrics.weights import load_alexnet
-from memtax.protocol import Frame
 
 __all__ = ["PackageLpips", "mean_squared_error", "ssim"]
 

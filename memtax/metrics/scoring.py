@@ -10,7 +10,9 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean
 
-from memtax.errors import InputError, MemtaxError
+from memtax.core.errors import InputError, MemtaxError
+from memtax.core.progress import Update
+from memtax.core.protocol import pair_frames, pair_phases
 from memtax.media.read import Source, count_frames, decoder_name, first_frame, frame_size, lazy_frames
 from memtax.metrics.meter import Meter
 from memtax.metrics.perceptual import SMALLEST_SIDE, check_device
@@ -18,8 +20,6 @@ from memtax.metrics.pipeline import Indices, Job, compare, name_of
 from memtax.metrics.profiles import MEMOBENCH, PROFILES, Size
 from memtax.metrics.scores import METRICS, PerFrame, Phase, Scores
 from memtax.metrics.settings import Scoring
-from memtax.progress import Update
-from memtax.protocol import pair_frames, pair_phases
 
 VIDEOS_AT_ONCE = 64
 """Each open video holds a decoder and a file, so a longer list takes one pass over the reference for each 64."""

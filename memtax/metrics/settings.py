@@ -2,29 +2,22 @@
 
 from __future__ import annotations
 
-import math
-import os
 import re
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
-from memtax.errors import ConfigError, suggest
+from memtax.core.errors import ConfigError, suggest
+from memtax.metrics.lpips.weights import alexnet_digest
 from memtax.metrics.profiles import PROFILES
 from memtax.metrics.scores import METRICS
-from memtax.metrics.weights import alexnet_digest
 
-__all__ = ["METRIC_VERSION", "PROFILES", "Kernels", "Scoring", "definition", "thread_share"]
+__all__ = ["METRIC_VERSION", "PROFILES", "Kernels", "Scoring", "definition"]
 
 METRIC_VERSION = 1
 """Raise it when a change moves any score by more than rounding, so that stored scores are measured again."""
 
 Kernels = Literal["fast", "reference"]
-
-_CGROUP_ROOT = Path("/sys/fs/cgroup")
-_OWN_CGROUPS = Path("/proc/self/cgroup")
 
 
 @dataclass(frozen=True)
@@ -68,33 +61,6 @@ def definition(scoring: Scoring) -> dict[str, str]:
     return choices
 
 
-def thread_share(workers: int) -> int:
-    """The threads that each of `workers` processes may use, within the CPU affinity and any cgroup's quota."""
-    cpus = min([len(os.sched_getaffinity(0)), *_cpu_quotas()])
-    return max(1, cpus // max(1, workers))
-
-
 def _choose(what: str, name: str, known: Collection[str]) -> None:
     if not isinstance(name, str) or name not in known:
         raise ConfigError(f"Unknown {what} '{name}'. {suggest(str(name), known)}")
-
-
-def _cpu_quotas() -> Iterator[int]:
-    """The CPUs allowed by this process's cgroups and their parents, in cgroup versions 1 and 2."""
-    try:
-        lines = _OWN_CGROUPS.read_text().splitlines()
-    except OSError:
-        return
-    for line in lines:
-        _, controllers, group = line.split(":", 2)
-        if controllers and "cpu" not in controllers.split(","):
-            continue
-        names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
-        own = Path(group.lstrip("/"))
-        for level in (own, *own.parents):
-            folder = _CGROUP_ROOT / controllers / level
-            # A level without a quota has no such file, or says "max" or -1.
-            with suppress(OSError, ValueError):
-                quota, period = map(int, " ".join((folder / name).read_text() for name in names).split())
-                if quota > 0:
-                    yield math.ceil(quota / period)

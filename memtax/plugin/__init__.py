@@ -43,7 +43,7 @@ def pytest_configure(config: pytest.Config) -> None:
     paths = [(config.invocation_params.dir / arg.partition("::")[0]).resolve() for arg in getattr(config, "args", ())]
     if not benchmarks or not any(path.is_relative_to(benchmarks.resolve()) for path in paths):
         return
-    from memtax.errors import MemtaxError
+    from memtax.core.errors import MemtaxError
     from memtax.plugin.activate import activate
 
     try:

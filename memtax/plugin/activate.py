@@ -9,15 +9,15 @@ from pathlib import Path
 import pytest
 
 from memtax.config import find_config, read_config
-from memtax.errors import ConfigError
+from memtax.core.errors import ConfigError
+from memtax.core.protocol import SUITES, TASKS
 from memtax.plugin.collection import Collection
 from memtax.plugin.controller import Controller
 from memtax.plugin.run import Handover, Run, path_option
 from memtax.plugin.selectors import Selectors, require_named_methods
 from memtax.plugin.worker import Worker
-from memtax.protocol import SUITES, TASKS
+from memtax.run.plan import without_missing_lpips
 from memtax.runtime.session import Session
-from memtax.suite.plan import without_missing_lpips
 
 
 def activate(config: pytest.Config, benchmarks: Path) -> None:

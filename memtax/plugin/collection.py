@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import pytest
 
+from memtax.core.protocol import SUITES, TASKS
 from memtax.plugin.run import Run
 from memtax.plugin.selectors import Selectors
-from memtax.protocol import SUITES, TASKS
-from memtax.suite.shards import shard
-from memtax.suite.subject import Subject
+from memtax.run.shards import shard
+from memtax.run.spec import Subject
 
 
 def subject_of(item: pytest.Item | None) -> Subject | None:

@@ -11,19 +11,19 @@ from typing import Any
 
 import pytest
 
-from memtax.errors import MemtaxError
-from memtax.metrics.weights import check_alexnet
+from memtax.analysis.limits import Verdict
+from memtax.analysis.saved_run import save_baseline
+from memtax.analysis.summary import write_summaries
+from memtax.core.errors import MemtaxError
+from memtax.metrics.lpips.weights import check_alexnet
 from memtax.plugin.output import Output
 from memtax.plugin.run import Run, path_option
 from memtax.plugin.verdicts import emit
-from memtax.results.baseline import save_baseline
-from memtax.results.gates import Verdict
-from memtax.results.schema import Result
-from memtax.results.store import MethodResults, method_folder, write_result
-from memtax.results.summary import write_summaries
+from memtax.run.audit import audit
+from memtax.run.plan import Track
 from memtax.runtime.session import Session
-from memtax.suite.audit import audit
-from memtax.suite.plan import Track
+from memtax.store.layout import MethodResults, method_folder, write_result
+from memtax.store.schema import Result
 
 
 class Controller:

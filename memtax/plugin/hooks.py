@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from memtax.results.schema import Result
+    from memtax.store.schema import Result
 
 
 @pytest.hookspec(firstresult=True)

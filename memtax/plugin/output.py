@@ -7,15 +7,15 @@ from typing import Any
 
 import pytest
 
-from memtax.errors import some, suggest
-from memtax.files import WriteError
+from memtax.analysis.limits import Verdict
+from memtax.core.errors import some, suggest
+from memtax.core.files import WriteError
 from memtax.plugin.run import Run, path_option
 from memtax.plugin.selectors import DATA_KEYS, keyword_words
-from memtax.results.gates import Verdict
-from memtax.results.overview import escape_markdown, markdown_table, terminal_table
-from memtax.results.schema import Result
-from memtax.results.store import MethodResults
-from memtax.suite.fingerprint import commit_warning
+from memtax.reporting.overview import escape_markdown, markdown_table, terminal_table
+from memtax.run.fingerprint import commit_warning
+from memtax.store.layout import MethodResults
+from memtax.store.schema import Result
 
 _MOST_NOTES = 20
 

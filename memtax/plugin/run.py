@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from memtax.config.schema import Config, locate
-from memtax.files import write_json
-from memtax.suite.plan import Plan
-from memtax.suite.rules import Gates
-from memtax.suite.shards import parse_shard
+from memtax.core.files import write_json
+from memtax.run.gates import Gates
+from memtax.run.plan import Plan
+from memtax.run.shards import parse_shard
 
 
 @dataclass(frozen=True)

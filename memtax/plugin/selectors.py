@@ -10,12 +10,12 @@ import pytest
 
 from memtax.config import CONFIG_NAME
 from memtax.config.schema import Config
-from memtax.datasets.clips import clip_key
-from memtax.errors import ConfigError, suggest
-from memtax.methods.catalog import BASELINES
-from memtax.protocol import TASKS
-from memtax.suite.plan import Plan
-from memtax.suite.subject import Subject
+from memtax.core.errors import ConfigError, suggest
+from memtax.core.protocol import TASKS
+from memtax.datasets.memobench.ids import clip_key
+from memtax.models.catalog import BASELINES
+from memtax.run.plan import Plan
+from memtax.run.spec import Subject
 
 DATA_KEYS = {
     "casm": ['casm = "path/to/Context-as-Memory-Dataset"', 'casm_samples = "casm_test.jsonl"  # from `memtax subset`'],

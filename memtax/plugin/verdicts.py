@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import pytest
 
-from memtax.results.gates import Verdict
+from memtax.analysis.limits import Verdict
 
 
 def emit(session: pytest.Session, benchmarks: Path, verdict: Verdict, *, in_shard: bool) -> None:

@@ -10,21 +10,21 @@ from contextlib import suppress
 
 import pytest
 
-from memtax.errors import MemtaxError
-from memtax.files import Lock
+from memtax.core.cpus import thread_share
+from memtax.core.errors import MemtaxError
+from memtax.core.files import Lock
 from memtax.metrics.scores import METRICS
-from memtax.metrics.settings import thread_share
 from memtax.plugin.collection import subject_of
 from memtax.plugin.run import Run
-from memtax.results.schema import Result
-from memtax.results.store import work_folder
+from memtax.run.case import Case, Policy
+from memtax.run.gates import Gates
+from memtax.run.gpu import Gpu
+from memtax.run.scorer import Scorer
 from memtax.runtime.process import Rollout
 from memtax.runtime.session import SESSION_LOCK
 from memtax.runtime.slots import Slots
-from memtax.suite.case import Case, Policy
-from memtax.suite.gpu import Gpu
-from memtax.suite.rules import Gates
-from memtax.suite.scorer import Scorer
+from memtax.store.layout import work_folder
+from memtax.store.schema import Result
 
 _CASE = pytest.StashKey[Case]()
 _RESULT = pytest.StashKey[Result]()

@@ -1,1 +1,1 @@
-"""Stored results, and the summaries, gates, statistics and reports made from them."""
+"""Import paths of 0.1.0. The code is in `memtax.store`, `memtax.analysis` and `memtax.reporting`."""

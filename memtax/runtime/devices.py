@@ -7,7 +7,7 @@ import os
 import subprocess
 from functools import cache
 
-from memtax.errors import ConfigError
+from memtax.core.errors import ConfigError
 
 
 def allotted_gpus() -> tuple[str, ...]:

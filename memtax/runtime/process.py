@@ -16,11 +16,11 @@ from multiprocessing.connection import Client, wait
 from pathlib import Path
 from typing import Any
 
-from memtax.errors import ModelError
-from memtax.files import Lock, WriteError
-from memtax.methods import entry
-from memtax.methods.wire import Launch, receive, send_request, socket_of
-from memtax.protocol import Frame, Request
+from memtax.core.errors import ModelError
+from memtax.core.files import Lock, WriteError
+from memtax.core.protocol import Frame, Request
+from memtax.models.process import entry
+from memtax.models.process.wire import Launch, receive, send_request, socket_of
 from memtax.runtime.session import ALIVE_LOCK, SESSION_LOCK
 
 _TAIL_BYTES = 8000
@@ -39,7 +39,7 @@ class Model:
     load_timeout: float
 
     def command(self, job: str, folder: Path) -> list[str]:
-        """The command that runs a module of `memtax.methods` in the model's interpreter."""
+        """The command that runs a module of `memtax.models.process` in the model's interpreter."""
         torchrun = []
         if job == "host" and self.launch.ranks:
             torchrun = ["-m", "torch.distributed.run", "--standalone", "--local_addr=127.0.0.1"]

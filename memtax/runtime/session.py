@@ -7,8 +7,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from memtax.errors import MemtaxError
-from memtax.files import Lock
+from memtax.core.errors import MemtaxError
+from memtax.core.files import Lock
 
 SESSION_LOCK = "session.lock"
 ALIVE_LOCK = "alive.lock"

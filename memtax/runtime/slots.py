@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from memtax.errors import MemtaxError, ModelError
-from memtax.files import Lock, write_text
+from memtax.core.errors import MemtaxError, ModelError
+from memtax.core.files import Lock, write_text
 from memtax.runtime.devices import allotted_gpus, require_gpus
 from memtax.runtime.process import Model, ModelProcess
 

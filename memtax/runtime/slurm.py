@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from memtax.errors import ConfigError, MemtaxError
+from memtax.core.errors import ConfigError, MemtaxError
 
 _MOST_REQUEUES = 1000
 _LONGEST_GRACE_S = 600

@@ -1,1 +1,1 @@
-"""The benchmark's cases: what to run, what can be reused, and the steps from a sample to its result."""
+"""Import paths of 0.1.0. The code is in `memtax.run`."""

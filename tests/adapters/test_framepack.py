@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memtax.camera import Lens, yaw_poses
-from memtax.errors import ConfigError, ModelError
-from memtax.methods.framepack import FramePack
-from memtax.methods.framepack_plan import describe, section_prompts
-from memtax.protocol import TASKS, Request
+from memtax.core.camera import Lens, yaw_poses
+from memtax.core.errors import ConfigError, ModelError
+from memtax.core.protocol import TASKS, Request
+from memtax.models.framepack.adapter import FramePack
+from memtax.models.framepack.plan import describe, section_prompts
 
 RIGHT, LEFT, BOTH = "The camera turns right.", "The camera turns left.", "The camera turns right, then turns left."
 

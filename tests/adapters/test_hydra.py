@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memtax.camera import yaw_poses
-from memtax.errors import ConfigError, ModelError
-from memtax.methods.hydra import HyDRA
-from memtax.methods.hydra_plan import KEPT, windows
-from memtax.protocol import TASKS
+from memtax.core.camera import yaw_poses
+from memtax.core.errors import ConfigError, ModelError
+from memtax.core.protocol import TASKS
+from memtax.models.hydra.adapter import HyDRA
+from memtax.models.hydra.plan import KEPT, windows
 
 IDENTITY = [1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0]
 

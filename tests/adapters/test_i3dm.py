@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memtax.camera import Lens, yaw_poses
-from memtax.errors import ConfigError
-from memtax.methods import i3dm_plan as plan
-from memtax.methods.i3dm import I3DM
-from memtax.protocol import TASKS, Request
+from memtax.core.camera import Lens, yaw_poses
+from memtax.core.errors import ConfigError
+from memtax.core.protocol import TASKS, Request
+from memtax.models.i3dm import plan
+from memtax.models.i3dm.adapter import I3DM
 
 PATHS = {"base_model": "absent", "checkpoint": "absent", "retrieval_checkpoint": "absent"}
 

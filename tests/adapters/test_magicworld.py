@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from memtax.camera import Lens, yaw_poses
-from memtax.errors import ConfigError
-from memtax.methods import magicworld_plan as plan
-from memtax.methods.magicworld import MagicWorld
-from memtax.protocol import Request
+from memtax.core.camera import Lens, yaw_poses
+from memtax.core.errors import ConfigError
+from memtax.core.protocol import Request
+from memtax.models.magicworld import plan
+from memtax.models.magicworld.adapter import MagicWorld
 
 PATHS = dict.fromkeys(("checkpoint", "base_model", "uni3c", "depth_checkpoint"), "absent")
 

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from scipy.linalg import expm, logm
 from scipy.spatial.transform import Rotation
 
-from memtax.camera import yaw_poses
-from memtax.errors import ConfigError
-from memtax.methods import reworld_plan as plan
-from memtax.methods.reworld import ReWorld
-from memtax.protocol import TASKS
+from memtax.core.camera import yaw_poses
+from memtax.core.errors import ConfigError
+from memtax.core.protocol import TASKS
+from memtax.models.reworld import plan
+from memtax.models.reworld.adapter import ReWorld
 
 
 def turn_then_walk():

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memtax.camera import Lens, yaw_poses
-from memtax.errors import ConfigError
-from memtax.methods.worldkv import WorldKV
-from memtax.methods.worldkv_plan import padded_length, write_camera
-from memtax.protocol import TASKS, Request
+from memtax.core.camera import Lens, yaw_poses
+from memtax.core.errors import ConfigError
+from memtax.core.protocol import TASKS, Request
+from memtax.models.worldkv.adapter import WorldKV
+from memtax.models.worldkv.plan import padded_length, write_camera
 
 
 def camera_files(folder, poses, length, image_size=(640, 360)):

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from memtax.camera import yaw_poses
-from memtax.metrics.camera_check import check_camera
-from memtax.protocol import TASKS
+from memtax.core.camera import yaw_poses
+from memtax.core.protocol import TASKS
+from memtax.metrics.camera.check import check_camera
 from tests.camera.films import HFOV, and_back, film, view
 
 RIGHT_45 = TASKS["OV"].trajectory()

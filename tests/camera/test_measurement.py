@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from memtax.camera import Lens, yaw_poses
-from memtax.errors import ConfigError, InputError
+from memtax.core.camera import Lens, yaw_poses
+from memtax.core.errors import ConfigError, InputError
+from memtax.core.protocol import TASKS
 from memtax.media.images import resize, write_image
 from memtax.media.read import read_frames
-from memtax.metrics.camera_check import check_camera
-from memtax.protocol import TASKS
+from memtax.metrics.camera.check import check_camera
 from tests.camera.films import HFOV, and_back, film, view
 
 
@@ -99,6 +99,6 @@ def test_unusable_poses_are_refused(pan, tmp_path, poses):
 
 
 def test_the_version_is_importable_without_heavy_libraries():
-    code = "import sys; from memtax.metrics.camera_check import CAMERA_CHECK_VERSION; print(*sys.modules)"
+    code = "import sys; from memtax.metrics.camera.check import CAMERA_CHECK_VERSION; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"cv2", "av", "scipy", "skimage", "numba", "torch"} & set(loaded)

@@ -6,7 +6,7 @@ import numpy as np
 from openpyxl import Workbook
 from PIL import Image
 
-from memtax.camera import yaw_poses
+from memtax.core.camera import yaw_poses
 
 INTRINSICS = [960.0, 960.0, 960.0, 540.0]
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memtax.camera import yaw_poses
-from memtax.datasets.memobench import PoseSettings, list_memobench
-from memtax.datasets.memobench_cameras import MAX_ARRAY_BYTES, read_lens, read_poses
+from memtax.core.camera import yaw_poses
+from memtax.core.errors import ConfigError, InputError
+from memtax.datasets.memobench.cameras import MAX_ARRAY_BYTES, read_lens, read_poses
+from memtax.datasets.memobench.suite import PoseSettings, list_memobench
 from memtax.datasets.poses import interpolate
-from memtax.errors import ConfigError, InputError
 from tests.datasets.downloads import INTRINSICS, put, real_clip, synthetic_clip, walk, yaw_of
 
 K = [[960, 0, 960], [0, 960, 540], [0, 0, 1]]

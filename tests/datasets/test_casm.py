@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memtax.datasets import casm_files
-from memtax.datasets.casm import list_casm
-from memtax.datasets.casm_files import read_poses, scene_caption, unreal_to_opencv
-from memtax.errors import InputError, MissingInput
+from memtax.core.errors import InputError, MissingInput
+from memtax.datasets.casm import files as casm_files
+from memtax.datasets.casm.files import read_poses, scene_caption, unreal_to_opencv
+from memtax.datasets.casm.suite import list_casm
 from tests.datasets.downloads import casm_poses, casm_scene, image, put, sample_list, unreal_track, yaw_of
 
 

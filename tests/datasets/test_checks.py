@@ -3,9 +3,9 @@ import re
 import numpy as np
 import pytest
 
-from memtax.datasets.casm import list_casm
+from memtax.datasets.casm.suite import list_casm
 from memtax.datasets.checks import data_faults
-from memtax.datasets.memobench import PoseSettings, list_memobench
+from memtax.datasets.memobench.suite import PoseSettings, list_memobench
 from tests.datasets.downloads import casm_scene, put, real_clip, sample_list, synthetic_clip, walk, workbook
 
 

@@ -1,9 +1,9 @@
 import pytest
 
-from memtax.datasets.casm import list_casm
+from memtax.core.errors import InputError, MissingInput
+from memtax.datasets.casm.suite import list_casm
 from memtax.datasets.imported import ImportedVideos
-from memtax.datasets.memobench import list_memobench
-from memtax.errors import InputError, MissingInput
+from memtax.datasets.memobench.suite import list_memobench
 from tests.datasets.downloads import put, real_clip, sample_list, synthetic_clip
 
 

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from memtax.datasets.memobench import list_memobench
-from memtax.errors import InputError, MissingInput
+from memtax.core.errors import InputError, MissingInput
+from memtax.datasets.memobench.suite import list_memobench
 from tests.datasets.downloads import put, real_clip, synthetic_clip, workbook
 
 PROMPTS = "video_id,subject,prompt\n7,glass,A glass.\n20,cup,A cup.\n"

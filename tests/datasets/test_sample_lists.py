@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memtax.datasets.samplelist import KEYS, Entry, read_sample_list, write_sample_list
-from memtax.errors import InputError
+from memtax.core.errors import InputError
+from memtax.datasets.casm.samplelist import KEYS, Entry, read_sample_list, write_sample_list
 from tests.datasets.downloads import image, put, sample_list
 
 D = {"mode": "D", "scene": "Warehouse_3", "start_frame": 76}

@@ -5,11 +5,11 @@ import typer
 from typer.testing import CliRunner
 
 from memtax.cli.subset import subset as command
-from memtax.datasets.casm import list_casm
+from memtax.core.errors import ConfigError, InputError, MissingInput
+from memtax.datasets.casm.samplelist import Entry, read_sample_list
+from memtax.datasets.casm.subset import subset
+from memtax.datasets.casm.suite import list_casm
 from memtax.datasets.imported import ImportedVideos
-from memtax.datasets.samplelist import Entry, read_sample_list
-from memtax.datasets.subset import subset
-from memtax.errors import ConfigError, InputError, MissingInput
 from tests.datasets.downloads import casm_scene, put
 
 

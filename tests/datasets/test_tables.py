@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from memtax.datasets.clips import clip_id, clip_key
-from memtax.datasets.memobench_tables import clip_bounds, clip_prompt
+from memtax.core.errors import InputError
+from memtax.core.text import MAX_TEXT_BYTES
+from memtax.datasets.memobench.ids import clip_id, clip_key
+from memtax.datasets.memobench.sheets import clip_bounds, clip_prompt
 from memtax.datasets.tables import DELIMITERS, read_table
-from memtax.errors import InputError
-from memtax.textfiles import MAX_TEXT_BYTES
 from tests.datasets.downloads import put, workbook
 
 KEY = clip_key("real", "007")

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memtax.errors import InputError, MissingInput
-from memtax.textfiles import MAX_TEXT_BYTES, check_name, parse_json, read_json, read_text
+from memtax.core.errors import InputError, MissingInput
+from memtax.core.text import MAX_TEXT_BYTES, check_name, parse_json, read_json, read_text
 from tests.datasets.downloads import put
 
 TEXT = "id,prompt\n7,A café with “fizz”\n"
@@ -59,7 +59,7 @@ def test_deep_json_is_refused_in_under_a_gigabyte(tmp_path):
     path = put(tmp_path / "deep.json", "[" * 5_000_000 + "]" * 5_000_000)
     code = (
         "import pathlib, resource, sys; resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9));"
-        "from memtax.textfiles import read_json; read_json(pathlib.Path(sys.argv[1]))"
+        "from memtax.core.text import read_json; read_json(pathlib.Path(sys.argv[1]))"
     )
     run = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True, timeout=60)
     assert "nested too deeply" in run.stderr.splitlines()[-1]

@@ -1,8 +1,8 @@
 import pytest
 
-from memtax.datasets.casm import list_casm
+from memtax.datasets.casm.suite import list_casm
 from memtax.datasets.demo import ensure_demo
-from memtax.datasets.memobench import list_memobench
+from memtax.datasets.memobench.suite import list_memobench
 
 
 @pytest.fixture(scope="session")

@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
-from memtax.camera import relative_to, yaw_poses
-from memtax.datasets.memobench_cameras import read_poses
+from memtax.core.camera import relative_to, yaw_poses
+from memtax.datasets.memobench.cameras import read_poses
 from memtax.media.read import first_frame, read_frames
-from memtax.metrics.camera_check import check_camera
+from memtax.metrics.camera.check import check_camera
 
 
 def test_every_task_has_samples_that_can_be_generated(listings, samples):

@@ -6,10 +6,10 @@ import time
 
 import pytest
 
+from memtax.core.errors import ConfigError
+from memtax.core.files import WriteError
 from memtax.datasets import demo as package
 from memtax.datasets.demo import casm_files, ensure_demo, memobench_files
-from memtax.errors import ConfigError
-from memtax.files import WriteError
 
 ENSURE = """
 import sys

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from memtax.camera import Lens, yaw_poses
-from memtax.errors import ConfigError
+from memtax.core.camera import Lens, yaw_poses
+from memtax.core.errors import ConfigError
+from memtax.core.protocol import Request, sample_seed
 from memtax.media.images import resize
 from memtax.media.read import first_frame, read_frames
 from memtax.media.write import write_video
-from memtax.methods.reference import Forget, Freeze, Recall
-from memtax.metrics.camera_check import check_camera
-from memtax.protocol import Request, sample_seed
+from memtax.metrics.camera.check import check_camera
+from memtax.models.toys.adapters import Forget, Freeze, Recall
 
 CLOSURE_CASES = [(mode, index) for mode in ("A", "OV") for index in range(3)]
 

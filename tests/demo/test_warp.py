@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import map_coordinates
 
-from memtax.methods.warp import Texture, shrink, to_frame
+from memtax.models.toys.warp import Texture, shrink, to_frame
 
 PICTURE = np.random.default_rng(0).integers(0, 256, (45, 70, 3), dtype=np.uint8)
 

@@ -8,7 +8,7 @@ import av
 import numpy as np
 import pytest
 
-from memtax.errors import InputError
+from memtax.core.errors import InputError
 from memtax.media.read import count_frames, frame_size, read_frames
 
 BT709, BT601, BT2020 = 1, 6, 9

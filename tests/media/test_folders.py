@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from memtax.errors import InputError
+from memtax.core.errors import InputError
 from memtax.media.folders import frame_files
 from memtax.media.read import lazy_frames
 from tests.media.clips import assert_refused, noise, read_all

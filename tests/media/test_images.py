@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFile, ImageOps
 
-from memtax.errors import MissingInput
-from memtax.files import WriteError
+from memtax.core.errors import MissingInput
+from memtax.core.files import WriteError
 from memtax.media.images import image_size, read_image, resize, write_image
 from tests.media.clips import assert_refused, distance, noise, read_all, scene
 

@@ -47,7 +47,7 @@ def test_huge_frames_are_refused_in_little_memory(tmp_path):
     paths += [path for side in (9000, 15_000, 30_000) for path in huge_videos(tmp_path, side)]
     code = f"""
 import pathlib, sys
-from memtax.errors import InputError
+from memtax.core.errors import InputError
 from memtax.media.read import first_frame
 for name in sys.argv[1:]:
     try:

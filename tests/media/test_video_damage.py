@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from memtax.errors import InputError
+from memtax.core.errors import InputError
 from memtax.media import video
 from memtax.media.containers import whole_container
 from memtax.media.read import count_frames, read_frames

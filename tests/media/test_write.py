@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 import pytest
 
-from memtax.errors import ModelError
-from memtax.files import WriteError
+from memtax.core.errors import ModelError
+from memtax.core.files import WriteError
 from memtax.media.write import write_video
 from tests.media.clips import BT709, LIMITED, distance, noise, read_all, scene, to_yuv
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import memtax
-from memtax.errors import ConfigError, InputError, MissingInput
+from memtax.core.errors import ConfigError, InputError, MissingInput
 from tests.metrics.command import json_lines, run_score
 from tests.metrics.oracles import clip, psnr_of, save_folder, stretched
 

@@ -5,8 +5,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from memtax.metrics import bicubic, memobench, pixels, reference
-from memtax.metrics.lpips_batched import BatchedLpips
-from memtax.metrics.lpips_cpu import CpuLpips
+from memtax.metrics.lpips.batched import BatchedLpips
+from memtax.metrics.lpips.cpu import CpuLpips
 from memtax.metrics.perceptual import exact_torch
 from memtax.metrics.profiles import MEMOBENCH, MEMTAX
 from tests.metrics.oracles import clip, lpips_of, psnr_of, ssim_of, stretched

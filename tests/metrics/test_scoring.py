@@ -11,11 +11,11 @@ import pytest
 import torch
 from PIL import Image
 
-from memtax.errors import ConfigError, InputError, MemtaxError, MissingInput
+from memtax.core.errors import ConfigError, InputError, MemtaxError, MissingInput
 from memtax.media.write import write_video
 from memtax.metrics import meter, pipeline, scoring
-from memtax.metrics.lpips_batched import BatchedLpips
-from memtax.metrics.lpips_cpu import CpuLpips
+from memtax.metrics.lpips.batched import BatchedLpips
+from memtax.metrics.lpips.cpu import CpuLpips
 from memtax.metrics.scoring import environment, score_closure, score_videos
 from memtax.metrics.settings import Scoring
 from tests.metrics.oracles import clip, lpips_of, psnr_of, save_folder, ssim_of, stretched

@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from memtax.errors import ConfigError
-from memtax.metrics import settings
-from memtax.metrics.settings import Scoring, definition, thread_share
+from memtax.core.cpus import thread_share
+from memtax.core.errors import ConfigError
+from memtax.metrics.settings import Scoring, definition
 
 
 @pytest.mark.parametrize(
@@ -48,27 +48,8 @@ def test_the_definition_follows_what_shapes_a_score_and_nothing_else(tmp_path, m
     assert "alexnet_sha256" not in definition(Scoring(metrics=("psnr", "ssim")))
 
 
-@pytest.mark.parametrize(
-    ("groups", "files", "shares"),
-    [
-        (None, {}, [16, 4, 1]),
-        ("0::/job/step", {"job/step/cpu.max": "max 100000"}, [16, 4, 1]),
-        ("0::/job/step", {"job/step/cpu.max": "max 100000", "job/cpu.max": "800000 100000"}, [8, 2, 1]),
-        ("0::/", {"cpu.max": "50000 100000"}, [1, 1, 1]),
-        ("0::/", {"cpu.max": "6400000 100000"}, [16, 4, 1]),
-        ("1:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, [16, 4, 1]),
-        (
-            "3:cpuset:/\n2:cpu,cpuacct:/docker/abc",
-            {"cpu,cpuacct/cpu.cfs_quota_us": "1200000", "cpu,cpuacct/cpu.cfs_period_us": "100000"},
-            [12, 3, 1],
-        ),
-    ],
-)
-def test_threads_divide_within_the_affinity_and_the_quota(tmp_path, monkeypatch, groups, files, shares):
-    for name, text in {**files, **({"own": groups} if groups else {})}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text + "\n")
-    monkeypatch.setattr(settings, "_CGROUP_ROOT", tmp_path)
-    monkeypatch.setattr(settings, "_OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(16)))
-    assert [thread_share(workers) for workers in (1, 4, 32)] == shares
+def test_threads_divide_within_the_affinity(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0})
+    assert thread_share() == 1
+    monkeypatch.setattr("joblib.cpu_count", lambda: 16)
+    assert [thread_share(workers) for workers in (1, 4, 32)] == [16, 4, 1]

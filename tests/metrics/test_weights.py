@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from memtax.errors import InputError
-from memtax.metrics import weights
-from memtax.metrics.weights import MissingWeights, alexnet_file, check_alexnet, load_alexnet
+from memtax.core.errors import InputError
+from memtax.metrics.lpips import weights
+from memtax.metrics.lpips.weights import MissingWeights, alexnet_file, check_alexnet, load_alexnet
 from tests.metrics.oracles import random_alexnet
 
 CONTENT = b"stands for the weights"

@@ -10,7 +10,7 @@ from PIL import Image
 from memtax.media.images import resize
 from memtax.media.write import write_video
 from memtax.metrics.scores import PerFrame
-from memtax.results.schema import Timings
+from memtax.store.schema import Timings
 from tests.report.stores import add_method, camera
 
 LISTS = {"casm": {"A": 16, "OV": 8, "D": 16}, "memobench": {"synthetic": 196, "real": 164}}

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from memtax.core.protocol import modes_of
 from memtax.media.write import write_video
-from memtax.methods.description import Labels
 from memtax.metrics.scores import CameraCheck, PerFrame
-from memtax.protocol import modes_of
-from memtax.results.schema import Manifest, ManifestEntry, MethodInfo, Provenance, Result, ScoringInfo, Timings
-from memtax.results.store import MANIFEST, method_folder, write_record, write_result
+from memtax.models.description import Labels
+from memtax.store.layout import MANIFEST, method_folder, write_record, write_result
+from memtax.store.schema import Manifest, ManifestEntry, MethodInfo, Provenance, Result, ScoringInfo, Timings
 
 FRAMES = 9
 HOSTILE = """</script><script>window.hacked = 1</script><img src=x onerror="window.hacked = 1"> & "é" {{ 7*7 }}"""

@@ -10,10 +10,11 @@ from urllib.parse import unquote
 import av
 import pytest
 
-from memtax.errors import ConfigError
+from memtax.core.errors import ConfigError
 from memtax.media.read import count_frames
 from memtax.metrics.scores import PerFrame, Phase
-from memtax.results.report import media, report
+from memtax.reporting import media
+from memtax.reporting.build import report
 from tests.report.stores import FRAMES, add_method, add_video, ramp
 
 
@@ -113,7 +114,7 @@ def test_an_interrupted_build_leaves_a_page(tmp_path, monkeypatch):
 
 def test_a_long_build_shows_progress(tmp_path, monkeypatch, capsys):
     lossless_store(tmp_path, {"D_1": 0.5, "D_2": 0.5})
-    monkeypatch.setattr("memtax.progress._LOG_EVERY_S", 0)
+    monkeypatch.setattr("memtax.core.progress._LOG_EVERY_S", 0)
     report(tmp_path)
     assert re.search(r"Converting.*index.html is ready to open.*2/2", capsys.readouterr().err)
 

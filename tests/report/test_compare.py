@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from memtax.errors import ConfigError, InputError
-from memtax.results.compare import compare
+from memtax.analysis.compare import compare
+from memtax.core.errors import ConfigError, InputError
 from tests.report.stores import add_method, camera
 
 FOUR = {"D_1": 0.5, "D_2": 0.5, "D_3": 0.4, "D_4": 0.6}

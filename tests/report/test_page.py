@@ -11,8 +11,8 @@ from PIL import Image
 
 from memtax.media.images import write_image
 from memtax.metrics.scores import Phase
-from memtax.results.report import report
-from memtax.results.schema import Timings
+from memtax.reporting.build import report
+from memtax.store.schema import Timings
 from tests.report.stores import FRAMES, HOSTILE, add_method, add_video, camera, level, ramp
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]

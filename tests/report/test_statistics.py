@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from memtax.results.statistics import benefit_tax_net, estimate
+from memtax.analysis.statistics import benefit_tax_net, estimate
 
 SYNTHETIC_SCENES = [15, 12, 4, 12, 11, 11, 22, 7, 19, 20, 14, 20, 12, 17]
 LAYOUTS = {

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from markdown_it import MarkdownIt
 
-from memtax.results.table import paper_table
+from memtax.reporting.table import paper_table
 from tests.report.stores import add_method
 
 AWKWARD = r"=1+1 | <b>50%</b> & a_b $x$ #1 {y} ~^ \input{z} [o] **p**"

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 import memtax
-from memtax.results.baseline import Baseline
-from memtax.results.overview import markdown_table
-from memtax.results.schema import Generation, Manifest, Problem, Result
-from memtax.results.store import read_results
+from memtax.analysis.saved_run import Baseline
+from memtax.reporting.overview import markdown_table
+from memtax.store.layout import read_results
+from memtax.store.schema import Generation, Manifest, Problem, Result
 from tests.report.stores import add_method
 
 FORMAT_1 = Path(__file__).with_name("format1")

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from memtax.config import read_config
-from memtax.errors import MemtaxError
-from memtax.suite.plan import Plan
-from memtax.suite.rules import Gates
+from memtax.core.errors import MemtaxError
+from memtax.run.gates import Gates
+from memtax.run.plan import Plan
 from tests.suite.project import ROOT
 
 CLEAN = """out = "my results"

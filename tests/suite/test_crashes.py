@@ -13,10 +13,10 @@ import pytest
 from PIL import Image
 
 from memtax.media.read import count_frames
-from memtax.results.schema import Generation
-from memtax.results.store import read_results
-from memtax.suite.digests import Digests
-from memtax.suite.takes import Takes
+from memtax.store.digests import Digests
+from memtax.store.layout import read_results
+from memtax.store.schema import Generation
+from memtax.store.takes import Takes
 from tests.suite.project import Project
 
 SAMPLES = 36

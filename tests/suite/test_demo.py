@@ -10,10 +10,12 @@ from statistics import fmean
 
 import pytest
 
-from memtax.protocol import TASKS
+from memtax.core.protocol import TASKS
 from tests.suite.project import ROOT, Project, clean_environment
 
-NO_DOWNLOAD = "import memtax.metrics.weights as w\nw.ALEXNET_URL = Path('gone/alexnet-00.pth').absolute().as_uri()\n"
+NO_DOWNLOAD = (
+    "import memtax.metrics.lpips.weights as w\nw.ALEXNET_URL = Path('gone/alexnet-00.pth').absolute().as_uri()\n"
+)
 METHODS = ("forget", "freeze", "recall")
 
 

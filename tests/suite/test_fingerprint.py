@@ -7,12 +7,12 @@ import sys
 import pytest
 
 from memtax.config import read_config
-from memtax.errors import ConfigError
-from memtax.methods.worldkv import WorldKV
-from memtax.suite import digests
-from memtax.suite.fingerprint import commit_warning
-from memtax.suite.plan import Plan
-from memtax.suite.sources import adapter_files, head_commit
+from memtax.core.errors import ConfigError
+from memtax.models.worldkv.adapter import WorldKV
+from memtax.run.fingerprint import commit_warning
+from memtax.run.plan import Plan
+from memtax.run.sources import adapter_files, head_commit
+from memtax.store import digests
 from tests.suite.project import ROOT
 
 
@@ -71,7 +71,8 @@ def test_an_edit_changes_its_own_part(project, file, changed):
 
 def test_of_memtax_only_the_adapters_count(project):
     write(
-        project, {"model.py": "import memtax\nfrom memtax import protocol\nfrom memtax.methods.reference import Recall"}
+        project,
+        {"model.py": "import memtax\nfrom memtax import protocol\nfrom memtax.models.toys import Recall"},
     )
     project.configure({"adapter": "model.py:Recall", "repo": str(ROOT)})
     names = {file.name for file in adapter_files(plan_of(project).methods["toy"])}

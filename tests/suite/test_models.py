@@ -12,13 +12,13 @@ import numpy as np
 import psutil
 import pytest
 
-from memtax.camera import Lens, yaw_poses
 from memtax.config import read_config
-from memtax.errors import ModelError
-from memtax.protocol import Request
+from memtax.core.camera import Lens, yaw_poses
+from memtax.core.errors import ModelError
+from memtax.core.protocol import Request
+from memtax.run.method import resolve_method
 from memtax.runtime.session import Session
 from memtax.runtime.slots import Slots
-from memtax.suite.method import resolve_method
 from tests.suite.project import TOY, picture, wait_until
 
 
@@ -227,8 +227,8 @@ def test_one_adapter_can_be_listed_twice(project):
 
 def test_the_model_side_imports_only_numpy():
     code = (
-        "import sys, pkgutil, importlib, memtax.methods as methods; before = set(sys.modules)\n"
-        "for found in pkgutil.iter_modules(methods.__path__): importlib.import_module(f'memtax.methods.{found.name}')\n"
+        "import sys, pkgutil, importlib, memtax.models as models; before = set(sys.modules)\n"
+        "for found in pkgutil.walk_packages(models.__path__, 'memtax.models.'): importlib.import_module(found.name)\n"
         "print(*{name.split('.')[0] for name in set(sys.modules) - before} - set(sys.stdlib_module_names))"
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from memtax.camera import yaw_poses
-from memtax.errors import ConfigError
-from memtax.suite.shards import parse_shard
+from memtax.core.camera import yaw_poses
+from memtax.core.errors import ConfigError
+from memtax.run.shards import parse_shard
 from tests.suite.project import TOY, clean_environment, clip, picture
 
 
@@ -55,7 +55,8 @@ def test_missing_or_broken_lpips_weights_stop_the_run_before_any_generation(proj
     project.configure(metrics=["ssim", "lpips"])
     with (project.folder / "conftest.py").open("a") as file:
         file.write(
-            "import memtax.metrics.weights as w\nw.ALEXNET_URL = Path('gone/alexnet-00.pth').absolute().as_uri()\n"
+            "import memtax.metrics.lpips.weights as w\n"
+            "w.ALEXNET_URL = Path('gone/alexnet-00.pth').absolute().as_uri()\n"
         )
     for weights in (None, "s0.png"):
         ran = project.run("-n2", status=4, MEMTAX_ALEXNET=weights, TORCH_HOME=str(project.folder / "torch"))

@@ -16,9 +16,9 @@ import psutil
 import pytest
 
 from memtax.config import read_config
-from memtax.suite.plan import Plan
-from memtax.suite.shards import shard
-from memtax.suite.subject import Subject
+from memtax.run.plan import Plan
+from memtax.run.shards import shard
+from memtax.run.spec import Subject
 from tests.suite.project import TOY, wait_until
 
 PATH = f"{os.environ['PATH']}:/usr/sbin"

@@ -11,14 +11,14 @@ import numpy as np
 import pytest
 
 from memtax.config import read_config
-from memtax.datasets.casm import list_casm
+from memtax.core.protocol import TASKS
+from memtax.datasets.casm.suite import list_casm
 from memtax.datasets.demo import ensure_demo
-from memtax.datasets.memobench import list_memobench
-from memtax.protocol import TASKS
-from memtax.results.store import read_results
+from memtax.datasets.memobench.suite import list_memobench
+from memtax.run.method import resolve_method
 from memtax.runtime.session import Session
 from memtax.runtime.slots import Slots
-from memtax.suite.method import resolve_method
+from memtax.store.layout import read_results
 from tests.suite.project import ROOT, clean_environment, to_toml
 
 

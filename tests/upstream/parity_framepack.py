@@ -13,8 +13,8 @@ from unittest import mock
 import numpy as np
 import torch
 
-from memtax.camera import Lens, yaw_poses
-from memtax.protocol import Request
+from memtax.core.camera import Lens, yaw_poses
+from memtax.core.protocol import Request
 from tests.upstream.tiny_framepack import HEIGHT, WIDTH, TinyFramePack
 
 # Four sections, so that the packed history fills and then slides.

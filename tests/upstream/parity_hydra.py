@@ -13,9 +13,9 @@ from unittest import mock
 import numpy as np
 import torch
 
-from memtax.camera import Lens, relative_to
-from memtax.errors import ModelError
-from memtax.protocol import Request
+from memtax.core.camera import Lens, relative_to
+from memtax.core.errors import ModelError
+from memtax.core.protocol import Request
 from tests.upstream.tiny_hydra import TinyHyDRA
 
 TO_UNREAL = np.array([[0, 0, 1], [1, 0, 0], [0, -1, 0]])

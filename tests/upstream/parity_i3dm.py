@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from tiny_i3dm import HEIGHT, WIDTH, TinyI3DM
 
-from memtax.camera import Lens, yaw_poses
-from memtax.methods import i3dm_load
-from memtax.protocol import Request
+from memtax.core.camera import Lens, yaw_poses
+from memtax.core.protocol import Request
+from memtax.models.i3dm import load as i3dm_load
 
 FIRST = 10
 """The frame of its data that the script starts from."""

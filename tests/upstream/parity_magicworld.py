@@ -13,10 +13,10 @@ import torch
 from PIL import Image
 from tiny_magicworld import substitute
 
-from memtax.camera import Lens, yaw_poses
-from memtax.methods.magicworld_plan import pose_rows
-from memtax.methods.magicworld_render import PointCloudRenderer
-from memtax.protocol import Request
+from memtax.core.camera import Lens, yaw_poses
+from memtax.core.protocol import Request
+from memtax.models.magicworld.plan import pose_rows
+from memtax.models.magicworld.render import PointCloudRenderer
 
 
 def main(repo, uni3c, weights):

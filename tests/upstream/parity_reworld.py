@@ -12,11 +12,11 @@ import torch
 from scipy.spatial.transform import Rotation
 from tiny_reworld import TinyReWorld
 
-from memtax.camera import Lens, hold_last, yaw_poses
-from memtax.errors import ModelError
-from memtax.methods import reworld_plan as plan
-from memtax.methods.reworld_load import SETTINGS, load_settings
-from memtax.protocol import TASKS, Request
+from memtax.core.camera import Lens, hold_last, yaw_poses
+from memtax.core.errors import ModelError
+from memtax.core.protocol import TASKS, Request
+from memtax.models.reworld import plan
+from memtax.models.reworld.load import SETTINGS, load_settings
 
 repo, weights = sys.argv[1], Path(sys.argv[2])
 FILES = {"checkpoint": str(weights / "ema.pt"), "lora": str(weights / "lora.pt"), "base_model": str(weights / "base")}

@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 from tiny_worldkv import TinyWorldKV
 
-from memtax.camera import Lens, yaw_poses
-from memtax.errors import MemtaxError
-from memtax.protocol import TASKS, Request
+from memtax.core.camera import Lens, yaw_poses
+from memtax.core.errors import MemtaxError
+from memtax.core.protocol import TASKS, Request
 
 repo, weights = sys.argv[1], Path(sys.argv[2])
 adapter = TinyWorldKV("cpu", repo, checkpoint=str(weights / "artifacts"))

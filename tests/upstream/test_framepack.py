@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from memtax.camera import Lens, yaw_poses
-from memtax.errors import ModelError
-from memtax.methods.framepack import FramePack
-from memtax.protocol import Request
+from memtax.core.camera import Lens, yaw_poses
+from memtax.core.errors import ModelError
+from memtax.core.protocol import Request
+from memtax.models.framepack.adapter import FramePack
 from tests.upstream.harness import checkout, rollouts, run_suite
 from tests.upstream.model_script import HERE, run_script
 

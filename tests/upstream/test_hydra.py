@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from memtax.camera import Lens, yaw_poses
-from memtax.errors import ModelError
-from memtax.methods.hydra import BASE_TEXT_ENCODER, BASE_VAE
-from memtax.protocol import Request
+from memtax.core.camera import Lens, yaw_poses
+from memtax.core.errors import ModelError
+from memtax.core.protocol import Request
+from memtax.models.hydra.adapter import BASE_TEXT_ENCODER, BASE_VAE
 from tests.upstream.harness import checkout, rollouts, run_suite
 from tests.upstream.model_script import HERE, run_script
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from memtax.camera import Lens, yaw_poses
-from memtax.errors import ModelError
-from memtax.protocol import TASKS, Request
+from memtax.core.camera import Lens, yaw_poses
+from memtax.core.errors import ModelError
+from memtax.core.protocol import TASKS, Request
 from tests.upstream.harness import checkout, rollouts, run_suite
 from tests.upstream.model_script import HERE, run_script
 

@@ -8,7 +8,7 @@ import json
 import sys
 from pathlib import Path
 
-from memtax.methods.framepack import FramePack
+from memtax.models.framepack.adapter import FramePack
 
 HEIGHT, WIDTH = 32, 64
 WORDS = "The camera turns tilts moves holds still right left up down forward backward then and"

@@ -9,7 +9,7 @@ import sys
 import types
 from pathlib import Path
 
-from memtax.methods.hydra import BASE_DIT, BASE_TEXT_ENCODER, BASE_VAE, HyDRA
+from memtax.models.hydra.adapter import BASE_DIT, BASE_TEXT_ENCODER, BASE_VAE, HyDRA
 
 DIM = 12
 

@@ -10,8 +10,8 @@ import sys
 import types
 from pathlib import Path
 
-from memtax.methods import i3dm_load
-from memtax.methods.i3dm import I3DM
+from memtax.models.i3dm import load as i3dm_load
+from memtax.models.i3dm.adapter import I3DM
 
 WIDTH, HEIGHT = 64, 32
 DIT = {

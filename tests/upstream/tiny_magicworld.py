@@ -12,8 +12,8 @@ import sys
 import types
 from pathlib import Path
 
-from memtax.methods import magicworld_load
-from memtax.methods.magicworld import MagicWorld
+from memtax.models.magicworld import load as magicworld_load
+from memtax.models.magicworld.adapter import MagicWorld
 
 WIDTH, HEIGHT = 48, 32
 TEXT = {"vocab": 8, "dim": 8, "dim_attn": 8, "dim_ffn": 8, "num_heads": 2, "num_layers": 1}

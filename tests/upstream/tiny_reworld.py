@@ -11,8 +11,8 @@ from pathlib import Path
 import tiny_wan
 import torch
 
-from memtax.methods.reworld import ReWorld
-from memtax.methods.reworld_load import enter_checkout, load_settings
+from memtax.models.reworld.adapter import ReWorld
+from memtax.models.reworld.load import enter_checkout, load_settings
 
 VAE_SIZES = {"dim": 4, "dec_dim": 4, "num_res_blocks": 1}
 HEADS, HEAD_WIDTH, LAYERS = 2, 12, 2

@@ -12,7 +12,7 @@ from pathlib import Path
 import tiny_wan
 import torch
 
-from memtax.methods.worldkv import WorldKV
+from memtax.models.worldkv.adapter import WorldKV
 
 VAE_SIZES = {"dim": 4, "num_res_blocks": 1}
 

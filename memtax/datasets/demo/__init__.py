@@ -6,8 +6,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from memtax.errors import ConfigError
-from memtax.files import Lock, WriteError, write_text
+from memtax.core.errors import ConfigError
+from memtax.core.files import Lock, WriteError, write_text
 
 DEMO_VERSION = 2
 """Raise it with any change to what is rendered, so that existing copies are made again."""

@@ -1,6 +1,6 @@
 """Drawing a world of flat, textured cards, from back to front.
 
-The world has Unreal's axes (north, east, up), in metres. It shares no code with `memtax.camera` or the dataset
+The world has Unreal's axes (north, east, up), in metres. It shares no code with `memtax.core.camera` or the dataset
 readers, so that a picture which agrees with their poses is evidence that they are right.
 """
 
@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from memtax.protocol import Frame
+from memtax.core.protocol import Frame
 
 Vector = NDArray[np.float64]
 Picture = NDArray[np.uint8]

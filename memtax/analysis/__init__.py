@@ -1,0 +1,1 @@
+"""Summaries, limits, statistics and comparison, from stored results alone."""

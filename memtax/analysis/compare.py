@@ -1,0 +1,154 @@
+"""What a method's memory wins and loses against a reference method."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from memtax.analysis.footing import absent_remark, camera_remark, environment_remark, footing
+from memtax.analysis.statistics import Estimate, benefit_tax_net
+from memtax.analysis.summary import MIXED_REFERENCES, mixes_references
+from memtax.core.errors import ConfigError, InputError, some, suggest
+from memtax.core.files import user_path
+from memtax.core.protocol import modes_of
+from memtax.metrics.scores import HIGHER_IS_BETTER, METRICS
+from memtax.store.layout import MethodResults, read_results
+from memtax.store.schema import Result
+
+DEFAULT_REFERENCE = "i3dm"
+METRIC_NAMES = {"ssim": "SSIM", "lpips": "1−LPIPS", "psnr": "PSNR"}
+CAVEATS = (
+    "Seed noise alone gives some benefit and some tax: compare two seeds of one method to see how much.",
+    "Methods on different backbones differ in more than their memory.",
+)
+
+
+@dataclass(frozen=True)
+class Effect:
+    """One metric over one group of shared samples. Positive is better for every metric, LPIPS too."""
+
+    group: str
+    """`all`, or a task or split."""
+    metric: str
+    samples: int
+    scenes: int
+    """The units that were resampled. A clip without a scene counts as one."""
+    benefit: Estimate
+    tax: Estimate
+    net: Estimate
+    wins: int
+    losses: int
+    ties: int
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One method against the reference, on one suite. Where `effects` is empty, `notes` says why."""
+
+    suite: str
+    demo: bool
+    method: str
+    reference: str
+    shared: int
+    expected: int
+    """How many samples the two methods' lists hold between them."""
+    effects: list[Effect]
+    notes: list[str]
+
+
+def compare(
+    results: str | Path,
+    *,
+    reference: str = DEFAULT_REFERENCE,
+    methods: Sequence[str] = (),
+    suite: str | None = None,
+    seed: int = 0,
+) -> list[Comparison]:
+    """Benefit, tax and net value of each method in a results folder, or of `methods`, against `reference`.
+
+    With d a sample's improvement on the reference, benefit is the mean of max(d, 0) and tax the mean of max(−d, 0).
+    """
+    out = user_path(results).absolute()
+    stored = read_results(out)
+    if suite is not None:
+        if suite not in (suites := sorted({one.manifest.suite for one in stored})):
+            raise ConfigError(f"{out} has no results for the suite '{suite}'. {suggest(suite, suites)}")
+        stored = [one for one in stored if one.manifest.suite == suite]
+    check_reference(out, stored, reference)
+    names = sorted({one.manifest.method for one in stored} - {reference})
+    for name in methods:
+        if name == reference:
+            raise ConfigError(f"'{name}' is the reference. Name another method, or another --reference.")
+        if name not in names:
+            raise ConfigError(f"{out} has no results for the method '{name}'. {suggest(name, names)}")
+    if not names:
+        raise InputError(f"{out} holds only the reference, '{reference}'. Run another method into the same folder.")
+
+    references = {one.manifest.suite: one for one in stored if one.manifest.method == reference}
+    return [
+        compare_pair(one, references[one.manifest.suite], seed=seed)
+        if one.manifest.suite in references
+        else _without_reference(one, reference)
+        for one in stored
+        if one.manifest.method in (methods or names)
+    ]
+
+
+def check_reference(out: Path, stored: Sequence[MethodResults], reference: str) -> None:
+    names = sorted({one.manifest.method for one in stored})
+    if reference not in names:
+        which = "the default reference" if reference == DEFAULT_REFERENCE else "the reference"
+        raise ConfigError(
+            f"{out} has no results for {which}, '{reference}'. Pass --reference with one of: {some(names, 50)}."
+        )
+
+
+def compare_pair(ours: MethodResults, theirs: MethodResults, *, seed: int) -> Comparison:
+    manifest, found = ours.manifest, footing(ours, theirs)
+    pairs = [(ours.results[sample], theirs.results[sample]) for sample in found.shared]
+    expected = len({entry.sample for entry in (*manifest.samples, *theirs.manifest.samples)})
+    notes = absent_remark(ours) + found.obstacles
+    if not pairs:
+        notes.append(f"{manifest.method} is not compared with {theirs.manifest.method}: no sample is comparable.")
+    elif len(pairs) < expected:
+        notes.append(f"{manifest.method} is compared on only {len(pairs)} of {expected} listed samples.")
+    metrics = [m for m in METRICS if all(getattr(result, m) is not None for pair in pairs for result in pair)]
+    if unmeasured := [metric.upper() for metric in METRICS if metric not in metrics]:
+        notes.append(f"Not measured for both {manifest.method} and {theirs.manifest.method}: {some(unmeasured)}.")
+
+    effects = []
+    for group in ("all", *modes_of(manifest.suite)):
+        members = [pair for pair in pairs if group in ("all", pair[0].mode)]
+        if mixes_references(result for result, _ in members):
+            notes.append(f"{manifest.method}, {group}: {MIXED_REFERENCES}.")
+        elif members:
+            effects += [_effect(group, metric, members, seed) for metric in metrics]
+    notes += found.remarks + environment_remark(ours, theirs)
+    notes += camera_remark(manifest.method, [result for result, _ in pairs])
+    notes += camera_remark(theirs.manifest.method, [result for _, result in pairs])
+    return Comparison(
+        manifest.suite, manifest.demo, manifest.method, theirs.manifest.method, len(pairs), expected, effects, notes
+    )
+
+
+def scene_of(result: Result) -> str:
+    """The unit that is resampled: the scene, or the clip where it has none."""
+    return f"scene {result.scene}" if result.scene else f"clip {result.sample}"
+
+
+def _effect(group: str, metric: str, pairs: Sequence[tuple[Result, Result]], seed: int) -> Effect:
+    sign = 1 if HIGHER_IS_BETTER[metric] else -1
+    gains = [sign * (getattr(ours, metric) - getattr(theirs, metric)) for ours, theirs in pairs]
+    scenes = [scene_of(ours if ours.scene else theirs) for ours, theirs in pairs]
+    wins, losses = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
+    benefit, tax, net = benefit_tax_net(gains, scenes, seed=seed)
+    return Effect(
+        group, metric, len(gains), len(set(scenes)), benefit, tax, net, wins, losses, len(gains) - wins - losses
+    )
+
+
+def _without_reference(stored: MethodResults, reference: str) -> Comparison:
+    manifest = stored.manifest
+    note = f"{reference} has no results on this suite. Run it there, or pass another --reference."
+    return Comparison(manifest.suite, manifest.demo, manifest.method, reference, 0, len(manifest.samples), [], [note])

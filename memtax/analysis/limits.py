@@ -1,0 +1,108 @@
+"""Limits on scores, and the verdicts on them. Nothing that is missing or unmeasured ever meets a limit."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from memtax.analysis.summary import MIXED_REFERENCES, flag_count, mean_of, mixes_references
+from memtax.core.errors import MemtaxError, some
+from memtax.metrics.scores import HIGHER_IS_BETTER, METRICS
+from memtax.store.layout import MethodResults
+from memtax.store.schema import Result
+
+
+class GateError(MemtaxError):
+    """A result is outside a limit."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    what: str
+    """A metric, or a camera flag whose count is limited."""
+    bound: float
+    source: str
+    """Where it comes from, for the message."""
+    closure_reference: str | None = None
+    """What closure must have been scored against for the bound to mean anything."""
+
+    def breach(self, results: Sequence[Result]) -> str | None:
+        if self.what not in METRICS:
+            count = flag_count(results, self.what)
+            flagged = [result.sample for result in results if result.camera and result.camera.flag == self.what]
+            if count is None:
+                return f"the camera was not checked, so the limit on {self.what} flags cannot be met ({self.source})"
+            if count <= self.bound:
+                return None
+            return f"{count} flagged {self.what} ({some(flagged)}), above the limit {self.bound:g} ({self.source})"
+
+        used = {result.closure_reference for result in results} - {None}
+        if self.closure_reference and used != {self.closure_reference}:
+            return f"closure was scored against {some(used)}, not {self.closure_reference} ({self.source})"
+        value = mean_of(results, self.what)
+        if value is None:
+            cause = MIXED_REFERENCES if mixes_references(results) else "it was not measured"
+            return f"{self.what} cannot meet the limit {self.bound:.6g}: {cause} ({self.source})"
+        higher = HIGHER_IS_BETTER[self.what]
+        if value >= self.bound if higher else value <= self.bound:
+            return None
+        side = "below the minimum" if higher else "above the maximum"
+        return f"{self.what} {value:.6f} is {side} {self.bound:.6g} ({self.source})"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    name: str
+    suite: str
+    outcome: Literal["passed", "failed", "not judged"]
+    message: str = ""
+    scores: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class MeanGate:
+    """The limits on one method's mean over a suite, or over one of its tasks."""
+
+    suite: str
+    method: str
+    group: str
+    samples: list[str]
+    """Every sample that the mean is over, on disk or not."""
+    limits: list[Limit]
+
+    @property
+    def name(self) -> str:
+        return f"mean[{self.suite}-{self.method}-{self.group}]"
+
+    def judge(self, stored: MethodResults | None, selected: Collection[str]) -> Verdict | None:
+        """`selected` holds the samples that this run was to give. None if the run has nothing to do with the group."""
+        found = stored.results if stored else {}
+        results = [found[sample] for sample in self.samples if sample in found]
+        missing = [sample for sample in self.samples if sample not in found]
+        if failed := [sample for sample in missing if sample in selected]:
+            message = f"{len(failed)} of {len(self.samples)} samples have no result: {some(failed, 20)}"
+            return Verdict(self.name, self.suite, "failed", f"{self.name} cannot pass: {message}")
+        if not stored or not results:
+            return None
+        if missing:
+            message = f"{len(results)} of {len(self.samples)} samples are there; it lacks {some(missing, 20)}"
+            return Verdict(self.name, self.suite, "not judged", f"{self.name} is not judged: {message}")
+
+        means = {metric: mean for metric in METRICS if (mean := mean_of(results, metric)) is not None}
+        broken = {limit: breach for limit in self.limits if (breach := limit.breach(results))}
+        if not broken:
+            return Verdict(self.name, self.suite, "passed", scores=means)
+        lines = [f"{self.name}, over {len(results)} samples: {breach}" for breach in dict.fromkeys(broken.values())]
+        metric = next((limit.what for limit in broken if limit.what in means), None)
+        if metric:
+            worst = (min if HIGHER_IS_BETTER[metric] else max)(results, key=lambda result: getattr(result, metric))
+            lines.append(f"worst video ({metric} {getattr(worst, metric):.6f}): {stored.path(worst, worst.video)}")
+        return Verdict(self.name, self.suite, "failed", "\n".join([*lines, f"results: {stored.folder}"]), means)
+
+
+def assert_within(limits: Sequence[Limit], result: Result, video: Path) -> None:
+    if breaches := list(dict.fromkeys(filter(None, (limit.breach([result]) for limit in limits)))):
+        camera = [f"camera: {result.camera.reason}"] if result.camera and result.camera.flag else []
+        raise GateError("\n".join([*breaches, *camera, f"video: {video}"]))

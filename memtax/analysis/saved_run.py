@@ -1,0 +1,109 @@
+"""A run's scores, saved as a small file that later runs are held to."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from memtax.core.errors import ConfigError, InputError, some
+from memtax.core.files import write_text
+from memtax.store.layout import MethodResults
+from memtax.store.schema import Record, ScoringInfo, Stored
+
+DECIMALS = 6
+_AGAIN = "Use the settings that it was saved with, or save it again with --memtax-save-baseline."
+
+
+class Saved(Record):
+    """One sample's scores."""
+
+    psnr: float | None = None
+    ssim: float | None = None
+    lpips: float | None = None
+    closure_reference: str | None = None
+
+
+class Baseline(Stored):
+    profile: str
+    metrics: list[str]
+    definition: dict[str, str]
+    demo: bool
+    scores: dict[str, dict[str, Saved]]
+    """By `suite/method`, and then by sample."""
+
+    def differences(self, scoring: ScoringInfo, demo: bool) -> list[str]:
+        """What makes a run's scores incomparable with these. A run may measure more metrics."""
+        if self.profile != scoring.profile:
+            return [f"it has profile {self.profile}, and this run {scoring.profile}"]
+        if lacking := [metric for metric in self.metrics if metric not in scoring.metrics]:
+            return [f"it holds {some(lacking)}, which this run does not measure"]
+        found = [
+            f"its {name} is {value}, and this run's is {scoring.definition.get(name)}"
+            for name, value in self.definition.items()
+            if scoring.definition.get(name) != value
+        ]
+        return found + [f"only {'it' if self.demo else 'this run'} is on the demo's data"] * (self.demo != demo)
+
+
+def read_baseline(path: Path, scoring: ScoringInfo, demo: bool, samples: dict[str, list[str]]) -> Baseline:
+    """Read a baseline, and refuse it unless it fits the run. `samples` has the ids of each `suite/method`."""
+    baseline = Baseline.read(path)
+    differences = baseline.differences(scoring, demo)
+    shared = [name for name in baseline.scores if name in samples]
+    if not shared:
+        differences.append(f"it holds {some(baseline.scores) or 'nothing'}, and this run {some(samples)}")
+    for name in shared:
+        saved, listed = baseline.scores[name].keys(), set(samples[name])
+        for owner, extra in (("the baseline", saved - listed), ("this run", listed - saved)):
+            if extra:
+                differences.append(f"the sample lists of {name} differ: only {owner} has {some(sorted(extra))}")
+    if differences:
+        raise ConfigError(f"{path}: this baseline does not fit the run: {'; '.join(differences)}. {_AGAIN}")
+    return baseline
+
+
+def save_baseline(path: Path, methods: Sequence[MethodResults]) -> None:
+    """Save whole methods. Those of an existing file that are not among them are kept."""
+    for stored in methods:
+        if stored.missing:
+            raise InputError(
+                f"{path} was not saved: {stored.folder.name} lacks {some(stored.missing)}. Finish the run first."
+            )
+    scoring, demo = methods[0].manifest.scoring, methods[0].manifest.demo
+    scores = {
+        f"{stored.manifest.suite}/{stored.manifest.method}": {
+            sample: Saved(
+                **{metric: round(getattr(result, metric), DECIMALS) for metric in scoring.metrics},
+                closure_reference=result.closure_reference,
+            )
+            for sample, result in stored.results.items()
+        }
+        for stored in methods
+    }
+    if path.exists():
+        old = Baseline.read(path)
+        others = [name for name in old.scores if name not in scores]
+        if others and (old.differences(scoring, demo) or old.metrics != scoring.metrics):
+            raise InputError(
+                f"{path} was not saved: it also holds {some(others)}, scored with other settings. "
+                "Select those too, or name another file."
+            )
+        scores = old.scores | scores
+    # The camera check has no say in a score.
+    choices = {name: value for name, value in scoring.definition.items() if not name.startswith("camera_")}
+    baseline = Baseline(profile=scoring.profile, metrics=scoring.metrics, definition=choices, demo=demo, scores=scores)
+    write_text(path, _one_sample_a_line(baseline))
+
+
+def _one_sample_a_line(baseline: Baseline) -> str:
+    def lines(value: object, depth: int, indent: str) -> str:
+        if not isinstance(value, dict) or not depth:
+            return json.dumps(value, ensure_ascii=False)
+        inner = f"{indent}  "
+        rows = [f"{inner}{lines(key, 0, '')}: {lines(item, depth - 1, inner)}" for key, item in value.items()]
+        return "{\n" + ",\n".join(rows) + f"\n{indent}}}"
+
+    content = baseline.model_dump(exclude_none=True)
+    content["scores"] = {name: dict(sorted(samples.items())) for name, samples in sorted(content["scores"].items())}
+    return lines(content, 3, "") + "\n"

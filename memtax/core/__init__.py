@@ -1,0 +1,1 @@
+"""Errors, files, text, progress, the protocol and the camera."""

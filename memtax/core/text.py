@@ -1,0 +1,122 @@
+"""Text as people save it, and names that are safe as folders."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+import reprlib
+import stat
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from memtax.core.errors import InputError, MissingInput, unreadable
+
+MAX_TEXT_BYTES = 64 * 2**20
+MAX_JSON_BYTES = 16 * 2**20
+MAX_NAME_BYTES = 200
+RESERVED_NAMES = ("summary.csv", "per_sample.csv", "manifest.json")
+
+# UTF-32 comes first, because its little-endian mark starts with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8"),
+)
+
+
+def read_bytes(path: Path, most_bytes: int) -> bytes:
+    """An ordinary file's content. A pipe, a folder or a file past the limit is refused unread."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(f"{path}: not an ordinary file. Name a file on disk.")
+        if status.st_size > most_bytes:
+            raise InputError(
+                f"{path}: {status.st_size:,} bytes is past the limit of {most_bytes // 2**20} MiB. "
+                "Check that it is the right file."
+            )
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        raise MissingInput(f"{path}: no such file. Check the path.") from None
+    except OSError as error:
+        raise unreadable(path, error) from error
+
+
+def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
+    """The file's text, with every line ending as \\n and no byte-order mark.
+
+    UTF-8 and UTF-16 are read with or without a mark. Other bytes are read as Windows-1252 only where no two
+    non-ASCII bytes are neighbours, as in English with a few accents and curly quotes. That rules out GBK, Shift JIS
+    and damaged UTF-8, which are refused.
+    """
+    content = read_bytes(path, most_bytes)
+    encoding = _encoding(content)
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: the text is not UTF-8 or UTF-16. Save the file as UTF-8.") from None
+    if "\0" in text:
+        raise InputError(f"{path}: holds binary data, not text. Check that it is the right file, and is whole.")
+    # Joining files leaves a mark at the start of each one.
+    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _encoding(content: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if content.startswith(mark):
+            return encoding
+    if re.match(rb"([\t-~]\0){2}", content):
+        return "utf-16-le"
+    if re.match(rb"(\0[\t-~]){2}", content):
+        return "utf-16-be"
+    # In UTF-8 a non-ASCII byte never stands alone.
+    return "utf-8" if content.isascii() or re.search(rb"[\x80-\xff]{2}", content) else "cp1252"
+
+
+def read_json(path: Path) -> Any:
+    return parse_json(read_text(path, MAX_JSON_BYTES), path)
+
+
+def parse_json(text: str, where: object) -> Any:
+    """One JSON value. A repeated key is refused, as is nesting deeper than Python can parse (about 1,000 levels)."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        value = dict(pairs)
+        if len(value) < len(pairs):
+            key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+            raise InputError(f"{where}: the key {reprlib.repr(key)} appears twice in one object. Keep one.")
+        return value
+
+    try:
+        return json.loads(text, object_pairs_hook=unique)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}" if "\n" in text else f"column {error.colno}"
+        raise InputError(f"{where}: not valid JSON at {place} ({error.msg}). Mend it, or copy it again.") from None
+    except RecursionError:
+        raise InputError(f"{where}: the JSON is nested too deeply. Check that it is the right file.") from None
+    except ValueError:
+        raise InputError(f"{where}: holds a number with too many digits. Check that it is the right file.") from None
+
+
+def check_name(name: str, where: object) -> str:
+    """The name, if it is safe as one visible folder in a results folder."""
+    if not name or name != name.strip():
+        fault = "is empty, or starts or ends with a space"
+    elif not name.isprintable():
+        fault = "holds a character that cannot be printed"
+    elif "/" in name or "\\" in name:
+        fault = "holds a slash"
+    elif name.startswith("."):
+        fault = "starts with a dot"
+    elif name.casefold() in RESERVED_NAMES:
+        fault = "is the name of a file that memtax writes"
+    elif len(name.encode()) > MAX_NAME_BYTES:
+        fault = f"is longer than {MAX_NAME_BYTES} bytes"
+    else:
+        return name
+    raise InputError(f"{where}: {name[:60]!r} cannot name a results folder: it {fault}. Choose another name.")

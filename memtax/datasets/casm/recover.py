@@ -1,0 +1,116 @@
+"""Recovering the sample list of a res_casm_test_* folder that memtax may not have written."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from memtax.core.errors import InputError, MissingInput, some
+from memtax.core.protocol import RESULT_PREFIXES
+from memtax.core.text import check_name, read_json
+from memtax.datasets.casm.samplelist import Entry, frame_number
+from memtax.datasets.disk import children, subfolders
+from memtax.media.folders import INPUT_IMAGE
+
+SCENE_KEYS = ("scene", "scene_name", "scene_id", "video_name", "video_id", "video")
+START_KEYS = ("start_frame", "start", "start_idx", "start_index", "frame_start")
+PROMPT_KEYS = ("prompt", "caption", "text_prompt", "text")
+IMAGE_KEYS = ("image", "image_path", "input_image", "first_frame", "first_frame_image")
+"""Keys of metrics.json, best first. They count at its top level or in an object one level down."""
+
+_SAMPLE = re.compile(r"(A|OV|D)_(.+)", re.IGNORECASE)
+_PLACES = (re.compile(r"(.+)_start_?([0-9]{1,9})"), re.compile(r"train_[0-9]+_(.+_[0-9]+)_([0-9]{6})"))
+
+
+def recover_entries(results: Path, images: list[Entry], ov_prompt: str | None) -> tuple[list[Entry], list[str]]:
+    """An entry for each sample folder, and sentences on what they lack. `images` are OV images to match by name."""
+    folder = _method_folder(results)
+    entries, notes, lacks = [], list[str](), defaultdict(list)
+    for sample in subfolders(folder):
+        named = _SAMPLE.fullmatch(sample.name)
+        if not named:
+            lacks["Left out, as their names start with none of A_, OV_ and D_"].append(sample.name)
+            continue
+        mode, name = named[1].upper(), named[2]
+        facts = _facts(sample / "metrics.json", notes)
+        prompt = next(iter(_texts(facts, PROMPT_KEYS)), None)
+        if mode == "OV":
+            match = _matching(images, name, facts)
+            own = sample / INPUT_IMAGE
+            image = match.image if match else own if own.is_file() else None
+            prompt = prompt or (match.prompt if match else ov_prompt)
+            entry = Entry(f"OV_{name}", mode, image=image, prompt=prompt)
+            if not image:
+                lacks["No image, so these can be scored but not generated (give --ov)"].append(entry.id)
+            if not prompt:
+                lacks["No prompt, so these can be scored but not generated (give --ov-prompt)"].append(entry.id)
+        else:
+            entry = Entry(f"{mode}_{name}", mode, *_place(sample, name, facts, notes), prompt=prompt)
+            if entry.scene is None or entry.start_frame is None:
+                can = "scored but not generated" if mode == "A" else "neither scored nor generated"
+                lacks[f"No scene or no start frame, so these can be {can} until you add them"].append(entry.id)
+            elif not prompt:
+                lacks["No prompt, so these will use their scene's first caption"].append(entry.id)
+        entries.append(entry)
+    if not entries:
+        raise MissingInput(f"{folder}: has no A_*, OV_* or D_* folders. Name a res_casm_test_* folder.")
+    return entries, notes + [f"{lack}: {some(names)}." for lack, names in lacks.items()]
+
+
+def _method_folder(results: Path) -> Path:
+    inner = [path for path in children(results) if path.name.startswith(RESULT_PREFIXES["casm"]) and path.is_dir()]
+    if len(inner) > 1:
+        raise InputError(f"{results}: holds {some(path.name for path in inner)}. Name the one to take the list from.")
+    return inner[0] if inner else results
+
+
+def _facts(path: Path, notes: list[str]) -> dict[str, Any]:
+    try:
+        content = read_json(path)
+    except MissingInput:
+        return {}
+    except InputError as error:
+        notes.append(f"{error} Only the folder's name was used.")
+        return {}
+    top = content if isinstance(content, dict) else {}
+    levels = [*(value for value in top.values() if isinstance(value, dict)), top]
+    return {_plain(key): value for level in levels for key, value in level.items() if value is not None}
+
+
+def _plain(key: str) -> str:
+    return re.sub(r"[ _-]", "", key.lower())
+
+
+def _texts(facts: dict[str, Any], keys: tuple[str, ...]) -> list[str]:
+    values = [facts.get(_plain(key)) for key in keys]
+    return [value.strip() for value in values if isinstance(value, str) and value.strip()]
+
+
+def _place(sample: Path, name: str, facts: dict[str, Any], notes: list[str]) -> tuple[str | None, int | None]:
+    """The scene and the start frame. The folder's name wins over metrics.json."""
+    # A key such as "video" may hold the scene, or the path of the generated file.
+    scene = next((text for text in _texts(facts, SCENE_KEYS) if re.fullmatch(r"\w[\w -]*", text)), None)
+    starts = [frame_number(facts.get(_plain(key))) for key in START_KEYS]
+    start = next((number for number in starts if number is not None), None)
+    if found := next(filter(None, (pattern.fullmatch(name) for pattern in _PLACES)), None):
+        # A name such as 003_Warehouse_1_start76 has a counter before its scene.
+        named = scene if scene and found[1].endswith(f"_{scene}") else check_name(found[1], sample)
+        if scene not in (None, named) or start not in (None, int(found[2])):
+            notes.append(f"{sample}: metrics.json says scene {scene}, frame {start}. The folder's name was used.")
+        return named, int(found[2])
+    return scene, start
+
+
+def _matching(images: list[Entry], name: str, facts: dict[str, Any]) -> Entry | None:
+    """The one image that is named like the sample, like the image in its metrics.json, or like the end of its name."""
+    by_stem = defaultdict(list)
+    for entry in images:
+        by_stem[entry.id.removeprefix("OV_").casefold()].append(entry)
+    recorded = [Path(text.replace("\\", "/")).stem for text in _texts(facts, IMAGE_KEYS)]
+    endings = [name[place + 1 :] for place, letter in enumerate(name) if letter == "_"]
+    matches = next(filter(None, (by_stem[stem.casefold()] for stem in (name, *recorded, *endings))), [])
+    if len(matches) > 1:
+        raise InputError(f"{some(entry.image for entry in matches)} could each be the image of OV_{name}. Keep one.")
+    return matches[0] if matches else None

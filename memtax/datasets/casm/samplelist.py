@@ -1,0 +1,159 @@
+"""CASM sample lists: one JSON object a line."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import reprlib
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from memtax.core.errors import InputError, MissingInput, suggest
+from memtax.core.files import user_path, write_text
+from memtax.core.protocol import modes_of
+from memtax.core.text import MAX_JSON_BYTES, check_name, parse_json, read_text
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line. With an id it needs nothing else, which is enough to score an existing A or OV video."""
+
+    id: str
+    mode: str
+    scene: str | None = None
+    start_frame: int | None = None
+    image: Path | None = None
+    prompt: str | None = None
+
+
+KEYS = tuple(field.name for field in fields(Entry))
+
+
+def dataset_entry(mode: str, scene: str, start_frame: int) -> Entry:
+    return Entry(f"{mode}_{scene}_start{start_frame}", mode, scene, start_frame)
+
+
+def read_sample_list(path: Path) -> list[Entry]:
+    """The entries in the file's order.
+
+    Blank lines and lines that start with #, // or ``` are skipped, and one JSON array may stand for the lines. Keys
+    and modes may be in any case, `76`, `76.0` and `"076"` are one frame, and null or "" is no value. An image's path
+    starts at the list's folder, and may use ~ or backslashes. Unknown keys are refused, and so are ids that
+    repeat or differ only in case.
+    """
+    entries, seen = [], dict[str, str]()
+    for place, value in _values(path):
+        where = f"{path}, {place}"
+        entry = _entry(value, path.parent, where)
+        if (other := seen.setdefault(entry.id.casefold(), place)) != place:
+            raise InputError(
+                f"{where}: the id '{entry.id}' is taken by {other} (letter case does not count). "
+                "Remove one, or give it another id."
+            )
+        entries.append(entry)
+    if not entries:
+        raise InputError(f"{path}: lists no samples. Write a list with `memtax subset`.")
+    return entries
+
+
+def write_sample_list(path: Path, entries: Iterable[Entry]) -> None:
+    lines = []
+    for entry in entries:
+        value = {key: item for key, item in asdict(entry).items() if item is not None}
+        if entry.image:
+            value["image"] = _relative(entry.image, path.parent)
+        lines.append(json.dumps(value, ensure_ascii=False) + "\n")
+    write_text(path, "".join(lines))
+
+
+def frame_number(value: object) -> int | None:
+    """The whole number, 0 or more, that a JSON value stands for."""
+    found = re.fullmatch(r"([0-9]{1,9})(\.0*)?", str(value).strip()) if isinstance(value, int | float | str) else None
+    return int(found[1]) if found else None
+
+
+def _relative(image: Path, folder: Path) -> str:
+    """A path from the folder to the image. Links are kept, unless `..` would then lead elsewhere."""
+    plain = os.path.relpath(image, folder)
+    if (folder / plain).resolve() == image.resolve():
+        return plain
+    return os.path.relpath(image.resolve(), folder.resolve())
+
+
+def _values(path: Path) -> Iterator[tuple[str, Any]]:
+    try:
+        text = read_text(path, MAX_JSON_BYTES)
+    except MissingInput:
+        raise MissingInput(f"{path}: no such sample list. Write one with `memtax subset`.") from None
+    if text.lstrip().startswith("["):
+        yield from ((f"entry {number}", value) for number, value in enumerate(parse_json(text, path), 1))
+        return
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip() and not line.lstrip().startswith(("#", "//", "```")):
+            yield f"line {number}", parse_json(line.strip().removesuffix(","), f"{path}, line {number}")
+
+
+def _entry(value: Any, folder: Path, where: str) -> Entry:
+    given = _given(value, where)
+    mode = given.get("mode", "").upper()
+    if mode not in modes_of("casm"):
+        raise InputError(f'{where}: "mode" must be A, OV or D, not {reprlib.repr(given.get("mode"))}. Set it.')
+    for key in ("scene", "start_frame") if mode == "OV" else ("image",):
+        if key in given:
+            raise InputError(f'{where}: task {mode} takes no "{key}". Remove it, or change the mode.')
+
+    scene = check_name(given["scene"], where) if "scene" in given else None
+    start = frame_number(given.get("start_frame"))
+    if "start_frame" in given and start is None:
+        raise InputError(f'{where}: "start_frame" is {reprlib.repr(given["start_frame"])}. Give a whole number from 0.')
+    image = folder / user_path(given["image"].replace("\\", "/")) if "image" in given else None
+
+    if "id" in given:
+        name = given["id"]
+        name = f"{mode}_{name[len(mode) + 1 :] if name.upper().startswith(f'{mode}_') else name}"
+        if mode != "OV":
+            scene, start = _agree(name, scene, start, where)
+    elif image:
+        name = f"OV_{image.stem}"
+    elif scene and start is not None:
+        name = dataset_entry(mode, scene, start).id
+    else:
+        needs = '"image"' if mode == "OV" else '"scene" and "start_frame"'
+        raise InputError(f"{where}: task {mode} needs {needs}. Add what is missing.")
+    return Entry(check_name(name, where), mode, scene, start, image, given.get("prompt"))
+
+
+def _agree(name: str, scene: str | None, start: int | None, where: str) -> tuple[str | None, int | None]:
+    """An id like D_Warehouse_3_start76 gives the scene and the start. Keys that differ would pair the wrong frames."""
+    found = re.fullmatch(r"[AD]_(.+)_start([0-9]{1,9})", name)
+    if not found:
+        return scene, start
+    if start not in (None, int(found[2])) or (scene and not f"_{found[1]}".casefold().endswith(f"_{scene}".casefold())):
+        raise InputError(f"{where}: the id '{name}' names another scene or start frame. Mend it, or remove it.")
+    return scene or check_name(found[1], where), int(found[2])
+
+
+def _given(value: Any, where: str) -> dict[str, Any]:
+    """The keys that have a value, spelt as in KEYS. All but the start frame are text."""
+    if not isinstance(value, dict):
+        raise InputError(
+            f'{where}: not an object. Write one a line, like {{"mode": "A", "scene": "Warehouse_0", ...}}.'
+        )
+    given = {}
+    for written, item in value.items():
+        key = re.sub(r"[ -]", "_", written.strip().lower())
+        if key not in KEYS:
+            raise InputError(f"{where}: unknown key {reprlib.repr(written)}. {suggest(key[:60], KEYS)}")
+        if key in given:
+            raise InputError(f'{where}: "{key}" is given twice. Keep one.')
+        if isinstance(item, str) or (key == "id" and type(item) is int):
+            item = str(item).strip()
+        elif item is not None and key != "start_frame":
+            raise InputError(f'{where}: "{key}" is {reprlib.repr(item)}. Give text in double quotes.')
+        if key == "image" and "\0" in (item or ""):
+            raise InputError(f'{where}: "image" holds a null character. Mend the path.')
+        given[key] = item
+    return {key: item for key, item in given.items() if item not in (None, "")}

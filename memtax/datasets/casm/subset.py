@@ -1,0 +1,161 @@
+"""Writing a CASM sample list: drawn from the dataset, or recovered from a folder of results."""
+
+from __future__ import annotations
+
+import os
+import random
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from memtax.core.errors import ConfigError, InputError, MissingInput, some
+from memtax.core.files import user_path
+from memtax.core.protocol import TASKS, modes_of
+from memtax.core.text import check_name, read_text
+from memtax.datasets.casm.files import dataset_root, frame_path, scene_names
+from memtax.datasets.casm.recover import recover_entries
+from memtax.datasets.casm.samplelist import Entry, dataset_entry, write_sample_list
+from memtax.datasets.disk import children
+from memtax.media.folders import IMAGE_SUFFIXES
+
+DEFAULT_COUNTS = {"A": 8, "D": 6}
+SHARED_PROMPT = "prompt.txt"
+
+T = TypeVar("T")
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Subset:
+    """A sample list as it was written."""
+
+    path: Path
+    counts: dict[str, int]
+    """How many samples each task has."""
+    notes: list[str]
+    """What was left out or could not be recovered."""
+
+
+def subset(
+    out: PathLike = "casm_test.jsonl",
+    *,
+    casm: PathLike | None = None,
+    a: int | None = None,
+    d: int | None = None,
+    seed: int = 42,
+    ov: PathLike | None = None,
+    ov_prompt: str | None = None,
+    from_results: PathLike | None = None,
+    force: bool = False,
+) -> Subset:
+    """Write a CASM sample list to `out`, which is replaced only with `force`.
+
+    From the dataset at `casm`, `a` revisits (8 by default) and `d` replays (6) are drawn across environments and
+    scenes. The same seed and download give the same list, and a higher count only adds samples.
+    Each image in the folder `ov` is an OV sample. Its prompt is the .txt file of its name, else `ov_prompt`, else
+    the folder's prompt.txt. `from_results` names a res_casm_test_* folder, whose samples are listed in place of a
+    draw; `ov` then supplies the images that it lacks.
+    """
+    path = user_path(out)
+    counts = {mode: count for mode, count in (("A", a), ("D", d)) if count is not None}
+    if not (casm or ov or from_results):
+        raise ConfigError("Nothing to list. Give the dataset (--casm), OV images (--ov) or results (--from-results).")
+    if from_results and (casm or counts):
+        raise ConfigError("--from-results lists the samples that it finds. Leave out --casm, --a and --d.")
+    if min(counts.values(), default=0) < 0:
+        raise ConfigError("--a and --d are counts. Give 0 or more.")
+    if any(counts.values()) and not casm:
+        raise ConfigError("--a and --d draw from the dataset. Name it with --casm.")
+    if ov_prompt and not (ov or from_results):
+        raise ConfigError("--ov-prompt is for OV images. Name their folder with --ov.")
+    if path.is_dir():
+        raise ConfigError(f"{path}: is a folder. Name the list itself, such as {path / 'casm_test.jsonl'}.")
+    if path.exists() and not force:
+        raise ConfigError(f"{path}: exists, and results may depend on it. Choose another --out, or add --force.")
+
+    images = _open_domain(user_path(ov), ov_prompt) if ov else []
+    if from_results:
+        entries, notes = recover_entries(user_path(from_results), images, ov_prompt)
+    else:
+        if bare := [entry.image.name for entry in images if entry.image and not entry.prompt]:
+            raise MissingInput(
+                f"{ov}: no prompt for {some(bare)}. Put a .txt file of the same name beside each image, "
+                f"or one {SHARED_PROMPT} for all, or give --ov-prompt."
+            )
+        entries = list(images)
+        if casm:
+            root = dataset_root(user_path(casm))
+            for mode, count in (DEFAULT_COUNTS | counts).items():
+                entries += _draw(root, mode, count, seed)
+        notes = [] if ov else ["There are no OV samples. To add some, give --ov with a folder of images."]
+    _check_ids(entries, path)
+    write_sample_list(path, sorted(entries, key=lambda entry: modes_of("casm").index(entry.mode)))
+    return Subset(path, {mode: sum(entry.mode == mode for entry in entries) for mode in modes_of("casm")}, notes)
+
+
+def _check_ids(entries: list[Entry], path: Path) -> None:
+    if not entries:
+        raise ConfigError(f"{path}: would list no samples. Raise --a or --d, or give --ov.")
+    uses = Counter(check_name(entry.id, entry.image or path).casefold() for entry in entries)
+    if clashes := [entry.image or entry.id for entry in entries if uses[entry.id.casefold()] > 1]:
+        raise InputError(f"{some(clashes)} would share a results folder (letter case does not count). Rename one.")
+
+
+def _open_domain(folder: Path, prompt: str | None) -> list[Entry]:
+    files = [path for path in children(folder) if path.is_file()]
+    images = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
+    if not images:
+        raise MissingInput(f"{folder}: not a folder of images ({', '.join(IMAGE_SUFFIXES)}). Check --ov.")
+    texts = {path.name.casefold(): read_text(path).strip() for path in files if path.suffix.lower() == ".txt"}
+    shared = (prompt or "").strip() or texts.get(SHARED_PROMPT)
+    entries = []
+    for image in images:
+        own = texts.get(f"{image.stem}.txt".casefold()) or texts.get(f"{image.name}.txt".casefold())
+        entries.append(Entry(f"OV_{image.stem}", "OV", image=image, prompt=own or shared))
+    return entries
+
+
+def _draw(root: Path, mode: str, count: int, seed: int) -> list[Entry]:
+    """Environments take turns, and so do the scenes of each, so that a short list is as varied as it can be."""
+    environments = defaultdict(list)
+    for scene in _shuffled(scene_names(root), f"{seed}:{mode}"):
+        environments[re.sub(r"_[0-9]+$", "", scene)].append(_entries_in(root, scene, mode, seed))
+    scenes = _in_turn(environments.values())
+    entries = list(islice(_in_turn(scenes), count))
+    if len(entries) < count:
+        raise MissingInput(
+            f"{root / 'frames'}: has the frames for {len(entries)} samples of task {mode}, not {count}. "
+            f"Unpack more scenes, or lower --{mode.lower()}."
+        )
+    return entries
+
+
+def _entries_in(root: Path, scene: str, mode: str, seed: int) -> Iterator[Entry]:
+    """Every sample that the scene's frames allow, in a seeded order. The folder is read when the first is asked for."""
+    names = {path.name for path in children(root / "frames" / scene)}
+    numbers = {int(name[:-4]) for name in names if re.fullmatch(r"[0-9]+\.png", name)}
+    frames = sorted(number for number in numbers if frame_path(root, scene, number).name in names)
+    span = 0 if TASKS[mode].closure else TASKS[mode].frames - 1
+    starts = [first for first, last in zip(frames, frames[span:], strict=False) if last - first == span]
+    for start in _shuffled(starts, f"{seed}:{mode}:{scene}"):
+        yield dataset_entry(mode, check_name(scene, root / "frames"), start)
+
+
+def _shuffled(items: list[T], seed: str) -> list[T]:
+    # Python promises that random() repeats across versions, and does not promise it of shuffle().
+    draws = random.Random(seed)
+    return sorted(items, key=lambda _: draws.random())
+
+
+def _in_turn(groups: Iterable[Iterable[T]]) -> Iterator[T]:
+    """The first of each group, then the second of each, and so on. A group is advanced only when its turn comes."""
+    waiting = deque(map(iter, groups))
+    while waiting:
+        group = waiting.popleft()
+        for item in islice(group, 1):
+            yield item
+            waiting.append(group)

@@ -1,0 +1,104 @@
+"""The CASM suite's samples: a sample list's entries, found in the Context-as-Memory dataset."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from memtax.core.camera import Lens, Poses, relative_to
+from memtax.core.errors import MissingInput, some
+from memtax.core.protocol import CASM_HFOV
+from memtax.datasets.casm.files import dataset_root, frame_path, read_poses, scene_caption, scene_names
+from memtax.datasets.casm.samplelist import read_sample_list
+from memtax.datasets.poses import check_steps
+from memtax.datasets.sample import Listing, Sample
+
+FRAME_SIZE = (640, 360)
+
+
+@dataclass(frozen=True)
+class CasmSample(Sample):
+    root: Path | None
+    sample_list: Path
+    image: Path | None
+    own_prompt: str | None
+
+    def prompt(self) -> str:
+        if self.own_prompt:
+            return self.own_prompt
+        if self.mode == "OV":
+            raise self._not_listed('"prompt"')
+        root, scene, _ = self._place()
+        return scene_caption(root, scene)
+
+    def first_frame(self) -> Path:
+        if self.mode != "OV":
+            return self._frames(1)[0]
+        if self.image is None:
+            raise self._not_listed('"image"')
+        if not self.image.is_file():
+            raise MissingInput(f"{self.image}: no such image. Restore it, or mend {self.id} in {self.sample_list}.")
+        return self.image
+
+    def trajectory(self) -> Poses:
+        if self.task.closure:
+            return self.task.trajectory()
+        root, scene, start = self._place()
+        path = root / "jsons" / f"{scene}.json"
+        poses = read_poses(path, start, self.task.frames)
+        fix = "CASM's positions are centimetres: download the file again."
+        return check_steps(relative_to(poses, poses[0]), f"{path}, from frame {start}", fix)
+
+    def lens(self) -> Lens:
+        """The protocol's field of view over the first frame's shape, or over the dataset's if that frame is absent."""
+        from memtax.media.images import image_size
+
+        try:
+            size = image_size(self.first_frame())
+        except MissingInput:
+            size = FRAME_SIZE
+        return Lens.square_pixels(CASM_HFOV, *size)
+
+    def ground_truth(self) -> tuple[Path, ...]:
+        return self._frames(self.task.frames)
+
+    def _frames(self, count: int) -> tuple[Path, ...]:
+        root, scene, start = self._place()
+        paths = tuple(frame_path(root, scene, frame) for frame in range(start, start + count))
+        if missing := [path.name for path in paths if not path.is_file()]:
+            raise MissingInput(
+                f"{paths[0].parent}: lacks {some(missing)}. Unpack the whole scene, or choose another start frame."
+            )
+        return paths
+
+    def _place(self) -> tuple[Path, str, int]:
+        if self.scene is None or self.start_frame is None:
+            raise self._not_listed('"scene" and "start_frame"')
+        if self.root is None:
+            raise MissingInput(f"{self.sample_list}: {self.id} needs the CASM dataset. Set `casm` under [data].")
+        return self.root, self.scene, self.start_frame
+
+    def _not_listed(self, keys: str) -> MissingInput:
+        return MissingInput(f"{self.sample_list}: {self.id} needs {keys} for this step. Complete its line.")
+
+
+def list_casm(root: Path | None, sample_list: Path) -> Listing:
+    """The list's samples, in its order. With a root, those whose scene has no folder of frames are absent."""
+    entries = read_sample_list(sample_list)
+    root = dataset_root(root) if root else None
+    scenes = scene_names(root) if root else []
+    spelling = {scene.casefold(): scene for scene in scenes} | {scene: scene for scene in scenes}
+    samples, absent, lacking = list[Sample](), [], set()
+    for entry in entries:
+        scene = entry.scene
+        if root and scene:
+            scene = spelling.get(scene) or spelling.get(scene.casefold())
+            if scene is None:
+                absent.append(entry.id)
+                lacking.add(str(entry.scene))
+                continue
+        samples.append(
+            CasmSample(entry.id, entry.mode, scene, entry.start_frame, root, sample_list, entry.image, entry.prompt)
+        )
+    notes = [f"{root}/frames has no scene {some(sorted(lacking))}."] if lacking else []
+    return Listing(samples, absent, notes)

@@ -1,0 +1,215 @@
+"""The MemoBench suite's samples: the clips of both splits that a download holds."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from memtax.core.camera import Lens, Poses, relative_to
+from memtax.core.errors import InputError, MissingInput, some
+from memtax.core.text import check_name
+from memtax.datasets.disk import children, has_children, subfolders
+from memtax.datasets.memobench import sheets as tables
+from memtax.datasets.memobench.cameras import PoseSettings, read_lens, read_poses
+from memtax.datasets.memobench.ids import SPLIT_FOLDERS, clip_id, clip_key
+from memtax.datasets.poses import check_steps, interpolate
+from memtax.datasets.sample import Listing, Sample
+from memtax.media.folders import frame_files
+
+__all__ = ["MemoBenchSample", "PoseSettings", "list_memobench"]
+
+PROMPT_FOLDER = "sam3_metadata"
+
+
+@dataclass(frozen=True)
+class MemoBenchSample(Sample):
+    truths: tuple[Path, ...]
+    """The ground truth in each folder that goes by this clip's id. More than one is a fault."""
+    prompts: Path
+    """Where the prompt file is, or should be."""
+    sheet: Path | None
+    settings: PoseSettings
+
+    def prompt(self) -> str:
+        if not self.prompts.exists():
+            raise MissingInput(
+                f"{self.prompts}: no such file. Generating needs the prompts: copy data/{PROMPT_FOLDER}/ from "
+                "MemoBench's git repository."
+            )
+        return tables.clip_prompt(self.prompts, self.id, self._key)
+
+    def first_frame(self) -> Path:
+        truth = self.ground_truth()
+        if self.mode == "synthetic":
+            return frame_files(truth)[0]
+        # By name, since in a partial download the first file of FRAMES may be a later frame.
+        image = truth.parent / "FRAMES" / "frame_0001.jpg"
+        return image if image.is_file() else truth
+
+    def trajectory(self) -> Poses:
+        path = self.camera_file("poses")
+        poses = read_poses(path)
+        fix = "These poses should be in metres: download the file again."
+        if self.mode == "synthetic":
+            poses = self.settings.apply(poses)
+            if self.settings.units == "m":
+                fix = 'If the positions are centimetres, set memobench_units = "cm" under [data].'
+            else:
+                fix = "That is with [data] memobench_units at its smallest, so download the file again."
+        return check_steps(interpolate(relative_to(poses, poses[0]), self.task.frames), path, fix)
+
+    def lens(self) -> Lens:
+        return read_lens(self.camera_file("intrinsics"))
+
+    def ground_truth(self) -> Path:
+        truth = self._truth
+        if self.mode == "synthetic":
+            # Every frame's partner depends on the count, and a late start leaves no gap to notice.
+            first = frame_files(truth)[0]
+            if int(re.findall("[0-9]+", f"0 {first.stem}")[-1]) > 1:
+                raise MissingInput(f"{truth}: the frames start at {first.name}. Download the ones before it.")
+        return truth
+
+    def phase_bounds(self) -> tuple[int, int] | None:
+        return tables.clip_bounds(self.sheet, self._key) if self.sheet else None
+
+    def camera_file(self, holding: str) -> Path:
+        """The file that holds the clip's "poses" or its "intrinsics"."""
+        folder = self._truth.parent
+        if self.mode == "real":
+            # thresholded/ holds another estimate under the same name.
+            places = [folder / "raw" / f"{self.id}_mapanything.npz"]
+        else:
+            number = int(self.id.rpartition("_")[2])
+            names = (f"{number}/{holding}.npy", f"{holding}.npy", f"camera_full{number}.csv")
+            places = [folder / name for name in names]
+        for place in places:
+            if place.is_file():
+                return place
+        looked = " or ".join(str(place.relative_to(folder)) for place in places)
+        raise MissingInput(f"{folder}: has no camera {holding}. Download its {looked}.")
+
+    @property
+    def _truth(self) -> Path:
+        if len(self.truths) > 1:
+            raise InputError(f"{some(self.truths)} are all clip {self.id}. Keep one.")
+        return self.truths[0]
+
+    @property
+    def _key(self) -> str:
+        return str(clip_key(self.mode, self.id))
+
+
+def list_memobench(root: Path, poses: PoseSettings = PoseSettings()) -> Listing:  # noqa: B008
+    """The synthetic clips and then the real ones, by id.
+
+    A clip is present when its ground truth is. It is absent when only a prompt file, a phase sheet or an unfinished
+    folder names it. `root` holds the splits' folders, itself or in `data/` or `MemoBench/`.
+    """
+    if not root.is_dir():
+        raise MissingInput(f"{root}: no such folder. Set [data] memobench to the folder that holds Real/.")
+    bases = [root, root / "data", root / "MemoBench", root / "MemoBench" / "data", root / root.name]
+    listing = Listing([])
+    splits = {mode: _named(bases, names) for mode, names in SPLIT_FOLDERS.items()}
+    if not any(splits.values()):
+        names = ", ".join(f"{name}/" for names in SPLIT_FOLDERS.values() for name in names)
+        raise MissingInput(f"{root}: holds none of {names}. Set [data] memobench to the folder that does.")
+    for mode, folders in splits.items():
+        homes = [*folders, *bases, root.parent]
+        prompt_homes = [*(home / PROMPT_FOLDER for home in homes), *homes[:-1]]
+        sheet = _table(homes[:-1], f"{mode}_ExitReenter")
+        prompts = _table(prompt_homes, f"{mode}_metadata") or root / PROMPT_FOLDER / f"{mode}_metadata.csv"
+        _add_split(listing, mode, folders, prompts, sheet, poses)
+    if selection := _table(bases, "Real_Selected"):
+        listing.notes.append(f"{selection} is not read: every real clip on disk is listed.")
+    return listing
+
+
+def _add_split(
+    listing: Listing, mode: str, folders: list[Path], prompts: Path, sheet: Path | None, poses: PoseSettings
+) -> None:
+    ids, truths = _clips_on_disk(mode, folders, listing.notes)
+    skipped = set[str]()
+    for path, read in ((prompts, tables.read_prompts), (sheet, tables.read_sheet)):
+        if path is None or not path.exists():
+            continue
+        try:
+            table = read(path)
+        except InputError as error:
+            lost = "phase scores and skips" if path == sheet else "prompts"
+            listing.notes.append(f"{error} Until then the {mode} clips have no {lost}.")
+            continue
+        ids = table.ids | ids
+        listing.notes.extend(table.notes())
+        if path == sheet:
+            skipped = tables.skipped(table)
+            listing.notes.extend(tables.sheet_notes(table, set(truths)))
+    if mode == "synthetic" and truths and sheet and not prompts.exists() and _has_prompts(sheet):
+        listing.notes.append(f"There is no {prompts.name}, so the prompts come from {sheet}.")
+        prompts = sheet
+
+    for key in sorted(set(ids) - skipped, key=ids.__getitem__):
+        if key in truths:
+            scene = ids[key].rpartition("_")[0] or None
+            listing.samples.append(MemoBenchSample(ids[key], mode, scene, 0, truths[key], prompts, sheet, poses))
+        else:
+            listing.absent.append(ids[key])
+
+
+def _has_prompts(sheet: Path) -> bool:
+    try:
+        return bool(tables.read_prompts(sheet))
+    except InputError:
+        return False
+
+
+def _clips_on_disk(
+    mode: str, splits: list[Path], notes: list[str]
+) -> tuple[dict[str, str], dict[str, tuple[Path, ...]]]:
+    """By clip key: the id of each clip folder, and the ground truth of those that have it."""
+    ids, truths = dict[str, str](), dict[str, tuple[Path, ...]]()
+    for split in splits:
+        folders = subfolders(split)
+        if mode == "synthetic":
+            folders = [clip for top in folders for clip in _clips_of_scene(top) or [top]]
+        found = defaultdict(list)
+        for folder in folders:
+            clip, key = clip_id(mode, folder.name), clip_key(mode, folder.name)
+            if clip and key:
+                ids.setdefault(key, check_name(clip, folder))
+                if truth := _ground_truth(mode, folder, clip):
+                    found[key].append(truth)
+        if repeated := sorted(ids[key] for key in found if key in truths):
+            notes.append(f"{split} repeats {some(repeated)}. The copies in {splits[0]} are used.")
+        truths = {key: tuple(paths) for key, paths in found.items()} | truths
+    return ids, truths
+
+
+def _clips_of_scene(folder: Path) -> list[Path]:
+    return [inner for inner in subfolders(folder) if clip_id("synthetic", inner.name)]
+
+
+def _ground_truth(mode: str, folder: Path, clip: str) -> Path | None:
+    if mode == "real":
+        return next(filter(Path.exists, (folder / f"{clip}.mp4", folder / f"{folder.name}.mp4")), None)
+    frames = folder / f"RGB{int(clip.rpartition('_')[2])}"
+    return frames if has_children(frames) else None
+
+
+def _named(folders: Iterable[Path], names: Iterable[str]) -> list[Path]:
+    """The folders' entries that have one of the names, in any case. A link and its target count once."""
+    order = [name.casefold() for name in names]
+    found: dict[Path, Path] = {}
+    for folder in folders:
+        entries = [path for path in children(folder) if path.name.casefold() in order]
+        for path in sorted(entries, key=lambda path: order.index(path.name.casefold())):
+            found.setdefault(path.resolve(), path)
+    return list(found.values())
+
+
+def _table(folders: Iterable[Path], stem: str) -> Path | None:
+    suffixes = sorted(tables.TABLE_SUFFIXES, key=lambda suffix: suffix != ".csv" or not stem.endswith("metadata"))
+    return next(iter(_named(folders, [stem + suffix for suffix in suffixes])), None)

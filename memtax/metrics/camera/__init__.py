@@ -1,0 +1,1 @@
+"""The camera check: whether a video turned as it was told to."""

@@ -1,0 +1,165 @@
+"""Finding, fetching and checking the AlexNet weights behind LPIPS. Only loading them imports torch."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import warnings
+import zipfile
+from collections.abc import Mapping
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from memtax.core.errors import InputError, MemtaxError
+from memtax.core.files import Lock, atomic, user_path
+from memtax.core.progress import progress
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+ALEXNET_URL = "https://download.pytorch.org/models/alexnet-owt-7be5be79.pth"
+"""torchvision's file. Its name ends in the start of its SHA-256."""
+
+_TIMEOUT_S = 10
+_CONVOLUTIONS = {
+    "features.0": (64, 3, 11, 11),
+    "features.3": (192, 64, 5, 5),
+    "features.6": (384, 192, 3, 3),
+    "features.8": (256, 384, 3, 3),
+    "features.10": (256, 256, 3, 3),
+}
+_WITHOUT_LPIPS = 'To run without LPIPS, set `metrics = ["psnr", "ssim"]` in memtax.toml or pass `--metrics psnr,ssim`.'
+
+
+class MissingWeights(MemtaxError):
+    """No AlexNet weights were named, none are cached, and the download failed."""
+
+
+def alexnet_file() -> Path:
+    """The file that MEMTAX_ALEXNET names, or else torchvision's, which is downloaded to its cache if need be."""
+    if named := os.environ.get("MEMTAX_ALEXNET"):
+        path = user_path(named).absolute()
+        if not os.path.isfile(path):  # noqa: PTH113 (Path's version raises where a folder is unreadable)
+            raise InputError(
+                f"{path}: MEMTAX_ALEXNET names this, but it is not a file. "
+                f"Correct the path, or unset it to download torchvision's weights. {_WITHOUT_LPIPS}"
+            )
+        return path
+    home = os.environ.get("TORCH_HOME") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "torch")
+    path = user_path(home) / "hub" / "checkpoints" / ALEXNET_URL.rpartition("/")[2]
+    if not os.path.isfile(path):  # noqa: PTH113
+        _download(path)
+    return path
+
+
+def alexnet_digest() -> str:
+    """The SHA-256 of the weights file. A process reads the file once, and again if it changes."""
+    return _digest(*_stamped(alexnet_file()))
+
+
+def check_alexnet() -> None:
+    """Load the weights, so that a bad file stops a run before it generates anything."""
+    load_alexnet()
+
+
+def load_alexnet() -> list[tuple[Tensor, Tensor]]:
+    """The float32 weight and bias of each of the five convolutions. Callers share them and must not change them."""
+    return _load(*_stamped(alexnet_file()))
+
+
+def load_channel_weights() -> list[Tensor]:
+    """LPIPS's weight for each channel of each layer. The lpips package ships them; importing it loads torchvision."""
+    import torch
+
+    package = find_spec("lpips")
+    if package is None or package.origin is None:
+        raise MemtaxError(f"The lpips package is not installed. Run `pip install lpips`. {_WITHOUT_LPIPS}")
+    state = torch.load(Path(package.origin).parent / "weights/v0.1/alex.pth", map_location="cpu", weights_only=True)
+    return [state[f"lin{layer}.model.1.weight"].flatten() for layer in range(len(_CONVOLUTIONS))]
+
+
+def _stamped(path: Path) -> tuple[Path, tuple[int, int]]:
+    status = path.stat()
+    return path, (status.st_size, status.st_mtime_ns)
+
+
+@lru_cache(maxsize=1)
+def _digest(path: Path, stamp: tuple[int, int]) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise _unusable(path, error.strerror or str(error)) from error
+
+
+@lru_cache(maxsize=1)
+def _load(path: Path, stamp: tuple[int, int]) -> list[tuple[Tensor, Tensor]]:
+    import torch
+
+    try:
+        # Mapping the file leaves the 230 MB classifier of a whole AlexNet unread.
+        with warnings.catch_warnings(action="ignore"):
+            state = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+    except PermissionError as error:
+        raise _unusable(path, error.strerror or str(error)) from error
+    except Exception as error:  # A damaged file can fail in torch's reader with an error of any type.
+        raise _unusable(path, "it is damaged, or holds more than a state dict of plain tensors") from error
+
+    def tensor(key: str, shape: tuple[int, ...]) -> Tensor:
+        value = state.get(key) if isinstance(state, Mapping) else None
+        if not isinstance(value, torch.Tensor):
+            raise _unusable(path, f"it has no tensor named {key}")
+        if value.shape != shape:
+            raise _unusable(path, f"{key} has the shape {tuple(value.shape)}, not {shape}")
+        if value.dtype not in (torch.float32, torch.float64):
+            raise _unusable(path, f"{key} is {value.dtype}, and weights coarser than float32 shift the scores")
+        if not value.isfinite().all():
+            raise _unusable(path, f"{key} holds NaN or infinity")
+        return value.detach().to(torch.float32, copy=True)
+
+    return [(tensor(f"{key}.weight", shape), tensor(f"{key}.bias", shape[:1])) for key, shape in _CONVOLUTIONS.items()]
+
+
+def _unusable(path: Path, cause: str) -> InputError:
+    return InputError(
+        f"{path}: cannot be used as AlexNet weights: {cause}. Set MEMTAX_ALEXNET to a copy of {ALEXNET_URL}, "
+        f"or to a state dict of its features.* tensors. {_WITHOUT_LPIPS}"
+    )
+
+
+def _download(path: Path) -> None:
+    try:
+        # Workers that start together wait for one download.
+        with Lock(path.with_suffix(".lock")):
+            if not path.is_file():
+                with atomic(path) as partial:
+                    _fetch(partial, expected=path.stem.rpartition("-")[2])
+    except MemtaxError as error:
+        raise MissingWeights(
+            f"LPIPS needs AlexNet's weights, and they could not be downloaded: {error} "
+            f"Fetch {ALEXNET_URL} on another machine and set MEMTAX_ALEXNET to the copy. {_WITHOUT_LPIPS}"
+        ) from error
+
+
+def _fetch(target: Path, expected: str) -> None:
+    from http.client import HTTPException
+    from urllib.request import urlopen
+
+    digest = hashlib.sha256()
+    try:
+        with (
+            urlopen(ALEXNET_URL, timeout=_TIMEOUT_S) as response,
+            target.open("wb") as file,
+            progress("Downloading AlexNet, MB") as update,
+        ):
+            length = response.headers.get("Content-Length", "")
+            while block := response.read(2**20):
+                file.write(block)
+                digest.update(block)
+                update(file.tell() // 10**6, int(length) // 10**6 if length.isdecimal() else None)
+    except (OSError, HTTPException) as error:
+        raise MemtaxError(f"{getattr(error, 'reason', error)}.") from error
+    if not digest.hexdigest().startswith(expected):
+        raise MemtaxError("what arrived has the wrong checksum.")

@@ -1,0 +1,3 @@
+from memtax.models.framepack.adapter import FramePack
+
+__all__ = ["FramePack"]

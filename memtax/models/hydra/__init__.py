@@ -1,0 +1,3 @@
+from memtax.models.hydra.adapter import HyDRA
+
+__all__ = ["HyDRA"]

@@ -1,0 +1,61 @@
+"""I3DM's clips and pose formats, in NumPy."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memtax.core.camera import Poses, hold_last, relative_to
+from memtax.core.protocol import Request
+
+CLIP = 77
+"""The length that the model was trained on."""
+KEY_FRAMES = slice(None, None, 4)
+"""The frames of a clip that query the memory, and afterwards join it."""
+CONTEXT = 4
+"""Frames retrieved for each clip."""
+SCENE_MARGIN = 1.35
+STILL_METRES = 1e-4
+"""Cameras closer than this to their centre differ by rounding: float32 resolves 0.06 mm at a kilometre."""
+
+
+def clips(poses: Poses) -> list[Poses]:
+    """The poses of each clip. A clip starts on the frame that ended the one before."""
+    return [hold_last(poses[start:], CLIP) for start in range(0, max(len(poses) - 1, 1), CLIP - 1)]
+
+
+def focal_and_centre(request: Request, width: int, height: int) -> NDArray[np.float64]:
+    """(fx, fy, cx, cy) in pixels."""
+    return request.intrinsics(width, height)[[0, 1, 0, 1], [0, 1, 2, 2]]
+
+
+def control_poses(poses: Poses, units_per_metre: float) -> Poses:
+    """Poses for the camera branch, which takes translations at face value."""
+    scaled = poses.copy()
+    scaled[:, :3, 3] *= units_per_metre
+    return scaled
+
+
+def memory_poses(poses: Poses) -> Poses:
+    """Poses for retrieval and rendering: seen from their mean camera, and scaled to a scene of fixed size.
+
+    This is upstream's `preprocess_poses` wherever that is defined. For a camera that only turns, upstream divides
+    zero by zero and goes on to produce black frames, or blows rounding noise up to the size of the scene.
+    """
+    result = relative_to(poses, _mean_camera(poses))
+    extent = np.abs(result[:, :3, 3]).max()
+    result[:, :3, 3] *= 1 / (SCENE_MARGIN * extent) if extent > STILL_METRES else 0
+    return result
+
+
+def _mean_camera(poses: Poses) -> NDArray[np.float64]:
+    camera = poses.mean(axis=0)
+    down, forward = camera[:3, 1], camera[:3, 2]
+    right = np.cross(down, forward)
+    if np.linalg.norm(right) < 1e-6:
+        # Views that cancel have no mean direction, and any shared axes keep their geometry.
+        camera[:3, :3] = poses[0, :3, :3]
+    else:
+        axes = np.stack([right, np.cross(forward, right), forward], axis=1)
+        camera[:3, :3] = axes / np.linalg.norm(axes, axis=0)
+    return camera

@@ -1,0 +1,3 @@
+from memtax.models.magicworld.adapter import MagicWorld
+
+__all__ = ["MagicWorld"]

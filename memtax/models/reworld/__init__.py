@@ -1,0 +1,3 @@
+from memtax.models.reworld.adapter import ReWorld
+
+__all__ = ["ReWorld"]

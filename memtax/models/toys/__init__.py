@@ -1,0 +1,3 @@
+from memtax.models.toys.adapters import Forget, Freeze, Recall
+
+__all__ = ["Forget", "Freeze", "Recall"]

@@ -1,0 +1,99 @@
+"""Steps that several adapters take on the way into their upstream code. torch and Pillow are the model's own."""
+
+from __future__ import annotations
+
+import ast
+import math
+import random
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from memtax.core.errors import ConfigError, ModelError, some
+from memtax.core.protocol import Frame
+
+
+def require_at_least(least: int, *, whole: bool = False, **options: float) -> None:
+    for name, value in options.items():
+        if type(value) not in ((int,) if whole else (int, float)) or not least <= value < math.inf:
+            wanted = "a whole number" if whole else "a number"
+            raise ConfigError(f"Option '{name}' is {value!r}. Set it to {wanted}, {least} or more.")
+
+
+def require_switches(**options: bool) -> None:
+    for name, value in options.items():
+        if not isinstance(value, bool):
+            raise ConfigError(f"Option '{name}' is {value!r}. Set it to true or false.")
+
+
+def diffsynth_attention(dit: Any) -> str | None:
+    """The kernel that DiffSynth's `wan_video_dit` module picks among those installed. None means torch's own."""
+    installed = {
+        "flash-attn 3": dit.FLASH_ATTN_3_AVAILABLE,
+        "flash-attn 2": dit.FLASH_ATTN_2_AVAILABLE,
+        "sageattention": dit.SAGE_ATTN_AVAILABLE,
+    }
+    return next((name for name, present in installed.items() if present), None)
+
+
+def stretch(frame: Frame, width: int, height: int) -> Frame:
+    """Resize without cropping, so that every method sees the whole view."""
+    from PIL import Image
+
+    return np.array(Image.fromarray(frame).resize((width, height), Image.Resampling.BICUBIC))
+
+
+def seed_everything(seed: int) -> None:
+    """Seed the global generators, so that a model that draws from them does not depend on earlier samples."""
+    random.seed(seed)
+    np.random.seed(seed)
+    if "torch" in sys.modules:
+        sys.modules["torch"].manual_seed(seed)
+
+
+def to_frames(video: Any, low: float, high: float) -> Frame:
+    """Round a float tensor (frames, height, width, 3) in [low, high] to uint8. NaN is an error, not a black frame."""
+    import torch
+
+    frames = np.empty(tuple(video.shape), dtype=np.uint8)
+    for index, frame in enumerate(video):
+        if not torch.isfinite(frame).all():
+            raise ModelError("The model returned NaN or infinite pixels. Check its checkpoint and precision.")
+        frames[index] = ((frame.float() - low) * (255 / (high - low))).round().clamp(0, 255).byte().cpu().numpy()
+    return frames
+
+
+def trimmed(pieces: Iterable[Frame], count: int) -> Iterator[Frame]:
+    """Pass on the first `count` frames, and drop the tail that a model's window adds."""
+    for piece in pieces:
+        if count > 0:
+            yield piece[:count]
+        count -= len(piece)
+
+
+def text_in_source(file: Path, name: str) -> str:
+    """The string literal that a script assigns to `name` or passes as that keyword. The script is not run."""
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.keyword):
+            named = node.arg == name
+        elif isinstance(node, ast.Assign):
+            named = any(isinstance(target, ast.Name) and target.id == name for target in node.targets)
+        else:
+            continue
+        if named and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str):
+            return node.value.value
+    raise ModelError(f"{file}: found no text for `{name}`. Check out the commit that this adapter was checked against.")
+
+
+def require_matching_keys(checkpoint: object, *, missing: Iterable[str] = (), unexpected: Iterable[str] = ()) -> None:
+    """Refuse a checkpoint that a non-strict loader would accept while leaving other weights in place."""
+    faults = [
+        f"{what}: {some(keys, 3)}"
+        for what, keys in (("it lacks", sorted(missing)), ("the model has no place for", sorted(unexpected)))
+        if keys
+    ]
+    if faults:
+        raise ModelError(f"{checkpoint}: not this model's weights ({'; '.join(faults)}). Point at the released file.")

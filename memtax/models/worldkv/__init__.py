@@ -1,0 +1,3 @@
+from memtax.models.worldkv.adapter import WorldKV
+
+__all__ = ["WorldKV"]

@@ -1,0 +1,116 @@
+"""WorldKV: LingBot-World-Fast with a bank of past keys and values, compressed and retrieved by camera pose."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from memtax.core.errors import ConfigError
+from memtax.core.protocol import Frame, Request
+from memtax.models.description import Description, Labels
+from memtax.models.upstream import to_frames
+from memtax.models.worldkv.load import load_pipeline
+from memtax.models.worldkv.plan import BLOCK, RECENT, padded_length, write_camera
+
+
+class WorldKV:
+    description = Description(
+        labels=Labels(
+            memory="raw KV", camera_control="ray maps, without scale", honours_fov=True, licence="Apache-2.0"
+        ),
+        upstream="https://github.com/cvlab-kaist/WorldKV",
+        commit="046f6d19890555fd4601e8888d7258bee12fad01",
+        repo_files=("generate_fast.py", "wan/image2video_fast.py", "wan/modules/kv_modes.py"),
+        imports=(
+            "torch",
+            "torchvision",
+            "accelerate",
+            "diffusers",
+            "transformers",
+            "easydict",
+            "einops",
+            "ftfy",
+            "scipy",
+            "flash_attn",
+        ),
+        paths={
+            "checkpoint": (
+                "models_t5_umt5-xxl-enc-bf16.pth",
+                "google/umt5-xxl",
+                "Wan2.1_VAE.pth",
+                "lingbot_world_fast/config.json",
+                "lingbot_world_fast/*.safetensors",
+            )
+        },
+        gpus=4,
+        torchrun=True,
+        fps=16,
+    )
+
+    def __init__(
+        self,
+        device: str,
+        repo: str,
+        *,
+        checkpoint: str,
+        retrieval_frames: int = 18,
+        keep_ratio: float = 0.5,
+        bank_on_gpu: bool = True,
+        max_area: int = 480 * 832,
+    ) -> None:
+        if type(retrieval_frames) is not int or retrieval_frames < 0 or retrieval_frames % BLOCK:
+            raise ConfigError(f"retrieval_frames is {retrieval_frames!r}. Give a multiple of 3; 0 turns retrieval off.")
+        if type(keep_ratio) not in (int, float) or not 0 < keep_ratio <= 1:
+            raise ConfigError(f"keep_ratio is {keep_ratio!r}. Give a number above 0 and up to 1; 1 keeps every token.")
+        if type(bank_on_gpu) is not bool:
+            raise ConfigError(f"bank_on_gpu is {bank_on_gpu!r}. Give true or false.")
+        if type(max_area) is not int or max_area < 32 * 32:
+            raise ConfigError(f"max_area is {max_area!r}. Give a frame's area in pixels, such as 399360 for 832×480.")
+        if device == "cpu":
+            raise ConfigError("WorldKV runs only on CUDA. Set `gpus` to 1 or more.")
+
+        self._pipeline = load_pipeline(device, repo, Path(checkpoint))
+        sink = self._pipeline.model.config.sink_size
+        self.environment = {"sink_latents": str(sink), "ranks": str(self._pipeline.sp_size)}
+        self._window = sink + retrieval_frames + RECENT
+        self._settings = {
+            "chunk_size": BLOCK,
+            "max_area": max_area,
+            # The method's own default differs from the one that upstream's script passes.
+            "shift": self._pipeline.config.sample_shift,
+            # Offloading leaves the transformer on the CPU, where the next sample would fail.
+            "offload_model": False,
+            "use_retrieval": retrieval_frames > 0,
+            "retrieval_frames": retrieval_frames,
+            "kv_compression_enable": True,
+            "kv_compression_at_store": True,
+            "kv_compression_pooled": True,
+            "kv_compression_keep_ratio": keep_ratio,
+            "kv_bank_on_gpu": bank_on_gpu,
+        }
+        # Upstream decodes while the cache and the bank still fill the GPU. Have it return the latents instead.
+        self._decode = self._pipeline.vae.decode
+        self._pipeline.vae.decode = lambda latents: latents
+
+    def rollout(self, request: Request) -> Iterator[Frame]:
+        import torch
+        from PIL import Image
+
+        length = padded_length(request.num_frames, self._window)
+        with tempfile.TemporaryDirectory() as folder:
+            write_camera(Path(folder), request, length)
+            latents = self._pipeline.generate(
+                request.prompt,
+                Image.fromarray(request.first_frame),
+                action_path=folder,
+                frame_num=length,
+                seed=request.seed,
+                **self._settings,
+            )
+        if self._pipeline.rank != 0:
+            return
+        with torch.no_grad():
+            video = self._decode([latents])[0].permute(1, 2, 3, 0)
+        for chunk in request.chunks():
+            yield to_frames(video[chunk], -1, 1)

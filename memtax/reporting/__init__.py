@@ -1,0 +1,1 @@
+"""Tables, figures and the page. It is not named `report`, which would hide the function `memtax.report`."""

@@ -1,0 +1,1 @@
+"""The results folder: stored formats, their layout, takes and digests."""

@@ -1,0 +1,48 @@
+"""The one place that deletes a video."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from memtax.core.files import PARTIAL_SUFFIX, WriteError, user_path
+from memtax.store.layout import method_folders, sample_lock
+from memtax.store.takes import SUPERSEDED
+
+
+def clean(results: str | Path, *, dry_run: bool = False, only: Collection[Path] | None = None) -> dict[Path, int]:
+    """Delete superseded takes and half-written files, and return their sizes. Samples in use are left alone.
+
+    `only` limits it to these files, such as those that a dry run has shown.
+    """
+    found = {}
+    for method in method_folders(user_path(results).absolute()):
+        for folder in sorted(path for path in method.iterdir() if path.is_dir()):
+            lock, aside = sample_lock(folder), folder / SUPERSEDED
+            if not _waste(folder) or not lock.acquire(wait=False):
+                continue
+            try:
+                for path in _waste(folder):
+                    if only is None or path in only:
+                        found[path] = path.lstat().st_size
+                        if not dry_run:
+                            path.unlink()
+                if not dry_run:
+                    with suppress(OSError):
+                        aside.rmdir()
+            except OSError as error:
+                raise WriteError(folder, error) from error
+            finally:
+                lock.release()
+    return found
+
+
+def _waste(folder: Path) -> list[Path]:
+    patterns = (
+        f"{SUPERSEDED}/*.mp4",
+        f"{SUPERSEDED}/*.json",
+        f"{SUPERSEDED}/.*{PARTIAL_SUFFIX}",
+        f".*{PARTIAL_SUFFIX}",
+    )
+    return sorted(path for pattern in patterns for path in folder.glob(pattern))

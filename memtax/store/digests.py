@@ -1,0 +1,113 @@
+"""Digests of content, and the keys made of them. A digest never depends on where a file is."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import json
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from memtax.core.errors import InputError, MissingInput
+from memtax.core.files import Lock, WriteError, write_json
+from memtax.core.protocol import Frame
+from memtax.store.layout import work_folder
+
+_PREFIX = "sha256:"
+_SMALL_BYTES = 2**15
+_LARGE_BYTES = 2**29
+# A file system's clock is coarse: a file written twice in one tick keeps its times.
+_SETTLED_S = 2
+
+
+def key_of(value: object) -> str:
+    """The digest of a JSON value."""
+    return _PREFIX + hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def pixels_key(frame: Frame) -> str:
+    return key_of([frame.shape, hashlib.sha256(frame.tobytes()).hexdigest()])
+
+
+def changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    """The names of the parts that differ, with both values where they are short enough to read."""
+    found = []
+    for name in dict.fromkeys([*new, *old]):
+        before, after = old.get(name, "unset"), new.get(name, "unset")
+        if before != after:
+            found.append(f"{name} ({before} → {after})" if max(len(before), len(after)) <= 40 else name)
+    return found
+
+
+class Digests:
+    """Hashes each file once, and again when its size or times change. Every process of a results folder shares it."""
+
+    def __init__(self, out: Path, say: Callable[[str], None]) -> None:
+        self._out = out
+        self._cache = work_folder(out) / "digests"
+        self._say = say
+
+    def of(self, path: Path, suffixes: Sequence[str] | None = None) -> str:
+        """A file's content, or the names and contents of the files in a folder that have one of the suffixes."""
+        if not path.is_dir():
+            return self.each([path])[0]
+        files = [file for file in self._walk(path) if suffixes is None or file.suffix in suffixes]
+        return key_of(dict(zip((str(file.relative_to(path)) for file in files), self.each(files), strict=True)))
+
+    def each(self, files: Sequence[Path]) -> list[str]:
+        try:
+            groups = itertools.groupby(files, lambda file: file.parent)
+            return [digest for folder, group in groups for digest in self._in_folder(folder, list(group))]
+        except FileNotFoundError as error:
+            raise MissingInput(f"{error.filename}: no such file. Restore it, or correct its path.") from error
+        except OSError as error:
+            raise InputError(f"{error.filename}: cannot read ({error.strerror}). Check its permissions.") from error
+
+    def _walk(self, root: Path) -> Iterator[Path]:
+        """Hidden entries, caches, Python environments and the results themselves are nobody's input."""
+        seen = {self._out.resolve()} - {root.resolve()}
+        for name, folders, files in os.walk(root, followlinks=True):
+            folder = Path(name)
+            environment = "pyvenv.cfg" in files or "conda-meta" in folders
+            if folder.resolve() in seen or environment:
+                folders.clear()
+                continue
+            seen.add(folder.resolve())
+            folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__pycache__")
+            visible = (folder / name for name in sorted(files) if not name.startswith("."))
+            yield from (file for file in visible if file.is_file())
+
+    def _in_folder(self, folder: Path, files: list[Path]) -> list[str]:
+        statuses = {file: file.stat() for file in files}
+        stamps = {
+            file.name: f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            for file, status in statuses.items()
+            if status.st_size > _SMALL_BYTES and abs(time.time() - status.st_ctime) > _SETTLED_S
+        }
+        known = self._remembered(folder, stamps) if stamps else {}
+        return [known[file.name][1] if file.name in stamps else self._hash(file) for file in files]
+
+    def _remembered(self, folder: Path, stamps: dict[str, str]) -> dict[str, list[str]]:
+        """The folder's cache, by name: each file's stamp and digest."""
+        cache = self._cache / f"{key_of(str(folder)).removeprefix(_PREFIX)}.json"
+        # Workers that need the same checkpoint wait here, and only the first reads it.
+        with Lock(cache.with_suffix(".lock")):
+            try:
+                known = {name: [stamp, digest] for name, (stamp, digest) in json.loads(cache.read_bytes()).items()}
+            except (OSError, ValueError, TypeError, AttributeError):
+                known = {}
+            new = [name for name, stamp in stamps.items() if name not in known or known[name][0] != stamp]
+            known |= {name: [stamps[name], self._hash(folder / name)] for name in new}
+            if new:
+                with suppress(WriteError):
+                    write_json(cache, known)
+        return known
+
+    def _hash(self, path: Path) -> str:
+        if (size := path.stat().st_size) > _LARGE_BYTES:
+            self._say(f"hashing {path} ({size / 1e9:.1f} GB)")
+        with path.open("rb") as file:
+            return _PREFIX + hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,89 @@
+"""A sample's generated videos: the current one, and those that it replaced.
+
+A take is a video with its generation record. A video is never overwritten, and at every moment each one has its
+record beside it, so a run that is killed between any two steps loses nothing. Callers hold the sample's lock.
+"""
+
+from __future__ import annotations
+
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from memtax.core.errors import InputError
+from memtax.core.files import WriteError
+from memtax.store.digests import Digests
+from memtax.store.layout import METRICS_FILE, write_record
+from memtax.store.schema import Generation
+
+VIDEO = "video.mp4"
+SUPERSEDED = "superseded"
+
+
+@dataclass(frozen=True)
+class Take:
+    video: Path
+    record: Path
+
+    @classmethod
+    def named(cls, folder: Path, stem: str) -> Take:
+        return cls(folder / f"{stem}.mp4", folder / f"{stem}.generation.json")
+
+    def generation(self) -> Generation | None:
+        try:
+            return Generation.read(self.record)
+        except InputError:
+            return None
+
+
+class Takes:
+    def __init__(self, folder: Path, digests: Digests) -> None:
+        self._folder = folder
+        self._digests = digests
+        self.current = Take(folder / VIDEO, folder / "generation.json")
+        self.incoming = Take.named(folder, ".incoming")
+        """Where a new video is written. It replaces the current one only when it is whole."""
+
+    def find(self, key: str, made_after: float) -> tuple[Take, Generation] | None:
+        """The newest whole take with this generation key."""
+        older = sorted((self._folder / SUPERSEDED).glob("*.mp4"), reverse=True)
+        for take in (self.incoming, self.current, *(Take.named(video.parent, video.stem) for video in older)):
+            record = take.generation()
+            if record and record.generation_key == key and record.created >= made_after and self.whole(take, record):
+                return take, record
+        return None
+
+    def whole(self, take: Take, record: Generation) -> bool:
+        return take.video.is_file() and self._digests.of(take.video) == record.video_digest
+
+    def keep(self, record: Generation) -> None:
+        """Mark the incoming video as finished."""
+        write_record(self.incoming.record, record)
+
+    def promote(self, take: Take, record: Generation) -> None:
+        """Make a take the current one."""
+        if take != self.current:
+            self.set_aside(self.current)
+            write_record(self.current.record, record)
+            _move(take.video, self.current.video)
+            take.record.unlink()
+
+    def set_aside(self, take: Take) -> None:
+        if not take.video.exists():
+            return
+        stem = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid.uuid4().hex[:6]}"
+        aside = Take.named(self._folder / SUPERSEDED, stem)
+        if record := take.generation():
+            write_record(aside.record, record)
+        if take == self.current and (self._folder / METRICS_FILE).exists():
+            _move(self._folder / METRICS_FILE, aside.video.with_name(f"{stem}.{METRICS_FILE}"))
+        _move(take.video, aside.video)
+
+
+def _move(source: Path, target: Path) -> None:
+    try:
+        target.parent.mkdir(exist_ok=True)
+        source.rename(target)
+    except OSError as error:
+        raise WriteError(target, error) from error
