@@ -55,8 +55,11 @@ TASKS = {
     )
 }
 SUITES = ("casm", "memobench")
-RESULT_PREFIXES = {"casm": "res_casm_test_", "memobench": "res_memobench_"}
-"""What a method's results folder is called, before the method's name."""
+
+
+def result_prefix(suite: str) -> str:
+    """What a method's results folder is called, before the method's name."""
+    return "res_casm_test_" if suite == "casm" else f"res_{suite}_"
 
 
 def modes_of(suite: str) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from memtax.core.errors import InputError, MissingInput, some
-from memtax.core.protocol import RESULT_PREFIXES
+from memtax.core.protocol import result_prefix
 from memtax.datasets.disk import children
 from memtax.datasets.memobench.ids import SPLIT_FOLDERS, clip_key
 from memtax.datasets.sample import Sample
@@ -74,7 +74,7 @@ class ImportedVideos:
     def _places(self, sample: Sample) -> list[Path]:
         """The folders in which the sample's file or folder may lie."""
         suite = sample.task.suite
-        places = self._inner([self.root], [RESULT_PREFIXES[suite] + self.method]) or [self.root]
+        places = self._inner([self.root], [result_prefix(suite) + self.method]) or [self.root]
         levels = [[suite], SPLIT_FOLDERS.get(sample.mode, [sample.mode])]
         if sample.mode == "synthetic":
             levels.append([str(sample.scene)])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from memtax.core.errors import InputError
 from memtax.core.files import Lock, write_json
-from memtax.core.protocol import RESULT_PREFIXES
+from memtax.core.protocol import result_prefix
 from memtax.metrics.scores import PerFrame
 from memtax.store.schema import Manifest, Problem, Record, Result
 
@@ -18,7 +18,7 @@ _NO_FRAMES = PerFrame([], [], None, None, None)
 
 
 def method_folder(out: Path, suite: str, method: str) -> Path:
-    return out / f"{RESULT_PREFIXES[suite]}{method}"
+    return out / f"{result_prefix(suite)}{method}"
 
 
 def work_folder(out: Path) -> Path:

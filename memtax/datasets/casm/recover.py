@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from memtax.core.errors import InputError, MissingInput, some
-from memtax.core.protocol import RESULT_PREFIXES
+from memtax.core.protocol import result_prefix
 from memtax.core.text import check_name, read_json
 from memtax.datasets.casm.samplelist import Entry, frame_number
 from memtax.datasets.disk import children, subfolders
@@ -60,7 +60,7 @@ def recover_entries(results: Path, images: list[Entry], ov_prompt: str | None) -
 
 
 def _method_folder(results: Path) -> Path:
-    inner = [path for path in children(results) if path.name.startswith(RESULT_PREFIXES["casm"]) and path.is_dir()]
+    inner = [path for path in children(results) if path.name.startswith(result_prefix("casm")) and path.is_dir()]
     if len(inner) > 1:
         raise InputError(f"{results}: holds {some(path.name for path in inner)}. Name the one to take the list from.")
     return inner[0] if inner else results
