@@ -1,11 +1,13 @@
-"""One way to read frames, whether they are kept in a video, a folder or single images."""
+"""One way to read frames, whether they are kept in a video, a folder, single images or memory."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Generator
 from contextlib import closing
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -15,10 +17,47 @@ from memtax.core.errors import InputError
 from memtax.core.protocol import Frame
 from memtax.media.folders import IMAGE_SUFFIXES, frame_files
 from memtax.media.images import image_size, read_image
-from memtax.media.video import count_video, lazy_video
+from memtax.media.video import count_video, hdr_curve, lazy_video
 
-Source = Path | tuple[Path, ...]
-"""A video, a frame folder, a single image, or image files in order."""
+
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    """Frames as `arrays.as_frames` gives them, and what messages call them."""
+
+    frames: Frame = field(repr=False)
+    name: str
+
+
+@dataclass(frozen=True)
+class Trimmed:
+    """The first `count` frames of a source, or all of a shorter one."""
+
+    source: Source
+    count: int
+
+
+Source = Path | tuple[Path, ...] | InMemory | Trimmed
+"""A path is a video, a frame folder or a single image. A tuple is image files in order."""
+
+
+@dataclass(frozen=True)
+class _Reader:
+    frames: Callable[[], Generator[Callable[[], Frame], None, None]]
+    count: Callable[[], int]
+    size: Callable[[], tuple[int, int]] | None = None
+    """For a source that can tell without decoding a frame."""
+    hdr: Callable[[], str | None] = lambda: None
+
+
+def name_of(source: Source) -> str:
+    """What to call a source in a message."""
+    if isinstance(source, Trimmed):
+        return name_of(source.source)
+    if isinstance(source, InMemory):
+        return source.name
+    if isinstance(source, tuple):
+        return str(source[0].parent) if source else "The list of frames"
+    return str(source)
 
 
 def lazy_frames(source: Source) -> Generator[Callable[[], Frame], None, None]:
@@ -27,13 +66,7 @@ def lazy_frames(source: Source) -> Generator[Callable[[], Frame], None, None]:
     The callables hold the costly step (a video's colour conversion, an image's decoding). Each may be skipped, or
     called later from any thread. A damaged video raises InputError here, and a damaged image from its callable.
     """
-    found = _resolve(source)
-    if isinstance(found, Path):
-        yield from lazy_video(found)
-        return
-    size = image_size(found[0])
-    for path in found:
-        yield partial(_read_sized, path, found[0], size)
+    yield from _reader(source).frames()
 
 
 def read_frames(source: Source) -> Generator[Frame, None, None]:
@@ -50,17 +83,20 @@ def first_frame(source: Source) -> Frame:
 
 def count_frames(source: Source) -> int:
     """How many frames `read_frames` yields, never taken from a header. Common codecs need no decoding."""
-    found = _resolve(source)
-    return count_video(found) if isinstance(found, Path) else len(found)
+    return _reader(source).count()
 
 
 def frame_size(source: Source) -> tuple[int, int]:
     """(width, height) of the upright frames."""
-    found = _resolve(source)
-    if isinstance(found, Path):
-        height, width, _ = first_frame(found).shape
-        return width, height
-    return image_size(found[0])
+    if size := _reader(source).size:
+        return size()
+    height, width, _ = first_frame(source).shape
+    return width, height
+
+
+def hdr_tag(source: Source) -> str | None:
+    """HLG or PQ, for a video that is tagged as one of them."""
+    return _reader(source).hdr()
 
 
 def decoder_name() -> str:
@@ -71,15 +107,36 @@ def decoder_name() -> str:
     return f"PyAV {av.__version__} ({ffmpeg}), Pillow {PIL.__version__}"
 
 
-def _resolve(source: Source) -> Path | tuple[Path, ...]:
-    """The video file, or else the image files."""
-    if not isinstance(source, Path):
+def _reader(source: Source) -> _Reader:
+    if isinstance(source, Trimmed):
+        whole, most = _reader(source.source), source.count
+        return _Reader(partial(_first_frames, whole, most), lambda: min(whole.count(), most), whole.size, whole.hdr)
+    if isinstance(source, InMemory):
+        frames = source.frames
+        if not len(frames):
+            raise InputError(f"{source.name}: has no frames. Give at least one.")
+        # Copies, so that nothing downstream can change the caller's array, or finds it read-only.
+        return _Reader(lambda: (frame.copy for frame in frames), lambda: len(frames))
+    if isinstance(source, tuple):
         if not source:
             raise InputError("The list of frames is empty. Give at least one image.")
-        return source
+        return _Reader(partial(_lazy_images, source), partial(len, source), partial(image_size, source[0]))
     if os.path.isdir(source):  # noqa: PTH112 (Path.is_dir raises on a path that it may not look at)
-        return tuple(frame_files(source))
-    return (source,) if source.suffix.lower() in IMAGE_SUFFIXES else source
+        return _reader(tuple(frame_files(source)))
+    if source.suffix.lower() in IMAGE_SUFFIXES:
+        return _reader((source,))
+    return _Reader(partial(lazy_video, source), partial(count_video, source), hdr=partial(hdr_curve, source))
+
+
+def _first_frames(reader: _Reader, count: int) -> Generator[Callable[[], Frame], None, None]:
+    with closing(reader.frames()) as frames:
+        yield from islice(frames, count)
+
+
+def _lazy_images(paths: tuple[Path, ...]) -> Generator[Callable[[], Frame], None, None]:
+    size = image_size(paths[0])
+    for path in paths:
+        yield partial(_read_sized, path, paths[0], size)
 
 
 def _read_sized(path: Path, first: Path, size: tuple[int, int]) -> Frame:

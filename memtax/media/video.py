@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -23,9 +23,10 @@ from memtax.media.pixels import turn_of, upright_rgb
 _ONE_FRAME_A_PACKET = {"h264", "hevc", "vp9", "av1", "ffv1", "gif", "mjpeg", "png", "prores", "rawvideo"}
 # FFmpeg counts a frame's padding against this, so it gets room; `limits.check_size` draws the line.
 _PIXEL_CAP = {"max_pixels": str(2 * limits.MAX_PIXELS)}
+_HDR_CURVES = {16: "PQ", 18: "HLG"}
 
 
-def lazy_video(path: Path) -> Iterator[Callable[[], Frame]]:
+def lazy_video(path: Path) -> Generator[Callable[[], Frame], None, None]:
     """Decode each frame, and yield a callable that converts it to RGB."""
     with _opened(path) as stream:
         for index, frame in enumerate(_decoded(path, stream)):
@@ -40,6 +41,12 @@ def count_video(path: Path) -> int:
         if _packets_are_frames(stream):
             return sum(map(_shown, _packets(path, stream)))
         return sum(1 for _ in _decoded(path, stream))
+
+
+def hdr_curve(path: Path) -> str | None:
+    """The name of the HDR transfer curve that the video is tagged with, if any."""
+    with _opened(path) as stream:
+        return _HDR_CURVES.get(stream.codec_context.color_trc)
 
 
 @contextmanager

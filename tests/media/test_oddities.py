@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+
+from memtax.media.images import resize
+from memtax.media.oddities import oddities
+from memtax.media.read import InMemory, Trimmed, first_frame
+from tests.media.clips import encode, noise, scene
+
+TRUTH = scene(1, 160, 90)[0]
+OTHER = np.ascontiguousarray(scene(5, 160, 90)[4, ::-1])
+BLACK = noise(1, 160, 90)[0] // 64
+
+
+def warnings(frame, truth, truth_frames=2):
+    return oddities(
+        InMemory(frame[None], "a"), truth if truth is None else InMemory(np.stack([truth] * truth_frames), "b")
+    )
+
+
+def faults(frame, truth):
+    """Ways to spoil a frame 0, and what each warning must say."""
+    truth = resize(truth, frame.shape[1], frame.shape[0])
+    return [
+        (np.hstack([truth, frame]), "side by side"),
+        (np.vstack([truth, frame]), "side by side"),
+        (np.hstack([truth, frame, frame // 4]), "side by side"),
+        (np.vstack([np.hstack([truth, frame]), np.hstack([frame, frame])]), "side by side"),
+        (frame[..., ::-1], "red and blue swapped"),
+        (frame * np.uint8(255), "inverted"),
+        (frame // 2 + 128, "contrast doubled"),
+        (BLACK, "Frame 0 is blank"),
+    ]
+
+
+def fair_shapes(frame):
+    """Square and 4:3, each stretched and cropped."""
+    height, width, _ = frame.shape
+    for side in (height, height * 4 // 3):
+        yield resize(frame, side, height)
+        yield frame[:, (width - side) // 2 : (width + side) // 2]
+
+
+def test_each_fault_gets_its_own_warning():
+    for frame, cause in [*faults(np.roll(TRUTH, 1, axis=1), TRUTH), (np.hstack([OTHER, OTHER]), "2.0 times as wide")]:
+        [warning] = warnings(frame, TRUTH)
+        assert cause in warning
+
+
+def test_other_shapes_and_poor_models_get_none():
+    for frame in (TRUTH, OTHER, noise(1, 160, 90)[0], resize(TRUTH, 45, 80), *fair_shapes(TRUTH)):
+        assert warnings(frame, TRUTH) == warnings(frame, None) == []
+    grey = TRUTH[..., [0, 0, 0]]
+    assert warnings(grey, grey) == []
+
+
+def test_closure_against_a_blank_picture():
+    assert "closure against it means nothing" in warnings(BLACK, None)[0]
+    assert "input image is blank" in warnings(TRUTH, 255 - BLACK, truth_frames=1)[0]
+    assert warnings(BLACK, BLACK) == []
+    night = BLACK.copy()
+    night[40:42, 80:82] = 200
+    assert warnings(night, None) == []
+
+
+def test_side_by_side_without_a_truth():
+    assert "side by side" in warnings(np.hstack([TRUTH, OTHER]), None)[0]
+
+
+@pytest.mark.parametrize(("number", "curve"), [(16, "PQ"), (18, "HLG")])
+@pytest.mark.parametrize(("suffix", "codec"), [("mov", "libx264"), ("webm", "libvpx-vp9")])
+def test_hdr_on_one_side(tmp_path, number, curve, suffix, codec):
+    plain = encode(tmp_path / "sdr.mp4", scene(2))
+    hdr = encode(
+        tmp_path / f"hdr.{suffix}", scene(2), codec, prepare=lambda _, stream: setattr(stream, "color_trc", number)
+    )
+    assert f"video is tagged as {curve} HDR and the truth is not" in oddities(Trimmed(hdr, 1), plain)[0]
+    assert f"truth is tagged as {curve}" in oddities(plain, hdr)[0]
+    assert oddities(hdr, hdr) == oddities(hdr, None) == []
+
+
+def test_real_models_get_no_warning_until_they_are_spoiled(real_data):
+    videos = sorted(real_data.glob("memobench-previews/generated/*/*.mp4"))
+    assert len(videos) == 8
+    for video in videos:
+        clip = real_data / f"memobench-previews/dataset/Real/{video.stem}/{video.name}"
+        assert oddities(video, clip) == oddities(video, None) == []
+        frame, truth = (resize(first_frame(path), 320, 180) for path in (video, clip))
+        for shaped in fair_shapes(frame):
+            assert warnings(shaped, truth) == []
+        for spoiled, cause in faults(frame, truth):
+            # Clip 007 is nearly grey, and svc's frame 0 of 020 is far from the truth, so a swap is not seen.
+            if "swapped" not in cause or (video.stem == "020" and video.parent.name != "svc"):
+                assert cause in "".join(warnings(spoiled, truth)), video
