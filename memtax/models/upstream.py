@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import math
 import random
 import sys
 from collections.abc import Iterable, Iterator
@@ -12,21 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from memtax.core.errors import ConfigError, ModelError, some
+from memtax.core.camera import Poses
+from memtax.core.errors import ModelError, some
 from memtax.core.protocol import Frame
-
-
-def require_at_least(least: int, *, whole: bool = False, **options: float) -> None:
-    for name, value in options.items():
-        if type(value) not in ((int,) if whole else (int, float)) or not least <= value < math.inf:
-            wanted = "a whole number" if whole else "a number"
-            raise ConfigError(f"Option '{name}' is {value!r}. Set it to {wanted}, {least} or more.")
-
-
-def require_switches(**options: bool) -> None:
-    for name, value in options.items():
-        if not isinstance(value, bool):
-            raise ConfigError(f"Option '{name}' is {value!r}. Set it to true or false.")
 
 
 def diffsynth_attention(dit: Any) -> str | None:
@@ -44,6 +31,14 @@ def stretch(frame: Frame, width: int, height: int) -> Frame:
     from PIL import Image
 
     return np.array(Image.fromarray(frame).resize((width, height), Image.Resampling.BICUBIC))
+
+
+def without_position_noise(poses: Poses) -> Poses:
+    """A camera that stays within 1 mm of its start only turns. A model that rescales travel would magnify the noise."""
+    steady = poses.copy()
+    if np.abs(poses[:, :3, 3]).max() < 1e-3:
+        steady[:, :3, 3] = 0
+    return steady
 
 
 def seed_everything(seed: int) -> None:

@@ -51,7 +51,7 @@ class Recorder:
         setattr(owner, name, watched)
 
     def network(self, name, where="cpu"):
-        """It has no weights. `places` lists where it has been, and `cast` holds the last precision that it was given."""
+        """It has no weights. `places` lists where it has been, and `cast` is the last precision that it was given."""
         network = self.networks[name] = MagicMock(name=name, places=[where], cast=None)
 
         def to(*args, **keywords):
@@ -101,7 +101,7 @@ class Recorder:
 
 
 def summary(array):
-    """The type, the shape and two sums under fixed weights, which rounding moves a little and any other change a lot."""
+    """The type, the shape and two sums under fixed weights. Rounding moves them a little, any other change a lot."""
     values = array.detach().double().numpy() if torch.is_tensor(array) else np.asarray(array, np.float64)
     kind = str(getattr(array, "dtype", "image")).removeprefix("torch.")
     sums = [float((_weights(row)[: values.size] * values.ravel()).sum()) for row in range(2)]

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memtax.core.camera import Lens, yaw_poses
-from memtax.core.errors import ConfigError, ModelError
+from memtax.core.errors import ModelError
 from memtax.core.protocol import TASKS, Request
 from memtax.models.framepack.adapter import FramePack
 from memtax.models.framepack.plan import describe, section_prompts
@@ -83,23 +83,6 @@ def test_words_are_in_the_cameras_own_axes(heading, offset):
 def test_jitter_adds_no_clause():
     poses = yaw_poses(np.linspace(0, 20, 37) + np.random.default_rng(0).normal(0, 0.3, 37))
     assert describe(poses) == RIGHT
-
-
-@pytest.mark.parametrize(
-    ("option", "value"),
-    [
-        ("steps", 0),
-        ("steps", 2.5),
-        ("guidance", float("nan")),
-        ("offload_below_gb", "auto"),
-        ("preserved_gb", -1),
-        ("camera_phrase", "false"),
-        ("teacache", 1),
-    ],
-)
-def test_a_bad_option_is_refused_before_anything_loads(option, value):
-    with pytest.raises(ConfigError, match=f"Option '{option}'"):
-        FramePack("cpu", "repo", checkpoint="f1", base_model="base", image_encoder="redux", **{option: value})
 
 
 @pytest.mark.parametrize("linked", [False, True])

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memtax.core.camera import yaw_poses
-from memtax.core.errors import ConfigError, ModelError
+from memtax.core.errors import ModelError
 from memtax.core.protocol import TASKS
 from memtax.models.hydra.adapter import HyDRA
 from memtax.models.hydra.plan import KEPT, windows
@@ -56,15 +56,6 @@ def test_pure_rotation_has_no_translation():
     tracks = np.array([window.cameras(poses) for window in windows(len(poses))])
     assert np.isfinite(tracks).all()
     assert not tracks[..., 3::4].any()
-
-
-@pytest.mark.parametrize(
-    ("option", "value"),
-    [("steps", 0), ("steps", 2.5), ("steps", True), ("guidance", "5"), ("shift", float("nan")), ("vae_tiling", "no")],
-)
-def test_a_bad_option_is_refused_before_anything_loads(tmp_path, option, value):
-    with pytest.raises(ConfigError, match=f"Option '{option}'"):
-        HyDRA("cpu", str(tmp_path), checkpoint="hydra.ckpt", base_model="wan", **{option: value})
 
 
 def test_a_checkout_without_the_negative_prompt_is_refused(tmp_path):

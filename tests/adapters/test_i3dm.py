@@ -74,15 +74,6 @@ def test_memory_poses_ignore_units_and_the_world_frame(scale, yaw, shift):
     np.testing.assert_allclose(plan.memory_poses(moved), plan.memory_poses(turn_then_step()), atol=1e-8)
 
 
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [("steps", 0), ("steps", 2.5), ("steps", True), ("guidance", "5"), ("units_per_metre", float("nan"))],
-)
-def test_a_bad_option_is_refused_before_loading(name, value):
-    with pytest.raises(ConfigError, match=f"option {name} is"):
-        I3DM("cuda", "absent", **PATHS, **{name: value})
-
-
 def test_the_cpu_is_refused_with_the_setting_to_change():
     with pytest.raises(ConfigError, match="gpus = 1"):
         I3DM("cpu", "absent", **PATHS)

@@ -47,18 +47,6 @@ def test_the_lens_is_that_of_the_source_image():
     assert rows_for(yaw_poses([0]), 100, 200)[0, 1:5] == pytest.approx([0.5, 0.25, 0.5, 0.5])
 
 
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [
-        *[("window", frames) for frames in (1, 80, 85, 33.0)],
-        *[("steps", 0), ("guidance", 0.5), ("guidance", "6"), ("teacache", "false"), ("offload", 1)],
-    ],
-)
-def test_a_bad_option_is_refused_before_loading(name, value):
-    with pytest.raises(ConfigError, match=f"MagicWorld's option {name} is"):
-        MagicWorld("cuda", "absent", **{**PATHS, name: value})
-
-
 def test_the_cpu_is_refused_with_the_setting_to_change():
     with pytest.raises(ConfigError, match="only on a GPU"):
         MagicWorld("cpu", "absent", **PATHS)

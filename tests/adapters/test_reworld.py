@@ -6,10 +6,8 @@ from scipy.linalg import expm, logm
 from scipy.spatial.transform import Rotation
 
 from memtax.core.camera import yaw_poses
-from memtax.core.errors import ConfigError
 from memtax.core.protocol import TASKS
 from memtax.models.reworld import plan
-from memtax.models.reworld.adapter import ReWorld
 
 
 def turn_then_walk():
@@ -72,20 +70,3 @@ def test_position_noise_is_removed_and_small_real_motion_is_not(size, farthest):
     poses = TASKS["A"].trajectory()
     poses[1:, :3, 3] = np.random.default_rng(0).normal(0, size, (323, 3))
     assert np.abs(plan.pose_context(plan.latent_poses(poses), 4)[:, :3, 3]).max() == farthest
-
-
-@pytest.mark.parametrize(
-    ("option", "value", "advice"),
-    [
-        ("memory", "landmark", "Did you mean 'landmarks'"),
-        ("memory", False, "Choose from: landmarks, window"),
-        ("first_frame", "B", "Choose from: block, single"),
-        ("budget_blocks", 6, "at least 7"),
-        ("bank_blocks", 5, "at least 6"),
-        ("steps", 4.0, "whole number"),
-        ("correct_first_pose", "no", "true or false"),
-    ],
-)
-def test_a_bad_option_is_refused_before_loading(option, value, advice):
-    with pytest.raises(ConfigError, match=f"{option} is {value!r}.*{advice}"):
-        ReWorld("cuda", "absent", checkpoint="absent", lora="absent", base_model="absent", **{option: value})

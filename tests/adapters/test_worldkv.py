@@ -54,24 +54,6 @@ def test_position_noise_is_removed_and_small_real_motion_is_not(tmp_path, size, 
     assert poses[:, :3, 3].any(), "the request itself must not change"
 
 
-@pytest.mark.parametrize(
-    ("option", "value"),
-    [
-        ("retrieval_frames", 10),
-        ("retrieval_frames", -3),
-        ("retrieval_frames", "18"),
-        ("keep_ratio", 0),
-        ("keep_ratio", 1.5),
-        ("keep_ratio", float("nan")),
-        ("bank_on_gpu", "false"),
-        ("max_area", 480),
-    ],
-)
-def test_a_bad_option_is_refused_before_loading(option, value):
-    with pytest.raises(ConfigError, match=f"{option} is {value!r}"):
-        WorldKV("cuda", "absent", checkpoint="absent", **{option: value})
-
-
 def test_the_cpu_is_refused():
     with pytest.raises(ConfigError, match="Set `gpus`"):
         WorldKV("cpu", "absent", checkpoint="absent")

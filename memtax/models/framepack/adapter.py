@@ -5,14 +5,15 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from memtax.core.protocol import Frame, Request
 from memtax.models.description import Description, Labels
 from memtax.models.framepack.load import attention_backend, load, refuse_backward_variant
 from memtax.models.framepack.offload import Offloaded, Resident, is_short_of_memory
 from memtax.models.framepack.plan import section_prompts
-from memtax.models.upstream import require_at_least, require_switches, seed_everything, stretch, to_frames, trimmed
+from memtax.models.options import Count, Scale, Switch, check_options, number
+from memtax.models.upstream import seed_everything, stretch, to_frames, trimmed
 
 PACKED = (16, 2, 1)
 """How many history latents the model sees at 4, 2 and 1 times the patch size, oldest first."""
@@ -59,18 +60,15 @@ class FramePack:
         checkpoint: str,
         base_model: str,
         image_encoder: str,
-        steps: int = 25,
-        guidance: float = 10.0,
-        camera_phrase: bool = True,
-        teacache: bool = False,
-        vae_tiling: bool = True,
-        offload_below_gb: float = 60.0,
-        preserved_gb: float = 6.0,
+        steps: Count = 25,
+        guidance: Scale = 10.0,
+        camera_phrase: Switch = True,
+        teacache: Switch = False,
+        vae_tiling: Switch = True,
+        offload_below_gb: Annotated[float, number(0)] = 60.0,
+        preserved_gb: Annotated[float, number(0)] = 6.0,
     ) -> None:
-        require_at_least(1, whole=True, steps=steps)
-        require_at_least(1, guidance=guidance)
-        require_at_least(0, offload_below_gb=offload_below_gb, preserved_gb=preserved_gb)
-        require_switches(camera_phrase=camera_phrase, teacache=teacache, vae_tiling=vae_tiling)
+        check_options(FramePack, locals())
         refuse_backward_variant(Path(checkpoint))
         self._device, self._steps, self._guidance = device, steps, guidance
         self._camera_phrase, self._teacache = camera_phrase, teacache

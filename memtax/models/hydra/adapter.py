@@ -15,16 +15,8 @@ from memtax.core.errors import ModelError
 from memtax.core.protocol import Frame, Request
 from memtax.models.description import Description, Labels
 from memtax.models.hydra.plan import KEPT, SLOTS, windows
-from memtax.models.upstream import (
-    diffsynth_attention,
-    require_at_least,
-    require_switches,
-    seed_everything,
-    stretch,
-    text_in_source,
-    to_frames,
-    trimmed,
-)
+from memtax.models.options import Count, Scale, Switch, check_options
+from memtax.models.upstream import diffsynth_attention, seed_everything, stretch, text_in_source, to_frames, trimmed
 
 WIDTH, HEIGHT = 832, 480
 SCRIPT = "infer_hydra.py"
@@ -66,14 +58,12 @@ class HyDRA:
         *,
         checkpoint: str,
         base_model: str,
-        steps: int = 50,
-        guidance: float = 5.0,
-        shift: float = 5.0,
-        vae_tiling: bool = True,
+        steps: Count = 50,
+        guidance: Scale = 5.0,
+        shift: Scale = 5.0,
+        vae_tiling: Switch = True,
     ) -> None:
-        require_at_least(1, whole=True, steps=steps)
-        require_at_least(1, guidance=guidance, shift=shift)
-        require_switches(vae_tiling=vae_tiling)
+        check_options(HyDRA, locals())
         self._settings = {
             "negative_prompt": text_in_source(Path(repo, SCRIPT), "negative_prompt"),
             "num_inference_steps": steps,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from memtax.core.camera import Poses
-from memtax.core.errors import ConfigError
 from memtax.core.protocol import Frame, Request
 from memtax.models.description import Description, Labels
 from memtax.models.i3dm import load, plan
+from memtax.models.options import Count, Positive, check_options
 from memtax.models.upstream import seed_everything, stretch, text_in_source, trimmed
 
 SCRIPT = "scripts/eval_re10k.py"
@@ -46,15 +45,11 @@ class I3DM:
         checkpoint: str,
         retrieval_checkpoint: str,
         renderer_checkpoint: str | None = None,
-        steps: int = 50,
-        guidance: float = 5.0,
-        units_per_metre: float = 1.0,
+        steps: Count = 50,
+        guidance: Positive = 5.0,
+        units_per_metre: Positive = 1.0,
     ) -> None:
-        if type(steps) is not int or steps < 1:
-            raise ConfigError(f"I3DM's option steps is {steps!r}. Give a whole number from 1.")
-        for name, value in (("guidance", guidance), ("units_per_metre", units_per_metre)):
-            if type(value) not in (int, float) or not 0 < value < math.inf:
-                raise ConfigError(f"I3DM's option {name} is {value!r}. Give a number above 0.")
+        check_options(I3DM, locals())
         self.steps, self.guidance, self.units_per_metre = steps, guidance, units_per_metre
         self.device = load.indexed_gpu(device)
         self.negative_prompt = text_in_source(Path(repo, SCRIPT), "negative_prompt")

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
-from memtax.core.errors import ConfigError
 from memtax.core.protocol import Frame, Request
 from memtax.models.description import Description, Labels
 from memtax.models.magicworld import load, plan
 from memtax.models.magicworld.render import UNI3C_FILES, PointCloudRenderer
+from memtax.models.options import Count, Rule, Scale, Switch, check_options
 from memtax.models.upstream import seed_everything, stretch, text_in_source, to_frames, trimmed
 
 SCRIPT = "inference/inference_magicworld.py"
+WINDOW = Rule("4k + 1 frames, from 5 to 81", lambda value: type(value) is int and value in range(5, 82, 4))
 
 
 class MagicWorld:
@@ -52,21 +52,13 @@ class MagicWorld:
         base_model: str,
         uni3c: str,
         depth_checkpoint: str,
-        steps: int = 50,
-        guidance: float = 6.0,
-        window: int = plan.TRAINED_WINDOW,
-        teacache: bool = False,
-        offload: bool = False,
+        steps: Count = 50,
+        guidance: Scale = 6.0,
+        window: Annotated[int, WINDOW] = plan.TRAINED_WINDOW,
+        teacache: Switch = False,
+        offload: Switch = False,
     ) -> None:
-        for name, value, valid, wanted in (
-            ("steps", steps, type(steps) is int and steps > 0, "a whole number from 1"),
-            ("guidance", guidance, type(guidance) in (int, float) and 1 <= guidance < math.inf, "a number from 1"),
-            ("window", window, type(window) is int and window in range(5, 82, 4), "4k + 1 frames, from 5 to 81"),
-            ("teacache", teacache, type(teacache) is bool, "true or false"),
-            ("offload", offload, type(offload) is bool, "true or false"),
-        ):
-            if not valid:
-                raise ConfigError(f"MagicWorld's option {name} is {value!r}. Give {wanted}.")
+        check_options(MagicWorld, locals())
         load.require_gpu(device)
         self.device, self.steps, self.guidance, self.window = device, steps, guidance, window
         self.negative_prompt = text_in_source(Path(repo, SCRIPT), "negative_prompt")

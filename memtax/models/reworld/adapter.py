@@ -7,11 +7,12 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Annotated, Any
 
-from memtax.core.errors import ConfigError, ModelError, suggest
+from memtax.core.errors import ModelError
 from memtax.core.protocol import Frame, Request
 from memtax.models.description import Description, Labels
+from memtax.models.options import Count, Switch, check_options, one_of, whole
 from memtax.models.reworld import plan
 from memtax.models.reworld.load import SETTINGS, enter_checkout, load_networks, load_settings
 from memtax.models.upstream import stretch, to_frames
@@ -66,21 +67,15 @@ class ReWorld:
         checkpoint: str,
         lora: str,
         base_model: str,
-        memory: str = "landmarks",
-        budget_blocks: int = 12,
-        bank_blocks: int = 30,
-        first_frame: str = "block",
-        correct_first_pose: bool = True,
-        steps: int = 4,
-    ) -> None:
-        _require_choice("memory", memory, list(POLICIES))
-        _require_choice("first_frame", first_frame, list(plan.FIRST_LATENTS))
+        memory: Annotated[str, one_of(*POLICIES)] = "landmarks",
         # One sink block and five recent ones leave the rest of the budget to landmarks.
-        _require_count("budget_blocks", budget_blocks, 7)
-        _require_count("bank_blocks", bank_blocks, budget_blocks - 6)
-        _require_count("steps", steps, 1)
-        if type(correct_first_pose) is not bool:
-            raise ConfigError(f"correct_first_pose is {correct_first_pose!r}. Give true or false.")
+        budget_blocks: Annotated[int, whole(7)] = 12,
+        bank_blocks: Annotated[int, lambda options: whole(options["budget_blocks"] - 6)] = 30,
+        first_frame: Annotated[str, one_of(*plan.FIRST_LATENTS)] = "block",
+        correct_first_pose: Switch = True,
+        steps: Count = 4,
+    ) -> None:
+        check_options(ReWorld, locals())
         self._device = device
         self._steps = steps
         self._first_latents = plan.FIRST_LATENTS[first_frame]
@@ -174,13 +169,3 @@ class ReWorld:
         import torch
 
         return torch.from_numpy(array)[None].to(device=self._device, dtype=torch.bfloat16)
-
-
-def _require_choice(name: str, value: object, choices: list[str]) -> None:
-    if value not in choices:
-        raise ConfigError(f"{name} is {value!r}. {suggest(str(value), choices)}")
-
-
-def _require_count(name: str, value: object, least: int) -> None:
-    if type(value) is not int or value < least:
-        raise ConfigError(f"{name} is {value!r}. Give a whole number of at least {least}.")

@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memtax.core.camera import Poses, hold_last
+from memtax.models.upstream import without_position_noise
 
 BLOCK = 4
 """Latents generated at a time."""
 FIRST_LATENTS = {"block": BLOCK, "single": 1}
 """How many latents hold the first frame, for each value of the `first_frame` option."""
-STILL = 1e-3
-"""Metres. A camera that stays this close to its start only turns."""
 
 
 def generated_latents(frames: int) -> int:
@@ -29,10 +28,7 @@ def image_copies(first_latents: int) -> int:
 
 def latent_poses(poses: Poses) -> Poses:
     """The pose of each generated latent. Latent k holds frames 4k − 3 to 4k, and takes the middle of them."""
-    padded = hold_last(poses, 1 + 4 * generated_latents(len(poses)))
-    # The pose context scales the farthest position to 1, and would do the same to noise.
-    if np.abs(padded[:, :3, 3]).max() < STILL:
-        padded[:, :3, 3] = 0
+    padded = without_position_noise(hold_last(poses, 1 + 4 * generated_latents(len(poses))))
     return _halfway(padded[2::4], padded[3::4])
 
 

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from memtax.core.errors import ConfigError
 from memtax.core.protocol import CHUNK, Frame, Request
 from memtax.models.description import Description, Labels
+from memtax.models.options import Count, check_options
 from memtax.models.toys.scenery import Scenery
 from memtax.models.toys.warp import Colours, Floats, Texture, shrink, to_frame, transform
 
@@ -29,8 +29,9 @@ class Freeze:
 
     description = Description(Labels("none", "none", honours_fov=False, licence="MIT"), gpus=0)
 
-    def __init__(self, device: str, max_side: int = _MAX_SIDE) -> None:
-        self._max_side = _positive("max_side", max_side)
+    def __init__(self, device: str, max_side: Count = _MAX_SIDE) -> None:
+        check_options(Freeze, locals())
+        self._max_side = max_side
 
     def rollout(self, request: Request) -> Iterator[Frame]:
         frame = shrink(request.first_frame, self._max_side)
@@ -43,9 +44,9 @@ class Forget:
 
     description = Description(Labels("recent frames", "poses", honours_fov=True, licence="MIT"), gpus=0)
 
-    def __init__(self, device: str, max_side: int = _MAX_SIDE, context: int = 2) -> None:
-        self._max_side = _positive("max_side", max_side)
-        self._context = _positive("context", context)
+    def __init__(self, device: str, max_side: Count = _MAX_SIDE, context: Count = 2) -> None:
+        check_options(Forget, locals())
+        self._max_side, self._context = max_side, context
 
     def rollout(self, request: Request) -> Iterator[Frame]:
         return _generate(request, self._max_side, self._context)
@@ -56,17 +57,12 @@ class Recall:
 
     description = Description(Labels("retrieved frames", "poses", honours_fov=True, licence="MIT"), gpus=0)
 
-    def __init__(self, device: str, max_side: int = _MAX_SIDE) -> None:
-        self._max_side = _positive("max_side", max_side)
+    def __init__(self, device: str, max_side: Count = _MAX_SIDE) -> None:
+        check_options(Recall, locals())
+        self._max_side = max_side
 
     def rollout(self, request: Request) -> Iterator[Frame]:
         return _generate(request, self._max_side, None)
-
-
-def _positive(name: str, value: int) -> int:
-    if type(value) is not int or value < 1:
-        raise ConfigError(f"Option '{name}' is {value!r}. Set it to a whole number, 1 or more.")
-    return value
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,18 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Annotated
 
 from memtax.core.errors import ConfigError
 from memtax.core.protocol import Frame, Request
 from memtax.models.description import Description, Labels
+from memtax.models.options import Rule, Switch, check_options, number, whole
 from memtax.models.upstream import to_frames
 from memtax.models.worldkv.load import load_pipeline
 from memtax.models.worldkv.plan import BLOCK, RECENT, padded_length, write_camera
+
+WHOLE_BLOCKS = Rule("a multiple of 3; 0 turns retrieval off", lambda n: whole(0).accepts(n) and n % BLOCK == 0)
+SHARE = Rule("a number above 0 and up to 1", lambda share: number(0).accepts(share) and 0 < share <= 1)
 
 
 class WorldKV:
@@ -54,19 +59,12 @@ class WorldKV:
         repo: str,
         *,
         checkpoint: str,
-        retrieval_frames: int = 18,
-        keep_ratio: float = 0.5,
-        bank_on_gpu: bool = True,
-        max_area: int = 480 * 832,
+        retrieval_frames: Annotated[int, WHOLE_BLOCKS] = 18,
+        keep_ratio: Annotated[float, SHARE] = 0.5,
+        bank_on_gpu: Switch = True,
+        max_area: Annotated[int, whole(32 * 32)] = 480 * 832,
     ) -> None:
-        if type(retrieval_frames) is not int or retrieval_frames < 0 or retrieval_frames % BLOCK:
-            raise ConfigError(f"retrieval_frames is {retrieval_frames!r}. Give a multiple of 3; 0 turns retrieval off.")
-        if type(keep_ratio) not in (int, float) or not 0 < keep_ratio <= 1:
-            raise ConfigError(f"keep_ratio is {keep_ratio!r}. Give a number above 0 and up to 1; 1 keeps every token.")
-        if type(bank_on_gpu) is not bool:
-            raise ConfigError(f"bank_on_gpu is {bank_on_gpu!r}. Give true or false.")
-        if type(max_area) is not int or max_area < 32 * 32:
-            raise ConfigError(f"max_area is {max_area!r}. Give a frame's area in pixels, such as 399360 for 832×480.")
+        check_options(WorldKV, locals())
         if device == "cpu":
             raise ConfigError("WorldKV runs only on CUDA. Set `gpus` to 1 or more.")
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from memtax.core.camera import hold_last
 from memtax.core.protocol import Request
+from memtax.models.upstream import without_position_noise
 
 BLOCK = 3
 """Latents generated at a time."""
@@ -16,8 +17,6 @@ RECENT = 6
 """Latents of the recent window, which upstream fixes."""
 INTRINSICS_SIZE = (832, 480)
 """Upstream reads intrinsics as pixels of an image this size, whatever size it generates."""
-STILL = 1e-3
-"""Metres. A camera that stays this close to its start only turns."""
 
 
 def padded_length(frames: int, window: int) -> int:
@@ -32,10 +31,7 @@ def padded_length(frames: int, window: int) -> int:
 
 def write_camera(folder: Path, request: Request, length: int) -> None:
     """Write `poses.npy` and `intrinsics.npy`, with `length` rows each. Upstream's axes and direction are ours."""
-    poses = hold_last(request.camera_to_world, length)
-    # Upstream scales the longest step to 1, so noise in the position would become motion at full speed.
-    if np.abs(poses[:, :3, 3]).max() < STILL:
-        poses[:, :3, 3] = 0
+    poses = without_position_noise(hold_last(request.camera_to_world, length))
     (fx, _, cx), (_, fy, cy), _ = request.intrinsics(*INTRINSICS_SIZE)
     np.save(folder / "poses.npy", poses)
     np.save(folder / "intrinsics.npy", np.tile([fx, fy, cx, cy], (length, 1)))
