@@ -10,8 +10,9 @@ import os
 from pathlib import Path
 from typing import BinaryIO
 
-from memtax.core.errors import unreadable
+from memtax.core.errors import InputError, unreadable
 from memtax.media import limits
+from memtax.media.animations import check_unmerged
 
 _MP4_BOXES = (b"ftyp", b"moov", b"mdat", b"moof", b"mfra", b"sidx", b"free", b"skip", b"wide")
 _SEGMENT, _CLUSTER, _VOID = 0x18538067, 0x1F43B675, 0xEC
@@ -38,7 +39,7 @@ def whole_container(path: Path) -> str:
             else:
                 raise limits.wrong_kind(path, head, "an mp4, mov, mkv, webm, avi or GIF video")
             file.seek(0)
-            walk(_Reader(file))
+            walk(_Reader(path, file))
     except _Broken as fault:
         raise limits.damaged(path, fault) from None
     except OSError as error:
@@ -49,7 +50,8 @@ def whole_container(path: Path) -> str:
 class _Reader:
     """Steps through a file, and raises at a step past its end."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, path: Path, file: BinaryIO) -> None:
+        self.path = path
         self._file = file
         self.size = os.fstat(file.fileno()).st_size
         self.position = 0
@@ -75,7 +77,9 @@ class _Reader:
 
 
 def _walk_mp4(reader: _Reader) -> None:
-    seen = set()
+    seen: set[bytes] = set()
+    dash = False
+    indexed_to = media_end = 0
     while reader.position + 8 <= reader.size:
         start = reader.position
         size, kind = reader.number(4), reader.take(4)
@@ -84,15 +88,41 @@ def _walk_mp4(reader: _Reader) -> None:
         payload = (start + size if size else reader.size) - reader.position
         if payload < 0 or (kind not in _MP4_BOXES and reader.position + payload > reader.size):
             break  # Some cameras append data of their own.
-        reader.skip(payload)
+        reader.need(payload)
+        end = reader.position + payload
+        if kind == b"ftyp":
+            dash = b"dash" in reader.take(min(payload, 256))
+        elif kind == b"sidx" and not seen & {b"moof", b"styp"}:
+            listed = _fragment_sizes(reader)
+            # Unless the brand says otherwise, an index of one fragment is that fragment's own, and others may follow.
+            if dash or len(listed) > 2:
+                indexed_to = max(indexed_to, end + sum(listed))
+        elif kind == b"mdat":
+            media_end = end
+        reader.position = end
         seen.add(kind)
     if b"moov" not in seen:
         raise _Broken("it has no index, as when its writer is stopped early")
-    if b"moof" in seen and b"mfra" not in seen:
-        raise _Broken(
-            "it is a fragmented mp4 without a closing index, so fragments may be missing "
-            "(if none is, `ffmpeg -i IN -c copy OUT.mp4` mends it)"
+    if b"mfra" in seen:
+        return
+    if indexed_to > reader.size:
+        raise _Broken(f"it ends at byte {reader.size:,}, but its fragments run to byte {indexed_to:,}")
+    if b"moof" in seen and (not indexed_to or indexed_to < media_end):
+        raise InputError(
+            f"{reader.path}: a fragmented mp4 with no index of all its fragments, so a whole file cannot be told from "
+            "one that was cut short. If it is whole, `ffmpeg -i IN -c copy OUT.mp4` makes a plain mp4 of it."
         )
+    if indexed_to > media_end:
+        raise reader.lost()
+
+
+def _fragment_sizes(reader: _Reader) -> list[int]:
+    """From a `sidx` box: the gap between it and its first fragment, then each fragment's size."""
+    width = 8 if reader.number(1) else 4
+    reader.skip(11 + width)
+    gap = reader.number(width)
+    reader.skip(2)
+    return [gap, *(reader.number(12) >> 64 & 0x7FFFFFFF for _ in range(reader.number(2)))]
 
 
 def _walk_matroska(reader: _Reader) -> None:
@@ -128,14 +158,21 @@ def _walk_gif(reader: _Reader) -> None:
         reader.skip(3 << (flags & 7) + 1 if flags & 0x80 else 0)
 
     skip_palette(reader.take(13)[10])
+    delays, delay = [], 0
     while (kind := reader.take(1)) != b";":
         if kind == b",":
             skip_palette(reader.take(9)[8])
+            delays.append(delay)
+            delay = 0
         elif kind != b"!":
             raise reader.lost()
-        reader.skip(1)
+        label = kind + reader.take(1)
         while size := reader.number(1):
-            reader.skip(size)
+            if label == b"!\xf9":
+                delay = 10 * int.from_bytes(reader.take(size)[1:3], "little")
+            else:
+                reader.skip(size)
+    check_unmerged(reader.path, delays, tick=10)
 
 
 def _walk_avi(reader: _Reader) -> None:

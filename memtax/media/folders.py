@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -36,6 +37,13 @@ def frame_files(folder: Path) -> list[Path]:
     return [folder / by_number[number][0] for number in numbers]
 
 
+def are_previews(images: Sequence[str], videos: Sequence[str]) -> bool:
+    """Whether images with these names are the thumbnails of the videos beside them, and no series of frames."""
+    stems = {name.rpartition(".")[0] for name in videos}
+    namesakes = sum(name.rpartition(".")[0] in stems for name in images)
+    return bool(videos) and (len(images) <= len(videos) or 2 * namesakes > len(images))
+
+
 def _image_names(folder: Path) -> list[str]:
     names, videos = [], []
     try:
@@ -52,8 +60,7 @@ def _image_names(folder: Path) -> list[str]:
         raise MissingInput(f"{folder}: no such folder. Check the path.") from None
     except OSError as error:
         raise unreadable(folder, error) from error
-    # One image beside a video is its thumbnail, and must not pass for a one-frame video.
-    if videos and len(names) < 2:
+    if are_previews(names, videos):
         raise InputError(f"{folder}: holds no series of frames. Name the video itself: {some(sorted(videos))}.")
     if not names:
         raise MissingInput(

@@ -1,4 +1,4 @@
-"""Still images, read as upright 8-bit RGB."""
+"""Still images and animations, read as upright 8-bit RGB."""
 
 from __future__ import annotations
 
@@ -17,9 +17,10 @@ from memtax.core.errors import InputError, unreadable
 from memtax.core.files import atomic
 from memtax.core.protocol import Frame
 from memtax.media import limits
+from memtax.media.animations import count_animation
 from memtax.media.folders import IMAGE_SUFFIXES
 
-__all__ = ["IMAGE_SUFFIXES", "image_size", "read_image", "resize", "write_image"]
+__all__ = ["IMAGE_SUFFIXES", "image_size", "read_animation", "read_image", "resize", "write_image"]
 
 # Pillow knows many more, and hands some of them to other programs.
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF")
@@ -52,6 +53,21 @@ def read_image(path: Path) -> Frame:
         return _decode(path, Image.open(file, formats=_FORMATS))
 
 
+def read_animation(path: Path) -> Iterator[Frame]:
+    """The frames of an animated WebP or PNG, each as a viewer composes it."""
+    count = count_animation(path)
+    with _opened(path) as file:
+        image = Image.open(file, formats=_FORMATS)
+        limits.check_size(path, *image.size)
+        image.verify()
+        image = Image.open(file, formats=_FORMATS)
+        # A PNG may start with a picture for viewers that cannot play it.
+        first = int(image.info.get("default_image", False))
+        for index in range(first, first + count):
+            image.seek(index)
+            yield _decode(path, image)
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[BinaryIO]:
     """The file, with whatever Pillow makes of it turned into a message."""
@@ -81,7 +97,10 @@ def _check(path: Path, file: BinaryIO) -> None:
         if b"\xff\xd9" not in file.read():
             raise limits.damaged(path, "its end marker is missing")
     elif getattr(image, "is_animated", False):
-        raise InputError(f"{path}: holds several pictures. Save them as a video, or as one file for each frame.")
+        raise InputError(
+            f"{path}: holds several pictures, where one is wanted. An animated WebP or PNG can be named as the video "
+            "itself. Otherwise save one file for each frame."
+        )
     image.verify()
 
 

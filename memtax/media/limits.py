@@ -13,6 +13,9 @@ MAX_FRAMES = 100_000
 MAX_IMAGE_BYTES = 2**30
 MAX_VIDEO_BYTES = 64 * 2**30
 
+PICKLE_SUFFIXES = (".pt", ".pth", ".pkl")
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".gz", ".xz", ".zst", ".7z", ".rar")
+
 
 def check_file(path: Path, most_bytes: int) -> None:
     """Refuse all but an ordinary file of a plausible size. Opening a pipe, for one, would wait for ever."""
@@ -57,4 +60,11 @@ def wrong_kind(path: Path, head: bytes, wanted: str) -> InputError:
     """For a file that starts with `head`, which no accepted format does."""
     if head.startswith(b"version http"):
         return InputError(f"{path}: a Git LFS pointer, not the file itself. Run `git lfs pull` in its repository.")
+    if path.suffix.lower() in PICKLE_SUFFIXES:
+        return InputError(
+            f"{path}: a PyTorch or pickle file, which memtax does not open. Save the frames as uint8 with "
+            '`numpy.save("video.npy", frames.cpu().numpy())`, or give the tensor to `memtax.score`.'
+        )
+    if path.suffix.lower() in ARCHIVE_SUFFIXES:
+        return InputError(f"{path}: an archive. Unpack it, and name the video or the folder of frames.")
     return InputError(f"{path}: not {wanted}, or its start is damaged. Convert it to one of these, or copy it again.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,8 +15,10 @@ import PIL
 
 from memtax.core.errors import InputError
 from memtax.core.protocol import Frame
+from memtax.media.animations import count_animation, is_animation
+from memtax.media.array_files import ARRAY_SUFFIXES, count_array, read_array
 from memtax.media.folders import IMAGE_SUFFIXES, frame_files
-from memtax.media.images import image_size, read_image
+from memtax.media.images import image_size, read_animation, read_image
 from memtax.media.video import count_video, hdr_curve, lazy_video
 
 
@@ -37,7 +39,7 @@ class Trimmed:
 
 
 Source = Path | tuple[Path, ...] | InMemory | Trimmed
-"""A path is a video, a frame folder or a single image. A tuple is image files in order."""
+"""A path is a video, an animation, a NumPy file, a frame folder or a single image. A tuple is image files in order."""
 
 
 @dataclass(frozen=True)
@@ -115,14 +117,17 @@ def _reader(source: Source) -> _Reader:
         frames = source.frames
         if not len(frames):
             raise InputError(f"{source.name}: has no frames. Give at least one.")
-        # Copies, so that nothing downstream can change the caller's array, or finds it read-only.
-        return _Reader(lambda: (frame.copy for frame in frames), lambda: len(frames))
+        return _Reader(partial(_copies, frames), partial(len, frames))
     if isinstance(source, tuple):
         if not source:
             raise InputError("The list of frames is empty. Give at least one image.")
         return _Reader(partial(_lazy_images, source), partial(len, source), partial(image_size, source[0]))
     if os.path.isdir(source):  # noqa: PTH112 (Path.is_dir raises on a path that it may not look at)
         return _reader(tuple(frame_files(source)))
+    if source.suffix.lower() in ARRAY_SUFFIXES:
+        return _Reader(lambda: _copies(read_array(source)), partial(count_array, source))
+    if is_animation(source):
+        return _Reader(lambda: _copies(read_animation(source)), partial(count_animation, source))
     if source.suffix.lower() in IMAGE_SUFFIXES:
         return _reader((source,))
     return _Reader(partial(lazy_video, source), partial(count_video, source), hdr=partial(hdr_curve, source))
@@ -131,6 +136,12 @@ def _reader(source: Source) -> _Reader:
 def _first_frames(reader: _Reader, count: int) -> Generator[Callable[[], Frame], None, None]:
     with closing(reader.frames()) as frames:
         yield from islice(frames, count)
+
+
+def _copies(frames: Iterable[Frame]) -> Generator[Callable[[], Frame], None, None]:
+    """A copy is contiguous and writable, and changing it leaves a caller's array as it was."""
+    for frame in frames:
+        yield frame.copy
 
 
 def _lazy_images(paths: tuple[Path, ...]) -> Generator[Callable[[], Frame], None, None]:

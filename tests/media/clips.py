@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 from memtax.core.errors import InputError
 from memtax.media.read import count_frames, frame_size, read_frames
@@ -93,6 +94,13 @@ def encode(
 
 def encode_exact(path, frames, **settings):
     return encode(path, frames, "libx264rgb", "rgb24", **settings)
+
+
+def animate(path, frames, duration=60, **options):
+    """A GIF, a lossless WebP or a PNG, as Pillow writes them."""
+    first, *rest = map(Image.fromarray, frames)
+    first.save(path, save_all=True, append_images=rest, duration=duration, lossless=True, **options)
+    return path
 
 
 def with_sound(container, _stream=None):

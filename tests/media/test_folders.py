@@ -41,7 +41,7 @@ def test_frames_come_in_the_order_of_their_numbers(tmp_path, pattern, start):
 
 def test_other_files_are_passed_over(tmp_path):
     fill(tmp_path, ["0.png", "1.PNG", "2.jpg"])
-    for name in (".DS_Store", "._0.png", "._3.png", "Thumbs.db", "input.png", "poses.json", "preview.mp4"):
+    for name in (".DS_Store", "._0.png", "._3.png", "Thumbs.db", "input.png", "poses.json", "preview.mp4", "1.mp4"):
         (tmp_path / name).write_bytes(b"\0\5\26\7")
     (tmp_path / "3.png").mkdir()
     assert np.array_equal(read_all(tmp_path), CLEAN[:3])
@@ -65,6 +65,9 @@ def test_a_folder_of_one_frame(tmp_path):
         (["still.png"], "no frame numbers"),
         (["input.png", "video.mp4"], "Name the video itself: video.mp4"),
         (["0.png", "video.mp4"], "Name the video itself: video.mp4"),
+        (["take_1.png", "take_2.png", "take_1.mp4", "take_2.mp4"], "itself: take_1.mp4, take_2.mp4"),
+        (["take_1.png", "take_2.png", "take_3.png", "take_1.mp4", "take_2.mp4"], "itself: take_1.mp4, take_2.mp4"),
+        (["thumb_1.jpg", "thumb_2.jpg", "a.mp4", "b.webm"], "itself: a.mp4, b.webm"),
         (["video.mp4"], "Name the video itself: video.mp4"),
         ([".hidden.png"], "holds no frames"),
     ],

@@ -134,7 +134,7 @@ def test_a_png_s_checksum_is_checked(tmp_path):
 @pytest.mark.parametrize("suffix", ["png", "webp", "tif"])
 def test_an_animation_is_not_taken_for_its_first_frame(tmp_path, suffix):
     path = save(tmp_path / f"clip.{suffix}", CLEAN, save_all=True, append_images=[Image.fromarray(255 - CLEAN)])
-    assert_refused(path, "several pictures")
+    assert_refused(path, "several pictures", read_image)
 
 
 @pytest.mark.parametrize("name", ["file.png", "file.mp4"])

@@ -11,13 +11,14 @@ from memtax.core.errors import InputError
 from memtax.media import video
 from memtax.media.containers import whole_container
 from memtax.media.read import count_frames, read_frames
-from tests.media.clips import assert_refused, encode, noise, read_all, scene, to_yuv, with_sound
+from tests.media.clips import assert_refused, encode, encode_exact, noise, read_all, scene, to_yuv, with_sound
 
 FORMS = {
     "plain.mp4": {},
     "faststart.mp4": {"muxer": {"movflags": "faststart"}},
     "sound.mov": {"muxer": {"movflags": "faststart"}, "prepare": with_sound},
     "fragments.mp4": {"muxer": {"movflags": "frag_every_frame+empty_moov"}},
+    "dash.mp4": {"muxer": {"movflags": "dash+global_sidx+skip_trailer"}, "options": {"g": "2"}},
     "hevc.mkv": {"codec": "libx265"},
     "ffv1.mkv": {"codec": "ffv1"},
     "vp9.webm": {"codec": "libvpx-vp9"},
@@ -38,6 +39,11 @@ def any_machine(request, monkeypatch):
     monkeypatch.setattr(video, "_decoder_threads", lambda: request.param)
 
 
+def cause(name):
+    """A fragmented mp4 that has lost its index looks like one that never had any."""
+    return "truncated or damaged" + "|cannot be told from one that was cut short" * (name == "fragments.mp4")
+
+
 def packet_spans(path):
     with av.open(path) as container:
         return [(packet.pos, packet.pos + packet.size) for packet in container.demux(video=0) if packet.size]
@@ -50,8 +56,30 @@ def test_a_cut_is_an_error_never_a_shorter_video(whole, tmp_path, name):
     cuts = {*range(12, len(data), 61), *np.ravel(packet_spans(whole[name])), len(data) - 1} - {0, len(data)}
     for cut in cuts:
         (tmp_path / name).write_bytes(data[:cut])
-        assert_refused(tmp_path / name, "truncated or damaged")
-        assert_refused(tmp_path / name, "truncated or damaged", count_frames)
+        assert_refused(tmp_path / name, cause(name))
+        assert_refused(tmp_path / name, cause(name), count_frames)
+
+
+@pytest.mark.parametrize("sound", [None, with_sound])
+@pytest.mark.parametrize(
+    ("flags", "group"), [("dash", "2"), ("dash", "99"), ("frag_keyframe+empty_moov+default_base_moof", "2")]
+)
+def test_an_index_in_front_shows_that_fragments_are_whole(tmp_path, flags, group, sound):
+    muxer = {"movflags": f"{flags}+global_sidx+skip_trailer"}
+    path = encode_exact(tmp_path / "clip.mp4", noise(6), muxer=muxer, options={"g": group}, prepare=sound)
+    assert np.array_equal(read_all(path), noise(6))
+    data = path.read_bytes()
+    path.write_bytes(data[: data.rindex(b"moof") - 4])
+    assert_refused(path, "truncated or damaged", count_frames)
+
+
+@pytest.mark.parametrize("flags", ["dash", "frag_keyframe+empty_moov"])
+def test_fragments_without_an_index_are_not_called_damaged(tmp_path, flags):
+    path = encode(tmp_path / "clip.mp4", scene(6), muxer={"movflags": f"{flags}+skip_trailer"}, options={"g": "2"})
+    data = path.read_bytes()
+    for end in (len(data), packet_spans(path)[1][1]):
+        path.write_bytes(data[:end])
+        assert_refused(path, r"mp4: a fragmented mp4 with no index.*-c copy")
 
 
 def test_a_cut_inside_media_data_that_states_no_size(whole, tmp_path):
@@ -70,7 +98,7 @@ def test_a_download_whose_second_half_is_still_zeros(whole, tmp_path, name, any_
     data = whole[name].read_bytes()
     cut = packet_spans(whole[name])[3][0]
     (tmp_path / name).write_bytes(data[:cut].ljust(len(data), b"\0"))
-    assert_refused(tmp_path / name, "truncated or damaged")
+    assert_refused(tmp_path / name, cause(name))
 
 
 @pytest.mark.parametrize(
@@ -85,7 +113,7 @@ def test_a_writer_that_was_stopped(tmp_path, suffix, muxer):
             container.mux(stream.encode(to_yuv(pixels, "yuv420p")))
         stopped = shutil.copy(path, tmp_path / f"stopped.{suffix}")
     assert stopped.stat().st_size > path.stat().st_size / 3
-    assert_refused(stopped, "truncated or damaged", count_frames)
+    assert_refused(stopped, cause("fragments.mp4" if "movflags" in muxer else path.name), count_frames)
 
 
 @pytest.mark.parametrize("frame", [0, 2, -1])
