@@ -8,12 +8,13 @@ from typing import Annotated
 import typer
 
 from memtax import __version__
-from memtax.cli import clean, compare, doctor, init, report, score, submit, subset, summarize
+from memtax.cli import clean, compare, doctor, download, init, report, score, submit, subset, summarize
 from memtax.core.errors import MemtaxError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(init.init)
 app.command()(doctor.doctor)
+app.command()(download.download)
 app.command()(subset.subset)
 app.command()(score.score)
 app.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})(submit.submit)

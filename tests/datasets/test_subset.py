@@ -6,6 +6,8 @@ from typer.testing import CliRunner
 
 from memtax.cli.subset import subset as command
 from memtax.core.errors import ConfigError, InputError, MissingInput
+from memtax.datasets.casm import subset as drawing
+from memtax.datasets.casm.files import SCENE_INDEX, write_scene_index
 from memtax.datasets.casm.samplelist import Entry, read_sample_list
 from memtax.datasets.casm.subset import subset
 from memtax.datasets.casm.suite import list_casm
@@ -37,6 +39,40 @@ def test_replays_start_only_where_all_their_frames_are(tmp_path, casm):
     assert {entry.id for entry in drawn(tmp_path, casm=casm, a=0, d=2)} == {"D_Port_0_start10", "D_Port_0_start11"}
     with pytest.raises(MissingInput, match="frames for 2 samples of task D, not 6"):
         drawn(tmp_path, casm=casm)
+
+
+def test_a_draw_says_when_a_full_download_would_give_another(tmp_path, casm, monkeypatch):
+    def notes(root):
+        return " ".join(subset(tmp_path / "list.jsonl", casm=root, a=4, d=0, force=True).notes)
+
+    for scenes, frames, partial in ((5, 20, True), (4, 21, True), (4, 20, False)):
+        monkeypatch.setattr(drawing, "SCENES", scenes)
+        monkeypatch.setattr(drawing, "SCENE_FRAMES", frames)
+        assert ("not the list that a full download gives" in notes(casm)) == partial
+
+    casm_scene(tmp_path, "Town_0", [3])
+    write_scene_index(tmp_path, {"Town_0": range(20), "Port_0": range(20)})
+    assert "The draw is from the whole dataset" in notes(tmp_path)
+
+
+@pytest.mark.parametrize("index", ["[]", '{"Town_0": 20}', '{"Town_0": [[0, 1.5]]}', '{"Town_0": [[0, 9999999999]]}'])
+def test_a_damaged_scene_index_is_not_replaced_by_the_frames_on_disk(tmp_path, index):
+    casm_scene(tmp_path, "Town_0", [3])
+    put(tmp_path / SCENE_INDEX, index)
+    with pytest.raises(InputError, match="Write it again with `memtax download casm --scenes`"):
+        drawn(tmp_path, casm=tmp_path, a=1, d=0)
+
+
+@pytest.mark.parametrize("level", ["", "Context-as-Memory-Dataset"])
+@pytest.mark.parametrize(("ending", "hint"), [("_part_aa", "`cat Context-as-Memory-Dataset_"), (".zip", "Run `unzip")])
+def test_a_folder_that_holds_only_the_archive_gets_a_hint(tmp_path, level, ending, hint):
+    put(tmp_path / "casm" / level / f"Context-as-Memory-Dataset{ending}")
+    samples = put(tmp_path / "a.jsonl", '{"mode": "A", "scene": "Town_0", "start_frame": 3}')
+    for use in (lambda: drawn(tmp_path, casm=tmp_path / "casm"), lambda: list_casm(tmp_path / "casm", samples)):
+        with pytest.raises(MissingInput, match=f"{hint}.*memtax download casm"):
+            use()
+    casm_scene(tmp_path / "casm" / "Context-as-Memory-Dataset", "Town_0", [3])
+    assert len(list_casm(tmp_path / "casm", samples).samples) == 1
 
 
 def test_open_domain_images_move_with_their_list(tmp_path):

@@ -1,10 +1,12 @@
-"""The files of the Context-as-Memory dataset: its folders, captions and Unreal Engine poses."""
+"""The files of the Context-as-Memory dataset: its folders, scene index, captions and Unreal Engine poses."""
 
 from __future__ import annotations
 
 import math
+import os
 import re
 import reprlib
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +15,16 @@ from numpy.typing import NDArray
 
 from memtax.core.camera import Poses, yaw_poses
 from memtax.core.errors import InputError, MissingInput, some
+from memtax.core.files import write_json
 from memtax.core.text import read_json, read_text
 from memtax.datasets.casm.samplelist import frame_number
-from memtax.datasets.disk import cached, subfolders
+from memtax.datasets.disk import cached, children, subfolders
 from memtax.media.limits import MAX_FRAMES
 
 ARCHIVE_NAME = "Context-as-Memory-Dataset"
+SCENES, SCENE_FRAMES = 100, 7601
+SCENE_INDEX = "memtax-scenes.json"
+"""What `memtax download casm` found in the archive: for each scene, the first and last of each run of frames."""
 MAX_TILT_DEG = 1e-3
 
 _ACTOR = "CineCameraActor"
@@ -28,11 +34,70 @@ _CAPTION = re.compile(
 
 
 def dataset_root(root: Path) -> Path:
-    """The folder that holds `frames/`. Unpacking the archive often leaves it one level down."""
+    """The folder that holds `frames/`, or will once they are downloaded."""
     if not root.is_dir():
         raise MissingInput(f"{root}: no such folder. Name the folder that holds CASM's frames/ and jsons/.")
-    levels = (root, root / ARCHIVE_NAME, root / root.name)
-    return next((level for level in levels if (level / "frames").is_dir()), root)
+    level = unpacked_level(root)
+    if not (level / "frames").is_dir() and not (level / SCENE_INDEX).exists():
+        _refuse_packed(root)
+    return level
+
+
+def unpacked_level(root: Path) -> Path:
+    """Unpacking the archive often leaves the dataset one level down."""
+    marks = [level / name for name in ("frames", SCENE_INDEX) for level in _levels(root)]
+    return next((mark.parent for mark in marks if os.path.exists(mark)), root)  # noqa: PTH110 (Path.exists may raise)
+
+
+def is_part(name: str) -> bool:
+    """Whether a file of this name is a slice of the dataset's zip file."""
+    return name.startswith(f"{ARCHIVE_NAME}_") and "/" not in name
+
+
+def _levels(root: Path) -> tuple[Path, ...]:
+    return root, root / ARCHIVE_NAME, root / root.name
+
+
+def _refuse_packed(root: Path) -> None:
+    whole = f"{ARCHIVE_NAME}.zip"
+    for level in _levels(root):
+        if (level / whole).is_file():
+            holds, fix = whole, f"Run `unzip {whole}` there"
+        elif parts := [path.name for path in children(level) if is_part(path.name) and path.is_file()]:
+            holds = f"parts of the archive ({some(parts, 2)})"
+            fix = f"Join and unpack them there, with `cat {ARCHIVE_NAME}_* > {whole} && unzip {whole}`"
+        else:
+            continue
+        raise MissingInput(
+            f"{level}: has no frames/, only {holds}. {fix}, or fetch just what a sample list needs with "
+            "`memtax download casm`."
+        )
+
+
+def write_scene_index(root: Path, scenes: Mapping[str, Iterable[int]]) -> None:
+    index = {}
+    for scene in sorted(scenes):
+        frames = set(scenes[scene])
+        firsts, lasts = (sorted(frame for frame in frames if frame + step not in frames) for step in (-1, 1))
+        index[scene] = list(zip(firsts, lasts, strict=True))
+    write_json(root / SCENE_INDEX, index)
+
+
+def read_scene_index(root: Path) -> dict[str, list[int]]:
+    """The frames of each scene of the whole dataset, in the order of `scene_names`."""
+    path = root / SCENE_INDEX
+    index = read_json(path)
+    try:
+        if any(not 0 <= first <= last < MAX_FRAMES for runs in index.values() for first, last in runs):
+            raise ValueError
+        return {
+            scene: sorted({frame for first, last in index[scene] for frame in range(first, last + 1)})
+            for scene in sorted(index)
+        }
+    except (AttributeError, TypeError, ValueError):
+        raise InputError(
+            f"{path}: not an index of scenes. Write it again with `memtax download casm --scenes`."
+        ) from None
 
 
 def scene_names(root: Path) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import random
 import re
+import shlex
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -16,7 +17,15 @@ from memtax.core.errors import ConfigError, InputError, MissingInput, some
 from memtax.core.files import user_path
 from memtax.core.protocol import TASKS, modes_of
 from memtax.core.text import check_name, read_text
-from memtax.datasets.casm.files import dataset_root, frame_path, scene_names
+from memtax.datasets.casm.files import (
+    SCENE_FRAMES,
+    SCENE_INDEX,
+    SCENES,
+    dataset_root,
+    frame_path,
+    read_scene_index,
+    scene_names,
+)
 from memtax.datasets.casm.recover import recover_entries
 from memtax.datasets.casm.samplelist import Entry, dataset_entry, write_sample_list
 from memtax.datasets.disk import children
@@ -37,7 +46,7 @@ class Subset:
     counts: dict[str, int]
     """How many samples each task has."""
     notes: list[str]
-    """What was left out or could not be recovered."""
+    """What was drawn from, left out or could not be recovered."""
 
 
 def subset(
@@ -55,7 +64,8 @@ def subset(
     """Write a CASM sample list to `out`, which is replaced only with `force`.
 
     From the dataset at `casm`, `a` revisits (8 by default) and `d` replays (6) are drawn across environments and
-    scenes. The same seed and download give the same list, and a higher count only adds samples.
+    scenes. The same seed and download give the same list, and a higher count only adds samples. A folder
+    that `memtax download casm` wrote stands for the whole dataset, whatever frames it holds.
     Each image in the folder `ov` is an OV sample. Its prompt is the .txt file of its name, else `ov_prompt`, else
     the folder's prompt.txt. `from_results` names a res_casm_test_* folder, whose samples are listed in place of a
     draw; `ov` then supplies the images that it lacks.
@@ -87,11 +97,12 @@ def subset(
                 f"or one {SHARED_PROMPT} for all, or give --ov-prompt."
             )
         entries = list(images)
-        if casm:
-            root = dataset_root(user_path(casm))
-            for mode, count in (DEFAULT_COUNTS | counts).items():
-                entries += _draw(root, mode, count, seed)
         notes = [] if ov else ["There are no OV samples. To add some, give --ov with a folder of images."]
+        if casm:
+            scenes = _Scenes(dataset_root(user_path(casm)))
+            for mode, count in (DEFAULT_COUNTS | counts).items():
+                entries += _draw(scenes, mode, count, seed)
+            notes += scenes.notes(path)
     _check_ids(entries, path)
     write_sample_list(path, sorted(entries, key=lambda entry: modes_of("casm").index(entry.mode)))
     return Subset(path, {mode: sum(entry.mode == mode for entry in entries) for mode in modes_of("casm")}, notes)
@@ -119,30 +130,59 @@ def _open_domain(folder: Path, prompt: str | None) -> list[Entry]:
     return entries
 
 
-def _draw(root: Path, mode: str, count: int, seed: int) -> list[Entry]:
+class _Scenes:
+    """What a draw chooses from: the scene index where there is one, and otherwise the frames on disk."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.indexed = (root / SCENE_INDEX).exists()
+        self.source = root / (SCENE_INDEX if self.indexed else "frames")
+        self._frames = read_scene_index(root) if self.indexed else {}
+        self.names = list(self._frames) if self.indexed else scene_names(root)
+
+    def frames(self, scene: str) -> list[int]:
+        """A scene's folder is read when it is first asked for."""
+        if scene not in self._frames:
+            names = {path.name for path in children(self.root / "frames" / scene)}
+            numbers = {int(name[:-4]) for name in names if re.fullmatch(r"[0-9]+\.png", name)}
+            self._frames[scene] = sorted(n for n in numbers if frame_path(self.root, scene, n).name in names)
+        return self._frames[scene]
+
+    def notes(self, sample_list: Path) -> list[str]:
+        command = ["memtax", "download", "casm", "--to", str(self.root)]
+        if self.indexed:
+            fetch = shlex.join([*command, "--samples", str(sample_list)])
+            return [f"The draw is from the whole dataset, as {self.source} lists it. To fetch its frames: {fetch}"]
+        if len(self.names) < SCENES or any(len(frames) < SCENE_FRAMES for frames in self._frames.values()):
+            return [
+                f"{self.source} holds only part of CASM, so this is not the list that a full download gives. "
+                f"For that one, first run: {shlex.join([*command, '--scenes'])}"
+            ]
+        return []
+
+
+def _draw(scenes: _Scenes, mode: str, count: int, seed: int) -> list[Entry]:
     """Environments take turns, and so do the scenes of each, so that a short list is as varied as it can be."""
     environments = defaultdict(list)
-    for scene in _shuffled(scene_names(root), f"{seed}:{mode}"):
-        environments[re.sub(r"_[0-9]+$", "", scene)].append(_entries_in(root, scene, mode, seed))
-    scenes = _in_turn(environments.values())
-    entries = list(islice(_in_turn(scenes), count))
+    for scene in _shuffled(scenes.names, f"{seed}:{mode}"):
+        environments[re.sub(r"_[0-9]+$", "", scene)].append(_entries_in(scenes, scene, mode, seed))
+    entries = list(islice(_in_turn(_in_turn(environments.values())), count))
     if len(entries) < count:
+        more = "" if scenes.indexed else ", unpack more scenes, or run `memtax download casm --scenes`"
         raise MissingInput(
-            f"{root / 'frames'}: has the frames for {len(entries)} samples of task {mode}, not {count}. "
-            f"Unpack more scenes, or lower --{mode.lower()}."
+            f"{scenes.source}: has the frames for {len(entries)} samples of task {mode}, not {count}. "
+            f"Lower --{mode.lower()}{more}."
         )
     return entries
 
 
-def _entries_in(root: Path, scene: str, mode: str, seed: int) -> Iterator[Entry]:
-    """Every sample that the scene's frames allow, in a seeded order. The folder is read when the first is asked for."""
-    names = {path.name for path in children(root / "frames" / scene)}
-    numbers = {int(name[:-4]) for name in names if re.fullmatch(r"[0-9]+\.png", name)}
-    frames = sorted(number for number in numbers if frame_path(root, scene, number).name in names)
+def _entries_in(scenes: _Scenes, scene: str, mode: str, seed: int) -> Iterator[Entry]:
+    """Every sample that the scene's frames allow, in a seeded order."""
+    frames = scenes.frames(scene)
     span = 0 if TASKS[mode].closure else TASKS[mode].frames - 1
     starts = [first for first, last in zip(frames, frames[span:], strict=False) if last - first == span]
     for start in _shuffled(starts, f"{seed}:{mode}:{scene}"):
-        yield dataset_entry(mode, check_name(scene, root / "frames"), start)
+        yield dataset_entry(mode, check_name(scene, scenes.source), start)
 
 
 def _shuffled(items: list[T], seed: str) -> list[T]:

@@ -1,0 +1,1 @@
+"""Fetching the paper's results, the datasets and the baselines' weights from Hugging Face."""
