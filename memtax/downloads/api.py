@@ -95,14 +95,10 @@ def carry_out(plan: Plan, folder: Path, *, dry_run: bool = False) -> Download:
     missing = plan.missing()
     size, needed = sum(plan.sizes.values()), sum(missing)
     free = _free_space(folder)
-    print(
-        *(f"From {source}" for source in plan.sources),
-        f"Into {folder}, which has {decimal(free)} free",
-        f"To fetch: {len(missing):,} of {len(plan.sizes):,} files, {decimal(needed)} of {decimal(size)}",
-        sep="\n",
-        file=sys.stderr,
-        flush=True,
-    )
+    lines = [*(f"From {source}" for source in plan.sources), f"Into {folder}, which has {decimal(free)} free"]
+    if plan.sizes:
+        lines.append(f"To fetch: {len(missing):,} of {len(plan.sizes):,} files, {decimal(needed)} of {decimal(size)}")
+    print("\n".join(lines), file=sys.stderr, flush=True)
     if needed > free:
         raise DownloadError(
             f"{folder}: the download needs {decimal(needed)}, and the disk has {decimal(free)} free. "

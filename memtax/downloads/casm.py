@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
+import sys
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
@@ -32,6 +33,7 @@ def plan_casm(folder: Path, sample_list: Path | None) -> Plan:
         raise DownloadError(
             f"{repository}: has no parts named {ARCHIVE_NAME}_*, only {some(repository.files)}. Download it by hand."
         )
+    print("Reading the archive's directory, which is fetched once (about 0.2 GB)", file=sys.stderr, flush=True)
     archive = SplitZip(repository, parts)
     members = {_TOP.sub("", member.filename, count=1): member for member in archive.members}
     scenes = defaultdict(list)

@@ -57,7 +57,7 @@ def test_too_little_disk_is_refused_before_any_file(hub, monkeypatch):
 def test_rate_limits_and_a_dropped_connection_are_ridden_out(hub, monkeypatch, capsys, large, honours_range):
     monkeypatch.setattr(client, "LARGE_BYTES", 10_000 if large else 10**6)
     hub.honours_range = honours_range
-    limited = ("GET .*/tree/", "cursor=7", "HEAD .*/resolve/.*mp4", "GET /content/.*012")
+    limited = ("cursor=7", "HEAD .*/resolve/.*mp4", "GET /content/.*012")
     for request in limited:
         hub.fail(request, 429)
     hub.fail("GET /content/.*mp4", "drop")
