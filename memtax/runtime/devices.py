@@ -1,33 +1,37 @@
-"""Which GPUs a run may use. Nothing here starts CUDA."""
+"""Which GPUs a run may use, and what nvidia-smi knows of them. Nothing here starts CUDA."""
 
 from __future__ import annotations
 
 import itertools
 import os
+import re
 import subprocess
+from dataclasses import dataclass, field
 from functools import cache
+from xml.etree import ElementTree
 
 from memtax.core.errors import ConfigError
 
 
+@dataclass
+class _Card:
+    uuid: str
+    index: str
+    model: str
+    in_mig_mode: bool
+    instances: dict[str, str] = field(default_factory=dict)
+    """The index on this card of each MIG instance, by its UUID."""
+
+
 def allotted_gpus() -> tuple[str, ...]:
-    """The entries of the inherited CUDA_VISIBLE_DEVICES, as given, or every GPU where it is unset."""
+    """The entries of the inherited CUDA_VISIBLE_DEVICES, as given, or every GPU and MIG instance where it is unset."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is None:
-        return _installed_gpus()
+        # UUIDs, because nvidia-smi and CUDA may number the same cards differently.
+        return tuple(_devices())
     # CUDA itself stops at the first entry that names no device, such as -1.
     entries = (entry.strip() for entry in visible.split(","))
     return tuple(dict.fromkeys(itertools.takewhile(lambda e: e.isdigit() or e.startswith(("GPU-", "MIG-")), entries)))
-
-
-@cache
-def _installed_gpus() -> tuple[str, ...]:
-    # UUIDs, because nvidia-smi and CUDA may number the same cards differently.
-    command = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-    try:
-        return tuple(subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout.split())
-    except (OSError, subprocess.SubprocessError):
-        return ()
 
 
 def require_gpus(method: str, count: int) -> None:
@@ -39,3 +43,85 @@ def require_gpus(method: str, count: int) -> None:
             f"{method} needs {count} GPU{'s' * (count > 1)}, but {source} {len(found)}. Run it where it has enough, "
             f"or change `gpus` under [methods.{method}]. For a CPU model, set it to 0."
         )
+
+
+def card_identity(gpu: str) -> str:
+    """The UUID of the card or MIG instance that an allotted entry names. The entry itself where that cannot be told."""
+    if gpu.isdecimal():
+        found = _in_cuda_order()[int(gpu) :][:1]
+    elif by_ids := re.fullmatch(r"MIG-(GPU-[\w-]+)/(\d+)/(\d+)", gpu):
+        found = _instances_with_ids(*by_ids.groups())
+    else:
+        found = [uuid for uuid in _devices() if uuid.startswith(gpu)]
+    return found[0] if len(found) == 1 else gpu
+
+
+def card_memory(gpu: str) -> tuple[float, float] | None:
+    """The total and free GiB of an allotted entry at this moment, or None where they cannot be told."""
+    uuid = card_identity(gpu)
+    card = _devices().get(uuid)
+    if card is None:
+        return None
+    part = f"mig_devices/mig_device[index='{card.instances[uuid]}']" if card.instances else "."
+    report = _report(card)
+    total, free = (
+        re.fullmatch(r"(\d+) MiB", report.findtext(f"gpu/{part}/fb_memory_usage/{name}", ""))
+        for name in ("total", "free")
+    )
+    return (int(total[1]) / 1024, int(free[1]) / 1024) if total and free else None
+
+
+def _devices() -> dict[str, _Card]:
+    """What CUDA can run on, by UUID. Whole cards come first, because only they can share one model."""
+    whole = {card.uuid: card for card in _cards() if not card.in_mig_mode}
+    return whole | {uuid: card for card in _cards() for uuid in card.instances}
+
+
+def _in_cuda_order() -> list[str]:
+    """The devices as CUDA numbers them. Empty where nvidia-smi's order may be another."""
+    cards, devices = _cards(), list(_devices())
+    by_bus = os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID" or len({card.model for card in cards}) == 1
+    plain = all(card.index == str(place) and not card.in_mig_mode for place, card in enumerate(cards))
+    return devices if (by_bus and plain) or len(cards) == len(devices) == 1 else []
+
+
+def _instances_with_ids(card_uuid: str, gpu_instance: str, compute_instance: str) -> list[str]:
+    path = f"gpu/mig_devices/mig_device[gpu_instance_id='{gpu_instance}'][compute_instance_id='{compute_instance}']"
+    return [
+        uuid
+        for uuid, card in _devices().items()
+        if card.uuid.startswith(card_uuid) and card.instances
+        if card.instances[uuid] == _report(card).findtext(f"{path}/index")
+    ]
+
+
+@cache
+def _cards() -> list[_Card]:
+    # Only `-L` has the instances' UUIDs, and it shows a card in MIG mode that has no instance as a whole one.
+    modes = _nvidia_smi("--query-gpu=uuid,mig.mode.current", "--format=csv,noheader")
+    line = r"(?:(\d+): (.*)\(UUID: )?((?:GPU|MIG)-[\w/-]+)\)?$"
+    cards: list[_Card] = []
+    for index, model, uuid in re.findall(line, _nvidia_smi("-L"), re.MULTILINE):
+        if uuid.startswith("GPU-"):
+            cards.append(_Card(uuid, index, model, in_mig_mode=f"{uuid}, Enabled" in modes))
+        elif cards:
+            cards[-1].in_mig_mode = True
+            cards[-1].instances[uuid] = index
+    return cards
+
+
+def _report(card: _Card) -> ElementTree.Element:
+    """A card's full report, because `--query-gpu` knows nothing of MIG instances."""
+    try:
+        return ElementTree.fromstring(_nvidia_smi("-q", "-x", "-i", card.uuid))
+    except ElementTree.ParseError:
+        return ElementTree.Element("unreadable")
+
+
+def _nvidia_smi(*arguments: str) -> str:
+    """Its output, whatever its exit status: with one card dead it fails, and still lists the others."""
+    command = ["nvidia-smi", *arguments]
+    try:
+        return subprocess.run(command, capture_output=True, errors="replace", check=False, timeout=120).stdout
+    except (OSError, subprocess.SubprocessError):
+        return ""
