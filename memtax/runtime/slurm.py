@@ -1,31 +1,56 @@
-"""Running commands as a Slurm array that survives pre-emption."""
+"""Running commands as a Slurm array that resumes when it is requeued."""
 
 from __future__ import annotations
 
+import os
+import re
 import shutil
 import signal
 import subprocess
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from memtax.core.errors import ConfigError, MemtaxError
+
+Options = Mapping[str, str | bool]
+"""sbatch's options by their long names. A flag is True."""
 
 _MOST_REQUEUES = 1000
 _LONGEST_GRACE_S = 600
 _LONGEST_POLL_S = 30
 _MOST_FAILED_POLLS = 120
+# A new job's reason is provisional until the scheduler has seen it, which it does once a minute by default.
+_SETTLED_AFTER_S = 90
+
+_GPU_COUNTS = ("gpus", "gpus-per-node", "gpus-per-socket", "gpus-per-task")
+_SET_BY_SUBMITIT = ("output", "error", "open-mode", "signal")
+_VARIABLE_OF = {"array": "array-inx", "mem": "mem-per-node", "time": "timelimit"}
+_WAY_TO_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
+
+# Reasons that no waiting clears, each with its fix. A limit for a user, an account or a group clears as other jobs
+# end, PartitionNodeLimit also stands for drained nodes, and a hold can be released.
+_NEVER = {
+    r"PartitionTimeLimit|(QOS|Assoc)MaxWallDurationPerJobLimit": "Lower --time: a shard resumes after its limit",
+    r"(QOS|Assoc)Max\w+Per(Job|JobLimit|Node)|MaxMemPerLimit": "Ask for fewer GPUs or CPUs, or less memory or time",
+    r"QOSMin\w+": "Ask for at least what the QOS demands, such as one GPU",
+    r"BadConstraints|PartitionConfig": "Ask for what one node of the partition has, or choose another partition",
+    r"AccountNotAllowed|QOSNotAllowed": "Choose an account and a QOS that the partition allows",
+    r"DependencyNeverSatisfied": "Remove the dependency",
+    r"ReservationDeleted": "Remove the reservation",
+}
 
 
-class Task:
-    """One element of the array. submitit requeues it on pre-emption or at its time limit, and it starts again."""
+class Requeueable:
+    """Runs one command of the array. On Slurm's warning signal submitit requeues it, and it starts again."""
 
     def __call__(self, command: list[str], cwd: str) -> int:
         status = subprocess.run(command, cwd=cwd, check=False).returncode
         if -status in (signal.SIGTERM, signal.SIGUSR2):
-            # Slurm signals every process of a task that it is about to end. To return now would look like finishing.
+            # Slurm signals every process of a job that it is about to end. To return now would look like finishing.
             time.sleep(_LONGEST_GRACE_S)
         return status
 
@@ -35,8 +60,21 @@ class Task:
         return submitit.helpers.DelayedSubmission(self, *arguments)
 
 
-def submit_array(commands: Sequence[list[str]], logs: Path, minutes: int, sbatch: Mapping[str, str | bool]) -> str:
-    """Queue the commands with these sbatch options, and return the array's job id."""
+def sbatch_options(count: int, minutes: int, gpus: int, chosen: Options) -> Options:
+    """The options of an array of `count` commands. GPUs that `chosen` asks for take the place of `gpus`."""
+    options: dict[str, str | bool] = {"job-name": "memtax", "time": str(minutes), "nodes": "1", "ntasks": "1"}
+    if count > 1:
+        options["array"] = f"0-{count - 1}"
+    if "no-requeue" not in chosen:
+        options["requeue"] = True
+    options |= chosen
+    if gpus and not _asks_for_gpus(chosen):
+        options["gres"] = f"{chosen['gres']},gpu:{gpus}" if "gres" in chosen else f"gpu:{gpus}"
+    return options
+
+
+def submit_array(commands: Sequence[list[str]], logs: Path, options: Options) -> str:
+    """Queue the commands with the options from `sbatch_options`, and return the array's job id."""
     try:
         import submitit
     except ImportError:
@@ -46,38 +84,98 @@ def submit_array(commands: Sequence[list[str]], logs: Path, minutes: int, sbatch
 
     executor = submitit.SlurmExecutor(logs, max_num_timeout=_MOST_REQUEUES)
     executor.update_parameters(
-        job_name="memtax",
-        time=minutes,
-        array_parallelism=len(commands),
-        # Some versions of srun would bind the task to one of its CPUs.
-        srun_args=["--cpu-bind=none"],
-        additional_parameters={"requeue": True, **sbatch},
+        time=int(options["time"]),
+        # One process, whatever the allocation holds. Some versions of srun would bind it to one of its CPUs, and
+        # after `sbatch --export=NONE` it would lack submitit's variables.
+        srun_args=["--nodes=1", "--ntasks=1", "--cpu-bind=none", "--export=ALL"],
+        # Only in submitit's spelling does an option replace its default.
+        additional_parameters={name.replace("-", "_"): value for name, value in options.items()},
     )
     try:
-        jobs = executor.map_array(Task(), commands, [str(Path.cwd())] * len(commands))
+        with _hidden([*_of_this_allocation(), *_overriding(options)]):
+            jobs = executor.map_array(Requeueable(), commands, [str(Path.cwd())] * len(commands))
     except submitit.core.utils.FailedJobError as error:
         raise MemtaxError(f"Slurm refused the job: {str(error).strip()} Check the partition and resources.") from None
     return jobs[0].job_id.partition("_")[0]
 
 
-def wait_for(job: str, say: Callable[[str], None]) -> None:
-    """Return when no task of the array is queued or running.
+def outputs(job: str, logs: Path) -> list[Path]:
+    """The standard output of each command that has started. A requeued one appends to its file."""
+    return sorted(logs.glob(f"{job}_*_log.out"))
 
-    submitit's own wait needs the accounting database, and takes a requeued task for a finished one.
+
+def wait_for(job: str, show: Callable[[str], None]) -> None:
+    """Return when nothing of the array is queued or running, and raise if the rest of it can never start.
+
+    At each look, `show` gets a text such as `1 running, 2 pending (Resources)`. submitit's own wait needs the
+    accounting database, and takes a requeued job for a finished one.
     """
-    command = ["squeue", "--noheader", "--array", "--format=%T", f"--jobs={job}"]
-    pause, failures, shown = 1.0, 0, ""
+    command = ["squeue", "--noheader", "--array", "--format=%T|%P|%q|%r", f"--jobs={job}"]
+    # These are a user's standing filters, and a job that they hide would look finished.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
+    pause, failures, shown, since = 1.0, 0, "", 0.0
     while True:
-        answer = subprocess.run(command, capture_output=True, text=True, check=False)
-        states = Counter(answer.stdout.lower().split())
-        if "Invalid job id" in answer.stderr or (answer.returncode == 0 and not states):
+        answer = subprocess.run(command, env=environment, capture_output=True, errors="replace", check=False)
+        queue = [_Queued(*line.split("|", 3)) for line in answer.stdout.splitlines() if line.count("|") >= 3]
+        if "Invalid job id" in answer.stderr or (answer.returncode == 0 and not queue):
             return
         failures = failures + 1 if answer.returncode else 0
         if failures > _MOST_FAILED_POLLS:
             raise MemtaxError(f"squeue keeps failing ({answer.stderr.strip()}). Job {job} may still be running.")
-        status = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
-        if status and status != shown:
-            say(f"job {job}: {status}")
-            shown = status
+        if queue:
+            states = ", ".join(f"{count} {state}" for state, count in sorted(Counter(map(str, queue)).items()))
+            show(states)
+            if states != shown:
+                shown, since = states, time.monotonic()
+            if all(each.fix for each in queue) and time.monotonic() - since >= _SETTLED_AFTER_S:
+                raise MemtaxError(
+                    f"job {job} can never start as it is: Slurm's reason is {queue[0].reason}. {queue[0].fix}. "
+                    f"It is still queued: change it with `scontrol update`, or run `scancel {job}` and submit again."
+                )
         time.sleep(pause)
         pause = min(pause * 1.05, _LONGEST_POLL_S)
+
+
+class _Queued(NamedTuple):
+    state: str
+    partitions: str
+    qos: str
+    reason: str
+
+    def __str__(self) -> str:
+        explained = self.state == "PENDING" and self.reason != "None"
+        return f"{self.state.lower()} ({self.reason})" if explained else self.state.lower()
+
+    @property
+    def fix(self) -> str | None:
+        """What to change, if waiting cannot help. Of several partitions or QOS, the reason speaks of only one."""
+        if self.state != "PENDING" or "," in self.partitions + self.qos:
+            return None
+        return next((fix for pattern, fix in _NEVER.items() if re.fullmatch(pattern, self.reason)), None)
+
+
+def _asks_for_gpus(options: Options) -> bool:
+    listed = ",".join(str(options.get(name, "")) for name in ("gres", "tres-per-task"))
+    return any(name in options for name in _GPU_COUNTS) or bool(re.search(r"(^|,)(gres.)?(gpu|mps|shard)\b", listed))
+
+
+def _of_this_allocation() -> list[str]:
+    """The variables that the new job would inherit from the one we are in. Its srun would take them for options."""
+    names = os.environ if "SLURM_JOB_ID" in os.environ else ()
+    return [name for name in names if name.startswith(("SLURM_", "SRUN_")) and name not in _WAY_TO_THE_CLUSTER]
+
+
+def _overriding(options: Options) -> list[str]:
+    """The variables that sbatch would prefer to the script's options, or that would clash with them."""
+    names = [*options, *_SET_BY_SUBMITIT, "array", *(("gres", *_GPU_COUNTS) if _asks_for_gpus(options) else ())]
+    return [f"SBATCH_{_VARIABLE_OF.get(name, name)}".upper().replace("-", "_") for name in names]
+
+
+@contextmanager
+def _hidden(variables: Iterable[str]) -> Iterator[None]:
+    """submitit's own `clean_env` would also drop SLURM_CONF, and a site's SBATCH_ACCOUNT."""
+    hidden = {name: os.environ.pop(name) for name in variables if name in os.environ}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)

@@ -1,0 +1,169 @@
+"""The job that `memtax submit` makes, and its waiting, without a Slurm."""
+
+import shlex
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+
+from memtax.core.errors import ConfigError, MemtaxError
+from memtax.run.submit import Resources, finished_cases, prepare
+from memtax.runtime import slurm
+from tests.suite.project import TOY
+
+
+def test_a_dry_run_prints_the_job_without_slurm_or_submitit(project):
+    (project.folder / "submitit.py").write_text("raise ImportError")
+    project.configure(methods={"toy": TOY | {"gpus": 2}, "large": TOY | {"gpus": 8}})
+    options = ["--shards=2", "--time=30", "--mem=4G", "--sbatch", "comment=it's mine", "--dry-run"]
+    ran = project.memtax("submit", *options, "--", "-k", "casm and toy", "--memtax-regenerate", PATH="")
+    title, *lines = ran.text.splitlines()
+    printed = {name: shlex.split(words) for name, words in (line.split(": ", 1) for line in lines)}
+
+    assert title.startswith("Would submit 2 cases in 2 shards")
+    assert set(printed.pop("sbatch options")) == {
+        *("--job-name=memtax", "--array=0-1", "--requeue", "--nodes=1", "--ntasks=1"),
+        *("--time=30", "--mem=4G", "--gres=gpu:2", "--comment=it's mine"),
+    }
+    assert [printed[f"shard {i}"][-1] for i in (1, 2)] == ["--memtax-shard=1/2", "--memtax-shard=2/2"]
+    assert "--memtax-stored-only" in printed["verdict"]
+    assert all("casm and toy" in command for command in printed.values())
+    starts = [word for command in printed.values() for word in command if word.startswith("--memtax-started=")]
+    assert starts == starts[:1] * 3
+    assert not project.out.exists()
+    assert not project.events()
+
+
+def test_submit_checks_the_selection_before_it_queues_anything(project):
+    ran = project.memtax("submit", "--shards=2", "-k", "worldkv", status=1, PATH="")
+    assert "nothing was submitted" in ran
+    assert "worldkv: not configured" in ran
+
+
+@pytest.mark.parametrize(
+    ("arguments", "sbatch", "message"),
+    [
+        (["--memtax-shard=1/2"], [], "makes the shards itself"),
+        (["--memtax-started=noon"], [], "--memtax-started: invalid float value: 'noon'"),
+        ([], ["--time=10"], "cannot set `time`"),
+        ([], ["array=1-3"], "cannot set `array`"),
+    ],
+)
+def test_options_that_submit_cannot_follow_are_refused(arguments, sbatch, message):
+    with pytest.raises(ConfigError, match=message):
+        prepare(arguments, 2, Resources(240, sbatch=sbatch))
+
+
+@pytest.mark.parametrize(
+    ("sbatch", "gres"),
+    [
+        ([], "gpu:2"),
+        (["gpus-per-node=a100:4"], None),
+        (["--gpus_per_node=4"], None),
+        (["gpus=4"], None),
+        (["gpus-per-task=4"], None),
+        (["gpus-per-socket=2"], None),
+        (["tres-per-task=gres/gpu:4"], None),
+        (["gres=gpu:a100:4"], "gpu:a100:4"),
+        (["gres=scratch:100G,gpu:4"], "scratch:100G,gpu:4"),
+        (["gres=shard:1"], "shard:1"),
+        (["gres=scratch:100G"], "scratch:100G,gpu:2"),
+        (["cpus-per-gpu=8", "constraint=gpu"], "gpu:2"),
+    ],
+)
+def test_gpus_are_asked_for_once(sbatch, gres):
+    assert slurm.sbatch_options(1, 240, 2, Resources(240, sbatch=sbatch).chosen()).get("gres") == gres
+
+
+def test_a_job_may_decline_to_be_requeued():
+    assert "requeue" not in slurm.sbatch_options(1, 240, 0, {"no-requeue": True})
+
+
+def test_each_case_counts_once_by_its_last_try(tmp_path):
+    (tmp_path / "plain").write_bytes(
+        b"benchmarks/test_casm.py::test_case[toy-OV_ERROR] PASSED [ 25%]\r\n"
+        b"benchmarks/test_casm.py::test_case[toy-OV_a b[1]] FAILED [ 50%]\r\n"
+        b"benchmarks/test_casm.py::test_case[toy-OV_\xff] submitit WARNING - Caught signal SIGUSR2\r\n"
+        b"benchmarks/test_casm.py::test_case[toy-OV_ERROR] PASSED [ 25%]\r\n"
+        b"benchmarks/test_casm.py::test_case[toy-OV_a b[1]] PASSED [ 50%]\r\n"
+        b"benchmarks/test_casm.py::mean[casm-toy-all] FAILED [100%]\r\n"
+    )
+    (tmp_path / "xdist").write_text(
+        "benchmarks/test_memobench.py::test_case[toy-001] \n"
+        "benchmarks/test_memobench.py::test_case[toy-002] \n"
+        "[gw1] [ 50%] FAILED benchmarks/test_memobench.py::test_case[toy-002] \n"
+        "FAILED benchmarks/test_memobench.py::test_case[toy-002] - [Errno 28] No space left\n"
+    )
+    assert finished_cases(tmp_path / name for name in ("plain", "xdist", "gone")) == {
+        "test_casm.py::test_case[toy-OV_ERROR]": True,
+        "test_casm.py::test_case[toy-OV_a b[1]]": True,
+        "test_memobench.py::test_case[toy-002]": False,
+    }
+
+
+@pytest.fixture
+def wait(monkeypatch):
+    """Waits for a job while squeue gives these answers, a minute apart, and returns what was shown."""
+
+    def wait(*answers):
+        left, shown = [*answers, ""], []
+
+        def squeue(command, **_):
+            answer = left.pop(0)
+            return subprocess.CompletedProcess(command, int(answer is None), answer or "", "")
+
+        monkeypatch.setattr(slurm, "subprocess", SimpleNamespace(run=squeue))
+        monkeypatch.setattr(slurm, "time", SimpleNamespace(sleep=lambda _: None, monotonic=lambda: -60 * len(left)))
+        slurm.wait_for("7", shown.append)
+        return shown
+
+    return wait
+
+
+def pending(reason, partitions="main", qos="normal"):
+    return f"PENDING|{partitions}|{qos}|{reason}\n"
+
+
+@pytest.mark.parametrize(
+    "reason",
+    [
+        *("BadConstraints", "DependencyNeverSatisfied", "MaxMemPerLimit", "QOSNotAllowed", "ReservationDeleted"),
+        *("QOSMaxWallDurationPerJobLimit", "QOSMaxGRESPerJob", "AssocMaxCpuPerJobLimit", "AssocMaxMemPerNode"),
+        *("QOSMinGRES", "QOSMinCpuNotSatisfied"),
+    ],
+)
+def test_a_reason_that_cannot_clear_ends_the_wait(wait, reason):
+    with pytest.raises(MemtaxError, match=f"job 7 can never start as it is: Slurm's reason is {reason}."):
+        wait(*[pending(reason)] * 3)
+
+
+@pytest.mark.parametrize(
+    "reason",
+    [
+        *("Resources", "Priority", "BeginTime", "Dependency", "JobHeldUser", "JobHeldAdmin", "InvalidAccount"),
+        *("PartitionDown", "PartitionNodeLimit", "ReqNodeNotAvail, UnavailableNodes:gpu[1-2]", "AssocGrpGRES"),
+        *("QOSMaxGRESPerUser", "QOSMaxJobsPerUserLimit", "QOSMaxNodePerUserLimit", "AssocMaxJobsLimit"),
+        *("AssocMaxSubmitJobLimit", "MaxGRESPerAccount", "launch failed requeued held"),
+    ],
+)
+def test_any_other_reason_is_shown_and_waited_for(wait, reason):
+    assert wait(*[pending(reason) * 2] * 5) == [f"2 pending ({reason})"] * 5
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        pytest.param([pending("PartitionTimeLimit", partitions="short,long")] * 5, id="another partition"),
+        pytest.param([pending("QOSMaxGRESPerJob", qos="debug,normal")] * 5, id="another QOS"),
+        pytest.param([pending("BadConstraints") + "RUNNING|main|normal|None\n"] * 5, id="a shard runs"),
+        pytest.param([pending("Priority")] * 3 + [pending("PartitionConfig")] * 2, id="provisional"),
+    ],
+)
+def test_the_wait_goes_on_while_anything_may_still_run(wait, answers):
+    assert len(wait(*answers)) == 5
+
+
+def test_a_failing_squeue_is_not_the_end_of_the_job(wait):
+    assert wait(pending("None"), None, None, "RUNNING|main|normal|None\n") == ["1 pending", "1 running"]
+    with pytest.raises(MemtaxError, match="Job 7 may still be running"):
+        wait(*[None] * 200)
