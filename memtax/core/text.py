@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import codecs
 import json
+import math
 import re
 import reprlib
 import stat
 from collections import Counter
 from pathlib import Path
 from typing import Any
+
+from charset_normalizer import from_bytes
 
 from memtax.core.errors import InputError, MissingInput, unreadable
 
@@ -18,14 +20,9 @@ MAX_JSON_BYTES = 16 * 2**20
 MAX_NAME_BYTES = 200
 RESERVED_NAMES = ("summary.csv", "per_sample.csv", "manifest.json")
 
-# UTF-32 comes first, because its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_NARROW = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_PLAIN = re.compile(r"[\t-~]+")
 
 
 def read_bytes(path: Path, most_bytes: int) -> bytes:
@@ -47,35 +44,23 @@ def read_bytes(path: Path, most_bytes: int) -> bytes:
 
 
 def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
-    """The file's text, with every line ending as \\n and no byte-order mark.
-
-    UTF-8 and UTF-16 are read with or without a mark. Other bytes are read as Windows-1252 only where no two
-    non-ASCII bytes are neighbours, as in English with a few accents and curly quotes. That rules out GBK, Shift JIS
-    and damaged UTF-8, which are refused.
-    """
+    """The file's text, from Unicode or Windows-1252, with every line ending as \\n and no byte-order mark."""
     content = read_bytes(path, most_bytes)
-    encoding = _encoding(content)
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: the text is not UTF-8 or UTF-16. Save the file as UTF-8.") from None
-    if "\0" in text:
+    # Almost any bytes are valid UTF-16, so without a mark it is offered only where ASCII stands between NUL bytes.
+    wide = re.search(rb"\0[\t-~]\0", content)
+    readings = from_bytes(
+        content, cp_isolation=_WIDE if wide else _NARROW, threshold=math.inf, preemptive_behaviour=False
+    )
+    # Not `best()`: it judges by what looks like prose, and takes a UTF-8 table that holds "€5" for Windows-1252.
+    best = min(readings, key=lambda reading: len(_PLAIN.sub("", str(reading))), default=None)
+    if b"\0" in content and (best is None or "\0" in str(best)):
         raise InputError(f"{path}: holds binary data, not text. Check that it is the right file, and is whole.")
+    # GBK, Shift JIS and damaged UTF-8 are valid Windows-1252 too, but English has no two non-ASCII bytes in a row.
+    if best is None or (best.encoding == "cp1252" and re.search(rb"[\x80-\xff]{2}", content)):
+        line = content.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
+        raise InputError(f"{path}, line {line}: the text is not UTF-8 or UTF-16. Save the file as UTF-8.")
     # Joining files leaves a mark at the start of each one.
-    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _encoding(content: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if content.startswith(mark):
-            return encoding
-    if re.match(rb"([\t-~]\0){2}", content):
-        return "utf-16-le"
-    if re.match(rb"(\0[\t-~]){2}", content):
-        return "utf-16-be"
-    # In UTF-8 a non-ASCII byte never stands alone.
-    return "utf-8" if content.isascii() or re.search(rb"[\x80-\xff]{2}", content) else "cp1252"
+    return str(best).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_json(path: Path) -> Any:

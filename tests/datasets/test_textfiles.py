@@ -26,11 +26,31 @@ def test_other_encodings_are_refused_by_line(tmp_path, content):
         read_text(put(tmp_path / "a", b"id\n" + content))
 
 
+@pytest.mark.parametrize(
+    "shape", ["id,prompt\n7,{}\n", "# {}\n[methods.freeze]", '{{"prompt": "{}"}}', "a/0_76.mp4\t{}"]
+)
+def test_short_files_with_little_to_go_on(tmp_path, shape):
+    for words in ("é", "it’s", "45°", "€5", "À É Ü", "½ × 3 m²", "玩具熊", "おもちゃ" * 50, "🙂", "coding: cp1252 é"):
+        for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"):
+            for text in (shape.format(words), shape.format(f"{words} ")):
+                if encoding != "cp1252" or max(words) < "\u3000":
+                    assert read_text(put(tmp_path / "a", text.encode(encoding))) == text, encoding
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "shift_jis", "euc_jp"])
+@pytest.mark.parametrize("padding", ["", " "])
+def test_one_legacy_prompt_among_english_ones_is_refused(tmp_path, encoding, padding):
+    text = "7,A toy bear sits on the table.\n" * 200 + f"8,テーブルの上の玩具。{padding}\n"
+    with pytest.raises(InputError, match=r"line 201: .*Save the file as UTF-8"):
+        read_text(put(tmp_path / "a", text.encode(encoding)))
+
+
 def test_what_is_not_a_text_file_is_refused(tmp_path):
     with pytest.raises(MissingInput, match="no such file"):
         read_text(tmp_path / "none")
-    with pytest.raises(InputError, match="binary"):
-        read_text(put(tmp_path / "binary", b"text\0\0\0"))
+    for content in (b"text\0\0\0", b"7,a\0b\n", "cut short".encode("utf-16")[:-1]):
+        with pytest.raises(InputError, match="binary"):
+            read_text(put(tmp_path / "binary", content))
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(InputError, match="not an ordinary file"):
         read_text(tmp_path / "pipe")
