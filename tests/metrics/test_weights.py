@@ -1,7 +1,9 @@
 import hashlib
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from threading import Thread
 
 import pytest
 import torch
@@ -15,12 +17,31 @@ CONTENT = b"stands for the weights"
 NAME = f"alexnet-owt-{hashlib.sha256(CONTENT).hexdigest()[:8]}.pth"
 
 
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.asked.append(self.path)
+        self.send_response(self.server.status)
+        self.send_header("Content-Length", str(len(CONTENT)))
+        self.end_headers()
+        self.wfile.write(self.server.body)
+
+
 @pytest.fixture
-def hub(tmp_path, monkeypatch):
-    """An empty torch cache, with downloads coming from a file that is not there yet."""
+def server():
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.asked, server.status, server.body = [], 200, CONTENT
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch, server):
+    """An empty torch cache, with downloads coming from `server`."""
+    monkeypatch.setenv("no_proxy", "*")
     monkeypatch.delenv("MEMTAX_ALEXNET", raising=False)
     monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
-    monkeypatch.setattr(weights, "ALEXNET_URL", (tmp_path / NAME).as_uri())
+    monkeypatch.setattr(weights, "ALEXNET_URL", f"http://127.0.0.1:{server.server_port}/{NAME}")
     return tmp_path / "torch/hub/checkpoints"
 
 
@@ -48,33 +69,43 @@ def test_torchvisions_cached_file_is_found(hub, tmp_path, monkeypatch, variable)
     assert alexnet_file() == cached
 
 
-def test_workers_share_one_download(hub, tmp_path, monkeypatch):
-    (tmp_path / NAME).write_bytes(CONTENT)
-    fetches, fetch = [], weights._fetch
-    monkeypatch.setattr(weights, "_fetch", lambda *given, **named: fetches.append(1) or fetch(*given, **named))
+def test_workers_share_one_download(hub, server):
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(lambda _: alexnet_file(), range(4))) == {hub / NAME}
     assert (hub / NAME).read_bytes() == CONTENT
-    assert len(fetches) == 1
+    assert server.asked == [f"/{NAME}"]
 
 
-def test_a_failed_download_says_both_ways_on(hub):
-    with pytest.raises(MissingWeights) as caught:
-        alexnet_file()
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ({"status": 404}, "404"),
+        ({"body": CONTENT[::-1]}, "wrong checksum"),
+        ({"body": CONTENT[:-1]}, "IncompleteRead|wrong checksum"),
+    ],
+)
+def test_a_failed_download_is_not_kept_and_the_next_one_works(hub, server, monkeypatch, answer, cause):
+    with monkeypatch.context() as patch:
+        for name, value in answer.items():
+            patch.setattr(server, name, value)
+        with pytest.raises(MissingWeights, match=cause):
+            alexnet_file()
+    assert [path.suffix for path in hub.iterdir()] == [".lock"]
+    assert alexnet_file().read_bytes() == CONTENT
+
+
+def test_a_refused_connection_says_both_ways_on(hub, monkeypatch):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setattr(weights, "ALEXNET_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}/{NAME}")
+        with pytest.raises(MissingWeights, match=r"downloaded: \[Errno \d+\] Connection refused\. Fetch") as caught:
+            alexnet_file()
     for advice in ("MEMTAX_ALEXNET", 'metrics = ["psnr", "ssim"]', "--metrics psnr,ssim"):
         assert advice in str(caught.value)
 
 
-def test_a_damaged_download_is_not_kept(hub, tmp_path):
-    (tmp_path / NAME).write_bytes(CONTENT[:-1])
-    with pytest.raises(MissingWeights, match="checksum"):
-        alexnet_file()
-    assert [path.suffix for path in hub.iterdir()] == [".lock"]
-
-
 def test_a_server_that_never_answers_times_out(hub, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        monkeypatch.setenv("no_proxy", "*")
         monkeypatch.setattr(weights, "ALEXNET_URL", f"http://127.0.0.1:{silent.getsockname()[1]}/{NAME}")
         monkeypatch.setattr(weights, "_TIMEOUT_S", 0.1)
         with pytest.raises(MissingWeights, match="timed out"):
@@ -82,7 +113,6 @@ def test_a_server_that_never_answers_times_out(hub, monkeypatch):
 
 
 def test_a_cache_that_cannot_be_written_counts_as_missing_weights(hub, tmp_path):
-    (tmp_path / NAME).write_bytes(CONTENT)
     (tmp_path / "torch").touch()
     with pytest.raises(MissingWeights, match="cannot write"):
         alexnet_file()

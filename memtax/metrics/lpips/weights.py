@@ -7,6 +7,7 @@ import os
 import warnings
 import zipfile
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from memtax.core.errors import InputError, MemtaxError
 from memtax.core.files import Lock, atomic, user_path
-from memtax.core.progress import progress
+from memtax.core.progress import Update, progress
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -144,22 +145,36 @@ def _download(path: Path) -> None:
 
 
 def _fetch(target: Path, expected: str) -> None:
-    from http.client import HTTPException
-    from urllib.request import urlopen
+    import pooch
 
-    digest = hashlib.sha256()
+    # `pooch.retrieve` needs the whole digest, and torchvision publishes only its start.
     try:
-        with (
-            urlopen(ALEXNET_URL, timeout=_TIMEOUT_S) as response,
-            target.open("wb") as file,
-            progress("Downloading AlexNet, MB") as update,
-        ):
-            length = response.headers.get("Content-Length", "")
-            while block := response.read(2**20):
-                file.write(block)
-                digest.update(block)
-                update(file.tell() // 10**6, int(length) // 10**6 if length.isdecimal() else None)
-    except (OSError, HTTPException) as error:
-        raise MemtaxError(f"{getattr(error, 'reason', error)}.") from error
-    if not digest.hexdigest().startswith(expected):
+        with progress("Downloading AlexNet, MB") as update:
+            download = pooch.HTTPDownloader(progressbar=_Bar(update), chunk_size=2**20, timeout=_TIMEOUT_S)
+            download(ALEXNET_URL, target, None)
+    except (OSError, ValueError) as error:
+        cause: BaseException = error
+        while deeper := cause.__cause__ or cause.__context__:
+            cause = deeper
+        raise MemtaxError(f"{cause}.") from error
+    if not pooch.file_hash(str(target)).startswith(expected):
         raise MemtaxError("what arrived has the wrong checksum.")
+
+
+@dataclass
+class _Bar:
+    """The part of tqdm that pooch calls."""
+
+    show: Update
+    total: int = 0
+    done: int = 0
+
+    def update(self, count: int) -> None:
+        self.done += count
+        self.show(self.done // 10**6, self.total // 10**6 or None)
+
+    def reset(self) -> None:
+        self.done = 0
+
+    def close(self) -> None:
+        pass
