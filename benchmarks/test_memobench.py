@@ -7,10 +7,7 @@ from collections.abc import Callable
 
 import pytest
 
-from memtax.run.case import Case
-from memtax.run.gates import Gates
-from memtax.run.gpu import Gpu
-from memtax.store.schema import Result
+from memtax import Case, Gates, Gpu, Result
 
 
 @pytest.mark.memobench

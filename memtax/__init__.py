@@ -15,19 +15,35 @@ if TYPE_CHECKING:
     from memtax.core.errors import MemtaxError
     from memtax.core.protocol import Request
     from memtax.datasets.casm.subset import subset
+    from memtax.datasets.suite import Suite
+    from memtax.downloads.api import download
     from memtax.metrics.api import score
+    from memtax.metrics.metric import Metric
+    from memtax.models import Model
     from memtax.reporting.build import report
     from memtax.reporting.table import paper_table
+    from memtax.run.case import Case
     from memtax.run.doctor import doctor
+    from memtax.run.gates import Gates
+    from memtax.run.gpu import Gpu
     from memtax.store.clean import clean
+    from memtax.store.schema import Result
 
 __version__ = "0.1.0"
 __all__ = [
+    "Case",
+    "Gates",
+    "Gpu",
     "MemtaxError",
+    "Metric",
+    "Model",
     "Request",
+    "Result",
+    "Suite",
     "clean",
     "compare",
     "doctor",
+    "download",
     "init",
     "paper_table",
     "report",
@@ -37,6 +53,14 @@ __all__ = [
 ]
 
 _HOMES = {
+    "download": "downloads.api",
+    "Case": "run.case",
+    "Gates": "run.gates",
+    "Gpu": "run.gpu",
+    "Metric": "metrics.metric",
+    "Model": "models",
+    "Result": "store.schema",
+    "Suite": "datasets.suite",
     "MemtaxError": "core.errors",
     "Request": "core.protocol",
     "clean": "store.clean",

@@ -70,7 +70,10 @@ def test_help(benchmark: BenchmarkFixture, say: Say, tmp_path: Path) -> None:
 
 def test_summarising(benchmark: BenchmarkFixture, say: Say, tmp_path: Path) -> None:
     frames, scores = list(range(FRAMES)), np.random.default_rng(0).random(FRAMES).tolist()
-    result = {"frames": FRAMES, "per_frame": PerFrame(frames, frames, scores, scores, scores)}
+    result = {
+        "frames": FRAMES,
+        "per_frame": PerFrame(frame=frames, reference_frame=frames, psnr=scores, ssim=scores, lpips=scores),
+    }
     for count in (400, 4000):
         for method in "abcdef":
             add_method(tmp_path / str(count), method, {f"D_{index}": result for index in range(count)})

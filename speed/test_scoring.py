@@ -66,9 +66,8 @@ def test_whole_process(
 
 
 def test_ssim_alone(benchmark: BenchmarkFixture, say: Say, videos: list[Path], reference: Path) -> None:
-    from skimage.metrics import structural_similarity
-
     from memtax.metrics.pixels import ssim
+    from skimage.metrics import structural_similarity
 
     a, b = (resize(first_frame(path), 640, 352) for path in (videos[0], reference))
     slow = median(

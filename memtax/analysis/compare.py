@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
+from statistics import fmean
 
 from memtax.analysis.footing import absent_remark, camera_remark, environment_remark, footing
 from memtax.analysis.statistics import Estimate, benefit_tax_net
 from memtax.analysis.summary import MIXED_REFERENCES, mixes_references
 from memtax.core.errors import ConfigError, InputError, some, suggest
 from memtax.core.files import user_path
-from memtax.core.protocol import modes_of
-from memtax.metrics.scores import HIGHER_IS_BETTER, METRICS
+from memtax.metrics.columns import Column
+from memtax.metrics.scores import METRICS
 from memtax.store.layout import MethodResults, read_results
 from memtax.store.schema import Result
 
 DEFAULT_REFERENCE = "i3dm"
-METRIC_NAMES = {"ssim": "SSIM", "lpips": "1−LPIPS", "psnr": "PSNR"}
-CAVEATS = (
-    "Seed noise alone gives some benefit and some tax: compare two seeds of one method to see how much.",
-    "Methods on different backbones differ in more than their memory.",
-)
+CAVEATS = ("Methods on different backbones differ in more than their memory.",)
+
+
+NO_SEEDS = "Seed noise alone gives some benefit and some tax. Set `seeds = [42, 43, 44]` to see how much."
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Effect:
     wins: int
     losses: int
     ties: int
+    seed_noise: float | None = None
+    """The benefit, and the equal tax, that two equal methods would show with these seeds. None with one seed each."""
 
 
 @dataclass(frozen=True)
@@ -113,17 +117,24 @@ def compare_pair(ours: MethodResults, theirs: MethodResults, *, seed: int) -> Co
         notes.append(f"{manifest.method} is not compared with {theirs.manifest.method}: no sample is comparable.")
     elif len(pairs) < expected:
         notes.append(f"{manifest.method} is compared on only {len(pairs)} of {expected} listed samples.")
-    metrics = [m for m in METRICS if all(getattr(result, m) is not None for pair in pairs for result in pair)]
-    if unmeasured := [metric.upper() for metric in METRICS if metric not in metrics]:
+    columns = [column for name, column in manifest.columns.items() if name in theirs.manifest.columns]
+    lacking = [c.name for c in columns if not c.partial and any(r.get(c.name) is None for pair in pairs for r in pair)]
+    columns = [column for column in columns if column.name not in lacking]
+    wanted = dict.fromkeys([*METRICS, *manifest.scoring.metrics, *theirs.manifest.scoring.metrics])
+    if unmeasured := [
+        name.upper() if name in METRICS else name for name in wanted if name not in {c.name for c in columns}
+    ]:
         notes.append(f"Not measured for both {manifest.method} and {theirs.manifest.method}: {some(unmeasured)}.")
-
     effects = []
-    for group in ("all", *modes_of(manifest.suite)):
+    for group in ("all", *manifest.modes):
         members = [pair for pair in pairs if group in ("all", pair[0].mode)]
-        if mixes_references(result for result, _ in members):
+        if mixed := mixes_references(result for result, _ in members):
             notes.append(f"{manifest.method}, {group}: {MIXED_REFERENCES}.")
-        elif members:
-            effects += [_effect(group, metric, members, seed) for metric in metrics]
+        for column in columns:
+            both = [pair for pair in members if all(result.get(column.name) is not None for result in pair)]
+            if both and not (mixed and column.kind == "metric"):
+                noise = _seed_noise((ours, theirs), [result.sample for result, _ in both], column)
+                effects.append(_effect(group, column, both, seed, noise))
     notes += found.remarks + environment_remark(ours, theirs)
     notes += camera_remark(manifest.method, [result for result, _ in pairs])
     notes += camera_remark(theirs.manifest.method, [result for _, result in pairs])
@@ -137,14 +148,47 @@ def scene_of(result: Result) -> str:
     return f"scene {result.scene}" if result.scene else f"clip {result.sample}"
 
 
-def _effect(group: str, metric: str, pairs: Sequence[tuple[Result, Result]], seed: int) -> Effect:
-    sign = 1 if HIGHER_IS_BETTER[metric] else -1
-    gains = [sign * (getattr(ours, metric) - getattr(theirs, metric)) for ours, theirs in pairs]
+def _seed_noise(methods: Sequence[MethodResults], samples: Sequence[str], column: Column) -> float | None:
+    """Half the mean gap between two seeds is their benefit. Averaging k seeds divides its square by k."""
+    halves = [
+        fmean(
+            abs(a[sample].get(column.name) - b[sample].get(column.name)) / 2  # type: ignore[operator]
+            for a, b in combinations(stored.seeds.values(), 2)
+            for sample in samples
+        )
+        if stored.seeds
+        else None
+        for stored in methods
+    ]
+    if not (known := [half for half in halves if half is not None]):
+        return None
+    # A method with one seed is taken to be as noisy as the other.
+    squares = [
+        (known[0] if half is None else half) ** 2 / max(len(one.seeds), 1)
+        for half, one in zip(halves, methods, strict=True)
+    ]
+    return math.sqrt(fmean(squares))
+
+
+def _effect(
+    group: str, column: Column, pairs: Sequence[tuple[Result, Result]], seed: int, noise: float | None
+) -> Effect:
+    gains = [column.sign * (ours.get(column.name) - theirs.get(column.name)) for ours, theirs in pairs]  # type: ignore[operator]
     scenes = [scene_of(ours if ours.scene else theirs) for ours, theirs in pairs]
     wins, losses = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
     benefit, tax, net = benefit_tax_net(gains, scenes, seed=seed)
     return Effect(
-        group, metric, len(gains), len(set(scenes)), benefit, tax, net, wins, losses, len(gains) - wins - losses
+        group,
+        column.name,
+        len(gains),
+        len(set(scenes)),
+        benefit,
+        tax,
+        net,
+        wins,
+        losses,
+        len(gains) - wins - losses,
+        noise,
     )
 
 

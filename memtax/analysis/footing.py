@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from memtax.analysis.summary import MIXED_REFERENCES, flag_count, mixes_references
+from memtax.analysis.summary import MIXED_REFERENCES, flag_count, mixed_environments, mixes_references
 from memtax.core.errors import some
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
@@ -63,13 +63,15 @@ def footing(ours: MethodResults, theirs: MethodResults) -> Footing:
     remarks = [_sample_difference(ours, theirs, *found) for found in _differing(pairs, _CONDITIONS).items()]
     if settings := _unequal(_run_settings(ours), _run_settings(theirs)):
         remarks.append(f"{_both(ours, theirs)} ran with different settings: {settings}.")
+    obstacles += [f"{one.manifest.method} is not current: {one.notice}." for one in (ours, theirs) if one.notice]
     return Footing([sample for sample in both if sample not in left_out], obstacles, remarks)
 
 
 def footings(methods: Sequence[MethodResults]) -> dict[str, Footing]:
     """Each method of one suite against the footing that most results share. Those without obstacles may be ranked."""
     pairs = {one.manifest.method: {other.manifest.method: footing(one, other) for other in methods} for one in methods}
-    base = max(pairs, key=lambda name: sum(len(found.shared) for found in pairs[name].values() if not found.obstacles))
+    current = [one.manifest.method for one in methods if not one.notice] or list(pairs)
+    base = max(current, key=lambda name: sum(len(one.shared) for one in pairs[name].values() if not one.obstacles))
     standing, ranked = {}, [base]
     for name, against in pairs.items():
         # Two methods can each match the base, where it did not record a choice, and still differ from one another.
@@ -87,6 +89,8 @@ def ranking_notes(stored: MethodResults, standing: Footing) -> list[str]:
         notes.append(f"{name} was scored with the profile {profile}.")
     if mixes_references(results):
         notes.append(f"{name}: {MIXED_REFERENCES}.")
+    if mixed := mixed_environments(stored.every_result()):
+        notes.append(f"{name}: {mixed}.")
     return notes + absent_remark(stored) + standing.remarks + camera_remark(name, results)
 
 
@@ -95,12 +99,12 @@ def by_dataset(methods: Sequence[MethodResults]) -> dict[tuple[str, bool], list[
     groups = defaultdict(list)
     for stored in methods:
         groups[stored.manifest.suite, stored.manifest.demo].append(stored)
-    return dict(sorted(groups.items()))
+    return dict(sorted(groups.items(), key=lambda item: (item[0][0] not in SUITE_NAMES, item[0])))
 
 
 def dataset_name(suite: str, demo: bool) -> str:
     name = SUITE_NAMES.get(suite, suite)
-    return f"Demo world ({name} layout)" if demo else name
+    return name if not demo else f"Demo world ({name}{' layout' * (suite in SUITE_NAMES)})"
 
 
 def absent_remark(stored: MethodResults) -> list[str]:
@@ -142,7 +146,7 @@ def _scoring_difference(ours: MethodResults, theirs: MethodResults) -> str | Non
 
 def _definition(stored: MethodResults) -> dict[str, object]:
     versions = sorted({result.provenance.protocol_version for result in stored.results.values()})
-    return {"protocol version": some(versions) or None, **stored.manifest.scoring.definition}
+    return {"protocol version": some(versions) or None, **stored.manifest.scoring.choices}
 
 
 def _scored_input(result: Result, name: str) -> str | None:
@@ -152,7 +156,14 @@ def _scored_input(result: Result, name: str) -> str | None:
 
 
 def _run_settings(stored: MethodResults) -> dict[str, object]:
-    return {"seed": stored.manifest.method_info.seed, "lossless": stored.manifest.method_info.lossless}
+    return {
+        "seed": some(stored.seeds, 10) or _text(stored.manifest.method_info.seed),
+        "lossless": stored.manifest.method_info.lossless,
+    }
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)
 
 
 def _unequal(ours: Mapping[str, object], theirs: Mapping[str, object]) -> str:

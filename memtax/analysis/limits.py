@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from memtax.analysis.summary import MIXED_REFERENCES, flag_count, mean_of, mixes_references
+from memtax.analysis.summary import MIXED_REFERENCES, flag_count, having, mean_of, mixes_references
 from memtax.core.errors import MemtaxError, some
-from memtax.metrics.scores import HIGHER_IS_BETTER, METRICS
+from memtax.metrics.columns import Column
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
 
@@ -20,8 +20,10 @@ class GateError(MemtaxError):
 
 @dataclass(frozen=True)
 class Limit:
-    what: str
-    """A metric, or a camera flag whose count is limited."""
+    what: Column | str
+    """A column, or a camera flag whose count is limited."""
+    side: str
+    """`min` or `max`."""
     bound: float
     source: str
     """Where it comes from, for the message."""
@@ -29,7 +31,7 @@ class Limit:
     """What closure must have been scored against for the bound to mean anything."""
 
     def breach(self, results: Sequence[Result]) -> str | None:
-        if self.what not in METRICS:
+        if isinstance(self.what, str):
             count = flag_count(results, self.what)
             flagged = [result.sample for result in results if result.camera and result.camera.flag == self.what]
             if count is None:
@@ -37,19 +39,19 @@ class Limit:
             if count <= self.bound:
                 return None
             return f"{count} flagged {self.what} ({some(flagged)}), above the limit {self.bound:g} ({self.source})"
-
         used = {result.closure_reference for result in results} - {None}
         if self.closure_reference and used != {self.closure_reference}:
             return f"closure was scored against {some(used)}, not {self.closure_reference} ({self.source})"
-        value = mean_of(results, self.what)
+        name, value = self.what.name, mean_of(results, self.what)
         if value is None:
             cause = MIXED_REFERENCES if mixes_references(results) else "it was not measured"
-            return f"{self.what} cannot meet the limit {self.bound:.6g}: {cause} ({self.source})"
-        higher = HIGHER_IS_BETTER[self.what]
-        if value >= self.bound if higher else value <= self.bound:
+            if self.what.partial:
+                cause = "no sample here has one. Narrow the rule with `suite` or `mode`"
+            return f"{name} cannot meet the limit {self.bound:.6g}: {cause} ({self.source})"
+        if value >= self.bound if self.side == "min" else value <= self.bound:
             return None
-        side = "below the minimum" if higher else "above the maximum"
-        return f"{self.what} {value:.6f} is {side} {self.bound:.6g} ({self.source})"
+        side = "below the minimum" if self.side == "min" else "above the maximum"
+        return f"{name} {value:.6f} is {side} {self.bound:.6g} ({self.source})"
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class MeanGate:
-    """The limits on one method's mean over a suite, or over one of its tasks."""
+    """The limits on one method's mean over a suite, over one of its tasks, or over one sample's seeds."""
 
     suite: str
     method: str
@@ -76,12 +78,12 @@ class MeanGate:
     def name(self) -> str:
         return f"mean[{self.suite}-{self.method}-{self.group}]"
 
-    def judge(self, stored: MethodResults | None, selected: Collection[str]) -> Verdict | None:
-        """`selected` holds the samples that this run was to give. None if the run has nothing to do with the group."""
+    def judge(self, stored: MethodResults | None, lost: Collection[str]) -> Verdict | None:
+        """`lost` holds the samples that this run was to give and did not. None if none of the group is there."""
         found = stored.results if stored else {}
         results = [found[sample] for sample in self.samples if sample in found]
         missing = [sample for sample in self.samples if sample not in found]
-        if failed := [sample for sample in missing if sample in selected]:
+        if failed := [sample for sample in missing if sample in lost]:
             message = f"{len(failed)} of {len(self.samples)} samples have no result: {some(failed, 20)}"
             return Verdict(self.name, self.suite, "failed", f"{self.name} cannot pass: {message}")
         if not stored or not results:
@@ -90,15 +92,18 @@ class MeanGate:
             message = f"{len(results)} of {len(self.samples)} samples are there; it lacks {some(missing, 20)}"
             return Verdict(self.name, self.suite, "not judged", f"{self.name} is not judged: {message}")
 
-        means = {metric: mean for metric in METRICS if (mean := mean_of(results, metric)) is not None}
+        columns = stored.manifest.columns
+        means = {name: mean for name, column in columns.items() if (mean := mean_of(results, column)) is not None}
         broken = {limit: breach for limit in self.limits if (breach := limit.breach(results))}
         if not broken:
             return Verdict(self.name, self.suite, "passed", scores=means)
         lines = [f"{self.name}, over {len(results)} samples: {breach}" for breach in dict.fromkeys(broken.values())]
-        metric = next((limit.what for limit in broken if limit.what in means), None)
-        if metric:
-            worst = (min if HIGHER_IS_BETTER[metric] else max)(results, key=lambda result: getattr(result, metric))
-            lines.append(f"worst video ({metric} {getattr(worst, metric):.6f}): {stored.path(worst, worst.video)}")
+        for limit in broken:
+            if isinstance(limit.what, Column) and limit.what.name in means:
+                values = [(one.get(limit.what.name) or 0.0, one) for one in having(results, limit.what)]
+                value, worst = (min if limit.side == "min" else max)(values, key=lambda pair: pair[0])
+                lines.append(f"worst video ({limit.what.name} {value:.6f}): {stored.path(worst, worst.video)}")
+                break
         return Verdict(self.name, self.suite, "failed", "\n".join([*lines, f"results: {stored.folder}"]), means)
 
 

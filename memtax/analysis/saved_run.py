@@ -6,25 +6,28 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from pydantic import Field
+
 from memtax.core.errors import ConfigError, InputError, some
 from memtax.core.files import write_text
+from memtax.metrics.scores import ByMetric
+from memtax.store.format1 import as_codes
 from memtax.store.layout import MethodResults
-from memtax.store.schema import Record, ScoringInfo, Stored
+from memtax.store.schema import ScoringInfo, Stored
 
 DECIMALS = 6
 _AGAIN = "Use the settings that it was saved with, or save it again with --memtax-save-baseline."
 
 
-class Saved(Record):
-    """One sample's scores."""
+class Saved(ByMetric[float]):
+    """One sample's scores, as means over its seeds."""
 
-    psnr: float | None = None
-    ssim: float | None = None
-    lpips: float | None = None
+    __pydantic_extra__: dict[str, float | None] = Field(init=False)
+
     closure_reference: str | None = None
 
 
-class Baseline(Stored):
+class SavedRun(Stored):
     profile: str
     metrics: list[str]
     definition: dict[str, str]
@@ -36,34 +39,34 @@ class Baseline(Stored):
         """What makes a run's scores incomparable with these. A run may measure more metrics."""
         if self.profile != scoring.profile:
             return [f"it has profile {self.profile}, and this run {scoring.profile}"]
-        if lacking := [metric for metric in self.metrics if metric not in scoring.metrics]:
+        if lacking := [metric for metric in self.metrics if metric not in scoring.columns(phases=False)]:
             return [f"it holds {some(lacking)}, which this run does not measure"]
         found = [
-            f"its {name} is {value}, and this run's is {scoring.definition.get(name)}"
-            for name, value in self.definition.items()
-            if scoring.definition.get(name) != value
+            f"its {name} is {value}, and this run's is {scoring.choices.get(name)}"
+            for name, value in as_codes(self.definition).items()
+            if scoring.choices.get(name) != value
         ]
         return found + [f"only {'it' if self.demo else 'this run'} is on the demo's data"] * (self.demo != demo)
 
 
-def read_baseline(path: Path, scoring: ScoringInfo, demo: bool, samples: dict[str, list[str]]) -> Baseline:
-    """Read a baseline, and refuse it unless it fits the run. `samples` has the ids of each `suite/method`."""
-    baseline = Baseline.read(path)
-    differences = baseline.differences(scoring, demo)
-    shared = [name for name in baseline.scores if name in samples]
+def require_fit(
+    saved_run: SavedRun, path: Path, scoring: ScoringInfo, demo: bool, samples: dict[str, list[str]]
+) -> None:
+    """Refuse a saved run that is of other settings or samples. `samples` has the ids of each `suite/method`."""
+    differences = saved_run.differences(scoring, demo)
+    shared = [name for name in saved_run.scores if name in samples]
     if not shared:
-        differences.append(f"it holds {some(baseline.scores) or 'nothing'}, and this run {some(samples)}")
+        differences.append(f"it holds {some(saved_run.scores) or 'nothing'}, and this run {some(samples)}")
     for name in shared:
-        saved, listed = baseline.scores[name].keys(), set(samples[name])
+        saved, listed = saved_run.scores[name].keys(), set(samples[name])
         for owner, extra in (("the baseline", saved - listed), ("this run", listed - saved)):
             if extra:
                 differences.append(f"the sample lists of {name} differ: only {owner} has {some(sorted(extra))}")
     if differences:
         raise ConfigError(f"{path}: this baseline does not fit the run: {'; '.join(differences)}. {_AGAIN}")
-    return baseline
 
 
-def save_baseline(path: Path, methods: Sequence[MethodResults]) -> None:
+def save_run(path: Path, methods: Sequence[MethodResults]) -> None:
     """Save whole methods. Those of an existing file that are not among them are kept."""
     for stored in methods:
         if stored.missing:
@@ -71,10 +74,11 @@ def save_baseline(path: Path, methods: Sequence[MethodResults]) -> None:
                 f"{path} was not saved: {stored.folder.name} lacks {some(stored.missing)}. Finish the run first."
             )
     scoring, demo = methods[0].manifest.scoring, methods[0].manifest.demo
+    names = list(scoring.columns(phases=False))
     scores = {
         f"{stored.manifest.suite}/{stored.manifest.method}": {
             sample: Saved(
-                **{metric: round(getattr(result, metric), DECIMALS) for metric in scoring.metrics},
+                **{name: round(value, DECIMALS) for name in names if (value := result.get(name)) is not None},
                 closure_reference=result.closure_reference,
             )
             for sample, result in stored.results.items()
@@ -82,21 +86,21 @@ def save_baseline(path: Path, methods: Sequence[MethodResults]) -> None:
         for stored in methods
     }
     if path.exists():
-        old = Baseline.read(path)
+        old = SavedRun.read(path)
         others = [name for name in old.scores if name not in scores]
-        if others and (old.differences(scoring, demo) or old.metrics != scoring.metrics):
+        if others and (old.differences(scoring, demo) or [name for name in scoring.metrics if name not in old.metrics]):
             raise InputError(
                 f"{path} was not saved: it also holds {some(others)}, scored with other settings. "
                 "Select those too, or name another file."
             )
         scores = old.scores | scores
     # The camera check has no say in a score.
-    choices = {name: value for name, value in scoring.definition.items() if not name.startswith("camera_")}
-    baseline = Baseline(profile=scoring.profile, metrics=scoring.metrics, definition=choices, demo=demo, scores=scores)
-    write_text(path, _one_sample_a_line(baseline))
+    choices = {name: value for name, value in scoring.choices.items() if not name.startswith("camera_")}
+    saved_run = SavedRun(profile=scoring.profile, metrics=names, definition=choices, demo=demo, scores=scores)
+    write_text(path, _one_sample_a_line(saved_run))
 
 
-def _one_sample_a_line(baseline: Baseline) -> str:
+def _one_sample_a_line(saved_run: SavedRun) -> str:
     def lines(value: object, depth: int, indent: str) -> str:
         if not isinstance(value, dict) or not depth:
             return json.dumps(value, ensure_ascii=False)
@@ -104,6 +108,6 @@ def _one_sample_a_line(baseline: Baseline) -> str:
         rows = [f"{inner}{lines(key, 0, '')}: {lines(item, depth - 1, inner)}" for key, item in value.items()]
         return "{\n" + ",\n".join(rows) + f"\n{indent}}}"
 
-    content = baseline.model_dump(exclude_none=True)
+    content = saved_run.model_dump(exclude_none=True)
     content["scores"] = {name: dict(sorted(samples.items())) for name, samples in sorted(content["scores"].items())}
     return lines(content, 3, "") + "\n"

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import math
+import statistics
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from memtax.core.files import Lock, user_path, write_text
-from memtax.core.protocol import modes_of
+from memtax.core.protocol import PHASES
+from memtax.metrics.columns import Column
 from memtax.metrics.scores import FLAGS, METRICS
 from memtax.store.layout import MethodResults, method_folders, read_method, work_folder
-from memtax.store.schema import Result
+from memtax.store.schema import Manifest, Result
 
 Row = dict[str, Any]
 
 MIXED_REFERENCES = "closure was scored against the input image for some samples and frame 0 for others: not pooled"
+_PLACES = ("model gpu", "model offload", "model placement")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -23,13 +27,39 @@ def mixes_references(results: Iterable[Result]) -> bool:
     return len({result.closure_reference for result in results} - {None}) > 1
 
 
-def mean_of(results: Iterable[Result], metric: str) -> float | None:
+def mean_of(results: Iterable[Result], column: Column) -> float | None:
     """The unweighted mean, or None if there is nothing to average, a value is unmeasured, or they may not be pooled."""
-    results = list(results)
-    values = [getattr(result, metric) for result in results]
-    if not values or None in values or mixes_references(results):
+    results = having(results, column) if column.partial else list(results)
+    values: list[Any] = [result.get(column.name) for result in results]
+    # Only a metric's own score is held against the closure reference.
+    if not values or None in values or (column.kind == "metric" and mixes_references(results)):
         return None
     return math.fsum(values) / len(values)
+
+
+def having(results: Iterable[Result], column: Column) -> list[Result]:
+    return [result for result in results if result.get(column.name) is not None]
+
+
+def spread_over_seeds(stored: MethodResults, results: Sequence[Result], column: Column) -> float | None:
+    """The sample standard deviation of the seeds' means over these samples."""
+    means: list[Any] = [mean_of((own[result.sample] for result in results), column) for own in stored.seeds.values()]
+    return statistics.stdev(means) if means and None not in means else None
+
+
+def mixed_environments(results: Iterable[Result]) -> str | None:
+    """A sentence, if the model's own libraries were not the same for all of these videos."""
+    seen = defaultdict[str, Counter[str]](Counter)
+    for result in results:
+        for name, value in result.provenance.environment.items():
+            if name.startswith("model ") and not name.startswith(_PLACES):
+                seen[name.removeprefix("model ")][value] += 1
+    mixed = [
+        f"{name} {' and '.join(f'{value} ({count})' for value, count in sorted(values.items()))}"
+        for name, values in sorted(seen.items())
+        if len(values) > 1
+    ]
+    return f"its videos were generated in different environments: {'; '.join(mixed)}" if mixed else None
 
 
 def flag_count(results: Sequence[Result], flag: str) -> int | None:
@@ -42,47 +72,57 @@ def summary_rows(stored: MethodResults) -> list[Row]:
     """`all`, then each task or split that the sample list has. Mixed closure references get a row each at the end."""
     results = list(stored.results.values())
     listed = [entry.mode for entry in stored.manifest.samples]
-    rows = [_summary_row("all", results, len(listed), len(stored.manifest.absent))]
-    for mode in modes_of(stored.manifest.suite):
-        if mode in listed:
-            rows.append(_summary_row(mode, [result for result in results if result.mode == mode], listed.count(mode)))
+    rows = [_summary_row(stored, "all", results, len(listed), len(stored.manifest.absent))]
+    for mode in stored.manifest.modes:
+        rows.append(_summary_row(stored, mode, [one for one in results if one.mode == mode], listed.count(mode)))
     if mixes_references(results):
         for reference in ("input", "frame0"):
             group = [result for result in results if result.closure_reference == reference]
-            rows.append(_summary_row(f"closure_{reference}", group, len(group)))
+            rows.append(_summary_row(stored, f"closure_{reference}", group, len(group)))
     return rows
 
 
-def _summary_row(group: str, results: list[Result], expected: int, absent: int | None = None) -> Row:
-    means = {metric: mean_of(results, metric) for metric in METRICS}
-    return {
+def _summary_row(
+    stored: MethodResults, group: str, results: list[Result], expected: int, absent: int | None = None
+) -> Row:
+    """The columns of 0.1.0 keep their places, and all others follow."""
+    columns = stored.manifest.columns
+    means: Row = dict.fromkeys(METRICS) | {name: mean_of(results, column) for name, column in columns.items()}
+    videos = [own[one.sample] for own in stored.seeds.values() for one in results] or results
+    notes = [MIXED_REFERENCES if mixes_references(results) else None, mixed_environments(videos)]
+    row: Row = {
         "group": group,
         "scored": len(results),
         "expected": expected,
-        **means,
+        **{metric: means[metric] for metric in METRICS},
         "one_minus_lpips": None if means["lpips"] is None else 1 - means["lpips"],
         "absent": absent,
         "capped_frames": sum(result.capped_frames for result in results),
         **{flag: flag_count(results, flag) for flag in FLAGS},
-        "note": MIXED_REFERENCES if mixes_references(results) else None,
+        "note": "; ".join(filter(None, notes)) or None,
+        **means,
+        **{column.count_name: len(having(results, column)) for column in columns.values() if column.partial},
     }
+    if stored.seeds:
+        row["seeds"] = len(stored.seeds)
+        row |= {f"{name}_sd": spread_over_seeds(stored, results, column) for name, column in columns.items()}
+    return row
 
 
-def _sample_columns(suite: str) -> list[str]:
+def sample_columns(manifest: Manifest) -> list[str]:
     columns = ["sample", "mode", "start_frame", *METRICS]
-    if suite == "memobench":
-        columns += ["hfov", "hfov_group"]
-        columns += [f"{phase}_{metric}" for phase in ("visible", "disappeared", "reappear") for metric in METRICS]
+    if manifest.suite == "memobench":
+        columns += ["hfov", "hfov_group", *(f"{phase}_{metric}" for phase in PHASES for metric in METRICS)]
     else:
         columns += ["closure_reference"]
-    return [*columns, "scene", "frames", "camera_flag", "peak_turn_deg", "commanded_turn_deg"]
+    columns += ["scene", "frames", "camera_flag", "peak_turn_deg", "commanded_turn_deg", *manifest.columns]
+    return list(dict.fromkeys(columns + ["seed"] * bool(manifest.seeds)))
 
 
-def _sample_row(result: Result) -> Row:
-    row = dict(result)
+def sample_row(result: Result, manifest: Manifest) -> Row:
+    row = dict(result) | {name: result.get(name) for name in manifest.columns}
+    row["seed"] = result.provenance.method.seed
     row["hfov_group"] = None if result.hfov is None else round(result.hfov)
-    for name, phase in result.phases.items():
-        row |= {f"{name}_{metric}": getattr(phase, metric) for metric in METRICS}
     if camera := result.camera:
         row["camera_flag"] = camera.flag
         row |= {"peak_turn_deg": camera.peak_turn_deg, "commanded_turn_deg": camera.commanded_turn_deg}
@@ -107,8 +147,8 @@ def write_summaries(folder: Path) -> MethodResults:
     # Reading under the lock means that, of several shards that end together, the last to write has seen the most.
     with Lock(work_folder(folder.parent) / "locks" / f"{folder.name}.lock"):
         stored = read_method(folder, per_frame=False)
-        rows = [_sample_row(result) for result in stored.results.values()]
-        write_csv(folder / "per_sample.csv", rows, _sample_columns(stored.manifest.suite))
+        rows = [sample_row(result, stored.manifest) for result in stored.every_result()]
+        write_csv(folder / "per_sample.csv", rows, sample_columns(stored.manifest))
         write_csv(folder / "summary.csv", summary_rows(stored))
     return stored
 

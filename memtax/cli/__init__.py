@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
+import importlib.util
 import sys
 from typing import Annotated
 
 import typer
 
 from memtax import __version__
-from memtax.cli import clean, compare, doctor, download, init, report, score, submit, subset, summarize
 from memtax.core.errors import MemtaxError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(init.init)
-app.command()(doctor.doctor)
-app.command()(download.download)
-app.command()(subset.subset)
-app.command()(score.score)
-app.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})(submit.submit)
-app.command()(summarize.summarize)
-app.command()(compare.compare)
-app.command()(report.report)
-app.command()(clean.clean)
+_COMMANDS = "init download subset doctor plan export submit score verify summarize compare report figure clean"
+_PASSING_ON = {"ignore_unknown_options": True, "allow_extra_args": True}
+for _name in _COMMANDS.split():
+    if importlib.util.find_spec(f"memtax.cli.{_name}"):
+        _command = getattr(importlib.import_module(f"memtax.cli.{_name}"), _name)
+        app.command(context_settings=_PASSING_ON if _name in ("plan", "export", "submit") else None)(_command)
 
 
 def _show_version(asked: bool) -> None:

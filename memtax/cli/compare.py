@@ -9,14 +9,15 @@ from typing import Annotated
 
 import typer
 
-from memtax.core.errors import InputError
+from memtax.core.errors import InputError, suggest
 
 
 def compare(
     results: Annotated[Path | None, typer.Argument(help="The results folder.", show_default="the config's out")] = None,
     reference: Annotated[str, typer.Option(help="The method that the others are measured against.")] = "i3dm",
     method: Annotated[list[str] | None, typer.Option(help="Compare only this method. May be repeated.")] = None,
-    suite: Annotated[str | None, typer.Option(help="Compare only on casm or on memobench.")] = None,
+    suite: Annotated[str | None, typer.Option(help="Compare only on this suite.")] = None,
+    metric: Annotated[list[str] | None, typer.Option(help="Show only this column. May be repeated.")] = None,
     by_task: Annotated[bool, typer.Option("--by-task", help="Add rows for each task or split.")] = False,
     seed: Annotated[int, typer.Option(min=0, help="The bootstrap's seed.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object for each suite and method.")] = False,
@@ -28,10 +29,13 @@ def compare(
 
     results = results or default_out()
     comparisons = compare_results(results, reference=reference, methods=method or (), suite=suite, seed=seed)
+    known = {effect.metric: None for comparison in comparisons for effect in comparison.effects}
+    for name in set(metric or ()) - known.keys():
+        raise InputError(f"{results}: no compared method has '{name}'. {suggest(name, known)}")
     if as_json:
         for comparison in comparisons:
             typer.echo(json.dumps(dataclasses.asdict(comparison), allow_nan=False))
     else:
-        typer.echo(comparison_text(comparisons, by_task=by_task))
+        typer.echo(comparison_text(comparisons, by_task=by_task, metrics=metric or ()))
     if not any(comparison.effects for comparison in comparisons):
         raise InputError(f"{results}: nothing could be compared with '{reference}'. The notes above say why.")

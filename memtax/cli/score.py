@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,8 +16,7 @@ from memtax.core.errors import MemtaxError
 if TYPE_CHECKING:
     from memtax.metrics.api import VideoScore
 
-_DETAILS = ("comparison", "closure_reference", "reference_frames", "size", "capped_frames")
-_DECIMALS = {"psnr": 3, "ssim": 4, "lpips": 4}
+_DETAILS = ("comparison", "closure_reference", "reference_frames", "size", "capped_frames", "warnings")
 
 
 def score(
@@ -47,7 +47,7 @@ def score(
     from memtax.metrics.settings import Scoring, definition
 
     names = tuple(metrics.lower().replace(",", " ").split())
-    scoring = Scoring(profile, names, kernels, device)  # type: ignore[arg-type]
+    scoring = Scoring(profile, names, kernels, device)
     results = api.score(
         generated,
         reference,
@@ -57,7 +57,7 @@ def score(
         camera=camera,
         hfov=hfov,
         device=device,
-        kernels=scoring.kernels,
+        kernels=kernels,
     )
     errors = [result for result in results if isinstance(result, MemtaxError)]
     if as_json:
@@ -67,7 +67,10 @@ def score(
                 record |= {"profile": profile, "definition": definition(scoring)}
             print(json.dumps(record, allow_nan=False))
     elif scored := [result for result in results if not isinstance(result, MemtaxError)]:
-        _print_table(scored, scoring.metrics if compared else (), profile)
+        _print_table(scored, scoring.names if compared else (), profile)
+    for result in (result for result in results if not isinstance(result, MemtaxError)):
+        for warning in result.details.warnings if result.details else ():
+            print(f"memtax: WARNING: {result.video}: {warning}", file=sys.stderr)
     for error in errors:
         print(f"memtax: {error}", file=sys.stderr)
     if errors:
@@ -75,23 +78,23 @@ def score(
 
 
 def _record(result: VideoScore | MemtaxError) -> dict[str, Any]:
-    headline = (*_DECIMALS, "frames")
+    headline = ("psnr", "ssim", "lpips", "frames")
     if isinstance(result, MemtaxError):
         return {**dict.fromkeys(headline), "error": str(result)}
     record = {name: getattr(result, name) for name in headline}
     if result.details:
-        record |= {name: getattr(result.details, name) for name in _DETAILS}
+        record |= {name: getattr(result.details, name) for name in _DETAILS} | (result.details.model_extra or {})
     if result.camera:
         record["camera"] = asdict(result.camera)
     return record
 
 
-def _print_table(results: list[VideoScore], metrics: tuple[str, ...], profile: str) -> None:
+def _print_table(results: list[VideoScore], metrics: Sequence[str], profile: str) -> None:
     """The path comes last and is never cut or wrapped, since videos often differ only at the end of a long one."""
     details, camera = results[0].details, results[0].camera
     rows = [[*(name.upper() for name in metrics), "frames", *(["turn", "flag"] if camera else []), "video"]]
     for result in results:
-        row = [f"{getattr(result, name):.{_DECIMALS[name]}f}" for name in metrics] + [str(result.frames)]
+        row = [f"{result.get(name):.{3 if name == 'psnr' else 4}f}" for name in metrics] + [str(result.frames)]
         if check := result.camera:
             row += ["-" if check.peak_turn_deg is None else f"{check.peak_turn_deg:+.1f}° {check.axis}"]
             row += [check.flag or "-"]

@@ -41,8 +41,12 @@ def default_out() -> Path:
 
 def read_config(path: Path, out: Path | None = None) -> Config:
     """Read and check a config. `out` takes the place of its results folder."""
+    return parse_config(read_text(path), path, out)
+
+
+def parse_config(text: str, path: Path, out: Path | None = None) -> Config:
     try:
-        config = Config.model_validate(tomllib.loads(read_text(path)), context={"base": path.absolute().parent})
+        config = Config.model_validate(tomllib.loads(text), context={"base": path.absolute().parent})
     except RecursionError:
         raise ConfigError(f"{path}: its values are nested too deeply to read. Flatten them.") from None
     except ValidationError as error:

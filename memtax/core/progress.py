@@ -40,3 +40,10 @@ def every_so_often(say: Callable[[str], None]) -> Update:
             say(f"{done}/{total}" if total else str(done))
 
     return update
+
+
+def duration(seconds: float) -> str:
+    """Rounded as a person would say it."""
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,42 +19,54 @@ CHUNK = 81
 CASM_HFOV = 52.67
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Task:
     """A row of the protocol. `mode` is its name in results; MemoBench's two splits count as a task each."""
 
     suite: str
     mode: str
-    chunks: int
-    turns: tuple[float, ...] = ()
-    """Degrees to the right in each chunk. Empty where the camera follows the ground truth."""
+    frames: int
+    """How many a model is asked for."""
+    poses: Poses | None = None
+    """The path of a closure task. None where the camera follows the ground truth."""
+    closure_frame: int = -1
+    """The frame of a closure task that is back at the first view."""
+    any_length: bool = False
+    """Whether a video made elsewhere may have another length, and is then spread over the ground truth."""
 
-    @property
-    def frames(self) -> int:
-        return self.chunks * CHUNK
+    @classmethod
+    def turning(cls, suite: str, mode: str, yaw: Sequence[float]) -> Task:
+        poses = turn_path(yaw)
+        return cls(suite, mode, len(poses), poses)
 
     @property
     def closure(self) -> bool:
-        """Whether the score compares the last frame with the first, and not each frame with its ground truth."""
-        return bool(self.turns)
+        """Whether the score compares one late frame with the first, and not each frame with its ground truth."""
+        return self.poses is not None
 
     def trajectory(self) -> Poses:
-        """A closure task's poses. Each chunk starts on the pose that ended the one before."""
-        starts = np.cumsum((0.0, *self.turns[:-1]))
-        steps = np.arange(CHUNK) / (CHUNK - 1)
-        return yaw_poses((starts[:, None] + np.outer(self.turns, steps)).ravel())
+        assert self.poses is not None
+        return self.poses.copy()
+
+
+def turn_path(yaw: Sequence[float]) -> Poses:
+    """A turn on the spot, from its degrees at each chunk boundary. A chunk starts on the pose that ended the last."""
+    steps = np.arange(CHUNK) / (CHUNK - 1)
+    return yaw_poses((np.array(yaw[:-1])[:, None] + np.outer(np.diff(yaw), steps)).ravel())
 
 
 TASKS = {
     task.mode: task
     for task in (
-        Task("casm", "A", 4, (45, 45, -45, -45)),
-        Task("casm", "OV", 2, (45, -45)),
-        Task("casm", "D", 3),
-        Task("memobench", "synthetic", 3),
-        Task("memobench", "real", 3),
+        Task.turning("casm", "A", (0, 45, 90, 45, 0)),
+        Task.turning("casm", "OV", (0, 45, 0)),
+        Task("casm", "D", 3 * CHUNK),
+        Task("memobench", "synthetic", 3 * CHUNK, any_length=True),
+        Task("memobench", "real", 3 * CHUNK, any_length=True),
     )
 }
+"""The paper's tasks."""
+PHASES = ("visible", "disappeared", "reappear")
 SUITES = ("casm", "memobench")
 
 
@@ -66,26 +79,22 @@ def modes_of(suite: str) -> list[str]:
     return [mode for mode, task in TASKS.items() if task.suite == suite]
 
 
-def pair_frames(generated: int, reference: int) -> list[int]:
-    """The reference frame for each generated frame: round(i·(F−1)/(N−1)), with ties going to the even frame."""
-    return _spread(generated, 0, reference - 1)
+def pair_frames(generated: int, truth: int) -> list[int]:
+    """The truth frame for each generated frame: round(i·(F−1)/(N−1)), with ties going to the even frame."""
+    return _spread(generated, 0, truth - 1)
 
 
-def pair_phases(generated: int, reference: int, exits: int, reenters: int) -> dict[str, list[tuple[int, int]]]:
-    """(generated, reference) index pairs of MemoBench's three phases. Neighbouring phases share their end frame.
+def pair_phases(generated: int, truth: int, exits: int, reenters: int) -> dict[str, list[tuple[int, int]]]:
+    """(generated, truth) index pairs of MemoBench's three phases. Neighbouring phases share their end frame.
 
-    `exits` and `reenters` are the reference frames at which the subject leaves the view and returns to it.
+    `exits` and `reenters` are the truth frames at which the subject leaves the view and returns to it.
     """
-    hidden = max(2, min(round(exits / reference * generated), generated - 4))
-    back = max(hidden + 2, min(round(reenters / reference * generated), generated - 1))
-    ranges = {
-        "visible": (0, hidden, 0, exits),
-        "disappeared": (hidden, back, exits, reenters),
-        "reappear": (back, generated - 1, reenters, reference - 1),
-    }
+    hidden = max(2, min(round(exits / truth * generated), generated - 4))
+    back = max(hidden + 2, min(round(reenters / truth * generated), generated - 1))
+    ranges = ((0, hidden, 0, exits), (hidden, back, exits, reenters), (back, generated - 1, reenters, truth - 1))
     return {
         name: list(enumerate(_spread(last - first + 1, start, end), first))
-        for name, (first, last, start, end) in ranges.items()
+        for name, (first, last, start, end) in zip(PHASES, ranges, strict=True)
     }
 
 
@@ -109,6 +118,9 @@ class Request:
     """One pose for each frame to generate, relative to frame 0."""
     lens: Lens
     seed: int
+    sample: str = ""
+    """The sample's id. Like `task`, it is for logs: the frames must not depend on it."""
+    task: str = ""
 
     @property
     def num_frames(self) -> int:

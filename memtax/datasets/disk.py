@@ -25,6 +25,15 @@ def children(folder: Path) -> list[Path]:
     return [folder / name for name in names if not name.startswith(".")]
 
 
+def file_names(folder: Path) -> set[str]:
+    try:
+        return set(os.listdir(folder))  # noqa: PTH208 (a scene has thousands, and paths are slow to make)
+    except (FileNotFoundError, NotADirectoryError):
+        return set()
+    except OSError as error:
+        raise unreadable(folder, error) from error
+
+
 def has_children(folder: Path) -> bool:
     """Like `bool(children(folder))` without reading all of it. A folder that cannot be read may hold something."""
     try:

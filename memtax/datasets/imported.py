@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from memtax.core.errors import InputError, MissingInput, some
-from memtax.core.protocol import result_prefix
+from memtax.core.protocol import SUITES, result_prefix
 from memtax.datasets.disk import children
 from memtax.datasets.memobench.ids import SPLIT_FOLDERS, clip_key
 from memtax.datasets.sample import Sample
@@ -134,7 +134,10 @@ class ImportedVideos:
             levels.append([str(sample.scene)])
         for names in levels:
             places = places + self._inner(places, names)
-        return list(dict.fromkeys(places))
+        # A user's task has the ids of CASM's samples, whose videos must not pass for its own.
+        own = {result_prefix(suite).casefold() + self.method.casefold(), suite.casefold(), sample.mode.casefold()}
+        shares_ids = sample.task.closure and suite not in SUITES
+        return [place for place in dict.fromkeys(places) if not shares_ids or place.name.casefold() in own]
 
     def _inner(self, folders: list[Path], names: Sequence[str]) -> list[Path]:
         found = [path for folder in folders for name in names for path in self._index(folder).get(name.casefold(), [])]

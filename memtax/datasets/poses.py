@@ -1,13 +1,19 @@
-"""Checking and resampling camera tracks."""
+"""Reading, checking and resampling camera paths."""
 
 from __future__ import annotations
+
+import io
+import zipfile
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from memtax.core.camera import Poses
-from memtax.core.errors import InputError, some
+from memtax.core.errors import InputError, MissingInput, some, unreadable
 
+MAX_ARRAY_BYTES = 16 * 2**20
+"""For one array of poses or intrinsics. An npz file may hold larger arrays beside it."""
 RIGID_TOLERANCE = 0.02
 """How far RᵀR may be from the identity. Estimators that work in bfloat16 stay inside it."""
 MAX_MEAN_STEP_M = 1.0
@@ -44,6 +50,13 @@ def rigid_poses(matrices: NDArray[np.float64], where: object) -> Poses:
     return poses
 
 
+def read_pose_file(path: Path) -> Poses:
+    """A user's camera-to-world matrices."""
+    if not path.is_file():
+        raise MissingInput(f"{path}: no such file. Save the poses there with numpy.save, shaped (frames, 4, 4).")
+    return rigid_poses(read_array(path, "poses"), path)
+
+
 def interpolate(poses: Poses, count: int) -> Poses:
     """`count` poses, the i-th at position i·(L−1)/(count−1) of the L given: on straight lines and shortest arcs."""
     from scipy.spatial.transform import Rotation, Slerp
@@ -78,3 +91,26 @@ def check_steps(trajectory: Poses, where: object, units_fix: str) -> Poses:
                 f"past the limit of {limit:g}{unit}. Mend that pose, or leave this sample out."
             )
     return trajectory
+
+
+def read_array(path: Path, member: str) -> NDArray[np.float64]:
+    """An npy file's array, or this member of an npz file. Nothing is unpickled."""
+    try:
+        if path.suffix == ".npz":
+            with zipfile.ZipFile(path) as archive, archive.open(f"{member}.npy") as stream:
+                content = stream.read(MAX_ARRAY_BYTES + 1)
+        else:
+            with path.open("rb") as file:
+                content = file.read(MAX_ARRAY_BYTES + 1)
+        if len(content) > MAX_ARRAY_BYTES:
+            raise ValueError(f"past the limit of {MAX_ARRAY_BYTES // 2**20} MiB an array")
+        array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+    except OSError as error:
+        raise unreadable(path, error) from error
+    except KeyError:
+        raise InputError(f"{path}: has no array named {member}. Download the file again.") from None
+    except Exception as error:  # Damage raises whatever the zip reader or NumPy's header parser does.
+        raise InputError(f"{path}: not a plain NumPy array ({error}). Download the file again.") from error
+    if array.dtype.kind not in "fiu":
+        raise InputError(f"{path}: holds {array.dtype} values, not real numbers. Download the file again.")
+    return array.astype(np.float64)

@@ -5,9 +5,11 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NoReturn
 
 from memtax.core.camera import Lens, Poses
-from memtax.core.protocol import TASKS, Task
+from memtax.core.errors import MissingInput
+from memtax.core.protocol import Task
 
 
 @dataclass(frozen=True)
@@ -20,13 +22,13 @@ class Sample(ABC):
 
     id: str
     """The name of its results folder, such as `A_Warehouse_3_start76` or `007`. Unique in its suite."""
-    mode: str
+    task: Task
     scene: str | None
     start_frame: int | None
 
     @property
-    def task(self) -> Task:
-        return TASKS[self.mode]
+    def mode(self) -> str:
+        return self.task.mode
 
     @abstractmethod
     def prompt(self) -> str: ...
@@ -47,9 +49,35 @@ class Sample(ABC):
     def ground_truth(self) -> Path | tuple[Path, ...]:
         """A video, a frame folder, or image files in order. Closure tasks have none and never ask."""
 
+    def last_truth(self) -> Path:
+        """The last image of the ground truth, or the video or folder that ends on it."""
+        truth = self.ground_truth()
+        return truth if isinstance(truth, Path) else truth[-1]
+
     def phase_bounds(self) -> tuple[int, int] | None:
         """The ground-truth frames at which the subject leaves the view and returns, where the dataset says."""
         return None
+
+    def warnings(self) -> list[str]:
+        """What every result of this sample must say, such as that its input image is a stand-in."""
+        return []
+
+    def faults(self, truth_frames: int) -> list[str]:
+        """What `memtax doctor` should say of a sample whose ground truth has this length."""
+        return []
+
+
+@dataclass(frozen=True)
+class AbsentSample(Sample):
+    """A sample that a gate expects and the download lacks. Every step on it fails."""
+
+    def absence(self) -> MissingInput:
+        return MissingInput(f"{self.id} is gated, but is not on disk. Download it, or check the paths in the config.")
+
+    def _refuse(self) -> NoReturn:
+        raise self.absence()
+
+    prompt = first_frame = trajectory = lens = ground_truth = _refuse
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""PSNR, SSIM, LPIPS and the camera check."""
+"""The metrics, the pipeline that measures them, and the camera check."""

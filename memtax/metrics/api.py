@@ -13,11 +13,10 @@ from memtax.core.files import user_path
 from memtax.core.progress import progress
 from memtax.media.read import count_frames, first_frame
 from memtax.metrics.camera.check import check_camera, check_fov
-from memtax.metrics.lpips.weights import check_alexnet
-from memtax.metrics.perceptual import check_device
+from memtax.metrics.libraries import check_device
 from memtax.metrics.scores import METRICS, CameraCheck, Scores
 from memtax.metrics.scoring import score_closure, score_videos
-from memtax.metrics.settings import Kernels, Scoring
+from memtax.metrics.settings import Scoring
 
 PathLike = str | os.PathLike[str]
 _Item = TypeVar("_Item")
@@ -36,6 +35,10 @@ class VideoScore:
     details: Scores | None = None
     """The score of each frame, and how the frames were compared."""
 
+    def get(self, metric: str) -> float | None:
+        """The score of any metric."""
+        return self.details.get(metric) if self.details else None
+
 
 @overload
 def score(  # type: ignore[overload-overlap]
@@ -48,7 +51,7 @@ def score(  # type: ignore[overload-overlap]
     camera: bool = ...,
     hfov: float | None = ...,
     device: str = ...,
-    kernels: Kernels = ...,
+    kernels: str = ...,
 ) -> VideoScore: ...
 
 
@@ -63,7 +66,7 @@ def score(
     camera: bool = ...,
     hfov: float | None = ...,
     device: str = ...,
-    kernels: Kernels = ...,
+    kernels: str = ...,
 ) -> list[VideoScore | MemtaxError]: ...
 
 
@@ -77,7 +80,7 @@ def score(
     camera: bool = False,
     hfov: float | None = None,
     device: str = "cpu",
-    kernels: Kernels = "fast",
+    kernels: str = "fast",
 ) -> VideoScore | list[VideoScore | MemtaxError]:
     """Score videos or frame folders against `reference`, frame by frame.
 
@@ -87,7 +90,7 @@ def score(
     One path gives one result, or raises. A list gives a list, with a bad video's error in its place; it is faster than
     a call for each, because the reference is read once. Bad settings, weights or a bad reference always raise.
     """
-    scoring = Scoring(profile, metrics if isinstance(metrics, str) else tuple(metrics), kernels, device)  # type: ignore[arg-type]
+    scoring = Scoring(profile, metrics if isinstance(metrics, str) else tuple(metrics), kernels, device)
     if reference is None and not closure and not camera:
         raise ConfigError("Nothing to measure. Give a reference, or ask for closure or the camera check.")
     if hfov is not None and not camera:
@@ -123,8 +126,8 @@ def _closures(paths: list[Path], image: Path | None, scoring: Scoring) -> list[V
                 "Give the input image as the reference, or leave closure out to compare every frame."
             )
         first_frame(image)
-    if "lpips" in scoring.metrics:
-        check_alexnet()
+    scoring.check()
+    if scoring.uses_torch:
         check_device(scoring.device)
     return _each("Scoring videos", paths, lambda path: _summary(path, score_closure(path, image, scoring)))
 
@@ -139,7 +142,7 @@ def _with_camera(result: VideoScore | MemtaxError, hfov: float | None, closure: 
     if isinstance(result, MemtaxError):
         return result
     check = check_camera(result.video, hfov=hfov, closure=closure)
-    return replace(result, camera=check, details=result.details and replace(result.details, camera=check))
+    return replace(result, camera=check, details=result.details and result.details.model_copy(update={"camera": check}))
 
 
 def _each(

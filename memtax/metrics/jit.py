@@ -6,6 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
+
+from memtax.core.protocol import Frame
 
 
 def kernel(signature: Any, *, reorder: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -34,3 +37,10 @@ def reads(dtype: Any, dimensions: int) -> Any:
 def writes(dtype: Any, dimensions: int) -> Any:
     """The type of a C-contiguous array that a kernel fills."""
     return numba.types.Array(dtype, dimensions, "C")
+
+
+def rows_of(a: Frame, b: Frame) -> tuple[Frame, Frame]:
+    """Two frames as rows of interleaved channels. The kernels check no bounds, so this checks their shapes."""
+    if a.shape != b.shape or a.shape[2:] != (3,) or not a.dtype == b.dtype == np.uint8:
+        raise ValueError(f"expected uint8 RGB frames of one size, not {a.dtype} {a.shape} and {b.dtype} {b.shape}")
+    return np.ascontiguousarray(a).reshape(len(a), -1), np.ascontiguousarray(b).reshape(len(b), -1)

@@ -1,6 +1,6 @@
-"""Streaming the frames of several videos past those of one reference.
+"""Streaming the frames of several videos past those of one ground truth.
 
-The calling thread decodes, in the reference's order. A pool converts, resizes and featurises each frame once, then
+The calling thread decodes, in the truth's order. A pool converts, resizes and featurises each frame once, then
 measures the pairs. A frame is dropped after its last pair, and only a few pairs are in flight, so memory stays flat.
 """
 
@@ -14,15 +14,14 @@ from dataclasses import dataclass, field
 
 from memtax.core.errors import InputError, MemtaxError
 from memtax.core.protocol import Frame
-from memtax.media.read import Source, lazy_frames
-from memtax.metrics.meter import Meter, Reading
-from memtax.metrics.perceptual import Picture
+from memtax.media.read import Source, lazy_frames, name_of
+from memtax.metrics.meter import Meter, Prepared, Reading
 from memtax.metrics.profiles import Size
 
 Indices = tuple[int, int]
-"""A frame of a video, and the frame of the reference that it is compared with."""
+"""A frame of a video, and the frame of the truth that it is compared with."""
 
-_Prepared = Future[dict[Size, Picture]]
+_Coming = Future[dict[Size, Prepared]]
 
 
 @dataclass(eq=False)
@@ -37,27 +36,27 @@ class Job:
     error: MemtaxError | None = None
 
 
-def compare(jobs: Sequence[Job], reference: Source, frames: int, meter: Meter, advance: Callable[[int], None]) -> None:
-    """Measure every job's pairs against a reference of `frames` frames. `advance` is told of each few that are done."""
-    plan = sorted((truth, frame, number) for number, job in enumerate(jobs) for frame, truth in job.pairs)
+def compare(jobs: Sequence[Job], truth: Source, frames: int, meter: Meter, advance: Callable[[int], None]) -> None:
+    """Measure every job's pairs against a truth of `frames` frames. `advance` is told of each few that are done."""
+    plan = sorted((partner, frame, number) for number, job in enumerate(jobs) for frame, partner in job.pairs)
     with ExitStack() as stack:
         pool = stack.enter_context(meter.pool())
 
         def open_stream(source: Source, count: int, uses: Iterable[tuple[int, Size]]) -> _Stream:
             return stack.enter_context(closing(_Stream(source, count, uses, meter, pool)))
 
-        truths = open_stream(reference, frames, ((truth, jobs[number].size) for truth, _, number in plan))
+        truths = open_stream(truth, frames, ((partner, jobs[number].size) for partner, _, number in plan))
         videos = [open_stream(job.video, job.frames, ((frame, job.size) for frame, _ in job.pairs)) for job in jobs]
         queue = _Queue(meter, pool, advance)
-        for truth, frame, number in plan:
-            job, prepared_truth = jobs[number], truths.take(truth)
+        for partner, frame, number in plan:
+            job, prepared_truth = jobs[number], truths.take(partner)
             if job.error is None:
                 try:
                     prepared = videos[number].take(frame)
                 except MemtaxError as error:
                     job.error = error
                 else:
-                    queue.put(_Waiting(job, (frame, truth), prepared, prepared_truth))
+                    queue.put(_Waiting(job, (frame, partner), prepared, prepared_truth))
                     continue
             advance(1)
             videos[number].close()
@@ -71,11 +70,6 @@ def compare(jobs: Sequence[Job], reference: Source, frames: int, meter: Meter, a
                     video.finish()
             except MemtaxError as error:
                 job.error = error
-
-
-def name_of(source: Source) -> str:
-    """What to call a source in a message."""
-    return str(source[0].parent if isinstance(source, tuple) else source)
 
 
 def miscounted(source: Source, counted: int, decoded: int) -> InputError:
@@ -99,9 +93,9 @@ class _Stream:
             self._sizes.setdefault(index, set()).add(size)
         self._frames = lazy_frames(source)
         self._decoded = 0
-        self._held: dict[int, _Prepared] = {}
+        self._held: dict[int, _Coming] = {}
 
-    def take(self, index: int) -> _Prepared:
+    def take(self, index: int) -> _Coming:
         while self._decoded <= index:
             load = next(self._frames, None)
             if load is None:
@@ -122,7 +116,7 @@ class _Stream:
         self._frames.close()
         self._held.clear()
 
-    def _prepare(self, load: Callable[[], Frame], sizes: set[Size]) -> dict[Size, Picture]:
+    def _prepare(self, load: Callable[[], Frame], sizes: set[Size]) -> dict[Size, Prepared]:
         frame = load()
         return {size: self._meter.prepare(frame, size) for size in sizes}
 
@@ -131,8 +125,8 @@ class _Stream:
 class _Waiting:
     job: Job
     indices: Indices
-    frame: _Prepared
-    truth: _Prepared
+    frame: _Coming
+    truth: _Coming
 
 
 class _Queue:

@@ -1,37 +1,49 @@
-"""What scoring returns. These types are stored in metrics.json as they are, so they hold plain Python values."""
+"""What scoring returns, in the shape in which metrics.json stores it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+from pydantic import ConfigDict, Field
+
+from memtax.core.records import Record
 
 METRICS = ("psnr", "ssim", "lpips")
-HIGHER_IS_BETTER = {"psnr": True, "ssim": True, "lpips": False}
+"""The paper's, which are the default. Every result has these keys, measured or not."""
 
 Flag = Literal["frozen", "wrong_way", "short_turn", "unknown"]
 FLAGS: tuple[Flag, ...] = ("frozen", "wrong_way", "short_turn", "unknown")
 
+T = TypeVar("T")
 
-@dataclass(frozen=True)
-class PerFrame:
-    """One entry for each compared pair. A metric that was not measured is None."""
+
+class ByMetric(Record, Generic[T]):
+    """A value for each metric, as an attribute of that name. This is the one shape of a score."""
+
+    model_config = ConfigDict(extra="allow")
+
+    psnr: T | None = None
+    ssim: T | None = None
+    lpips: T | None = None
+
+    def get(self, name: str) -> T | None:
+        """None where it was not measured."""
+        return getattr(self, name) if name in METRICS else (self.model_extra or {}).get(name)
+
+
+class PerFrame(ByMetric[list[float]]):
+    """One entry for each compared pair."""
 
     frame: list[int]
     reference_frame: list[int]
-    psnr: list[float] | None
-    ssim: list[float] | None
-    lpips: list[float] | None
 
 
-@dataclass(frozen=True)
-class Phase:
+class Phase(ByMetric[float]):
     """Mean scores of the generated frames `first` to `last`, both included."""
 
     first: int
     last: int
-    psnr: float | None
-    ssim: float | None
-    lpips: float | None
 
 
 @dataclass(frozen=True)
@@ -53,22 +65,29 @@ class CameraCheck:
     turnaround_ssim: float | None = None
 
 
-@dataclass(frozen=True)
-class Scores:
-    """One video's scores. A metric that was not measured is None."""
+class Scores(ByMetric[float]):
+    """One video's scores."""
 
-    psnr: float | None
-    ssim: float | None
-    lpips: float | None
+    __pydantic_extra__: dict[str, float | None] = Field(init=False)
+
     frames: int
-    """How many frames the video has."""
+    """How many frames were scored."""
     comparison: Literal["all", "closure"]
-    per_frame: PerFrame
+    closure_reference: Literal["input", "frame0"] | None = None
+    reference_frames: int | None = None
+    trimmed_frames: int = 0
+    """How many more the video had, which `trim_tail` dropped from its end."""
     capped_frames: int
     """How many pairs reached the profile's PSNR cap."""
     size: tuple[int, int]
     """The width and height at which frames were compared."""
-    reference_frames: int | None = None
-    closure_reference: Literal["input", "frame0"] | None = None
-    phases: dict[str, Phase] = field(default_factory=dict)
+    warnings: list[str] = []
+    """Signs that the video is not what it should be, such as swapped colours."""
     camera: CameraCheck | None = None
+    phases: dict[str, Phase] = {}
+    per_frame: PerFrame
+
+    def get(self, name: str) -> float | None:
+        """The value of any column, such as `ssim` or `reappear_ssim`."""
+        phase, _, metric = name.partition("_")
+        return self.phases[phase].get(metric) if phase in self.phases else super().get(name)

@@ -3,64 +3,87 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TypeVar
 
 from memtax.core.errors import ConfigError, suggest
-from memtax.metrics.lpips.weights import alexnet_digest
-from memtax.metrics.profiles import PROFILES
+from memtax.metrics.catalog import BUILT_IN
+from memtax.metrics.metric import Metric
+from memtax.metrics.profiles import PROFILES, Profile
 from memtax.metrics.scores import METRICS
-
-__all__ = ["METRIC_VERSION", "PROFILES", "Kernels", "Scoring", "definition"]
 
 METRIC_VERSION = 1
 """Raise it when a change moves any score by more than rounding, so that stored scores are measured again."""
 
-Kernels = Literal["fast", "reference"]
+T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Scoring:
     """`profile` and `metrics` say what is measured. The rest says how, and moves a score by rounding at most."""
 
-    profile: str = "memtax"
-    metrics: tuple[str, ...] = METRICS
-    kernels: Kernels = "fast"
-    device: str = "cpu"
-    """Where LPIPS runs: cpu, cuda or cuda:N."""
-    threads: int | None = None
+    profile: Profile
+    metrics: tuple[Metric, ...]
+    kernels: str
+    device: str
+    """Where the networks run: cpu, cuda or cuda:N."""
+    threads: int | None
     """None takes every CPU that this process may use."""
 
-    def __post_init__(self) -> None:
-        _choose("profile", self.profile, PROFILES)
-        _choose("kernels", self.kernels, ("fast", "reference"))
-        if isinstance(self.metrics, str) or not self.metrics:
-            raise ConfigError(f"metrics must be a list of one or more of {', '.join(METRICS)}, not {self.metrics!r}.")
-        for name in self.metrics:
-            _choose("metric", name, METRICS)
-        # One order, so that the same choice always gives the same key.
-        object.__setattr__(self, "metrics", tuple(name for name in METRICS if name in self.metrics))
-        if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]{0,2}))?", str(self.device)):
-            raise ConfigError(f"Unknown device '{self.device}'. Use cpu, cuda, or cuda:N for the Nth visible GPU.")
-        if self.threads is not None and (type(self.threads) is not int or self.threads < 1):
-            raise ConfigError(f"threads must be a whole number of at least 1, not {self.threads!r}.")
+    def __init__(
+        self,
+        profile: Profile | str = "memtax",
+        metrics: Sequence[Metric | str] = METRICS,
+        kernels: str = "fast",
+        device: str = "cpu",
+        threads: int | None = None,
+    ) -> None:
+        """A built-in profile or metric may be given by name."""
+        if isinstance(metrics, str) or not metrics:
+            raise ConfigError(f"metrics must be a list of one or more of {', '.join(BUILT_IN)}, not {metrics!r}.")
+        if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]{0,2}))?", str(device)):
+            raise ConfigError(f"Unknown device '{device}'. Use cpu, cuda, or cuda:N for the Nth visible GPU.")
+        if threads is not None and (type(threads) is not int or threads < 1):
+            raise ConfigError(f"threads must be a whole number of at least 1, not {threads!r}.")
+        chosen = [_named("metric", one, BUILT_IN) if not hasattr(one, "kernel") else one for one in metrics]
+        by_name = {metric.name: metric for metric in chosen}  # type: ignore[union-attr]
+        vars(self).update(
+            profile=profile if isinstance(profile, Profile) else _named("profile", profile, PROFILES),
+            metrics=tuple(by_name[name] for name in in_order(list(by_name))),
+            kernels=_named("kernels", kernels, {name: name for name in ("fast", "reference")}),
+            device=device,
+            threads=threads,
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return [metric.name for metric in self.metrics]
+
+    @property
+    def uses_torch(self) -> bool:
+        return any(metric.uses_torch for metric in self.metrics)
+
+    def check(self) -> None:
+        """Load each metric's weights or code, so that a fault stops a run before it generates anything."""
+        for metric in self.metrics:
+            metric.check()
+
+
+def in_order(names: Sequence[str]) -> list[str]:
+    """One order, so that the same choice always gives the same key: the built-in metrics, then the rest by name."""
+    return [name for name in BUILT_IN if name in names] + sorted(set(names) - set(BUILT_IN))
 
 
 def definition(scoring: Scoring) -> dict[str, str]:
-    """Each choice that shapes a score. With LPIPS this finds the AlexNet weights, and may raise MissingWeights."""
-    profile = PROFILES[scoring.profile]
-    choices = {
-        "metric_version": str(METRIC_VERSION),
-        "resize": profile.resize,
-        "ssim": profile.ssim,
-        "psnr_cap": profile.psnr,
-    }
-    if "lpips" in scoring.metrics:
-        choices |= {"lpips": "AlexNet, version 0.1", "alexnet_sha256": alexnet_digest()}
+    """Each choice that shapes a score. This finds the metrics' weights, and may raise MissingWeights."""
+    choices = {"metric_version": str(METRIC_VERSION), **scoring.profile.definition()}
+    for metric in scoring.metrics:
+        choices |= metric.definition(scoring.profile)
     return choices
 
 
-def _choose(what: str, name: str, known: Collection[str]) -> None:
+def _named(what: str, name: object, known: Mapping[str, T]) -> T:
     if not isinstance(name, str) or name not in known:
         raise ConfigError(f"Unknown {what} '{name}'. {suggest(str(name), known)}")
+    return known[name]

@@ -24,6 +24,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     for name, metavar in (("method", "NAME"), ("sample", "ID"), ("task", "TASK")):
         help_text = f"select exactly this {name}; repeat it, or separate several with commas"
         add(f"--memtax-{name}", action="append", default=[], metavar=metavar, help=help_text)
+    add("--memtax-limit", type=int, metavar="N", help="take only N samples of each task, for a smoke test")
     add("--memtax-shard", metavar="I/N", help="run the Ith of N equal parts of the selection, from 1")
     add("--memtax-baseline", metavar="FILE", help="fail what falls below this saved run; empty for no baseline")
     add("--memtax-save-baseline", metavar="FILE", help="save the selected methods' scores as a baseline")
@@ -56,6 +57,22 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
     """Benchmarks cost GPU hours, so they run only when their folder is named, never with a project's other tests."""
     benchmarks = None if config.stash.get(_ACTIVE, False) else config.hook.pytest_memtax_benchmarks()
-    if benchmarks and collection_path.name in ("test_casm.py", "test_memobench.py"):
-        return collection_path.parent.resolve() == benchmarks.resolve() or None
+    if (
+        benchmarks
+        and collection_path.suffix == ".py"
+        and collection_path.resolve().is_relative_to(benchmarks.resolve())
+    ):
+        return b"memtax" in collection_path.read_bytes() or None
     return None
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """The same for a benchmark whose file does not mention memtax."""
+    benchmarks = None if config.stash.get(_ACTIVE, False) else config.hook.pytest_memtax_benchmarks()
+    if benchmarks:
+        items[:] = [item for item in items if not (item.path.is_relative_to(benchmarks) and _lacks_case(item))]
+
+
+def _lacks_case(item: pytest.Item) -> bool:
+    info = getattr(item, "_fixtureinfo", None)
+    return info is not None and "case" in info.names_closure and "case" not in info.name2fixturedefs

@@ -2,60 +2,106 @@
 
 from __future__ import annotations
 
+from collections.abc import Generator
+from pathlib import Path
+from types import ModuleType
+
 import pytest
 
-from memtax.core.protocol import SUITES, TASKS
+from memtax.core.protocol import SUITES
+from memtax.plugin import own_suite
 from memtax.plugin.run import Run
 from memtax.plugin.selectors import Selectors
 from memtax.run.shards import shard
-from memtax.run.spec import Subject
+from memtax.run.spec import CaseSpec
 
 
-def subject_of(item: pytest.Item | None) -> Subject | None:
-    subject = getattr(getattr(item, "callspec", None), "params", {}).get("case")
-    return subject if isinstance(subject, Subject) else None
+def spec_of(item: pytest.Item | None) -> CaseSpec | None:
+    spec = _case_parameter(item)
+    return spec if isinstance(spec, CaseSpec) else None
 
 
-def _suite_of(node: pytest.Item) -> str | None:
-    """The suite of a function that takes `case`."""
-    takes_case = "case" in getattr(node, "fixturenames", ())
-    return next((suite for suite in SUITES if takes_case and node.get_closest_marker(suite)), None)
+def _case_parameter(item: pytest.Item | None) -> object:
+    return getattr(getattr(item, "callspec", None), "params", {}).get("case")
+
+
+class OwnSuite(pytest.Module):
+    """Stands where `benchmarks/test_{suite}.py` would."""
+
+    def _getobj(self) -> ModuleType:
+        return own_suite
 
 
 class Collection:
-    def __init__(self, run: Run, selectors: Selectors) -> None:
+    _NO_CASES = object()
+
+    def __init__(self, run: Run, selectors: Selectors, benchmarks: Path) -> None:
         self._run = run
         self._selectors = selectors
+        self._benchmarks = benchmarks.resolve()
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        report = yield
+        if isinstance(collector, pytest.Directory) and collector.path.resolve() == self._benchmarks:
+            for suite in (name for name in self._run.plan.suites if name not in SUITES):
+                if not (path := collector.path / f"test_{suite}.py").exists():
+                    module = OwnSuite.from_parent(collector, path=path)
+                    module.add_marker(suite)
+                    report.result.append(module)
+        return report
+
+    @pytest.hookimpl(trylast=True)
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
-        if suite := _suite_of(metafunc.definition):
-            marks = {mode: getattr(pytest.mark, mode) for mode in TASKS}
-            cases = [
-                pytest.param(Subject(track, sample), id=f"{track.method.name}-{sample.id}", marks=marks[sample.mode])
-                for track in self._run.plan.tracks
-                if track.suite == suite
-                for sample in track.listing.samples
-            ]
-            metafunc.parametrize("case", cases or [None], indirect=True)
+        """A function that takes `case` gets those of the suites that it is marked with, or else of all."""
+        node, plan = metafunc.definition, self._run.plan
+        if "case" not in metafunc.fixturenames or self._has_own_case(metafunc):
+            return
+        marked = [suite for suite in (*SUITES, *plan.suites) if node.get_closest_marker(suite)]
+        cases = [
+            pytest.param(spec, id=_id(spec, with_suite=len(set(marked)) != 1), marks=_marks(spec))
+            for series in plan.series
+            if not marked or series.suite.name in marked
+            for spec in (*series.cases, *self._run.gates.absent_cases(series))
+        ]
+        metafunc.parametrize("case", cases or [self._NO_CASES], indirect=True)
+
+    @staticmethod
+    def _has_own_case(metafunc: pytest.Metafunc) -> bool:
+        """Whether the user's own parameter or fixture has that name."""
+        given = any("case" in call.params for call in metafunc._calls)
+        return given or metafunc._arg2fixturedefs["case"][-1].func.__module__ != "memtax.plugin.worker"
 
     @pytest.hookimpl(tryfirst=True, specname="pytest_collection_modifyitems")
     def pytest_drop_empty_suites(self, items: list[pytest.Item]) -> None:
         """A suite without data has no cases, not a skipped one."""
-        items[:] = [item for item in items if subject_of(item) or not _suite_of(item)]
+        items[:] = [item for item in items if _case_parameter(item) is not self._NO_CASES]
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
         """After `-k` and `-m`: apply the selectors and the shard, and put each method's cases together."""
-        subjects = {item: subject for item in items if (subject := subject_of(item))}
-        chosen = [subject for subject in subjects.values() if subject in self._selectors]
+        specs = {item: spec for item in items if (spec := spec_of(item))}
+        chosen = self._selectors.among(list(dict.fromkeys(specs.values())))
         kept = set(shard(chosen, *self._run.shard) if self._run.shard else chosen)
-        if dropped := [item for item, subject in subjects.items() if subject not in kept]:
+        if dropped := [item for item, spec in specs.items() if spec not in kept]:
             config.hook.pytest_deselected(items=dropped)
         items[:] = sorted(
-            (item for item in items if item not in subjects or subjects[item] in kept),
-            key=lambda item: subjects[item].track.method.name if item in subjects else "",
+            (item for item in items if item not in specs or specs[item] in kept),
+            key=lambda item: specs[item].series.method.name if item in specs else "",
         )
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self._run.publish_selection([subject.name for item in session.items if (subject := subject_of(item))])
+        self._run.publish_selection([spec.name for item in session.items if (spec := spec_of(item))])
+
+
+def _id(spec: CaseSpec, *, with_suite: bool) -> str:
+    series = spec.series
+    seed = [f"seed{spec.seed}"] * (len(series.seeds) > 1)
+    return "-".join([*[series.suite.name] * with_suite, series.method.name, spec.sample.id, *seed])
+
+
+def _marks(spec: CaseSpec) -> list[pytest.MarkDecorator]:
+    return [getattr(pytest.mark, name) for name in dict.fromkeys((spec.series.suite.name, spec.sample.mode))]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import traceback
+from collections import defaultdict
 from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import asdict
@@ -12,62 +13,74 @@ from typing import Any
 import pytest
 
 from memtax.analysis.limits import Verdict
-from memtax.analysis.saved_run import save_baseline
+from memtax.analysis.saved_run import save_run
 from memtax.analysis.summary import write_summaries
 from memtax.core.errors import MemtaxError
-from memtax.metrics.lpips.weights import check_alexnet
 from memtax.plugin.output import Output
-from memtax.plugin.run import Run, path_option
+from memtax.plugin.run import Run, path_option, series_name
 from memtax.plugin.verdicts import emit
-from memtax.run.audit import audit
-from memtax.run.plan import Track
+from memtax.run.audit import audit, review_others
+from memtax.run.series import Series
 from memtax.runtime.session import Session
-from memtax.store.layout import MethodResults, method_folder, write_result
+from memtax.store.layout import MethodResults, write_result
 from memtax.store.schema import Result
+
+_CUT_SHORT = (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
 
 
 class Controller:
-    def __init__(self, run: Run, session: Session, benchmarks: Path, warning: str | None) -> None:
+    def __init__(self, run: Run, session: Session, benchmarks: Path) -> None:
         self._run = run
         self._session = session
         self._benchmarks = benchmarks
+        self._specs = {spec.name: spec for series in run.plan.series for spec in series.cases}
+        self._writes = not run.config.option.memtax_stored_only
+        self._ended: set[str] = set()
         self._recorded: set[str] = set()
-        self._audited: dict[Track, MethodResults | None] = {}
+        self._unscored: set[str] = set()
+        """Cases of tests that passed without asking for a score."""
+        self._audited: dict[Series, MethodResults | None] = {}
         self._running = False
-        self._output = Output(run, warning)
+        self._output = Output(run)
         run.config.pluginmanager.register(self._output, "memtax-output")
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput["memtax"] = asdict(self._run.handover)
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_memtax_result(self, result: Result) -> None:
-        write_result(method_folder(self._run.plan.config.out, result.suite, result.method) / result.sample, result)
-        self._recorded.add(f"{result.suite}/{result.method}/{result.sample}")
-
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None, None, None]:
         """Before anyone counts the report, so that a result that cannot be stored fails its case."""
-        carried = vars(report).pop("memtax", None)
-        if carried and carried["result"]:
-            result = Result.model_validate_json(carried["result"])
-            self._output.count(result, carried["work"], carried["notes"])
-            try:
-                self._run.config.hook.pytest_memtax_result(config=self._run.config, result=result)
-            except Exception as error:
-                report.outcome = "failed"
-                report.longrepr = str(error) if isinstance(error, MemtaxError) else traceback.format_exc()
+        if carried := vars(report).pop("memtax", None):
+            self._ended.add(carried["case"])
+            if carried["result"]:
+                self._store(carried, report)
+            elif report.passed:
+                self._unscored.add(carried["case"])
         yield
+
+    def _store(self, carried: dict[str, Any], report: pytest.TestReport) -> None:
+        config, spec = self._run.config, self._specs[carried["case"]]
+        result = Result.model_validate_json(carried["result"])
+        self._output.count(spec, carried["work"], carried["notes"], report.duration)
+        try:
+            if self._writes:
+                write_result(spec.folder, result)
+            self._recorded.add(spec.name)
+            reused, video = carried["work"] == "reused", spec.folder / result.video
+            config.hook.pytest_memtax_result(config=config, result=result, reused=reused, video=video)
+        except Exception as error:
+            report.outcome = "failed"
+            report.longrepr = str(error) if isinstance(error, MemtaxError) else traceback.format_exc()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         options = self._run.config.option
         if options.collectonly or options.setuponly:
             return (yield)
-        if "lpips" in self._run.plan.config.metrics and not options.memtax_stored_only:
+        if self._writes:
             try:
-                check_alexnet()
+                self._run.plan.scoring.check()
             except MemtaxError as error:
                 raise pytest.UsageError(str(error)) from None
         self._running = True
@@ -78,62 +91,78 @@ class Controller:
             emit(session, self._benchmarks, verdict, in_shard=bool(self._run.shard))
         return outcome
 
-    @pytest.hookimpl(tryfirst=True)
+    @pytest.hookimpl(tryfirst=True, specname="pytest_sessionfinish")
+    def pytest_say_if_incomplete(self, session: pytest.Session) -> None:
+        """Before JUnit is written, and before anything slow: a cancelled job is killed within seconds."""
+        if session.exitstatus in _CUT_SHORT and not session.config.option.collectonly:
+            selection = set(self._run.selection())
+            ended = f"{len(selection & self._ended)} of {len(selection)} cases ended" if selection else "no case began"
+            message = f"The run is incomplete: {ended}, and the mean gates were not all judged. Run it again to resume."
+            suite = next(iter(self._run.plan.suites))
+            emit(session, self._benchmarks, Verdict("run[incomplete]", suite, "failed", message), in_shard=False)
+            self._output.append_markdown([f"**memtax: {message}**"])
+
+    @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._session.stop_models()
         if not self._running:
             return
-        selection, faults = self._run.selection(), self._output.faults
-        names = {name.rpartition("/")[0] for name in selection}
-        tracks = [track for track in self._run.plan.tracks if track.name in names]
+        plan, selection, faults = self._run.plan, set(self._run.selection()), self._output.faults
+        names = set(map(series_name, selection))
+        selected = [series for series in plan.series if series.name in names]
         # After Ctrl-C, a method that was never reached is not worth hashing its checkpoints for.
-        for track in (track for track in tracks if self._run.plan.has_read(track.method)):
+        for series in (series for series in selected if series.cases and plan.has_read(series.method)):
             try:
-                track.publish()
-                if self._audit(track, selected=True):
-                    self._output.tables.append(write_summaries(track.folder))
+                if self._writes:
+                    series.publish(again=True)
+                if stored := self._audit(series, selected=True):
+                    self._output.tables.append(write_summaries(series.folder) if self._writes else stored)
             except MemtaxError as error:
                 faults.append(str(error))
-        if selection and not self._recorded and session.exitstatus != pytest.ExitCode.INTERRUPTED:
-            faults.append(f"No case has a result. Check {self._run.plan.file}: `memtax doctor` names what to set.")
+        if selection and session.exitstatus not in _CUT_SHORT:
+            if not self._recorded and not self._unscored:
+                faults.append(f"No case has a result. Check {plan.file}: `memtax doctor` names what to set.")
+            if not self._run.shard:
+                self._output.warnings += review_others(plan, [s for s in selected if s.cases], mark=self._writes)
         if selection and (path := path_option(self._run.config, "save_baseline")):
-            self._save_baseline(path, tracks, set(selection) - self._recorded)
+            self._save_run(path, selected, selection - self._recorded)
         self._output.write_markdown()
         if faults and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def _verdicts(self) -> list[Verdict]:
-        selection = set(self._run.selection())
-        verdicts: list[Verdict | None] = []
-        for track in self._run.plan.tracks if selection else ():
-            gates = self._run.gates.means(track)
-            selected = {sample.id for sample in track.listing.samples if f"{track.name}/{sample.id}" in selection}
-            if not gates or not (selected or track.folder.exists()):
-                continue
-            if stored := self._audit(track, selected=bool(selected)):
+        selected, lost = defaultdict(set), defaultdict[str, dict[str, str]](dict)
+        for name in set(self._run.selection()) - (self._unscored - self._recorded):
+            sample = name.split("/")[2]
+            selected[series_name(name)].add(sample)
+            if name not in self._recorded:
                 # A case that failed or was skipped now does not pass on what an earlier run left.
-                lost = {sample for sample in selected if f"{track.name}/{sample}" not in self._recorded}
-                results = {sample: result for sample, result in stored.results.items() if sample not in lost}
-                stored = MethodResults(stored.folder, stored.manifest, results, stored.missing)
-            verdicts += [gate.judge(stored, selected) for gate in gates]
+                lost[series_name(name)][sample] = "it has no result from this run"
+        verdicts: list[Verdict | None] = []
+        for series in self._run.plan.series if selected else ():
+            gates = self._run.gates.means(series)
+            if gates and (series.name in selected or series.folder.exists()):
+                stored = self._audit(series, selected=series.name in selected)
+                failed = lost[series.name]
+                verdicts += [gate.judge(stored and stored.without(failed), failed) for gate in gates]
         return [verdict for verdict in verdicts if verdict]
 
-    def _audit(self, track: Track, *, selected: bool) -> MethodResults | None:
+    def _audit(self, series: Series, *, selected: bool) -> MethodResults | None:
         """None if the method's own files cannot be read. Its cases say why."""
-        if track not in self._audited:
-            self._audited[track] = None
+        if series not in self._audited:
+            self._audited[series] = None
             with suppress(MemtaxError):
-                self._audited[track] = audit(track, self._recorded, mark=selected)
-        return self._audited[track]
+                self._audited[series] = audit(series, self._recorded, mark=selected and self._writes)
+        return self._audited[series]
 
-    def _save_baseline(self, path: Path, tracks: list[Track], unfinished: set[str]) -> None:
-        audited = [stored for track in tracks if (stored := self._audited.get(track))]
+    def _save_run(self, path: Path, selected: list[Series], unfinished: set[str]) -> None:
+        audited = [stored for series in selected if (stored := self._audited.get(series))]
         try:
-            if unfinished or len(audited) < len(tracks):
+            if unfinished or len(audited) < len(selected):
                 raise MemtaxError(
                     f"{path} was not saved: {len(unfinished)} cases have no result. Finish the run first."
                 )
-            save_baseline(path, audited)
+            save_run(path, audited)
             self._output.remarks.append(f"Saved the baseline {path}")
         except MemtaxError as error:
             self._output.faults.append(str(error))

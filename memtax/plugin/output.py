@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -10,20 +11,23 @@ import pytest
 from memtax.analysis.limits import Verdict
 from memtax.core.errors import some, suggest
 from memtax.core.files import WriteError
-from memtax.plugin.run import Run, path_option
+from memtax.plugin.clock import Clock
+from memtax.plugin.run import Run, path_option, series_name
 from memtax.plugin.selectors import DATA_KEYS, keyword_words
 from memtax.reporting.overview import escape_markdown, markdown_table, terminal_table
 from memtax.run.fingerprint import commit_warning
+from memtax.run.remarks import unlike_references
+from memtax.run.spec import CaseSpec
 from memtax.store.layout import MethodResults
-from memtax.store.schema import Result
 
 _MOST_NOTES = 20
 
 
 class Output:
-    def __init__(self, run: Run, warning: str | None) -> None:
+    def __init__(self, run: Run) -> None:
         self._run = run
-        self._warnings = [warning] if warning else []
+        self.warnings = [*run.plan.unmeasured.values(), *unlike_references(run.plan)]
+        self._clock = Clock(run)
         self._work = Counter[str]()
         self._notes: dict[str, list[str]] = defaultdict(list)
         self._failed: dict[str, str] = {}
@@ -34,10 +38,20 @@ class Output:
         self.faults: list[str] = []
         """What went wrong outside any case. Each makes the run fail."""
 
-    def count(self, result: Result, work: str, notes: list[str]) -> None:
+    def count(self, spec: CaseSpec, work: str, notes: list[str], seconds: float) -> None:
         self._work[work] += 1
+        self._clock.ended(spec, seconds if work != "reused" else None)
         for note in notes:
-            self._notes[f"{result.suite}/{result.method}: {note}"].append(result.sample)
+            self._notes[f"{spec.series.name}: {note}"].append(spec.place)
+
+    def pytest_sessionstart(self) -> None:
+        """pytest-benchmark's wide table would push the scores off the screen, so it shows only if it is asked for."""
+        config = self._run.config
+        asked = any(
+            re.match(r"--benchmark-(col|comp|hist|verb|sort|group)", arg) for arg in config.invocation_params.args
+        )
+        if (timings := getattr(config, "_benchmarksession", None)) and not asked:
+            timings.quiet = True
 
     def pytest_report_header(self) -> list[str]:
         plan = self._run.plan
@@ -45,7 +59,7 @@ class Output:
         for suite, listing in plan.listings.items():
             absent = f", {len(listing.absent)} absent from the download ({some(listing.absent, 3)})"
             lines += [f"{suite} has {len(listing.samples)} samples{absent * bool(listing.absent)}", *listing.notes]
-        return [f"memtax: {line}" for line in (*lines, *self._run.gates.notes, *self._warnings)]
+        return [f"memtax: {line}" for line in (*lines, *self._run.gates.notes, *self.warnings)]
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self) -> None:
@@ -59,6 +73,7 @@ class Output:
         if report.failed:
             self._failed[report.nodeid.rpartition("::")[2]] = report.longreprtext.strip().partition("\n")[0]
 
+    @pytest.hookimpl(trylast=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         lines = [terminal_table(self.tables), ""] if self.tables else []
         lines += self._account() if self._run.selection() else self._nothing_selected() if self._announced else []
@@ -66,26 +81,28 @@ class Output:
             terminalreporter.section("memtax")
         for line in lines:
             terminalreporter.line(line)
-        for warning in self._warnings:
+        for warning in self.warnings:
             terminalreporter.line(f"WARNING: {warning}", yellow=True)
         for fault in self.faults:
             terminalreporter.line(f"ERROR: {fault}", red=True)
 
     def write_markdown(self) -> None:
-        path = path_option(self._run.config, "summary")
-        if not path:
-            return
         outcomes = Counter(verdict.outcome for verdict in self.verdicts)
         gates = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
         unjudged = [verdict.message for verdict in self.verdicts if verdict.outcome == "not judged"]
         failed = [f"{name}: {reason}" for name, reason in self._failed.items()] + self.faults
         sections = {
             f"Failed ({len(failed)})": failed[:50],
-            "Notes": [f"Mean gates: {gates}."] * bool(gates) + unjudged + self._account() + self._warnings,
+            "Notes": [f"Mean gates: {gates}."] * bool(gates) + unjudged + self._account() + self.warnings,
         }
         parts = ["## memtax", *([markdown_table(self.tables)] if self.tables else [])]
         for title, lines in sections.items():
             parts += [f"### {title}", "\n".join(f"- {escape_markdown(line)}" for line in lines)] * bool(lines)
+        self.append_markdown(parts)
+
+    def append_markdown(self, parts: list[str]) -> None:
+        if not (path := path_option(self._run.config, "summary")):
+            return
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("a", encoding="utf-8", errors="backslashreplace") as file:
@@ -98,10 +115,10 @@ class Output:
         if self._announced:
             return
         self._announced = True
-        counts = Counter(name.rpartition("/")[0] for name in self._run.selection())
-        methods = [track.method for track in self._run.plan.tracks if track.name in counts]
+        counts = Counter(map(series_name, self._run.selection()))
+        methods = [series.method for series in self._run.plan.series if series.name in counts]
         warnings = list(dict.fromkeys(filter(None, map(commit_warning, methods))))
-        self._warnings += warnings
+        self.warnings += warnings
         reporter = self._run.config.pluginmanager.get_plugin("terminalreporter")
         if counts and reporter:
             reporter.write_line(f"memtax: selected {', '.join(f'{count} of {name}' for name, count in counts.items())}")
@@ -122,9 +139,9 @@ class Output:
 
     def _nothing_selected(self) -> list[str]:
         plan, words = self._run.plan, keyword_words(self._run.config)
-        lines = [f"No case was selected. {plan.file} has {some((track.name for track in plan.tracks), 20)}."]
+        lines = [f"No case was selected. {plan.file} has {some((series.name for series in plan.series), 20)}."]
         ids = [sample.id for listing in plan.listings.values() for sample in listing.samples]
-        names = " ".join([*plan.methods, *DATA_KEYS, *ids]).lower()
+        names = " ".join([*plan.methods, *DATA_KEYS, *plan.suites, *ids]).lower()
         for word in words:
             if word in DATA_KEYS and word not in plan.listings:
                 lines.append(f"To run {word}, add under [data]: {'; '.join(DATA_KEYS[word])}")

@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from memtax.config.schema import Config, locate
+from memtax.analysis.saved_run import SavedRun
+from memtax.config import parse_config
+from memtax.config.schema import locate
 from memtax.core.files import write_json
 from memtax.run.gates import Gates
 from memtax.run.plan import Plan
@@ -22,7 +24,8 @@ class Handover:
     """What the controller settles for its workers, so that one that starts hours later runs the same config."""
 
     config_file: str
-    config_json: str
+    config_text: str
+    unmeasured: dict[str, str]
     folder: str
     started: float
 
@@ -37,13 +40,17 @@ class Run:
         config.add_cleanup(lambda: os.close(self._stderr))
 
         file = Path(handover.config_file)
-        settings = Config.model_validate(json.loads(handover.config_json), context={"base": file.parent})
-        self.plan = Plan(file, settings, self.say, pinned=self.folder / "methods")
-        self.plan.require_cases()
-        self.shard = parse_shard(config.option.memtax_shard) if config.option.memtax_shard else None
+        settings = parse_config(handover.config_text, file, path_option(config, "out"))
         # A baseline that is being replaced need not fit.
         chosen = config.option.memtax_baseline is not None or config.option.memtax_save_baseline
-        self.gates = Gates(self.plan, path_option(config, "baseline") if chosen else settings.baseline)
+        baseline = path_option(config, "baseline") if chosen else settings.baseline
+        expected = SavedRun.read(baseline).scores if baseline else ()
+        self.plan = Plan(
+            file, settings, self.say, self.folder / "pins", unmeasured=handover.unmeasured, expected=expected
+        )
+        self.plan.require_cases()
+        self.shard = parse_shard(config.option.memtax_shard) if config.option.memtax_shard else None
+        self.gates = Gates(self.plan, baseline)
 
     def say(self, text: str) -> None:
         """Show a line at once, from any process."""
@@ -55,9 +62,16 @@ class Run:
             write_json(file, names)
 
     def selection(self) -> list[str]:
-        """The selected cases, as `suite/method/sample`. Under xdist only the workers collect."""
+        """The selected cases, as `suite/method/sample`, with `/seed_N` for a later seed.
+
+        Under xdist only the workers collect.
+        """
         file = self.folder / "selection.json"
         return json.loads(file.read_bytes()) if file.exists() else []
+
+
+def series_name(case_name: str) -> str:
+    return "/".join(case_name.split("/")[:2])
 
 
 def path_option(config: pytest.Config, name: str) -> Path | None:

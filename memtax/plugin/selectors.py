@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
 import pytest
 
 from memtax.config import CONFIG_NAME
+from memtax.config.methods import SweptMethod
 from memtax.config.schema import Config
 from memtax.core.errors import ConfigError, suggest
-from memtax.core.protocol import TASKS
+from memtax.core.protocol import SUITES, TASKS, Task
 from memtax.datasets.memobench.ids import clip_key
 from memtax.models.catalog import BASELINES
 from memtax.run.plan import Plan
-from memtax.run.spec import Subject
+from memtax.run.spec import CaseSpec
 
 DATA_KEYS = {
     "casm": ['casm = "path/to/Context-as-Memory-Dataset"', 'casm_samples = "casm_test.jsonl"  # from `memtax subset`'],
@@ -26,14 +28,30 @@ DATA_KEYS = {
 class Selectors:
     def __init__(self, config: pytest.Config, plan: Plan) -> None:
         ids = [sample.id for listing in plan.listings.values() for sample in listing.samples]
-        self._methods = _chosen(config, "method", plan.methods)
-        self._tasks = _chosen(config, "task", TASKS)
-        self._samples = _chosen(config, "sample", ids)
+        sweeps = [method.sweep.of for method in plan.methods.values() if method.sweep]
+        modes = [task.mode for suite in plan.suites.values() for task in suite.tasks]
+        self._methods = _chosen(config, "method", dict.fromkeys([*plan.methods, *sweeps]))
+        self._tasks = _chosen(config, "task", dict.fromkeys([*TASKS, *modes, *(plan.suites.keys() - SUITES)]))
+        self._samples = _chosen(config, "sample", dict.fromkeys(ids))
+        self._limit = config.option.memtax_limit
+        if self._limit is not None and self._limit < 1:
+            raise ConfigError(f"--memtax-limit is {self._limit}. Give how many samples of each task to take, from 1.")
 
-    def __contains__(self, subject: Subject) -> bool:
-        sample = subject.sample
-        wanted = ((subject.track.method.name, self._methods), (sample.mode, self._tasks), (sample.id, self._samples))
-        return all(name in chosen for name, chosen in wanted if chosen)
+    def among(self, specs: list[CaseSpec]) -> list[CaseSpec]:
+        """A limit takes the first samples of each task, the same for every method."""
+        specs = [spec for spec in specs if self._names(spec)]
+        taken = defaultdict[Task, dict[str, None]](dict)
+        for spec in specs:
+            if len(first := taken[spec.sample.task]) < (self._limit or len(specs)):
+                first[spec.sample.id] = None
+        return [spec for spec in specs if spec.sample.id in taken[spec.sample.task]]
+
+    def _names(self, spec: CaseSpec) -> bool:
+        return (
+            (not self._methods or any(map(spec.series.method.goes_by, self._methods)))
+            and (not self._tasks or not self._tasks.isdisjoint((spec.sample.mode, spec.series.suite.name)))
+            and (not self._samples or spec.sample.id in self._samples)
+        )
 
 
 def _chosen(config: pytest.Config, kind: str, known: Collection[str]) -> set[str]:
@@ -61,7 +79,8 @@ def require_named_methods(config: pytest.Config, file: Path, settings: Config) -
     words = keyword_words(config)
     exact = [name.strip() for given in config.option.memtax_method for name in given.split(",")]
     unknown = [word for word in words if not any(word in name.lower() for name in settings.methods)]
-    lacking = [name for name in BASELINES if name in (*unknown, *exact) and name not in settings.methods]
+    swept = [table.point.of for table in settings.methods.values() if isinstance(table, SweptMethod)]
+    lacking = [name for name in BASELINES if name in (*unknown, *exact) and name not in (*settings.methods, *swept)]
     if not lacking:
         return
     data = settings.data

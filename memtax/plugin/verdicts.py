@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from pathlib import Path
 from typing import Any, Literal
@@ -10,6 +9,7 @@ from typing import Any, Literal
 import pytest
 
 from memtax.analysis.limits import Verdict
+from memtax.run.gates import in_ci
 
 
 def emit(session: pytest.Session, benchmarks: Path, verdict: Verdict, *, in_shard: bool) -> None:
@@ -32,7 +32,7 @@ def emit(session: pytest.Session, benchmarks: Path, verdict: Verdict, *, in_shar
     report("setup")
     if verdict.outcome != "not judged":
         report("call", verdict.outcome, verdict.message or None)
-    elif in_shard or os.environ.get("CI", "").lower() in ("", "0", "false"):
+    elif in_shard or not in_ci():
         report("call", "skipped", (str(config.rootpath / file), 1, verdict.message))
     else:
         report("call", "failed", f"{verdict.message}\nIn CI that is a failure. Select the whole group.")

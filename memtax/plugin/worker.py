@@ -13,13 +13,13 @@ import pytest
 from memtax.core.cpus import thread_share
 from memtax.core.errors import MemtaxError
 from memtax.core.files import Lock
-from memtax.metrics.scores import METRICS
-from memtax.plugin.collection import subject_of
+from memtax.plugin.collection import spec_of
 from memtax.plugin.run import Run
-from memtax.run.case import Case, Policy
+from memtax.run.case import Case
 from memtax.run.gates import Gates
 from memtax.run.gpu import Gpu
 from memtax.run.scorer import Scorer
+from memtax.run.work import Policy
 from memtax.runtime.process import Rollout
 from memtax.runtime.session import SESSION_LOCK
 from memtax.runtime.slots import Slots
@@ -65,7 +65,7 @@ class Worker:
             if self._under_xdist or not request.config.pluginmanager.hasplugin("pytest-benchmark"):
                 return rollout()
             benchmark = request.getfixturevalue("benchmark")
-            benchmark.group = request.node.stash[_CASE].subject.track.name
+            benchmark.group = request.node.stash[_CASE].spec.series.name
             return benchmark.pedantic(rollout, rounds=1, iterations=1)
 
         return Gpu(self._slots, self._run.folder, timed, lambda: self._claim(self._next))
@@ -76,9 +76,12 @@ class Worker:
 
         def record(result: Result) -> None:
             request.node.stash[_RESULT] = result
-            facts = {name: getattr(result, name) for name in ("suite", "method", "sample", "mode", *METRICS)}
+            case = request.node.stash[_CASE]
+            facts = {name: getattr(result, name) for name in ("suite", "method", "sample", "mode")}
+            facts |= {name: result.get(name) for name in case.spec.series.manifest.columns}
+            facts["seed"] = case.spec.seed if len(case.spec.series.seeds) > 1 else None
             facts["camera_flag"] = result.camera.flag if result.camera else None
-            facts["reused"] = str(not request.node.stash[_CASE].scored).lower()
+            facts["reused"] = str(not case.work.scored).lower()
             request.node.user_properties += [(name, value) for name, value in facts.items() if value is not None]
 
         return record
@@ -90,10 +93,10 @@ class Worker:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        selected = [subject for item in session.items if (subject := subject_of(item))]
+        selected = [spec for item in session.items if (spec := spec_of(item))]
         self._scorer = Scorer(self._run.plan, selected, self._index, self._workers)
         # Until a worker has its first case, it may be any that comes first.
-        self._claim(next((item for item in session.items if subject_of(item)), None))
+        self._claim(next((item for item in session.items if spec_of(item)), None))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
@@ -108,16 +111,20 @@ class Worker:
         if call.when != "call" or _CASE not in item.stash:
             return report
         case, error = item.stash[_CASE], call.excinfo.value if call.excinfo else None
+        work = case.work
         if isinstance(error, MemtaxError):
-            report.longrepr = "\n".join([str(error), *case.notes])
-        result = item.stash.get(_RESULT, None)
-        if result:
+            report.longrepr = "\n".join([str(error), *work.notes])
+        # Scores are kept even if a test did not record them, but not in memory.
+        result, case.result = item.stash.get(_RESULT, case.result), None
+        if _RESULT in item.stash:
             del item.stash[_RESULT]
-        elif report.failed:
-            case.fail(str(error) if isinstance(error, MemtaxError) else repr(error))
-        work = "generated" if case.generated else "scored" if case.scored else "reused"
         # xdist carries a report's plain attributes to the controller.
-        vars(report)["memtax"] = {"result": result and result.model_dump_json(), "work": work, "notes": case.notes}
+        vars(report)["memtax"] = {
+            "case": case.spec.name,
+            "result": result and result.model_dump_json(),
+            "work": "generated" if work.generated else "scored" if work.scored else "reused",
+            "notes": work.notes,
+        }
         return report
 
     @pytest.hookimpl(tryfirst=True)
@@ -126,8 +133,8 @@ class Worker:
         self._claim(None)
 
     def _claim(self, item: pytest.Item | None) -> None:
-        subject = subject_of(item)
-        self._slots.claim(subject.track.method.name if subject else None)
+        spec = spec_of(item)
+        self._slots.claim(spec.series.method.name if spec else None)
 
     def _end_with_the_controller(self) -> None:
         """Left alone, an orphaned worker would go on, and hold its sample's lock against the rerun."""

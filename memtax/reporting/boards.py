@@ -15,11 +15,13 @@ from memtax.analysis.footing import Footing, dataset_name, footings, ranking_not
 from memtax.analysis.statistics import estimate
 from memtax.analysis.summary import flag_count, mean_of
 from memtax.core.errors import some
-from memtax.core.protocol import CHUNK, modes_of
+from memtax.core.protocol import CHUNK
+from memtax.metrics.columns import column_named
 from memtax.metrics.scores import FLAGS, METRICS
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
 
+METRIC_NAMES = {"ssim": "SSIM", "lpips": "1−LPIPS", "psnr": "PSNR"}
 Json = dict[str, Any]
 
 _DEMO_REFERENCE = "forget"
@@ -33,8 +35,7 @@ def shown(metric: str, value: Any) -> Any:
 
 def dataset_board(methods: Sequence[MethodResults], reference: str | None, seed: int) -> Json:
     manifest = methods[0].manifest
-    listed = {entry.mode for stored in methods for entry in stored.manifest.samples}
-    groups = ["all", *(mode for mode in modes_of(manifest.suite) if mode in listed)]
+    groups = ["all", *(mode for mode in dict.fromkeys(mode for stored in methods for mode in stored.manifest.modes))]
     base, why = _reference(methods, reference)
     comparisons = [compare_pair(stored, base, seed=seed) for stored in methods if stored is not base]
     return {
@@ -99,7 +100,7 @@ def _row(stored: MethodResults, standing: Footing, seed: int) -> Json:
 
 
 def _score(results: Sequence[Result], metric: str, seed: int) -> Json | None:
-    if mean_of(results, metric) is None:
+    if mean_of(results, column_named(metric)) is None:
         return None
     values = [shown(metric, getattr(result, metric)) for result in results]
     limits = {"floor": 0.0} if metric == "psnr" else {"ceiling": 1.0}

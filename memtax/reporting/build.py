@@ -7,11 +7,11 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from memtax import __version__
-from memtax.analysis.compare import CAVEATS, METRIC_NAMES, check_reference
+from memtax.analysis.compare import CAVEATS, check_reference
 from memtax.analysis.footing import DEMO_NOTE, by_dataset, environment_of
 from memtax.core.files import user_path, write_text
 from memtax.core.progress import progress
-from memtax.reporting.boards import dataset_board
+from memtax.reporting.boards import METRIC_NAMES, dataset_board
 from memtax.reporting.media import Media
 from memtax.reporting.samples import sample_views
 from memtax.reporting.table import build_table

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import io
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
-from memtax.analysis.summary import MIXED_REFERENCES, mixes_references, summary_rows
+from memtax.analysis.summary import MIXED_REFERENCES, Row, mixed_environments, mixes_references, summary_rows
 from memtax.core.errors import some
+from memtax.metrics.columns import Column, column_named
 from memtax.metrics.scores import FLAGS
 from memtax.store.layout import MethodResults
 
-_HEADER = ("suite", "method", "group", "scored", "PSNR", "SSIM", "1-LPIPS", "camera flags")
-_NUMBERS = {"psnr": ".2f", "ssim": ".4f", "one_minus_lpips": ".4f"}
+_PAPER = {"psnr": "PSNR", "ssim": "SSIM", "lpips": "1-LPIPS"}
 
 
 def terminal_table(methods: Sequence[MethodResults]) -> str:
@@ -21,9 +22,10 @@ def terminal_table(methods: Sequence[MethodResults]) -> str:
     from rich.text import Text
 
     table = Table(box=None, pad_edge=False)
-    for index, name in enumerate(_HEADER):
-        table.add_column(name, justify="right" if 3 <= index <= 6 else "left")
-    for cells in _cells(methods):
+    header, *rows = _cells(methods)
+    for index, name in enumerate(header):
+        table.add_column(Text(name), justify="right" if 3 <= index < len(header) - 1 else "left")
+    for cells in rows:
         table.add_row(*map(Text, cells))
     output = io.StringIO()
     Console(file=output, width=1000, color_system=None).print(table)
@@ -31,9 +33,8 @@ def terminal_table(methods: Sequence[MethodResults]) -> str:
 
 
 def markdown_table(methods: Sequence[MethodResults]) -> str:
-    rows = [_HEADER, ("---",) * 3 + ("--:",) * 4 + ("---",)]
-    lines = [f"| {' | '.join(row)} |" for row in rows]
-    lines += [f"| {' | '.join(map(escape_markdown, cells))} |" for cells in _cells(methods)]
+    header, *rows = ([escape_markdown(cell) for cell in cells] for cells in _cells(methods))
+    lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * 3 + ["--:"] * (len(header) - 4) + ["---"], *rows)]
     return "\n".join([*lines, "", *(f"- {escape_markdown(remark)}" for remark in _remarks(methods))])
 
 
@@ -42,18 +43,29 @@ def escape_markdown(text: str) -> str:
 
 
 def _cells(methods: Sequence[MethodResults]) -> list[list[str]]:
-    return [
+    """The header, then the rows."""
+    rows = [(stored.manifest, row) for stored in methods for row in summary_rows(stored)]
+    columns = {name: column_named(name) for name in _PAPER}
+    for manifest, row in rows:
+        columns |= {name: one for name, one in manifest.columns.items() if one.headline and row[name] is not None}
+    header = ["suite", "method", "group", "scored", *(_PAPER.get(name, name) for name in columns), "camera flags"]
+    return [header] + [
         [
-            stored.manifest.suite,
-            stored.manifest.method,
-            row["group"],
-            f"{row['scored']}/{row['expected']}",
-            *("-" if row[name] is None else format(row[name], spec) for name, spec in _NUMBERS.items()),
+            *(manifest.suite, manifest.method, row["group"], f"{row['scored']}/{row['expected']}"),
+            *(_number(row, column) for column in columns.values()),
             ", ".join(f"{row[flag]} {flag}" for flag in FLAGS if row[flag]),
         ]
-        for stored in methods
-        for row in summary_rows(stored)
+        for manifest, row in rows
     ]
+
+
+def _number(row: Row, column: Column) -> str:
+    if row.get(column.name) is None:
+        return "-"
+    spread, count = row.get(f"{column.name}_sd"), row.get(column.count_name, row["scored"])
+    text = f"{column.shown(row[column.name]):z.{column.digits}f}"
+    text += "" if spread is None else f" ± {spread:.{column.digits}f}"
+    return text if count == row["scored"] else f"{text} (n={count})"
 
 
 def _remarks(methods: Sequence[MethodResults]) -> list[str]:
@@ -68,6 +80,17 @@ def _remarks(methods: Sequence[MethodResults]) -> list[str]:
             remarks.append(f"{manifest.suite}: {len(manifest.absent)} listed samples are absent from the download.")
         if mixes_references(stored.results.values()):
             remarks.append(f"{name}: {MIXED_REFERENCES}.")
+        if stored.seeds:
+            remarks.append(f"± is the standard deviation over the seeds {some(stored.seeds, 10)}.")
+        if mixed := mixed_environments(stored.every_result()):
+            remarks.append(f"{name}: {mixed}.")
+        if stored.notice:
+            remarks.append(f"{name} is not current: {stored.notice}.")
+        warned = defaultdict(list)
+        for result in stored.results.values():
+            for warning in result.warnings:
+                warned[warning].append(result.sample)
+        remarks += [f"WARNING: {name}: {text} [{some(samples, 3)}]" for text, samples in list(warned.items())[:5]]
         by_reason = stored.missing_by_reason()
         remarks += [f"{name} lacks {some(samples)}: {reason}" for reason, samples in list(by_reason.items())[:5]]
         if len(by_reason) > 5:

@@ -8,11 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from memtax.analysis.compare import METRIC_NAMES
 from memtax.core.progress import progress
 from memtax.core.protocol import CHUNK
 from memtax.metrics.scores import METRICS
-from memtax.reporting.boards import Json, shown
+from memtax.reporting.boards import METRIC_NAMES, Json, shown
 from memtax.reporting.media import Media
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result

@@ -20,12 +20,13 @@ from memtax.core.errors import ConfigError, InputError, MemtaxError, ModelError,
 from memtax.core.progress import progress
 from memtax.datasets.checks import data_faults
 from memtax.media.read import count_frames
-from memtax.metrics.lpips.weights import alexnet_file, check_alexnet
+from memtax.metrics.lengths import FEWEST_FRAMES, check_enough, check_length
 from memtax.run.fingerprint import commit_warning
 from memtax.run.gates import Gates
 from memtax.run.method import Method
-from memtax.run.plan import Plan, Track, without_missing_lpips
-from memtax.run.spec import Subject
+from memtax.run.plan import Plan, unmeasurable
+from memtax.run.remarks import unlike_references
+from memtax.run.series import Series
 from memtax.runtime.devices import allotted_gpus, require_gpus
 
 # Generous figures for one 832×480 frame.
@@ -50,60 +51,57 @@ def findings(config: str | Path | None, names: Collection[str]) -> Iterator[Find
     try:
         file = locate(config, Path.cwd()) if config else find_config(project_root())
         plan = Plan(file, read_config(file), lambda text: print(text, file=sys.stderr))
-        for name in set(names) - set(plan.methods):
+        for name in (name for name in names if not any(one.goes_by(name) for one in plan.methods.values())):
             raise ConfigError(f"{file} has no method '{name}'. {suggest(name, plan.methods)}")
     except MemtaxError as error:
         yield Finding("fault", "config", str(error))
         return
     yield Finding("ok", "config", str(file))
-    methods = [method for name, method in plan.methods.items() if not names or name in names]
+    methods = [method for method in plan.methods.values() if not names or any(map(method.goes_by, names))]
 
     try:
-        settings, warning = without_missing_lpips(plan.config)
-        plan = Plan(file, settings, plan.say)
-        yield Finding("warning", "LPIPS", warning) if warning else _check("LPIPS", partial(_weights, plan))
+        plan = Plan(file, plan.config, plan.say, unmeasured=unmeasurable(plan.config))
     except MemtaxError as error:
         yield Finding("fault", "LPIPS", str(error))
+    else:
+        yield from (Finding("warning", name.upper(), why) for name, why in plan.unmeasured.items())
+        checks = (_check(metric.title, metric.check) for metric in plan.scoring.metrics)
+        yield from (finding for finding in checks if finding.text)
     yield Finding("ok", "GPUs", ", ".join(allotted_gpus()) or "none")
 
     try:
         plan.require_cases()
-        tracks = [track for track in plan.tracks if track.method.name in {method.name for method in methods}]
+        chosen = [series for series in plan.series if series.method.name in {method.name for method in methods}]
     except MemtaxError as error:
         yield Finding("fault", "data", str(error))
-        tracks = []
-    if tracks:
-        yield from _data(plan, tracks)
+        chosen = []
+    if chosen:
+        yield from _data(plan, chosen)
+        yield from (Finding("warning", "closure", text) for text in unlike_references(plan))
         yield _check("gates", partial(_gates, plan))
-    yield _disk(plan, tracks)
+    yield _disk(plan, chosen)
     for method in methods:
         if method.table.videos:
             yield from (
-                _check(track.name, partial(_videos, track)) for track in tracks if track.method.name == method.name
+                _check(series.name, partial(_videos, series)) for series in chosen if series.method.name == method.name
             )
         else:
             yield from _model(plan, method)
 
 
-def _check(topic: str, step: Callable[[], str]) -> Finding:
+def _check(topic: str, step: Callable[[], str | None]) -> Finding:
     try:
-        return Finding("ok", topic, step())
+        return Finding("ok", topic, step() or "")
     except MemtaxError as error:
         return Finding("fault", topic, str(error))
 
 
-def _weights(plan: Plan) -> str:
-    if "lpips" not in plan.config.metrics:
-        return "not among the config's metrics"
-    check_alexnet()
-    return f"AlexNet weights in {alexnet_file()}"
-
-
-def _data(plan: Plan, tracks: list[Track]) -> Iterator[Finding]:
+def _data(plan: Plan, chosen: list[Series]) -> Iterator[Finding]:
     for suite, listing in plan.listings.items():
-        generating = any(not track.imported for track in tracks if track.suite == suite)
+        generating = any(not series.imported for series in chosen if series.suite.name == suite)
         with progress(f"Checking {suite}") as update:
             faults = data_faults(listing, generating=generating, progress=update)
+        faults += plan.suites[suite].faults(listing) if generating else []
         yield from (Finding("fault", suite, fault) for fault in faults)
         yield from (Finding("warning", suite, note) for note in listing.notes)
         if listing.absent:
@@ -117,13 +115,13 @@ def _gates(plan: Plan) -> str:
     return " ".join([f"{len(plan.config.threshold)} thresholds, baseline {plan.config.baseline or 'not set'}.", *notes])
 
 
-def _disk(plan: Plan, tracks: list[Track]) -> Finding:
+def _disk(plan: Plan, chosen: list[Series]) -> Finding:
     out = plan.config.out
     existing = next(path for path in (out, *out.parents) if os.path.exists(path))  # noqa: PTH110 (never raises)
     if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
         return Finding("fault", "disk", f"{existing} is not a folder that you can write to. Set `out` to one that is.")
-    subjects = [Subject(track, sample) for track in tracks if not track.imported for sample in track.listing.samples]
-    frames = sum(subject.sample.task.frames for subject in subjects if not subject.video().exists())
+    specs = [spec for series in chosen if not series.imported for spec in series.cases]
+    frames = sum(spec.sample.task.frames for spec in specs if not spec.video().exists())
     needed = frames * _BYTES_A_FRAME["lossless" if plan.config.lossless else "lossy"]
     free = shutil.disk_usage(existing).free
     text = f"{free / 1e9:.1f} GB free in {existing}; the videos still to generate may take {needed / 1e9:.1f} GB."
@@ -132,28 +130,27 @@ def _disk(plan: Plan, tracks: list[Track]) -> Finding:
     return Finding("fault", "disk", f"{text} Free some space, run `memtax clean`, or set `out` to a larger disk.")
 
 
-def _videos(track: Track) -> str:
-    faults = []
-    with progress(f"Checking {track.name}") as update:
-        for done, sample in enumerate(track.listing.samples, 1):
+def _videos(series: Series) -> str:
+    faults, done = [], 0
+    with progress(f"Checking {series.name}") as update:
+        for done, spec in enumerate(series.cases, 1):
             try:
-                video = Subject(track, sample).video()
+                video, task = spec.frames(spec.video()), spec.sample.task
                 frames = count_frames(video)
-                if track.suite == "casm" and frames != sample.task.frames:
-                    faults.append(
-                        f"{video}: has {frames} frames, not {sample.task.frames}. Generate it at full length."
-                    )
+                check_length(video, frames, None if task.any_length else task.frames)
+                if frames < FEWEST_FRAMES:
+                    check_enough(video, frames, count_frames(spec.sample.ground_truth()))
             except MemtaxError as error:
                 faults.append(str(error))
-            update(done, len(track.listing.samples))
+            update(done, len(series.listing.samples))
     if faults:
         raise InputError("\n".join([f"{len(faults)} of {done} videos cannot be scored:", *faults[:5]]))
-    return f"{done} videos in {track.method.table.videos}"
+    return f"{done} videos in {series.method.table.videos}"
 
 
 def _model(plan: Plan, method: Method) -> Iterator[Finding]:
     def files() -> str:
-        plan.method_info(method)
+        plan.identity(method)
         return "its files are there"
 
     def gpus() -> str:

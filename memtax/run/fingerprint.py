@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import os.path
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from memtax.config.schema import Config, locate
 from memtax.core.errors import ConfigError, some
 from memtax.core.protocol import PROTOCOL_VERSION
+from memtax.models.catalog import BUILT_IN, built_in_class, released_spelling
+from memtax.run import key_rule1
+from memtax.run.identity import KEY_RULE, Identity, Respelling
 from memtax.run.method import Method
-from memtax.run.sources import adapter_files, head_commit
+from memtax.run.sources import adapter_sources, head_commit
 from memtax.store.digests import Digests, key_of
 from memtax.store.schema import MethodInfo
 
@@ -20,43 +25,126 @@ _WEIGHTS_OPTION = re.compile(r"checkpoint|ckpt|weights|lora|model|config", re.IG
 _WEIGHTS_SUFFIXES = (".pt", ".pth", ".ckpt", ".safetensors", ".bin", ".gguf", ".onnx", ".npz", ".npy")
 
 
-def describe_method(method: Method, config: Config, digests: Digests) -> MethodInfo:
+def identify(method: Method, config: Config, digests: Digests) -> Identity:
     """Read the method's files. A missing one is a ConfigError."""
     if method.table.videos:
-        return MethodInfo(kind="imported", labels=method.labels)
-    adapter = method.adapter if method.built_in else f"{Path(method.source).name}:{str(method.adapter).split(':')[-1]}"
-    parts = {
-        "protocol": str(PROTOCOL_VERSION),
-        "seed": str(config.seed),
-        "lossless": json.dumps(config.lossless),
-        "adapter class": str(method.adapter).rpartition(":")[2],
-        "adapter code": key_of(sorted(digests.each(adapter_files(method)))),
-    }
-    commit = None
+        parts = {"trim_tail": "true"} if method.table.trim_tail else {}
+        return Identity(info=MethodInfo(kind="imported", labels=method.labels, fingerprint=parts, key_rule=KEY_RULE))
+    found = _Parts(method, digests)
+    found.parts |= {"protocol": str(PROTOCOL_VERSION), "lossless": json.dumps(config.lossless)}
+    adapter = found.add_adapter()
     if repo := method.table.repo:
         _check_checkout(method, repo)
-        commit = head_commit(repo)
-        parts |= {"upstream commit": commit or "unknown", "upstream source": digests.of(repo, SOURCE_SUFFIXES)}
+        found.parts["upstream source"] = digests.of(repo, SOURCE_SUFFIXES)
+    if method.table.output_range:
+        found.parts["output_range"] = json.dumps(method.table.output_range)
     for name, value in method.options.items():
-        parts[f"option {name}"] = _option(method, name, value, digests)
-    watched: dict[str, list[str]] = {}
-    for path in method.table.watch:
-        if not path.exists():
-            raise ConfigError(f"{method.where}.watch: {path} does not exist. Correct it, or remove it from the list.")
-        # The config's own folder may be renamed, with all that is in it.
-        name = "." if path == method.config_file.parent else path.name
-        watched.setdefault(f"watched {name}", []).append(digests.of(path))
-    return MethodInfo(
+        at_default = name in method.defaults and value == method.defaults[name]
+        if not at_default and name not in method.description.placement:
+            found.add_option(name, value)
+    found.add_watched()
+    info = MethodInfo(
         kind="generated",
         adapter=adapter,
         labels=method.labels,
         options=method.options,
-        upstream_commit=commit,
+        upstream_commit=head_commit(repo) if repo else None,
         checked_commit=method.description.commit,
-        seed=config.seed,
         lossless=config.lossless,
-        fingerprint=parts | {name: key_of(sorted(found)) for name, found in watched.items()},
+        fingerprint=found.parts,
+        key_rule=KEY_RULE,
+        sweep=method.sweep,
     )
+    defaults = {name: value for name, value in method.defaults.items() if value is not inspect.Parameter.empty}
+    return Identity(info=info, respellings=found.respellings, defaults=defaults, placement=method.description.placement)
+
+
+class _Parts:
+    def __init__(self, method: Method, digests: Digests) -> None:
+        self.parts: dict[str, str] = {}
+        self.respellings: dict[str, Respelling] = {}
+        self._method = method
+        self._digests = digests
+
+    def add_adapter(self) -> str:
+        """Returns the adapter's name in results."""
+        method = self._method
+        class_name = self.parts["adapter class"] = str(method.adapter).rpartition(":")[2]
+        if method.built_in:
+            spelling = released_spelling(method.built_in)
+            self.parts["adapter revision"] = str(method.description.revision)
+            then = key_rule1.adapter_code([], [spelling.partition(":")[0]])
+            self.respellings["adapter code"] = Respelling(then=then, now={"adapter revision": "1"})
+            return spelling
+        sources = adapter_sources(method)
+        own = self._digests.each(sources.files)
+        code = {"adapter code": key_of(sorted(own))}
+        self.parts |= code | _revisions(sources.of_memtax)
+        then = key_rule1.adapter_code(own, () if sources.installed else sources.of_memtax)
+        self.respellings["adapter code"] = Respelling(then=then, now=code)
+        return f"{Path(method.source).name}:{class_name}"
+
+    def add_option(self, name: str, value: object) -> None:
+        """An option's value, with the content of any weights that it names in place of their paths."""
+        method, part, named = self._method, f"option {name}", list[Path]()
+
+        def by_content(item: object, weighty: bool) -> object:
+            if isinstance(item, dict):
+                return {key: by_content(one, weighty or bool(_WEIGHTS_OPTION.search(key))) for key, one in item.items()}
+            if isinstance(item, list):
+                return [by_content(one, weighty) for one in item]
+            if not isinstance(item, str) or not item or "\0" in item:
+                return item
+            path = locate(item, method.config_file.parent)
+            # Not every path: a model may be told where to write, and that must not change its key.
+            if not (weighty or path.suffix in _WEIGHTS_SUFFIXES) or not os.path.exists(path):  # noqa: PTH110
+                return item
+            named.append(path)
+            return self._digests.of(path)
+
+        if isinstance(value, str) and name in method.description.paths:
+            self.parts[part] = _released_files(method, name, Path(value), self._digests)
+            return
+        content = value if method.built_in else by_content(value, bool(_WEIGHTS_OPTION.search(name)))
+        self.parts[part] = content if named and isinstance(content, str) else _text(content)
+        if named and not isinstance(content, str):
+            self._respell(part, _text(value), named)
+
+    def add_watched(self) -> None:
+        method, watched = self._method, dict[str, list[Path]]()
+        for path in method.table.watch:
+            if not path.exists():
+                raise ConfigError(
+                    f"{method.where}.watch: {path} does not exist. Correct it, or remove it from the list."
+                )
+            # The config's own folder may be renamed, with all that is in it.
+            watched.setdefault(f"watched {'.' if path == method.config_file.parent else path.name}", []).append(path)
+        for part, paths in watched.items():
+            found = {path: self._digests.of(path) for path in paths}
+            self.parts[part] = key_of(sorted(found[path] for path in paths))
+            if unread := [path for path in paths if (path / "pyvenv.cfg").exists() or (path / "conda-meta").exists()]:
+                then = sorted(key_of({}) if path in unread else found[path] for path in paths)
+                self._respell(part, key_of(then), unread)
+
+    def _respell(self, part: str, then: str, unseen: Iterable[Path]) -> None:
+        written = max((file.stat().st_mtime for path in unseen for file in self._digests.files(path)), default=0)
+        self.respellings[part] = Respelling(then=then, now={part: self.parts[part]}, unseen_until=written)
+
+
+def _text(value: object) -> str:
+    return json.dumps(value, sort_keys=True, ensure_ascii=False)
+
+
+def _revisions(imported: Iterable[str]) -> dict[str, str]:
+    """Those of the built-in adapters that a user's code builds on. Revision 1 goes without saying."""
+    names = [name for name in BUILT_IN if any(map(_modules_of(name).match, imported))]
+    revisions = {name: built_in_class(name).description.revision for name in names}
+    return {f"revision of {name}": str(revision) for name, revision in revisions.items() if revision != 1}
+
+
+def _modules_of(built_in: str) -> re.Pattern[str]:
+    homes = (spelling.partition(":")[0] for spelling in (BUILT_IN[built_in], released_spelling(built_in)))
+    return re.compile("|".join(map(re.escape, homes)))
 
 
 def commit_warning(method: Method) -> str | None:
@@ -78,20 +166,8 @@ def _check_checkout(method: Method, repo: Path) -> None:
         )
 
 
-def _option(method: Method, name: str, value: object, digests: Digests) -> str:
-    """An option's value, or the content of the weights that it names."""
-    if isinstance(value, str) and name in method.description.paths:
-        return _released_files(method, name, Path(value), digests)
-    if isinstance(value, str) and value and not method.built_in:
-        path = locate(value, method.config_file.parent)
-        # Not every path: a model may be told where to write, and that must not change its key.
-        if (_WEIGHTS_OPTION.search(name) or path.suffix in _WEIGHTS_SUFFIXES) and os.path.exists(path):  # noqa: PTH110
-            return digests.of(path)
-    return json.dumps(value, sort_keys=True, ensure_ascii=False)
-
-
 def _released_files(method: Method, name: str, path: Path, digests: Digests) -> str:
-    fix = "Download it as the baseline's page in docs/baselines says, or correct the path."
+    fix = f"Correct the path, or fetch the weights with `memtax download {method.built_in}`."
     if not path.exists():
         raise ConfigError(f"{method.where}.options.{name}: {path} does not exist. {fix}")
     entries = {pattern: sorted(path.glob(pattern)) for pattern in method.description.paths[name]}

@@ -1,22 +1,33 @@
-"""The config's thresholds and the baseline, applied to a plan's methods and samples."""
+"""The config's thresholds and a saved run, applied to a plan's methods and samples."""
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
+from typing import Literal
 
 from memtax.analysis.limits import Limit, MeanGate, assert_within
-from memtax.analysis.saved_run import DECIMALS, Saved, read_baseline
+from memtax.analysis.saved_run import DECIMALS, Saved, SavedRun, require_fit
 from memtax.analysis.summary import MIXED_REFERENCES
-from memtax.config.schema import CaseTolerance, MeanTolerance, Threshold
+from memtax.config.gates import Threshold
 from memtax.core.errors import ConfigError, suggest
-from memtax.core.protocol import modes_of
-from memtax.metrics.scores import HIGHER_IS_BETTER
-from memtax.run.plan import Plan, Track
+from memtax.core.protocol import SUITES, TASKS
+from memtax.datasets.sample import AbsentSample
+from memtax.metrics.catalog import BUILT_IN
+from memtax.metrics.columns import Column, columns_of
+from memtax.run.plan import Plan
+from memtax.run.series import Series
+from memtax.run.spec import CaseSpec
 from memtax.store.schema import Result
 
 ALL = "all"
+
+
+def in_ci() -> bool:
+    return os.environ.get("CI", "").lower() not in ("", "0", "false")
 
 
 class Gates:
@@ -24,99 +35,144 @@ class Gates:
 
     def __init__(self, plan: Plan, baseline: Path | None) -> None:
         self._plan = plan
-        self._tracks = {track.name: track for track in plan.tracks}
+        self._series = {series.name: series for series in plan.series}
         self._cases: dict[tuple[str, str], list[Limit]] = defaultdict(list)
         self._means: dict[tuple[str, str], list[Limit]] = defaultdict(list)
         self.notes: list[str] = []
+        saved_run = SavedRun.read(baseline) if baseline else None
+        self._expected = {series.name: _expected(series, saved_run) for series in plan.series}
         for number, threshold in enumerate(plan.config.threshold, 1):
             self._add_threshold(threshold, f"threshold #{number}")
-        if baseline:
-            self._add_baseline(baseline)
+        if baseline and saved_run:
+            self._add_saved_run(saved_run, baseline)
 
     def assert_case(self, result: Result) -> None:
-        track = self._tracks[f"{result.suite}/{result.method}"]
-        assert_within(self._cases[track.name, result.sample], result, track.folder / result.sample / result.video)
+        """With several seeds, a sample's limits hold for its mean over them, which is judged at the end."""
+        series = self._series[f"{result.suite}/{result.method}"]
+        if len(series.seeds) == 1:
+            assert_within(self._cases[series.name, result.sample], result, series.folder / result.sample / result.video)
 
-    def means(self, track: Track) -> list[MeanGate]:
-        gates = []
-        for group in (ALL, *modes_of(track.suite)):
-            if limits := self._means.get((track.name, group)):
-                # The user chose CASM's samples, so an absent one is missing. A MemoBench download is its own list.
-                absent = track.listing.absent if track.suite == "casm" else []
-                absent = [sample for sample in absent if group in (ALL, sample.partition("_")[0])]
-                gates.append(MeanGate(track.suite, track.method.name, group, _ids(track, group) + absent, limits))
-        return gates
+    def means(self, series: Series) -> list[MeanGate]:
+        groups = [(group, self._ids(series, group), self._means[series.name, group]) for group in _groups(series)]
+        if len(series.seeds) > 1:
+            groups += [(one.id, [one.id], self._cases[series.name, one.id]) for one in series.listing.samples]
+        return [MeanGate(series.suite.name, series.method.name, *group) for group in groups if group[2]]
+
+    def absent_cases(self, series: Series) -> list[CaseSpec]:
+        """In CI, a case for each gated sample that is not on disk, so that a run that would select it fails."""
+        on_disk = {sample.id for sample in series.listing.samples}
+        return [
+            CaseSpec(series, AbsentSample(sample, series.suite.task_of(sample), None, None), series.seeds[0])
+            for sample, mode in self._expected[series.name].items()
+            if in_ci() and sample not in on_disk
+            if self._cases[series.name, sample] or self._means[series.name, ALL] or self._means[series.name, mode]
+        ]
+
+    def _ids(self, series: Series, group: str) -> list[str]:
+        return [sample for sample, mode in self._expected[series.name].items() if group in (ALL, mode)]
 
     def _add_threshold(self, threshold: Threshold, name: str) -> None:
         plan, where = self._plan, f"{self._plan.file}: {name}"
-        if threshold.method is not None and threshold.method not in plan.methods:
-            raise ConfigError(
-                f"{where}: unknown method '{threshold.method}'. {suggest(threshold.method, plan.methods)}"
-            )
-        for metric in threshold.bounds:
-            if metric not in plan.config.metrics:
-                raise ConfigError(
-                    f"{where} limits {metric}, which this run does not measure. Measure it, or remove it."
-                )
+        modes = [task.mode for suite in plan.suites.values() for task in suite.tasks]
+        suite, group = threshold.suite, threshold.mode or ALL
+        methods = [*plan.methods, *(method.sweep.of for method in plan.methods.values() if method.sweep)]
+        for key, known in {"suite": [*SUITES, *plan.suites], "mode": [*TASKS, *modes], "method": methods}.items():
+            if (given := getattr(threshold, key)) not in (None, *known):
+                raise ConfigError(f"{where}: unknown {key} '{given}'. {suggest(given, known)}")
+        limits = [
+            Limit(self._column(f"{side}_{key}", where), side, bound, name) for side, key, bound in threshold.bounds
+        ]
         if threshold.max_flags and not plan.config.camera_check:
             raise ConfigError(f"{where} limits camera flags, but `camera_check` is false. Remove one of them.")
-
-        group = threshold.mode or ALL
-        tracks = [
-            track
-            for track in plan.tracks
-            if threshold.suite in (None, track.suite) and threshold.method in (None, track.method.name)
-            if _ids(track, group)
+        limits += [Limit(flag, "max", bound, name) for flag, bound in threshold.max_flags.items()]
+        # Only MemoBench has phases, so a rule on them needs no `suite`.
+        if not suite and all(isinstance(limit.what, Column) and limit.what.kind == "phase" for limit in limits):
+            suite = "memobench"
+        matched = [
+            series
+            for series in plan.series
+            if suite in (None, series.suite.name)
+            and series.method.goes_by(threshold.method)
+            and self._ids(series, group)
         ]
-        if not tracks:
-            filters = threshold.model_dump(include={"suite", "method", "mode"}, exclude_none=True)
-            wanted = ", ".join(f"{key} {value}" for key, value in filters.items())
+        if not any(group in (ALL, sample.mode) for series in matched for sample in series.listing.samples):
+            filters = {"suite": suite, "method": threshold.method, "mode": threshold.mode}
+            wanted = ", ".join(f"{key} {value}" for key, value in filters.items() if value)
             raise ConfigError(f"{where} can match nothing: no case has {wanted}. Correct it, or add that data.")
-        limits = [Limit(what, bound, name) for what, bound in (threshold.bounds | threshold.max_flags).items()]
-        for track in tracks:
+        for series in matched:
             if threshold.scope == "mean":
-                self._means[track.name, group] += limits
+                self._means[series.name, group] += limits
             else:
-                for sample in _ids(track, group):
-                    self._cases[track.name, sample] += limits
+                for sample in self._ids(series, group):
+                    self._cases[series.name, sample] += limits
 
-    def _add_baseline(self, path: Path) -> None:
-        config = self._plan.config
-        listed = {name: _ids(track, ALL) for name, track in self._tracks.items()}
-        baseline = read_baseline(path, self._plan.scoring_info, config.data.demo, listed)
+    def _column(self, key: str, where: str) -> Column:
+        name, measured = key[4:], self._plan.scoring_info.columns(phases=True)
+        if name in measured:
+            return measured[name]
+        metrics = [*BUILT_IN, *self._plan.config.custom_metrics]
+        if name in columns_of(dict.fromkeys(metrics, "higher"), phases=True, gains=True):
+            raise ConfigError(f"{where} limits {name}, which this run does not measure. Measure it, or remove it.")
+        raise ConfigError(f"{where}: unknown key '{key}'. {suggest(key, (key[:4] + known for known in measured))}")
 
-        def limits(saved: list[Saved], tolerance: CaseTolerance | MeanTolerance) -> list[Limit]:
-            found, references = [], {entry.closure_reference for entry in saved} - {None}
-            for metric in baseline.metrics:
-                values = [getattr(entry, metric, None) for entry in saved]
-                if None in values:
+    def _add_saved_run(self, saved_run: SavedRun, path: Path) -> None:
+        plan = self._plan
+        listed = {
+            name: [sample.id for sample in series.listing.samples] or list(saved_run.scores.get(name, ()))
+            for name, series in self._series.items()
+        }
+        require_fit(saved_run, path, plan.scoring_info, plan.config.data.demo, listed)
+        columns = [
+            column for name, column in plan.scoring_info.columns(phases=False).items() if name in saved_run.metrics
+        ]
+
+        def limits(saved: list[Saved], scope: Literal["case", "mean"]) -> Iterator[Limit]:
+            reference = next(iter({entry.closure_reference for entry in saved} - {None}), None)
+            for column in columns:
+                values = [value for entry in saved if (value := entry.get(column.name)) is not None]
+                if len(values) < len(saved) and not column.partial:
                     raise ConfigError(
-                        f"{path}: a sample lacks its {metric}. Save it again with --memtax-save-baseline."
+                        f"{path}: a sample lacks its {column.name}. Save it again with --memtax-save-baseline."
                     )
-                value, margin = fmean(values), getattr(tolerance, metric)  # type: ignore[arg-type]
-                source = f"baseline {value:.6f} in {path.name}, tolerance {margin:g}"
-                # The file's own rounding must not fail a run at tolerance 0.
-                slack = (margin + 10**-DECIMALS) * (-1 if HIGHER_IS_BETTER[metric] else 1)
-                found.append(Limit(metric, value + slack, source, next(iter(references), None)))
-            return found
+                if values:
+                    value = fmean(values)
+                    margin = getattr(plan.config.tolerance, scope).get(column.name, column.tolerance(scope, value))
+                    source = f"baseline {value:.6f} in {path.name}, tolerance {margin:g}"
+                    # The file's own rounding must not fail a run at tolerance 0.
+                    bound = value - column.sign * (margin + 10**-DECIMALS)
+                    yield Limit(column, "min" if column.sign > 0 else "max", bound, source, reference)
 
-        for name, track in self._tracks.items():
-            saved = baseline.scores.get(name)
+        for name, series in self._series.items():
+            saved = saved_run.scores.get(name)
             if saved is None:
                 self.notes.append(f"{path.name} has no scores for {name}, so it does not gate them.")
                 continue
+            if not series.listing.samples:
+                self.notes.append(f"{path.name} holds {name}, but none of its samples is on disk.")
             for sample, entry in saved.items():
-                self._cases[name, sample] += limits([entry], config.tolerance.case)
-            for group in (ALL, *modes_of(track.suite)):
-                entries = [saved[sample] for sample in _ids(track, group)]
+                self._cases[name, sample] += limits([entry], "case")
+            for group in _groups(series):
+                entries = [saved[sample] for sample in self._ids(series, group) if sample in saved]
                 if len({entry.closure_reference for entry in entries} - {None}) > 1:
                     self.notes.append(f"{path.name} does not gate the mean of {name} {group}: {MIXED_REFERENCES}.")
                 elif entries:
-                    self._means[name, group] += limits(entries, config.tolerance.mean)
+                    self._means[name, group] += limits(entries, "mean")
         self.notes += [
-            f"{path.name} holds {name}, which is not configured." for name in baseline.scores.keys() - listed
+            f"{path.name} holds {name}, which is not configured." for name in saved_run.scores.keys() - listed
         ]
 
 
-def _ids(track: Track, group: str) -> list[str]:
-    return [sample.id for sample in track.listing.samples if group in (ALL, sample.mode)]
+def _expected(series: Series, saved_run: SavedRun | None) -> dict[str, str]:
+    """The task of each sample that the series' gates are over, on disk or not."""
+    listing, absent = series.listing, series.listing.absent
+    if not listing.samples and saved_run and series.name in saved_run.scores:
+        absent = list(saved_run.scores[series.name])
+    elif listing.samples and not series.suite.listed:
+        absent = []
+    return {sample.id: sample.mode for sample in listing.samples} | {
+        one: series.suite.task_of(one).mode for one in absent
+    }
+
+
+def _groups(series: Series) -> list[str]:
+    return [ALL, *(task.mode for task in series.suite.tasks)]

@@ -12,8 +12,8 @@ from memtax.core.errors import MemtaxError, ModelError
 from memtax.core.files import WriteError
 from memtax.core.protocol import Frame, Request
 from memtax.media.write import write_video
-from memtax.run.fingerprint import describe_method
-from memtax.run.plan import Track
+from memtax.run.fingerprint import identify
+from memtax.run.series import Series
 from memtax.runtime.process import Rollout
 from memtax.runtime.slots import Slots
 from memtax.store.digests import changes
@@ -40,13 +40,15 @@ class Gpu:
         self._timed = timed
         self.released = released
 
-    def render(self, track: Track, request: Request, video: Path, progress: Callable[[int], None]) -> Rollout:
+    def render(self, series: Series, request: Request, video: Path, progress: Callable[[int], None]) -> Rollout:
         """Stream the method's rollout into `video`. The encoder catches up after the slot has been handed on."""
-        if self._disk_filled.exists() and shutil.disk_usage(track.folder).free < _ROOM_BYTES:
-            raise MemtaxError(f"{track.folder}: the disk is full, so no GPU time was spent. Free some space and rerun.")
+        if self._disk_filled.exists() and shutil.disk_usage(series.folder).free < _ROOM_BYTES:
+            raise MemtaxError(
+                f"{series.folder}: the disk is full, so no GPU time was spent. Free some space and rerun."
+            )
         pieces: queue.SimpleQueue[Frame | BaseException | None] = queue.SimpleQueue()
-        fps, lossless = track.method.description.fps, track.plan.config.lossless
-        model = track.method.model()
+        fps, lossless = series.method.description.fps, series.plan.config.lossless
+        model = series.method.model()
         count = 0
 
         def take(frames: Frame) -> None:
@@ -61,7 +63,7 @@ class Gpu:
             with ThreadPoolExecutor(1) as encoder:
                 encoded = encoder.submit(write_video, video, _drain(pieces), fps=fps, lossless=lossless)
                 try:
-                    with self._slots.take(model, lambda: _require_unchanged(track)) as process:
+                    with self._slots.take(model, lambda: _require_unchanged(series)) as process:
                         progress(0)
                         rollout = self._timed(lambda: process.rollout(model, request, take))
                 except BaseException:
@@ -84,11 +86,11 @@ def _drain(pieces: queue.SimpleQueue[Frame | BaseException | None]) -> Iterator[
         yield piece
 
 
-def _require_unchanged(track: Track) -> None:
+def _require_unchanged(series: Series) -> None:
     """A model may load hours after its fingerprint was taken. What it loaded must be what its results will claim."""
-    now = describe_method(track.method, track.plan.config, track.plan.digests)
-    if changed := changes(track.manifest.method_info.fingerprint, now.fingerprint):
+    now = identify(series.method, series.plan.config, series.plan.digests).info
+    if changed := changes(series.identity.info.fingerprint, now.fingerprint):
         raise ModelError(
-            f"{track.method.name} changed during this run: {', '.join(changed)}. Rerun to use the new version, "
+            f"{series.method.name} changed during this run: {', '.join(changed)}. Rerun to use the new version, "
             "and keep anything that the model writes out of its checkpoints and watched paths."
         )

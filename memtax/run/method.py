@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-import importlib
 import inspect
 import os
 import shutil
 import sys
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from memtax.config.schema import MethodTable, locate
+from memtax.config.methods import MethodTable, SweptMethod
+from memtax.config.values import locate
 from memtax.core.errors import ConfigError, suggest
-from memtax.models.catalog import BUILT_IN, released_spelling
+from memtax.models.catalog import BASELINES, BUILT_IN, built_in_class, released_spelling
 from memtax.models.description import Description, Labels
+from memtax.models.options import check_options
 from memtax.models.process.wire import Launch
-from memtax.runtime.process import Model
+from memtax.runtime.process import Launcher
+from memtax.store.schema import Sweep
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,12 @@ class Method:
     config_file: Path
     adapter: str | None
     """`/path/file.py:Class` or `module:Class`. None where the videos were made elsewhere."""
-    built_in: bool
+    built_in: str | None
+    """The adapter's name in the catalog."""
     description: Description
     options: dict[str, Any]
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """Of a built-in adapter's options."""
 
     @property
     def where(self) -> str:
@@ -43,6 +48,14 @@ class Method:
     @property
     def labels(self) -> Labels:
         return Labels(**asdict(self.description.labels) | self.table.labels.model_dump(exclude_none=True))
+
+    @property
+    def sweep(self) -> Sweep | None:
+        return self.table.point if isinstance(self.table, SweptMethod) else None
+
+    def goes_by(self, name: str | None) -> bool:
+        """A sweep's name stands for all of its methods."""
+        return name in (None, self.name, self.sweep and self.sweep.of)
 
     @property
     def source(self) -> str:
@@ -65,7 +78,7 @@ class Method:
             raise ConfigError(f"{self.where}.python: {path} is not a program. Name its environment's bin/python.")
         return path
 
-    def model(self) -> Model:
+    def model(self) -> Launcher:
         torchrun = self.description.torchrun and self.gpus > 1 if self.table.torchrun is None else self.table.torchrun
         launch = Launch(
             adapter=str(self.adapter),
@@ -77,18 +90,24 @@ class Method:
             imports=list(self.description.imports),
         )
         timeouts = self.table.timeout, self.table.load_timeout
-        return Model(self.name, launch, self.python(), self.config_file.parent, *timeouts)
+        return Launcher(self.name, launch, self.python(), self.config_file.parent, *timeouts)
 
 
 def resolve_method(name: str, table: MethodTable, config_file: Path) -> Method:
     """Check all that the config alone can tell. Files are checked only when the method runs."""
-    method = Method(name, table, config_file, None, False, Description(Labels()), dict(table.options))
+    method = Method(name, table, config_file, None, None, Description(Labels()), dict(table.options))
     if table.videos:
-        return method
+        named = method.name.casefold()
+        # A published model's form of memory is the same wherever its videos were made.
+        return (
+            replace(method, description=Description(built_in_class(named).description.labels))
+            if named in BASELINES
+            else method
+        )
     if table.torchrun and table.gpus == 0:
         raise ConfigError(f"{method.where}: `torchrun` starts one process for each GPU. Set `gpus` to 1 or more.")
     adapter = (table.adapter or name).strip()
-    if built_in := next((spec for key, spec in BUILT_IN.items() if adapter in (key, released_spelling(key))), None):
+    if built_in := next((key for key in BUILT_IN if adapter in (key, released_spelling(key))), None):
         return _built_in(method, built_in)
     source, _, class_name = adapter.rpartition(":")
     is_module = all(part.isidentifier() for part in source.split("."))
@@ -102,9 +121,8 @@ def resolve_method(name: str, table: MethodTable, config_file: Path) -> Method:
     return replace(method, adapter=f"{source}:{class_name}")
 
 
-def _built_in(method: Method, adapter: str) -> Method:
-    module, _, class_name = adapter.partition(":")
-    model = getattr(importlib.import_module(module), class_name)
+def _built_in(method: Method, built_in: str) -> Method:
+    model = built_in_class(built_in)
     description: Description = model.description
     if description.upstream and not method.table.repo:
         raise ConfigError(f"{method.where} needs `repo`: your checkout of {description.upstream}.")
@@ -116,6 +134,10 @@ def _built_in(method: Method, adapter: str) -> Method:
         if name not in known:
             raise ConfigError(f"{method.where}.options: unknown option '{name}'. {suggest(name, known)}")
     options = known | method.options
+    try:
+        check_options(model, method.options)
+    except ConfigError as error:
+        raise ConfigError(f"{method.where}.options: {error}") from None
     for name, value in options.items():
         if value is inspect.Parameter.empty:
             raise ConfigError(f'{method.where} needs the option `{name}`. Add options = {{ {name} = "..." }}.')
@@ -123,4 +145,6 @@ def _built_in(method: Method, adapter: str) -> Method:
             if not isinstance(value, str):
                 raise ConfigError(f"{method.where}.options.{name} is {value!r}. Give a path in quotes.")
             options[name] = str(locate(value, method.config_file.parent))
-    return replace(method, adapter=adapter, built_in=True, description=description, options=options)
+    return replace(
+        method, adapter=BUILT_IN[built_in], built_in=built_in, description=description, options=options, defaults=known
+    )

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from memtax.core.errors import ConfigError
-from memtax.run.spec import Subject
+from memtax.run.spec import CaseSpec
 
 
 def parse_shard(text: str) -> tuple[int, int]:
@@ -17,16 +17,16 @@ def parse_shard(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def shard(subjects: Sequence[Subject], index: int, count: int) -> list[Subject]:
+def shard(specs: Sequence[CaseSpec], index: int, count: int) -> list[CaseSpec]:
     """Shard `index` of `count`, from 1. It depends on the selection alone, never on what is stored.
 
     A case costs its frames. Methods differ in speed by unknown factors, so each method is spread evenly by itself.
     The imported videos of one sample stay together, because they share the work on its ground truth.
     """
-    units: dict[str, dict[tuple[str, str], list[Subject]]] = defaultdict(lambda: defaultdict(list))
-    for subject in subjects:
-        method = "" if subject.track.imported else subject.track.method.name
-        units[method][subject.track.suite, subject.sample.id].append(subject)
+    units: dict[str, dict[tuple[str, str], list[CaseSpec]]] = defaultdict(lambda: defaultdict(list))
+    for spec in specs:
+        method = "" if spec.series.imported else spec.series.method.name
+        units[method][spec.series.suite.name, spec.place].append(spec)
 
     totals, mine = [0] * count, set()
     for method in sorted(units):
@@ -37,8 +37,8 @@ def shard(subjects: Sequence[Subject], index: int, count: int) -> list[Subject]:
             totals[target] += _cost(unit)
             if target == index - 1:
                 mine.update(unit)
-    return [subject for subject in subjects if subject in mine]
+    return [spec for spec in specs if spec in mine]
 
 
-def _cost(unit: list[Subject]) -> int:
-    return sum(subject.sample.task.frames for subject in unit)
+def _cost(unit: list[CaseSpec]) -> int:
+    return sum(spec.sample.task.frames for spec in unit)

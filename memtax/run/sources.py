@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-import memtax
 from memtax.core.errors import ConfigError
 from memtax.run.method import Method
 
@@ -18,43 +18,58 @@ print(os.path.dirname(next(iter(spec.submodule_search_locations or ()), spec.ori
 """
 
 
-def adapter_files(method: Method) -> list[Path]:
-    """The adapter's file, and the user's modules that it imports, however indirectly."""
-    if method.built_in:
-        return []
-    roots = method.search_path()
-    if method.source.endswith(".py"):
-        if not Path(method.source).is_file():
-            raise ConfigError(f"{method.where}.adapter: there is no file {method.source}. Paths start at the config.")
-        return _with_imports(Path(method.source), roots)
-    if not (files := _module_files(method.source, roots)):
-        roots = [*roots, *_installed_root(method)]
-        # An installed adapter's neighbours are libraries: only its own package is followed.
-        files = _module_files(method.source, roots)
-        if not files:
-            raise ConfigError(
-                f"{method.where}.adapter: {method.python()} finds no module {method.source}. Install it there, "
-                'or name its file, as in "my_model.py:MyModel".'
-            )
-        package = roots[-1] / method.source.partition(".")[0]
-        return sorted({*files, *package.rglob("*.py")})
-    return sorted({found for file in files for found in _with_imports(file, roots)})
+@dataclass(frozen=True)
+class Sources:
+    files: list[Path]
+    """The first file, and the user's modules that it imports, however indirectly."""
+    of_memtax: set[str]
+    """The modules of memtax that those import. No file of memtax is part of a key."""
+    installed: bool = False
 
 
-def _installed_root(method: Method) -> list[Path]:
-    command = [str(method.python()), "-c", _FIND_PACKAGE, method.source.partition(".")[0]]
-    found = subprocess.run(command, cwd=method.config_file.parent, capture_output=True, text=True, check=False)
+def adapter_sources(method: Method) -> Sources:
+    return sources_of(method.source, method.search_path(), method.python, f"{method.where}.adapter")
+
+
+def sources_of(source: str, roots: Sequence[Path], python: Callable[[], Path], where: str) -> Sources:
+    """`source` is a file or a module. The last of `roots` is the config's folder."""
+    if source.endswith(".py"):
+        if not Path(source).is_file():
+            raise ConfigError(f"{where}: there is no file {source}. Paths start at the config.")
+        return _with_imports([Path(source)], roots)
+    if source.partition(".")[0] == "memtax":
+        return Sources([], {source})
+    if files := _module_files(source, roots):
+        return _with_imports(files, roots)
+    # An installed module's neighbours are libraries: only its own package counts.
+    site = _installed_root(source, python(), roots[-1])
+    if not (files := _module_files(source, site)):
+        raise ConfigError(
+            f'{where}: {python()} finds no module {source}. Install it there, or name its file, as in "mine.py:Name".'
+        )
+    files = sorted({*files, *(site[0] / source.partition(".")[0]).rglob("*.py")})
+    return Sources(files, _with_imports(files, []).of_memtax, installed=True)
+
+
+def _installed_root(module: str, python: Path, cwd: Path) -> list[Path]:
+    command = [str(python), "-c", _FIND_PACKAGE, module.partition(".")[0]]
+    found = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
     return [Path(line) for line in found.stdout.splitlines()[-1:]] if found.returncode == 0 else []
 
 
-def _with_imports(first: Path, roots: Sequence[Path]) -> list[Path]:
-    files = [first]
-    for file in files:
-        files += dict.fromkeys(found for found in _imported_by(file, roots) if found not in files)
-    return files
+def _with_imports(first: Sequence[Path], roots: Sequence[Path]) -> Sources:
+    found = Sources(list(first), set())
+    for file in found.files:
+        for module, within in _imported_by(file, roots):
+            if within is roots and module.partition(".")[0] == "memtax":
+                found.of_memtax.add(module)
+            else:
+                found.files.extend(path for path in _module_files(module, within) if path not in found.files)
+    return found
 
 
-def _imported_by(file: Path, roots: Sequence[Path]) -> Iterator[Path]:
+def _imported_by(file: Path, roots: Sequence[Path]) -> Iterator[tuple[str, Sequence[Path]]]:
+    """Each name that may be a module, with the folders in which it would lie."""
     try:
         tree = ast.parse(file.read_bytes())
     except (SyntaxError, ValueError, OSError):
@@ -62,20 +77,16 @@ def _imported_by(file: Path, roots: Sequence[Path]) -> Iterator[Path]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             for alias in node.names:
-                yield from _module_files(alias.name, roots)
+                yield alias.name, roots
         elif isinstance(node, ast.ImportFrom):
             within = file.parents[node.level - 1 : node.level] if node.level else roots
             for name in ("", *(alias.name for alias in node.names)):
-                yield from _module_files(f"{node.module or ''}.{name}".strip("."), within)
+                yield f"{node.module or ''}.{name}".strip("."), within
 
 
 def _module_files(module: str, roots: Sequence[Path]) -> list[Path]:
     """The files that importing `module` runs, outermost package first. Empty if no root has it."""
     parts = module.split(".") if module else []
-    if parts[:1] == ["memtax"]:
-        # Of memtax, only the adapters shape a video. An upgrade of the rest must not regenerate anything.
-        file = Path(memtax.__file__).parent.joinpath(*parts[1:]).with_suffix(".py")
-        return [file] if parts[1:-1] == ["methods"] and parts[-1] != "description" and file.is_file() else []
     for root in roots:
         path = root.joinpath(*parts)
         own = [file for file in (path / "__init__.py", path.parent / f"{path.name}.py") if parts and file.is_file()]

@@ -28,7 +28,7 @@ _TAIL_LINES = 30
 
 
 @dataclass(frozen=True)
-class Model:
+class Launcher:
     """All that it takes to run a method's model."""
 
     name: str
@@ -71,7 +71,7 @@ class ModelProcess:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def start(self, model: Model, gpus: Sequence[str], log: Path) -> None:
+    def start(self, model: Launcher, gpus: Sequence[str], log: Path) -> None:
         """Return when every rank has loaded the model."""
         model.launch.write(self.folder)
         (self.folder / "log").symlink_to(log)
@@ -123,7 +123,7 @@ class ModelProcess:
         with Lock(self.folder / ALIVE_LOCK):
             pass
 
-    def rollout(self, model: Model, request: Request, take: Callable[[Frame], None]) -> Rollout:
+    def rollout(self, model: Launcher, request: Request, take: Callable[[Frame], None]) -> Rollout:
         """Pass each piece of the rollout to `take`. After any failure the process is gone."""
         (self.folder / "busy").touch()
         # Killing the model is the one way to end every wait on it, also one in the middle of a message.
@@ -150,7 +150,7 @@ class ModelProcess:
             environment=loads[0]["environment"],
         )
 
-    def _exchange(self, model: Model, request: Request, take: Callable[[Frame], None]) -> list[dict[str, Any]]:
+    def _exchange(self, model: Launcher, request: Request, take: Callable[[Frame], None]) -> list[dict[str, Any]]:
         ends = []
         with ExitStack() as stack:
             ranks: list[Any] = [

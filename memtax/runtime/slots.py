@@ -16,7 +16,7 @@ from pathlib import Path
 from memtax.core.errors import MemtaxError, ModelError
 from memtax.core.files import Lock, write_text
 from memtax.runtime.devices import allotted_gpus, require_gpus
-from memtax.runtime.process import Model, ModelProcess
+from memtax.runtime.process import Launcher, ModelProcess
 
 Slot = dict[str, str | None]
 """The devices that one copy of a model takes: their names in the session's folder, and their GPUs."""
@@ -46,7 +46,7 @@ class Slots:
         self._claim = claim
 
     @contextmanager
-    def take(self, model: Model, after_load: Callable[[], None]) -> Iterator[ModelProcess]:
+    def take(self, model: Launcher, after_load: Callable[[], None]) -> Iterator[ModelProcess]:
         """Wait for a slot and yield the model on it. `after_load` may raise to refuse a model that has just loaded."""
         require_gpus(model.name, model.launch.gpus)
         slots = self._slots(model.launch.gpus)
@@ -64,7 +64,7 @@ class Slots:
         starts = range(0, len(gpus) - size + 1, size)
         return [{f"gpu{index}": gpus[index] for index in range(start, start + size)} for start in starts]
 
-    def _reuse(self, model: Model, slots: Sequence[Slot], locks: ExitStack) -> ModelProcess | None:
+    def _reuse(self, model: Launcher, slots: Sequence[Slot], locks: ExitStack) -> ModelProcess | None:
         for slot in slots:
             if self._copy(model, slot) and self._lock(slot, locks):
                 process = self._copy(model, slot)
@@ -74,7 +74,7 @@ class Slots:
         return None
 
     def _load(
-        self, model: Model, slots: Sequence[Slot], locks: ExitStack, after_load: Callable[[], None]
+        self, model: Launcher, slots: Sequence[Slot], locks: ExitStack, after_load: Callable[[], None]
     ) -> ModelProcess | None:
         failure = self._session / "failures" / model.name
         if failure.exists():
@@ -105,7 +105,7 @@ class Slots:
             return None
         return process
 
-    def _evict_for(self, model: Model, slot: Slot) -> ModelProcess:
+    def _evict_for(self, model: Launcher, slot: Slot) -> ModelProcess:
         """Stop whatever is on the slot, and give its devices to a new process that has not started yet."""
         process = ModelProcess(Path(tempfile.mkdtemp(prefix="", dir=self._session)))
         (process.folder / "method").write_text(model.name, encoding="utf-8")
@@ -117,7 +117,7 @@ class Slots:
             (process.folder / device).replace(link)
         return process
 
-    def _copy(self, model: Model, slot: Slot) -> ModelProcess | None:
+    def _copy(self, model: Launcher, slot: Slot) -> ModelProcess | None:
         """The live process of this model on the slot."""
         link = self._session / f"{next(iter(slot))}.model"
         if not link.is_symlink():
@@ -126,7 +126,7 @@ class Slots:
         same = (process.folder / "method").read_text(encoding="utf-8") == model.name
         return process if same and process.alive() else None
 
-    def _any_copy_in_use(self, model: Model, slots: Sequence[Slot]) -> bool:
+    def _any_copy_in_use(self, model: Launcher, slots: Sequence[Slot]) -> bool:
         for slot in slots:
             with ExitStack() as locks:
                 if (process := self._copy(model, slot)) and (not self._lock(slot, locks) or process.ready()):

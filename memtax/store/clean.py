@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from memtax.core.files import PARTIAL_SUFFIX, WriteError, user_path
-from memtax.store.layout import method_folders, sample_lock
+from memtax.store.layout import case_lock, method_folders
 from memtax.store.takes import SUPERSEDED
 
 
@@ -18,8 +18,8 @@ def clean(results: str | Path, *, dry_run: bool = False, only: Collection[Path] 
     """
     found = {}
     for method in method_folders(user_path(results).absolute()):
-        for folder in sorted(path for path in method.iterdir() if path.is_dir()):
-            lock, aside = sample_lock(folder), folder / SUPERSEDED
+        for folder in sorted(path for path in (*method.glob("*"), *method.glob("*/seed_*")) if path.is_dir()):
+            lock, aside = case_lock(method, str(folder.relative_to(method))), folder / SUPERSEDED
             if not _waste(folder) or not lock.acquire(wait=False):
                 continue
             try:

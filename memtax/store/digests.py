@@ -43,7 +43,7 @@ def changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
 
 
 class Digests:
-    """Hashes each file once, and again when its size or times change. Every process of a results folder shares it."""
+    """Hashes each file once, and again when its size, times or inode change. A results folder's runs share it."""
 
     def __init__(self, out: Path, say: Callable[[str], None]) -> None:
         self._out = out
@@ -54,8 +54,14 @@ class Digests:
         """A file's content, or the names and contents of the files in a folder that have one of the suffixes."""
         if not path.is_dir():
             return self.each([path])[0]
-        files = [file for file in self._walk(path) if suffixes is None or file.suffix in suffixes]
+        files = self.files(path, suffixes)
         return key_of(dict(zip((str(file.relative_to(path)) for file in files), self.each(files), strict=True)))
+
+    def files(self, path: Path, suffixes: Sequence[str] | None = None) -> list[Path]:
+        """What `of` reads."""
+        if not path.is_dir():
+            return [path]
+        return [file for file in self._walk(path) if suffixes is None or file.suffix in suffixes]
 
     def each(self, files: Sequence[Path]) -> list[str]:
         try:
@@ -67,11 +73,11 @@ class Digests:
             raise InputError(f"{error.filename}: cannot read ({error.strerror}). Check its permissions.") from error
 
     def _walk(self, root: Path) -> Iterator[Path]:
-        """Hidden entries, caches, Python environments and the results themselves are nobody's input."""
+        """Hidden entries, caches, the results, and any Python environment that is not the root itself are left out."""
         seen = {self._out.resolve()} - {root.resolve()}
         for name, folders, files in os.walk(root, followlinks=True):
             folder = Path(name)
-            environment = "pyvenv.cfg" in files or "conda-meta" in folders
+            environment = folder != root and ("pyvenv.cfg" in files or "conda-meta" in folders)
             if folder.resolve() in seen or environment:
                 folders.clear()
                 continue
@@ -83,7 +89,7 @@ class Digests:
     def _in_folder(self, folder: Path, files: list[Path]) -> list[str]:
         statuses = {file: file.stat() for file in files}
         stamps = {
-            file.name: f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            file.name: f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
             for file, status in statuses.items()
             if status.st_size > _SMALL_BYTES and abs(time.time() - status.st_ctime) > _SETTLED_S
         }

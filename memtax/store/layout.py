@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from memtax.core.errors import InputError
 from memtax.core.files import Lock, write_json
 from memtax.core.protocol import result_prefix
-from memtax.metrics.scores import PerFrame
-from memtax.store.schema import Manifest, Problem, Record, Result
+from memtax.core.records import Record
+from memtax.metrics.scores import METRICS, PerFrame
+from memtax.store.schema import Manifest, Notice, Problem, Result
+from memtax.store.seeds import mean_over_seeds
 
 MANIFEST = "manifest.json"
 METRICS_FILE = "metrics.json"
 PROBLEM = "problem.json"
-_NO_FRAMES = PerFrame([], [], None, None, None)
+NOTICE = "notice.json"
+_NO_FRAMES = PerFrame(frame=[], reference_frame=[])
+_FIRST_KEYS = ("format_version", "suite", "method", "sample", "mode")
 
 
 def method_folder(out: Path, suite: str, method: str) -> Path:
@@ -26,13 +32,18 @@ def work_folder(out: Path) -> Path:
     return out / ".memtax"
 
 
-def sample_lock(folder: Path) -> Lock:
-    """Whoever holds it may change the videos in a sample's folder."""
-    return Lock(work_folder(folder.parent.parent) / "locks" / folder.parent.name / folder.name)
+def case_lock(folder: Path, place: str) -> Lock:
+    """Whoever holds it may change the videos of one case in a method's folder."""
+    sample, _, seed = place.partition("/")
+    return Lock(work_folder(folder.parent) / "locks" / seed / folder.name / sample)
 
 
 def write_record(path: Path, record: Record) -> None:
-    write_json(path, record.model_dump(mode="json"))
+    """A person who opens the file sees first what it is of, and its scores, and last the long lists."""
+    content = record.model_dump(mode="json")
+    first = [key for key in (*_FIRST_KEYS, *METRICS, *(record.model_extra or ())) if key in content]
+    order = sorted(dict.fromkeys([*first, *content]), key=lambda key: key in ("revisits", "per_frame"))
+    write_json(path, {key: content[key] for key in order})
 
 
 @dataclass(frozen=True)
@@ -42,12 +53,35 @@ class MethodResults:
     folder: Path
     manifest: Manifest
     results: dict[str, Result]
+    """With several seeds, each holds the means over them, and the first seed's video."""
     missing: dict[str, str]
     """Why each of these samples has no result."""
+    seeds: dict[int, dict[str, Result]] = field(default_factory=dict)
+    """Where there are several, each seed's own results for the samples in `results`."""
+    notice: str | None = None
+    """Why these results are not those of today's config."""
+
+    @property
+    def released(self) -> bool:
+        """Whether these scores were read from a release as they stand, and not measured by memtax."""
+        return self.manifest.method_info.kind == "released"
 
     def path(self, result: Result, name: str) -> Path:
         """Where a result's `video` or `reference_end` is."""
-        return self.folder / result.sample / name
+        return self.folder / self.manifest.place(result.sample, result.provenance.method.seed) / name
+
+    def every_result(self) -> list[Result]:
+        """One for each video."""
+        return [one[sample] for sample in self.results for one in self.seeds.values() or [self.results]]
+
+    def without(self, reasons: Mapping[str, str]) -> MethodResults:
+        """With these samples among the missing."""
+
+        def kept(results: dict[str, Result]) -> dict[str, Result]:
+            return {sample: result for sample, result in results.items() if sample not in reasons}
+
+        seeds = {seed: kept(results) for seed, results in self.seeds.items()}
+        return replace(self, results=kept(self.results), seeds=seeds, missing={**reasons, **self.missing})
 
     def missing_by_reason(self) -> dict[str, list[str]]:
         """The missing samples, by the first line of their reason."""
@@ -63,14 +97,27 @@ def read_method(folder: Path, manifest: Manifest | None = None, *, per_frame: bo
     Without `per_frame`, their per-frame scores are left empty. Those are most of a result's size.
     """
     manifest = manifest or Manifest.read(folder / MANIFEST)
-    results, missing = {}, {}
+    stored = MethodResults(folder, manifest, {}, {}, {seed: {} for seed in manifest.seeds}, _notice(folder))
+    seeds: list[int | None] = [*manifest.seeds] or [None]
     for entry in manifest.samples:
-        found = current_result(folder / entry.sample, manifest)
-        if isinstance(found, Result):
-            results[entry.sample] = found if per_frame else found.model_copy(update={"per_frame": _NO_FRAMES})
+        results = []
+        for seed in seeds:
+            found = current_result(folder, manifest, entry.sample, seed)
+            if isinstance(found, str):
+                stored.missing[entry.sample] = found if seed is None else f"seed {seed}: {found}"
+                break
+            results.append(found if per_frame else found.model_copy(update={"per_frame": _NO_FRAMES}))
         else:
-            missing[entry.sample] = found
-    return MethodResults(folder, manifest, results, missing)
+            stored.results[entry.sample] = mean_over_seeds(results)
+            for own, result in zip(stored.seeds.values(), results, strict=False):
+                own[entry.sample] = result
+    return stored
+
+
+def _notice(folder: Path) -> str | None:
+    with suppress(InputError):
+        return Notice.read(folder / NOTICE).reason
+    return None
 
 
 def method_folders(out: Path) -> list[Path]:
@@ -101,8 +148,9 @@ def write_problem(folder: Path, reason: str, voids: str | None) -> None:
     write_record(folder / PROBLEM, Problem(reason=reason, voids=voids))
 
 
-def current_result(folder: Path, manifest: Manifest) -> Result | str:
-    """The sample's result, or the reason why it has none."""
+def current_result(folder: Path, manifest: Manifest, sample: str, seed: int | None = None) -> Result | str:
+    """A case's result in a method's folder, or the reason why it has none. Without `seed`, the first seed's."""
+    folder = folder / manifest.place(sample, seed)
     try:
         problem = Problem.read(folder / PROBLEM) if (folder / PROBLEM).exists() else None
         if not (folder / METRICS_FILE).exists():
@@ -112,6 +160,10 @@ def current_result(folder: Path, manifest: Manifest) -> Result | str:
         return f"{error} Rerun this sample to rebuild it."
     if problem and problem.voids == result.provenance.scoring_key:
         return problem.reason
-    if (result.sample, result.provenance.settings_key) != (folder.name, manifest.settings_key):
+    same_case = (result.sample, result.provenance.method.seed) == (
+        sample,
+        manifest.method_info.seed if seed is None else seed,
+    )
+    if not same_case or result.provenance.settings_key not in (manifest.settings_key, *manifest.earlier_keys):
         return "stale: it was made with other settings"
     return result

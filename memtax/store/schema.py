@@ -5,23 +5,28 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import ValidationError
 
 from memtax.core.errors import InputError, MemtaxError
-from memtax.metrics.scores import CameraCheck, PerFrame, Phase
+from memtax.core.protocol import modes_of
+from memtax.core.records import Record
+from memtax.core.text import read_bytes
+from memtax.metrics.catalog import BUILT_IN
+from memtax.metrics.columns import Column, columns_of
+from memtax.metrics.metric import Better
+from memtax.metrics.scores import Scores
 from memtax.models.description import Labels
+from memtax.store.format1 import as_codes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 2 only adds keys to format 1, so one reader serves both."""
+MAX_STORED_BYTES = 64 * 2**20
 
 StoredT = TypeVar("StoredT", bound="Stored")
 
 
 class NewerFormat(MemtaxError):
     """A later memtax wrote this file. It is not corrupt, so it must not be replaced."""
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
 class _Versioned(Record):
@@ -35,14 +40,12 @@ class Stored(Record):
 
     @classmethod
     def read(cls: type[StoredT], path: Path) -> StoredT:
+        content = read_bytes(path, MAX_STORED_BYTES)
         try:
-            content = path.read_bytes()
             version = _Versioned.model_validate_json(content).format_version
             if version > FORMAT_VERSION:
                 raise NewerFormat(f"{path} has format {version}; this memtax reads {FORMAT_VERSION}. Upgrade memtax.")
             return cls.model_validate_json(content)
-        except OSError as error:
-            raise InputError(f"{path}: cannot read ({error.strerror}). Check the path.") from error
         except ValidationError as error:
             first = error.errors()[0]
             cause = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
@@ -58,10 +61,18 @@ class Timings(Record):
     peak_gpu_bytes: int | None = None
 
 
+class Sweep(Record):
+    """Where a method stands in a sweep."""
+
+    of: str
+    """The name in the config."""
+    values: dict[str, Any]
+
+
 class MethodInfo(Record):
     """What made the videos."""
 
-    kind: Literal["generated", "imported"]
+    kind: Literal["generated", "imported", "released"]
     adapter: str | None = None
     labels: Labels = Labels()
     options: dict[str, Any] = {}
@@ -71,6 +82,9 @@ class MethodInfo(Record):
     lossless: bool | None = None
     fingerprint: dict[str, str] = {}
     """Each thing that shapes all of the method's videos, by name, with its value or digest."""
+    key_rule: int = 1
+    """Which rule made the fingerprint. 1 is that of 0.1.0, and 2 today's."""
+    sweep: Sweep | None = None
 
 
 class ScoringInfo(Record):
@@ -81,6 +95,21 @@ class ScoringInfo(Record):
     camera_check: bool
     definition: dict[str, str] = {}
     """Each choice that shapes a score: metric version, resize, SSIM variant, PSNR cap, digest of the LPIPS weights."""
+    better: dict[str, Better] = {}
+    """The direction of each metric."""
+    revisit_gain: bool = False
+    unmeasured: dict[str, str] = {}
+    """Metrics that the config asks for and the run could not measure, with the reason."""
+
+    @property
+    def choices(self) -> dict[str, str]:
+        """The definition, as it is compared."""
+        return as_codes(self.definition)
+
+    def columns(self, *, phases: bool) -> dict[str, Column]:
+        known = {name: metric.better for name, metric in BUILT_IN.items()} | self.better
+        measured = {name: known.get(name, "higher") for name in self.metrics}
+        return columns_of(measured, phases=phases, gains=self.revisit_gain)
 
 
 class Provenance(Record):
@@ -96,40 +125,30 @@ class Provenance(Record):
     input_pixels: str | None = None
     """A digest of the input image that closure was scored against. Unlike its file's, it survives being saved again."""
     sample_seed: int | None = None
+    loaded: dict[str, str] = {}
+    """As in the generation record."""
     environment: dict[str, str] = {}
     """Library versions, devices and kernels. They explain a result and are part of no key."""
 
 
-class Result(Stored):
+class Result(Stored, Scores):
     """One sample's metrics.json."""
 
     suite: str
     method: str
     sample: str
     mode: str
-    psnr: float | None
-    ssim: float | None
-    lpips: float | None
-    frames: int
     prompt: str | None
     scene: str | None
     start_frame: int | None
     hfov: float | None
-    comparison: Literal["all", "closure"]
-    closure_reference: Literal["input", "frame0"] | None
-    reference_frames: int | None
-    capped_frames: int
-    size: tuple[int, int]
     video: str
     """The scored video or frame folder: a name in the sample's folder, or an absolute path if it was imported."""
     reference_end: str | None
     """The image that the last frame was compared with, or the video that ends on it. None if that was frame 0."""
-    camera: CameraCheck | None
-    phases: dict[str, Phase]
     timings: Timings
     notes: list[str] = []
     provenance: Provenance
-    per_frame: PerFrame
 
 
 class Generation(Stored):
@@ -145,11 +164,24 @@ class Generation(Stored):
     """Seconds since 1970."""
     timings: Timings
     environment: dict[str, str]
+    loaded: dict[str, str] = {}
+    """Digests of the files that the model was seen to load, and that the fingerprint does not cover."""
+    trimmed_frames: int = 0
 
 
 class ManifestEntry(Record):
     sample: str
     mode: str
+
+
+class TaskInfo(Record):
+    """Enough of a task to explain it without the config."""
+
+    frames: int
+    closure_frame: int | None = None
+    """None where each frame is compared with its ground truth."""
+    yaw: list[float] = []
+    """A closure task's turn to the right in degrees, at evenly spread frames."""
 
 
 class Manifest(Stored):
@@ -165,6 +197,37 @@ class Manifest(Stored):
     samples: list[ManifestEntry]
     absent: list[str] = []
     """Samples that the dataset lists but the download lacks."""
+    earlier_keys: list[str] = []
+    """What 0.1.0 called the same settings."""
+    seeds: list[int] = []
+    """Empty unless there are several."""
+    tasks: dict[str, TaskInfo] = {}
+    config: str | None = None
+    """The name of the config's file."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.suite}/{self.method}"
+
+    @property
+    def modes(self) -> list[str]:
+        """The tasks that the sample list has, in the suite's order."""
+        listed = dict.fromkeys(entry.mode for entry in self.samples)
+        return [mode for mode in dict.fromkeys([*modes_of(self.suite), *self.tasks, *listed]) if mode in listed]
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        return self.scoring.columns(phases=self.suite == "memobench")
+
+    def place(self, sample: str, seed: int | None = None) -> str:
+        """Where a case's files are in the method's folder. The first seed has the paper's layout."""
+        return f"{sample}/seed_{seed}" if seed in self.seeds[1:] else sample
+
+
+class Notice(Stored):
+    """A method folder's notice.json: why a run that did not select the method found its results out of date."""
+
+    reason: str
 
 
 class Problem(Stored):

@@ -6,18 +6,22 @@ record beside it, so a run that is killed between any two steps loses nothing. C
 
 from __future__ import annotations
 
+import shutil
 import time
 import uuid
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from memtax.core.errors import InputError
-from memtax.core.files import WriteError
+from memtax.core.files import WriteError, atomic
 from memtax.store.digests import Digests
 from memtax.store.layout import METRICS_FILE, write_record
 from memtax.store.schema import Generation
 
 VIDEO = "video.mp4"
+GENERATION = "generation.json"
 SUPERSEDED = "superseded"
 
 
@@ -30,6 +34,14 @@ class Take:
     def named(cls, folder: Path, stem: str) -> Take:
         return cls(folder / f"{stem}.mp4", folder / f"{stem}.generation.json")
 
+    def made_at(self) -> float | None:
+        """When the video was written, by its file system's clock. None if it has been copied without its times."""
+        record = self.generation()
+        with suppress(OSError):
+            if record and (written := self.video.stat().st_mtime) <= record.created:
+                return written
+        return None
+
     def generation(self) -> Generation | None:
         try:
             return Generation.read(self.record)
@@ -41,18 +53,32 @@ class Takes:
     def __init__(self, folder: Path, digests: Digests) -> None:
         self._folder = folder
         self._digests = digests
-        self.current = Take(folder / VIDEO, folder / "generation.json")
+        self.current = Take(folder / VIDEO, folder / GENERATION)
         self.incoming = Take.named(folder, ".incoming")
         """Where a new video is written. It replaces the current one only when it is whole."""
 
-    def find(self, key: str, made_after: float) -> tuple[Take, Generation] | None:
-        """The newest whole take with this generation key."""
-        older = sorted((self._folder / SUPERSEDED).glob("*.mp4"), reverse=True)
-        for take in (self.incoming, self.current, *(Take.named(video.parent, video.stem) for video in older)):
+    def find(self, fits: Callable[[Take, Generation], bool]) -> tuple[Take, Generation] | None:
+        """The newest whole take that fits."""
+        for take in self._all():
             record = take.generation()
-            if record and record.generation_key == key and record.created >= made_after and self.whole(take, record):
+            if record and fits(take, record) and self.whole(take, record):
                 return take, record
         return None
+
+    def _all(self) -> Iterator[Take]:
+        yield from (self.incoming, self.current)
+        older = sorted((self._folder / SUPERSEDED).glob("*.mp4"), reverse=True)
+        yield from (Take.named(video.parent, video.stem) for video in older)
+
+    def borrow(self, take: Take, record: Generation) -> Take | None:
+        """Copy in a take of another folder, whose lock is not held. None if it moved meanwhile."""
+        self.set_aside(self.incoming)
+        with suppress(WriteError), atomic(self.incoming.video) as partial:
+            shutil.copy2(take.video, partial)
+        if not self.whole(self.incoming, record):
+            return None
+        self.keep(record)
+        return self.incoming
 
     def whole(self, take: Take, record: Generation) -> bool:
         return take.video.is_file() and self._digests.of(take.video) == record.video_digest
@@ -68,6 +94,8 @@ class Takes:
             write_record(self.current.record, record)
             _move(take.video, self.current.video)
             take.record.unlink()
+        elif record != take.generation():
+            write_record(take.record, record)
 
     def set_aside(self, take: Take) -> None:
         if not take.video.exists():

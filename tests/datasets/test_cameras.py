@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from memtax.core.camera import yaw_poses
 from memtax.core.errors import ConfigError, InputError
-from memtax.datasets.memobench.cameras import MAX_ARRAY_BYTES, read_lens, read_poses
+from memtax.datasets.memobench.cameras import read_lens, read_poses
 from memtax.datasets.memobench.suite import PoseSettings, list_memobench
-from memtax.datasets.poses import interpolate
+from memtax.datasets.poses import MAX_ARRAY_BYTES, interpolate
 from tests.datasets.downloads import INTRINSICS, put, real_clip, synthetic_clip, walk, yaw_of
 
 K = [[960, 0, 960], [0, 960, 540], [0, 0, 1]]

@@ -5,7 +5,7 @@ import pytest
 
 from memtax.datasets.casm.suite import list_casm
 from memtax.datasets.checks import data_faults
-from memtax.datasets.memobench.suite import PoseSettings, list_memobench
+from memtax.datasets.memobench.suite import MemoBench, PoseSettings, list_memobench
 from tests.datasets.downloads import casm_scene, put, real_clip, sample_list, synthetic_clip, walk, workbook
 
 
@@ -16,7 +16,9 @@ def download(root, poses, clips=("Miami_001",)):
 
 
 def faults(root, generating=True, **settings):
-    return data_faults(list_memobench(root, PoseSettings(**settings)), generating=generating)
+    suite = MemoBench(root, PoseSettings(**settings))
+    listing = suite.listing()
+    return data_faults(listing, generating=generating) + (suite.faults(listing) if generating else [])
 
 
 @pytest.mark.parametrize("poses", [walk(12), walk(81), walk(metres=0)], ids=range(3))

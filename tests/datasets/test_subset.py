@@ -167,3 +167,15 @@ def test_the_command_replaces_a_list_only_when_forced(tmp_path, casm):
     assert path.read_text() == "mine"
     assert "3 A, 0 OV, 1 D" in CliRunner().invoke(app, [*arguments, "--force"]).stdout
     assert len(read_sample_list(path)) == 4
+
+
+def test_an_image_in_a_hubs_cache_keeps_its_own_name(tmp_path):
+    """The list lies behind a link too, so that a plain relative path would lead elsewhere."""
+    for folder in ("hub/blobs", "hub/snapshots/main", "disk/deep/project"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "hub/blobs/9f2c").write_bytes(b"png")
+    (tmp_path / "hub/snapshots/main/wall.png").symlink_to("../../blobs/9f2c")
+    (tmp_path / "project").symlink_to("disk/deep/project")
+    subset(tmp_path / "project/list.jsonl", ov=tmp_path / "hub/snapshots/main", ov_prompt="A wall")
+    [entry] = read_sample_list(tmp_path / "project/list.jsonl")
+    assert (entry.image.name, entry.image.read_bytes()) == ("wall.png", b"png")

@@ -4,11 +4,17 @@ import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from memtax.metrics import bicubic, memobench, pixels, reference
+from memtax.metrics import bicubic
+from memtax.metrics.libraries import exact_torch
 from memtax.metrics.lpips.batched import BatchedLpips
 from memtax.metrics.lpips.cpu import CpuLpips
-from memtax.metrics.perceptual import exact_torch
-from memtax.metrics.profiles import MEMOBENCH, MEMTAX
+from memtax.metrics.lpips.package import PackageLpips
+from memtax.metrics.meter import Meter
+from memtax.metrics.profiles import MEMOBENCH, MEMTAX, Profile
+from memtax.metrics.psnr import decibels
+from memtax.metrics.psnr.fast import mean_squared_error
+from memtax.metrics.settings import Scoring
+from memtax.metrics.ssim import fast, memobench
 from tests.metrics.oracles import clip, lpips_of, psnr_of, ssim_of, stretched
 
 KINDS = ("black", "white", "flat", "noise", "speckled white", "extremes", "smooth")
@@ -43,7 +49,7 @@ def engine(request, weights):
     return {
         "cpu": CpuLpips,
         "batched": lambda: BatchedLpips("cpu", 2),
-        "reference": lambda: reference.PackageLpips("cpu"),
+        "reference": lambda: PackageLpips("cpu"),
     }[request.param]()
 
 
@@ -51,10 +57,10 @@ def test_published_vectors():
     y, x, k = np.ogrid[:48, :64, :3]
     a = ((3 * x + 5 * y + 40 * k) % 256).astype(np.uint8)
     b = ((a + (x * y + 7 * k) % 23) % 256).astype(np.uint8)
-    for kernels in (pixels, reference):
-        assert kernels.ssim(a, b) == pytest.approx(0.685214, abs=1e-6)
-        for profile in (MEMTAX, MEMOBENCH):
-            assert profile.decibels(kernels.mean_squared_error(a, b)) == pytest.approx(13.763092, abs=1e-6)
+    for kernels in ("fast", "reference"):
+        meter = Meter(Scoring(Profile("own", "native"), ("psnr", "ssim"), kernels))
+        [reading] = meter.measure([(meter.prepare(a, (64, 48)), meter.prepare(b, (64, 48)))])
+        assert reading == pytest.approx({"psnr": 13.763092, "ssim": 0.685214}, abs=1e-6)
     assert memobench.ssim(a, b) == pytest.approx(0.540213, abs=1e-6)
 
 
@@ -64,9 +70,9 @@ def test_published_vectors():
 @example(full_size("white", "speckled white"))
 @example(full_size("extremes", "extremes"))
 def test_ssim_and_psnr_match_scikit_image(pair):
-    assert pixels.ssim(*pair) == pytest.approx(ssim_of(*pair), abs=1e-6)
+    assert fast.ssim(*pair) == pytest.approx(ssim_of(*pair), abs=1e-6)
     expected = 100 if np.array_equal(*pair) else psnr_of(*pair)
-    assert MEMTAX.decibels(pixels.mean_squared_error(*pair)) == pytest.approx(expected, abs=1e-9)
+    assert decibels(mean_squared_error(*pair), MEMTAX) == pytest.approx(expected, abs=1e-9)
 
 
 @settings(max_examples=40)
@@ -75,15 +81,15 @@ def test_ssim_and_psnr_match_scikit_image(pair):
 @example(pair=full_size("flat", "white"))
 @example(pair=(make("black", 31, 31, 0), make("extremes", 31, 31, 0)))
 def test_lpips_matches_the_package(engine, package_lpips, pair):
-    [distance] = engine.distances([tuple(map(engine.prepare, pair))])
+    [distance] = engine.measure([tuple(map(engine.prepare, pair))])
     assert distance == pytest.approx(lpips_of(package_lpips, *pair), abs=1e-5)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_equal_frames_score_perfectly(engine, kind):
     frame = make(kind, 45, 33, 0)
-    assert engine.distances([(engine.prepare(frame), engine.prepare(frame.copy()))]) == [0]
-    assert pixels.ssim(frame, frame) == 1
+    assert engine.measure([(engine.prepare(frame), engine.prepare(frame.copy()))]) == [0]
+    assert fast.ssim(frame, frame) == 1
 
 
 def test_a_batch_gives_each_pair_the_score_that_it_gets_alone(weights):
@@ -91,15 +97,15 @@ def test_a_batch_gives_each_pair_the_score_that_it_gets_alone(weights):
     frames = [
         (a, b) for size in ((64, 48), (47, 35)) for a, b in zip(clip(5, 1, *size), clip(5, 2, *size), strict=True)
     ]
-    together = engine.distances([tuple(map(engine.prepare, pair)) for pair in frames])
-    assert together == [engine.distances([tuple(map(engine.prepare, pair))])[0] for pair in frames]
+    together = engine.measure([tuple(map(engine.prepare, pair)) for pair in frames])
+    assert together == [engine.measure([tuple(map(engine.prepare, pair))])[0] for pair in frames]
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_gpu_matches_the_package(weights, package_lpips):
     engine, pair = BatchedLpips("cuda"), full_size("smooth", "noise")
     with exact_torch():
-        [distance] = engine.distances([tuple(map(engine.prepare, pair))])
+        [distance] = engine.measure([tuple(map(engine.prepare, pair))])
     assert distance == pytest.approx(lpips_of(package_lpips, *pair), abs=1e-5)
 
 
@@ -137,20 +143,20 @@ def test_views_and_read_only_frames_are_scored_like_copies():
     a, b = (frame[::-1, ::2] for frame in clip(2, 0, 128, 48))
     fixed = a.copy()
     fixed.flags.writeable = False
-    assert pixels.ssim(a, b) == pixels.ssim(fixed, b.copy())
+    assert fast.ssim(a, b) == fast.ssim(fixed, b.copy())
     assert np.array_equal(bicubic.resize(a, 40, 40), stretched(fixed, (40, 40)))
 
 
 @pytest.mark.parametrize("other", [np.zeros((8, 9, 3), np.uint8), np.zeros((8, 8, 3), np.float32)])
 def test_only_uint8_frames_of_one_size_reach_a_kernel(other):
     with pytest.raises(ValueError, match="uint8 RGB frames of one size"):
-        pixels.ssim(np.zeros((8, 8, 3), np.uint8), other)
+        fast.ssim(np.zeros((8, 8, 3), np.uint8), other)
 
 
 def test_psnr_caps():
     one_level_in_one_pixel = 1 / (640 * 352 * 3)
-    assert [MEMTAX.decibels(error) for error in (0, one_level_in_one_pixel)] == [100, 100]
-    assert [MEMOBENCH.decibels(error) for error in (0, one_level_in_one_pixel)] == [
+    assert [decibels(error, MEMTAX) for error in (0, one_level_in_one_pixel)] == [100, 100]
+    assert [decibels(error, MEMOBENCH) for error in (0, one_level_in_one_pixel)] == [
         99,
         pytest.approx(106.429, abs=1e-3),
     ]
@@ -161,5 +167,5 @@ def test_psnr_caps():
     [((832, 480), (640, 369)), ((1280, 704), (640, 352)), ((480, 832), (369, 640)), ((320, 176), (320, 176))],
 )
 def test_scoring_sizes(own, scored):
-    assert MEMOBENCH.size(*own) == scored
-    assert MEMTAX.size(*own) == (640, 352)
+    assert MEMOBENCH.size_for(*own) == scored
+    assert MEMTAX.size_for(*own) == (640, 352)

@@ -29,7 +29,7 @@ def heavy_imports(code, *arguments):
 
 
 def test_settings_and_the_command_import_no_numerical_library(weights):
-    code = "import memtax.cli.score; from memtax.metrics.settings import *; definition(Scoring()); thread_share(2)"
+    code = "import memtax.cli.score; from memtax.metrics.settings import *; definition(Scoring())"
     assert heavy_imports(code) == set()
 
 

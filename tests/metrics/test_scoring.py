@@ -2,7 +2,7 @@ import json
 import math
 import weakref
 from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import replace
 from statistics import fmean
 
 import cv2
@@ -24,6 +24,12 @@ PIXELS = Scoring(metrics=("psnr", "ssim"))
 # This profile leaves small frames small, which keeps LPIPS quick.
 SMALL = Scoring("memobench")
 SMALL_PIXELS = replace(PIXELS, profile="memobench")
+
+
+@pytest.fixture(autouse=True)
+def _any_length(monkeypatch):
+    """Few frames keep these quick."""
+    monkeypatch.setattr("memtax.metrics.lengths.FEWEST_FRAMES", 1)
 
 
 @pytest.fixture
@@ -72,7 +78,7 @@ def test_phases_have_their_own_pairs(folder):
     for phase, pairs in zip(scores.phases.values(), expected.values(), strict=True):
         assert (phase.first, phase.last, phase.lpips) == (pairs[0][0], pairs[-1][0], None)
         assert phase.psnr == pytest.approx(fmean(psnr_of(frames[i], truth[j]) for i, j in pairs))
-    assert [replace(scores, phases={})] == score_videos([video], reference, SMALL_PIXELS)
+    assert [scores.model_copy(update={"phases": {}})] == score_videos([video], reference, SMALL_PIXELS)
 
 
 def test_a_video_too_short_for_phases_has_none(folder):
@@ -139,7 +145,8 @@ def test_the_gpu_path_runs_through_the_pipeline_on_cpu_tensors(folder, weights, 
     videos, reference, passes = [folder(13, 1), folder(6, 2), folder(5, 3, 50, 40)], folder(7, 4), []
     expected = score_videos(videos, reference, SMALL, phase_bounds=(2, 4))
     engine, featurise = BatchedLpips("cpu", 4), BatchedLpips._featurise
-    monkeypatch.setattr(meter, "_engine", lambda *_: engine)
+    monkeypatch.setattr("memtax.metrics.lpips._engine", lambda *_: engine)
+    monkeypatch.setattr(meter, "check_device", lambda device: None)
     monkeypatch.setattr(engine, "_featurise", lambda batch: passes.append(len(batch)) or featurise(engine, batch))
     batched = score_videos(videos, reference, replace(SMALL, device="cuda"), phase_bounds=(2, 4))
     for scores, wanted in zip(batched, expected, strict=True):
@@ -202,7 +209,7 @@ def test_a_file_that_changes_after_it_was_counted_gets_no_score(folder, monkeypa
 
 
 def test_nan_is_an_error(folder, weights, monkeypatch):
-    monkeypatch.setattr(CpuLpips, "distances", lambda self, pairs: [math.nan])
+    monkeypatch.setattr(CpuLpips, "measure", lambda self, pairs: [math.nan])
     video = folder(2, 1)
     [error] = score_videos([video], folder(2, 2), SMALL)
     assert "2-1: LPIPS is nan at frame 0" in str(error)
@@ -221,7 +228,7 @@ def test_equal_frames_are_capped_and_counted(tmp_path, folder, profile, cap):
     [scores] = score_videos([video], folder(3, 1), replace(PIXELS, profile=profile))
     assert scores.per_frame.psnr[:2] == [cap, cap]
     assert scores.capped_frames == 2
-    json.dumps(asdict(scores), allow_nan=False)
+    json.dumps(scores.model_dump(), allow_nan=False)
 
 
 def test_metrics_that_were_not_asked_for_are_none(folder):

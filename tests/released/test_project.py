@@ -2,6 +2,8 @@
 
 import csv
 import io
+import json
+import os
 
 
 def cells(project):
@@ -35,3 +37,14 @@ def test_an_edit_is_still_seen(old_project):
         with (old_project.folder / name).open("a") as file:
             file.write("# edited\n")
     assert "2 generated, 0 scored from existing videos, 1 reused" in old_project.run("--memtax-baseline=")
+
+
+def test_weights_that_it_did_not_key_are_adopted_unless_they_are_newer_than_the_video(old_project):
+    made = json.loads((old_project.sample("OV_wall", "own") / "generation.json").read_text())["created"]
+    os.utime(old_project.sample("OV_wall", "own") / "video.mp4", (made - 1, made - 1))
+    assert "option loras changed" in old_project.run("-k", "own", "--memtax-stored-only", status=1)
+    os.utime(old_project.folder / "lora.safetensors", (made - 2, made - 2))
+    assert "0 generated" in old_project.run("-k", "own")
+    (old_project.folder / "lora.safetensors").write_text("trained on")
+    os.utime(old_project.folder / "lora.safetensors", (made - 2, made - 2))
+    assert "1 generated" in old_project.run("-k", "own", "--memtax-baseline=")

@@ -28,7 +28,13 @@ def main(out):
 
     def fields(mode, number):
         curve = random.normal(0.4, 0.05) + random.normal(0, 0.01, FRAMES)
-        per_frame = PerFrame(numbers, numbers, (40 * curve).tolist(), curve.tolist(), (1 - curve).tolist())
+        per_frame = PerFrame(
+            frame=numbers,
+            reference_frame=numbers,
+            psnr=(40 * curve).tolist(),
+            ssim=curve.tolist(),
+            lpips=(1 - curve).tolist(),
+        )
         return {
             "ssim": curve.mean(),
             "frames": FRAMES,

@@ -66,7 +66,7 @@ def _result(suite, method, sample, mode, info, scoring, ssim=0.5, inputs=None, e
         "video": "video.mp4",
         "phases": {},
         "timings": Timings(),
-        "per_frame": PerFrame(compared, compared, **curves),
+        "per_frame": PerFrame(frame=compared, reference_frame=compared, **curves),
         **dict.fromkeys(["scene", "start_frame", "hfov", "reference_frames", "reference_end", "camera"]),
     }
     identity = {"suite": suite, "method": method, "sample": sample, "mode": mode, "frames": frames}

@@ -71,8 +71,12 @@ def test_the_mean_curve_stretches_other_lengths_and_marks_the_median_phase(tmp_p
     def clip(frames, gain, hidden):
         numbers = list(range(frames))
         values = [gain * frame / (frames - 1) for frame in numbers]
-        phases = {"disappeared": Phase(hidden, frames - 1, None, 0.5, None)}
-        return {"frames": frames, "per_frame": PerFrame(numbers, numbers, None, values, values), "phases": phases}
+        phases = {"disappeared": Phase(first=hidden, last=frames - 1, ssim=0.5)}
+        return {
+            "frames": frames,
+            "per_frame": PerFrame(frame=numbers, reference_frame=numbers, ssim=values, lpips=values),
+            "phases": phases,
+        }
 
     clips = {"001": clip(243, 0.9, 50), "002": clip(81, 0.3, 40), "003": clip(243, 0.6, 200)}
     add_method(tmp_path, "mine", clips, suite="memobench")

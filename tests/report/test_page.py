@@ -47,7 +47,7 @@ def results(tmp_path_factory):
     add_method(out, "partial", samples(0.85) | {ODD_ID: None})
 
     spans = {"visible": (0, 60), "disappeared": (60, 200), "reappear": (200, 242)}
-    phases = {name: Phase(*span, 9, 0.5, 0.5) for name, span in spans.items()}
+    phases = {name: Phase(first=span[0], last=span[1], psnr=9, ssim=0.5, lpips=0.5) for name, span in spans.items()}
     for method, sign in (("forget", 0), ("recall", 1)):
         clips = {f"{n:03}": {"ssim": 0.5 + sign * (n - 4.4) / 50, "frames": 243, "phases": phases} for n in range(12)}
         add_method(out, method, clips, suite="memobench", demo=True)

@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 import memtax
-from memtax.analysis.saved_run import Baseline
+from memtax.analysis.saved_run import SavedRun
 from memtax.reporting.overview import markdown_table
 from memtax.store.layout import read_results
 from memtax.store.schema import Generation, Manifest, Problem, Result
 from tests.report.stores import add_method
 
 FORMAT_1 = Path(__file__).with_name("format1")
-KINDS = {"metrics": Result, "manifest": Manifest, "generation": Generation, "problem": Problem, "baseline": Baseline}
+KINDS = {"metrics": Result, "manifest": Manifest, "generation": Generation, "problem": Problem, "baseline": SavedRun}
 
 
 def holds(whole, part):

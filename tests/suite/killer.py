@@ -9,10 +9,10 @@ from collections import Counter
 from pathlib import Path
 
 FILES = {
-    "generation": "memtax/methods/wire.py",
+    "generation": "memtax/models/process/wire.py",
     "encoding": "memtax/media/write.py",
     "scoring": "memtax/metrics/scoring.py",
-    "summary": "memtax/results/summary.py",
+    "summary": "memtax/analysis/summary.py",
 }
 steps = Counter()
 

@@ -18,6 +18,8 @@ import memtax
 from memtax.media.write import write_video
 
 ROOT = Path(__file__).parents[2]
+UNUSED_PLUGINS = ["-pno:hypothesispytest", "-pno:anyio"]
+MAE = "def mae(frame, truth):\n    return abs(frame.astype(int) - truth).mean()\n"
 TOY = {"adapter": "toy_model.py:Toy", "gpus": 0}
 
 
@@ -109,7 +111,7 @@ class Project:
         (self.folder / "memtax.toml").write_text(to_toml(config | keys))
 
     def start(self, *arguments, **environment):
-        command = [sys.executable, "-m", "pytest", "benchmarks", "-p", "no:hypothesispytest", *arguments]
+        command = [sys.executable, "-m", "pytest", "benchmarks", *UNUSED_PLUGINS, *arguments]
         return self.spawn(command, **environment)
 
     def spawn(self, command, **environment):

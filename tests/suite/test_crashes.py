@@ -82,12 +82,12 @@ def test_a_kill_at_any_step_of_replacing_a_video_keeps_both(project, monkeypatch
             for name in ("rename", "replace", "unlink"):
                 patch.setattr(Path, name, dying(getattr(Path, name)))
             try:
-                takes.promote(*takes.find(old.generation_key, 0))
+                takes.promote(*takes.find(lambda take, record, key=old.generation_key: record.generation_key == key))
                 break
             except Killed:
                 pass
-        assert takes.find(old.generation_key, 0)
-        assert takes.find(new.generation_key, 0)
+        assert takes.find(lambda take, record, key=old.generation_key: record.generation_key == key)
+        assert takes.find(lambda take, record, key=new.generation_key: record.generation_key == key)
     assert 4 <= last_step < 99
 
 

@@ -54,7 +54,7 @@ def test_every_fault_is_found_in_one_pass_with_its_fix(project, monkeypatch):
         "imports": f"{sys.executable} cannot import the adapter (No module named 'flashy_attention')",
         "option": "Did you mean 'pause'?",
         "watched": "gone does not exist",
-        "casm/made": "has 10 frames, not 162",
+        "casm/made": "has 10 frames, but this task needs 162",
     }
     found = faults(project)
     assert set(found) == set(expected)

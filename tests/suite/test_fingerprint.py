@@ -1,19 +1,22 @@
 """What changes a method's generation key, and what must not."""
 
+import hashlib
 import os
 import subprocess
 import sys
+import time
+from dataclasses import replace
 
 import pytest
 
 from memtax.config import read_config
 from memtax.core.errors import ConfigError
+from memtax.models.toys import Recall
 from memtax.models.worldkv.adapter import WorldKV
 from memtax.run.fingerprint import commit_warning
 from memtax.run.plan import Plan
-from memtax.run.sources import adapter_files, head_commit
+from memtax.run.sources import adapter_sources, head_commit
 from memtax.store import digests
-from tests.suite.project import ROOT
 
 
 def plan_of(project):
@@ -23,7 +26,7 @@ def plan_of(project):
 
 def fingerprint(project, name="toy"):
     plan = plan_of(project)
-    return plan.method_info(plan.methods[name]).fingerprint
+    return plan.identity(plan.methods[name]).info.fingerprint
 
 
 def write(project, files):
@@ -69,14 +72,64 @@ def test_an_edit_changes_its_own_part(project, file, changed):
     assert digests.changes(before, fingerprint(project)) == changed
 
 
-def test_of_memtax_only_the_adapters_count(project):
-    write(
-        project,
-        {"model.py": "import memtax\nfrom memtax import protocol\nfrom memtax.models.toys import Recall"},
-    )
-    project.configure({"adapter": "model.py:Recall", "repo": str(ROOT)})
-    names = {file.name for file in adapter_files(plan_of(project).methods["toy"])}
-    assert names == {"model.py", "reference.py", "scenery.py", "warp.py"}
+def test_a_built_in_counts_by_its_revision_also_in_a_subclass(project, monkeypatch):
+    write(project, {"new.py": "from memtax.models.toys import Recall", "old.py": "import memtax.methods.reference"})
+    write(project, {"other.py": "import memtax\nfrom memtax.models.hydra import HyDRA"})
+    names = ("new", "old", "other")
+    project.configure(methods={"recall": {}, **{name: {"adapter": f"{name}.py:Recall"} for name in names}})
+    before = {name: fingerprint(project, name) for name in ("recall", *names)}
+    monkeypatch.setattr(Recall, "description", replace(Recall.description, revision=2))
+    assert {name: digests.changes(parts, fingerprint(project, name)) for name, parts in before.items()} == {
+        "recall": ["adapter revision (1 → 2)"],
+        "new": ["revision of recall (unset → 2)"],
+        "old": ["revision of recall (unset → 2)"],
+        "other": [],
+    }
+
+
+def test_an_option_at_its_default_is_no_part_of_the_key(project):
+    project.configure(methods={"forget": {}, "same": {"adapter": "forget", "options": {"context": 2}}})
+    assert fingerprint(project, "forget") == fingerprint(project, "same")
+    assert not any(part.startswith("option") for part in fingerprint(project, "forget"))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"loras": ["a.bin", "weights"]}, {"parts": {"checkpoint": "weights"}}, {"extra": [{"file": "weights/w.pt"}]}],
+)
+def test_weights_count_inside_lists_and_tables(project, options):
+    write(project, {"a.bin": "", "weights/w.pt": ""})
+    project.configure({"options": options})
+    before = fingerprint(project)
+    write(project, {"weights/w.pt": "trained on"})
+    assert digests.changes(before, fingerprint(project)) == [f"option {next(iter(options))}"]
+
+
+def test_a_watched_environment_counts(project):
+    write(project, {".venv/pyvenv.cfg": "", ".venv/lib/site-packages/diffusers/unet.py": ""})
+    project.configure({"watch": [".venv"]})
+    before = fingerprint(project)
+    write(project, {".venv/lib/site-packages/diffusers/unet.py": "# upgraded"})
+    assert digests.changes(before, fingerprint(project)) == ["watched .venv"]
+
+
+def test_a_link_that_moves_to_a_file_of_equal_size_and_times_is_hashed_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(digests, "_SETTLED_S", 0)
+    files, link = [tmp_path / "a.pt", tmp_path / "b.pt"], tmp_path / "latest.pt"
+    for file in files:
+        file.write_bytes(file.name.encode() * 20_000)
+    deadline = time.monotonic() + 2
+    while len({(file.stat().st_mtime_ns, file.stat().st_ctime_ns) for file in files}) > 1:
+        for file in files:
+            os.utime(file, (1e9, 1e9))
+        if time.monotonic() > deadline:
+            pytest.skip("this file system's clock is too fine to give two files equal times")
+    found = []
+    for file in files:
+        link.unlink(missing_ok=True)
+        link.symlink_to(file)
+        found.append(digests.Digests(tmp_path / "out", print).of(link))
+    assert found == [f"sha256:{hashlib.sha256(file.read_bytes()).hexdigest()}" for file in files]
 
 
 def test_watching_the_project_does_not_watch_its_results(project):
@@ -92,7 +145,7 @@ def test_an_installed_adapter_is_found_through_its_interpreter(project, monkeypa
     )
     monkeypatch.setenv("PYTHONPATH", str(project.folder / "site"))
     project.configure({"adapter": "pack.model:Model", "python": sys.executable})
-    assert [file.name for file in adapter_files(plan_of(project).methods["toy"])] == [
+    assert [file.name for file in adapter_sources(plan_of(project).methods["toy"]).files] == [
         "__init__.py",
         "model.py",
         "more.py",
@@ -116,11 +169,12 @@ def test_a_baseline_covers_its_checkout_defaults_and_released_files(project):
         git(repo, *command)
 
     before, method = fingerprint(project, "worldkv"), plan_of(project).methods["worldkv"]
-    assert (before["upstream commit"], before["option keep_ratio"]) == (git(repo, "rev-parse", "HEAD"), "0.5")
     assert description.commit[:12] in commit_warning(method)
-    assert {"worldkv.py", "worldkv_plan.py", "upstream.py"} <= {file.name for file in adapter_files(method)}
-    assert "hydra.py" not in {file.name for file in adapter_files(method)}
 
+    write(project, {"repo/README.md": "edited"})
+    git(repo, "commit", "-am", "second")
+    commit = plan_of(project).identity(method).info.upstream_commit
+    assert commit == git(repo, "rev-parse", "HEAD")
     write(project, {"repo/output.mp4": "made by upstream's demo", "ckpt/README.md": "edited"})
     assert fingerprint(project, "worldkv") == before
     write(project, {"repo/generate_fast.py": "# edited", "ckpt/Wan2.1_VAE.pth": "other"})
@@ -128,7 +182,7 @@ def test_a_baseline_covers_its_checkout_defaults_and_released_files(project):
 
     git(repo, "pack-refs", "--all")
     git(repo, "worktree", "add", "../tree")
-    assert head_commit(repo) == head_commit(project.folder / "tree") == before["upstream commit"]
+    assert head_commit(repo) == head_commit(project.folder / "tree") == commit
     (repo / ".git/HEAD").write_text(description.commit)
     assert commit_warning(method) is None
 

@@ -2,13 +2,18 @@
 
 import csv
 import hashlib
+import itertools
 import json
 import shutil
 
+import av
+import numpy as np
 import pytest
 from PIL import Image
 
-from tests.suite.project import TOY, clip, picture
+import memtax
+from memtax.media.write import write_video
+from tests.suite.project import MAE, TOY, clip, picture
 
 COUNT_GROUND_TRUTH_READS = """
 import memtax.metrics.scoring as scoring
@@ -24,28 +29,46 @@ def contents(folder):
     return {path: path.is_file() and hashlib.sha256(path.read_bytes()).digest() for path in folder.rglob("*")}
 
 
-def test_the_previews_match_their_expected_scores(project, real_data, alexnet):
+def test_the_previews_match_their_expected_scores_as_memobench_and_as_a_users_clips(project, real_data, alexnet):
     previews = real_data / "memobench-previews"
-    methods = {path.name: {"videos": str(path)} for path in (previews / "generated").iterdir()}
-    data = {"memobench": str(previews / "dataset")}
-    project.configure(data=data, methods=methods, metrics=None, camera_check=None)
+    clips = [{"id": path.stem, "video": str(path)} for path in sorted(previews.glob("dataset/Real/*/*.mp4"))]
+    (project.folder / "clips.jsonl").write_text("\n".join(map(json.dumps, clips)))
+    (project.folder / "mine.py").write_text(MAE)
+    config = {
+        "data": {"memobench": str(previews / "dataset")},
+        "datasets": {"own": {"clips": "clips.jsonl"}},
+        "methods": {path.name: {"videos": str(path)} for path in (previews / "generated").iterdir()},
+        "custom_metrics": {"mae": {"function": "mine.py:mae", "better": "lower"}},
+    }
+    project.configure(**config, metrics=None, camera_check=None)
     ran = project.run("-n", "2")
-    assert " 8 passed in" in ran
+    assert " 16 passed in" in ran
     assert "162 absent from the download" in ran
     rows = list(csv.DictReader((previews / "expected.csv").open()))
     rows = [row for row in rows if (row["profile"], row["comparison"]) == ("memtax", "all")]
     assert len(rows) == 8
-    for row in rows:
-        found = json.loads((project.out / f"res_memobench_{row['method']}/{row['clip']}/metrics.json").read_text())
+    for row, suite in itertools.product(rows, ("memobench", "own")):
+        found = json.loads((project.out / f"res_{suite}_{row['method']}/{row['clip']}/metrics.json").read_text())
         for metric, tolerance in {"psnr": 1e-3, "ssim": 1e-4, "lpips": 1e-4}.items():
             assert found[metric] == pytest.approx(float(row[metric]), abs=tolerance)
         assert (found["camera"]["flag"] == "frozen") == (row["method"] == "ltxvideo")
+
+    video, truth = (decoded(previews / path) for path in ("generated/wan/007.mp4", "dataset/Real/007/007.mp4"))
+    partners = [truth[round(index * (len(truth) - 1) / (len(video) - 1))] for index in range(len(video))]
+    mae = np.mean([np.abs(a.astype(float) - b).mean() for a, b in zip(video, partners, strict=True)])
+    for suite in ("memobench", "own"):
+        assert float(project.summary(f"res_{suite}_wan", "per_sample.csv")[0]["mae"]) == pytest.approx(mae, abs=1e-9)
+
+
+def decoded(path):
+    with av.open(path) as file:
+        return [np.asarray(frame.to_image().resize((640, 352), Image.BICUBIC)) for frame in file.decode(video=0)]
 
 
 def test_methods_share_each_ground_truth_and_a_bad_video_fails_alone(project):
     for number in (1, 2):
         clip(project.folder / f"data/Real/00{number}/00{number}.mp4", 12, number)
-        clip(project.folder / f"a/{number}.mp4", 5, number)
+        clip(project.folder / f"a/{number}.mp4", 8, number)
         clip(project.folder / f"b/real_00{number}/video.mp4", 12, number)
     clip(project.folder / "c/001.mp4", 20, 1)
     (project.folder / "a/2.mp4").write_bytes((project.folder / "a/2.mp4").read_bytes()[:-900])
@@ -98,3 +121,50 @@ def test_an_input_image_saved_another_way_is_the_same_target(project):
     compared = project.memtax("compare", "--reference=toy", "--json")
     assert json.loads(compared.text)["effects"][0]["samples"] == 1
     assert "OV_s1" in compared
+
+
+def test_a_video_of_a_few_frames_or_a_few_too_many_is_refused_with_the_fix(project):
+    clip(project.folder / "data/Real/001/001.mp4", 12)
+    for stray in ("kitchen/kitchen.mp4", "000c3ab189999a83.mp4"):
+        clip(project.folder / "data/Real" / stray, 12)
+    clip(project.folder / "made/001.mp4", 2)
+    for sample in ("OV_s0", "OV_s1"):
+        clip(project.folder / f"made/{sample}.mp4", 165)
+    data = {"casm_samples": "samples.jsonl", "memobench": "data"}
+    project.configure(data=data, methods={"wan": {"videos": "made"}})
+    ran, findings = project.run(status=1), " ".join(one.text for one in memtax.doctor(project.folder / "memtax.toml"))
+    for words in ("has 2 frames, and its ground truth 12", "set `trim_tail = true`", "000c3ab189999a83.mp4, kitchen"):
+        assert words in ran and words in findings
+
+    project.configure(data=data, methods={"wan": {"videos": "made", "trim_tail": True}})
+    project.run("-m", "casm")
+    found = project.metrics(method="wan")
+    assert (found["frames"], found["trimmed_frames"], found["per_frame"]["frame"]) == (162, 3, [161])
+
+
+def test_an_odd_video_is_scored_with_a_warning_that_is_kept(project):
+    for sample, frame in (("OV_s0", np.zeros((48, 64, 3), np.uint8)), ("OV_s1", picture(1))):
+        write_video(project.folder / f"made/{sample}.mp4", [frame[None].repeat(162, 0)], fps=16, lossless=True)
+    project.configure(methods={"wan": {"videos": "made"}})
+    project.run()
+    [warning] = project.metrics(method="wan")["warnings"]
+    assert "blank" in warning and project.metrics("OV_s1", "wan")["warnings"] == []
+    assert f"WARNING: casm wan: {warning} [OV_s0]" in project.memtax("summarize")
+
+
+def test_unlike_closure_references_are_named_before_the_run_and_one_key_mends_them(project):
+    project.run()
+    for sample in ("OV_s0", "OV_s1"):
+        (project.folder / "theirs").mkdir(exist_ok=True)
+        shutil.copy(project.sample(sample) / "video.mp4", project.folder / f"theirs/{sample}.mp4")
+    methods = {"toy": TOY, "theirs": {"videos": "theirs"}}
+    project.configure(methods=methods)
+    assert 'closure_reference = "frame0"' in project.run("--collect-only").text.partition("collected")[0]
+    assert any("against frame 0 for theirs" in one.text for one in memtax.doctor(project.folder / "memtax.toml"))
+    for reference in ("frame0", "input"):
+        project.configure(methods=methods, closure_reference=reference)
+        ran = project.run()
+        assert "0 generated, 4 scored" in ran and "not be ranked" not in ran
+        ours, theirs = project.metrics(), project.metrics(method="theirs")
+        assert (ours["closure_reference"], ours["ssim"]) == (reference, theirs["ssim"])
+        assert memtax.compare(project.out, reference="theirs")[0].shared == 2

@@ -5,7 +5,6 @@ from collections import Counter
 from memtax.config import read_config
 from memtax.run.plan import Plan
 from memtax.run.shards import shard
-from memtax.run.spec import Subject
 from tests.suite.project import TOY
 
 
@@ -14,18 +13,17 @@ def test_shards_partition_the_cases_evenly_by_cost(project):
     (project.folder / "samples.jsonl").write_text("\n".join(f'{{"mode": "{m}", "id": "{i}"}}' for m, i in ids))
     project.configure(methods={"a": TOY, "b": TOY, "x": {"videos": "x"}, "y": {"videos": "y"}})
     file = project.folder / "memtax.toml"
-    tracks = Plan(file, read_config(file), print).tracks
-    subjects = [Subject(track, sample) for track in tracks for sample in track.listing.samples]
+    specs = [spec for series in Plan(file, read_config(file), print).series for spec in series.cases]
     for count in (1, 3, 7, 200):
-        parts = [shard(subjects, index, count) for index in range(1, count + 1)]
-        assert Counter(subject for part in parts for subject in part) == Counter(subjects)
+        parts = [shard(specs, index, count) for index in range(1, count + 1)]
+        assert Counter(spec for part in parts for spec in part) == Counter(specs)
         for method in "abxy":
-            costs = [sum(s.sample.task.frames for s in part if s.track.method.name == method) for part in parts]
+            costs = [sum(s.sample.task.frames for s in part if s.series.method.name == method) for part in parts]
             assert max(costs) - min(costs) <= (324 if count > 41 else 162)
         for part in parts:
-            x, y = ({s.sample.id for s in part if s.track.method.name == method} for method in "xy")
+            x, y = ({s.sample.id for s in part if s.series.method.name == method} for method in "xy")
             assert x == y
-        assert shard(subjects[::-1], 1, count) == parts[0][::-1]
+        assert shard(specs[::-1], 1, count) == parts[0][::-1]
 
 
 def test_three_shards_give_the_csvs_of_one_run(project):

@@ -1,3 +1,3 @@
-from memtax.datasets.casm.suite import CasmSample, list_casm
+from memtax.datasets.casm.suite import Casm, CasmSample, list_casm
 
-__all__ = ["CasmSample", "list_casm"]
+__all__ = ["Casm", "CasmSample", "list_casm"]

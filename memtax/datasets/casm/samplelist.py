@@ -6,15 +6,16 @@ import json
 import os
 import re
 import reprlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from memtax.core.errors import InputError, MissingInput, suggest
+from memtax.core.errors import InputError, suggest
 from memtax.core.files import user_path, write_text
 from memtax.core.protocol import modes_of
-from memtax.core.text import MAX_JSON_BYTES, check_name, parse_json, read_text
+from memtax.core.text import check_name
+from memtax.datasets.jsonlines import json_lines
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def read_sample_list(path: Path) -> list[Entry]:
     repeat or differ only in case.
     """
     entries, seen = [], dict[str, str]()
-    for place, value in _values(path):
+    for place, value in json_lines(path, "sample list. Write one with `memtax subset`"):
         where = f"{path}, {place}"
         entry = _entry(value, path.parent, where)
         if (other := seen.setdefault(entry.id.casefold(), place)) != place:
@@ -76,24 +77,14 @@ def frame_number(value: object) -> int | None:
 
 
 def _relative(image: Path, folder: Path) -> str:
-    """A path from the folder to the image. Links are kept, unless `..` would then lead elsewhere."""
+    """A path from the folder to the image. Linked folders are kept, unless `..` would then lead elsewhere.
+
+    The image's own name always is: in a hub's cache it is a link to a file without a suffix.
+    """
     plain = os.path.relpath(image, folder)
     if (folder / plain).resolve() == image.resolve():
         return plain
-    return os.path.relpath(image.resolve(), folder.resolve())
-
-
-def _values(path: Path) -> Iterator[tuple[str, Any]]:
-    try:
-        text = read_text(path, MAX_JSON_BYTES)
-    except MissingInput:
-        raise MissingInput(f"{path}: no such sample list. Write one with `memtax subset`.") from None
-    if text.lstrip().startswith("["):
-        yield from ((f"entry {number}", value) for number, value in enumerate(parse_json(text, path), 1))
-        return
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip() and not line.lstrip().startswith(("#", "//", "```")):
-            yield f"line {number}", parse_json(line.strip().removesuffix(","), f"{path}, line {number}")
+    return os.path.relpath(image.parent.resolve() / image.name, folder.resolve())
 
 
 def _entry(value: Any, folder: Path, where: str) -> Entry:

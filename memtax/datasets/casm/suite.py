@@ -7,11 +7,13 @@ from pathlib import Path
 
 from memtax.core.camera import Lens, Poses, relative_to
 from memtax.core.errors import MissingInput, some
-from memtax.core.protocol import CASM_HFOV
+from memtax.core.protocol import CASM_HFOV, TASKS, modes_of
 from memtax.datasets.casm.files import dataset_root, frame_path, read_poses, scene_caption, scene_names
 from memtax.datasets.casm.samplelist import read_sample_list
+from memtax.datasets.disk import file_names
 from memtax.datasets.poses import check_steps
 from memtax.datasets.sample import Listing, Sample
+from memtax.datasets.suite import Suite
 
 FRAME_SIZE = (640, 360)
 
@@ -62,12 +64,18 @@ class CasmSample(Sample):
     def ground_truth(self) -> tuple[Path, ...]:
         return self._frames(self.task.frames)
 
+    def last_truth(self) -> Path:
+        root, scene, start = self._place()
+        return frame_path(root, scene, start + self.task.frames - 1)
+
     def _frames(self, count: int) -> tuple[Path, ...]:
         root, scene, start = self._place()
         paths = tuple(frame_path(root, scene, frame) for frame in range(start, start + count))
-        if missing := [path.name for path in paths if not path.is_file()]:
+        # One listing costs a network file system less than a look at each file.
+        there = file_names(paths[0].parent) if count > 1 else {path.name for path in paths if path.is_file()}
+        if missing := [path.name for path in paths if path.name not in there]:
             raise MissingInput(
-                f"{paths[0].parent}: lacks {some(missing)}. Unpack the whole scene, or choose another start frame."
+                f"{paths[0].parent}: lacks {some(missing)}. Run `memtax download casm`, or choose another start frame."
             )
         return paths
 
@@ -80,6 +88,18 @@ class CasmSample(Sample):
 
     def _not_listed(self, keys: str) -> MissingInput:
         return MissingInput(f"{self.sample_list}: {self.id} needs {keys} for this step. Complete its line.")
+
+
+@dataclass
+class Casm(Suite):
+    root: Path | None
+    sample_list: Path
+
+    name = "casm"
+    tasks = tuple(TASKS[mode] for mode in modes_of("casm"))
+
+    def listing(self) -> Listing:
+        return list_casm(self.root, self.sample_list)
 
 
 def list_casm(root: Path | None, sample_list: Path) -> Listing:
@@ -98,7 +118,11 @@ def list_casm(root: Path | None, sample_list: Path) -> Listing:
                 lacking.add(str(entry.scene))
                 continue
         samples.append(
-            CasmSample(entry.id, entry.mode, scene, entry.start_frame, root, sample_list, entry.image, entry.prompt)
+            CasmSample(
+                entry.id, TASKS[entry.mode], scene, entry.start_frame, root, sample_list, entry.image, entry.prompt
+            )
         )
-    notes = [f"{root}/frames has no scene {some(sorted(lacking))}."] if lacking else []
+    notes = (
+        [f"{root}/frames has no scene {some(sorted(lacking))}. `memtax download casm` fetches it."] if lacking else []
+    )
     return Listing(samples, absent, notes)

@@ -1,3 +1,4 @@
-from memtax.datasets.memobench.suite import MemoBenchSample, PoseSettings, list_memobench
+from memtax.datasets.memobench.cameras import PoseSettings
+from memtax.datasets.memobench.suite import MemoBench, MemoBenchSample, list_memobench
 
-__all__ = ["MemoBenchSample", "PoseSettings", "list_memobench"]
+__all__ = ["MemoBench", "MemoBenchSample", "PoseSettings", "list_memobench"]

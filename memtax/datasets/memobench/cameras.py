@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import io
 import math
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memtax.core.camera import Lens, Poses
-from memtax.core.errors import ConfigError, InputError, unreadable
-from memtax.datasets.poses import rigid_poses
+from memtax.core.errors import ConfigError, InputError
+from memtax.datasets.poses import read_array, rigid_poses
 from memtax.datasets.tables import read_table
 
-MAX_ARRAY_BYTES = 16 * 2**20
-"""For one array of poses or intrinsics. An npz file may hold larger arrays beside it."""
 FOV_RANGE_DEG = (5.0, 170.0)
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01}
 
@@ -55,7 +51,7 @@ class PoseSettings:
 def read_poses(path: Path) -> Poses:
     """Rigid camera-to-world poses, one for each row of the file, with translations as they are stored."""
     if path.suffix != ".csv":
-        return rigid_poses(_array(path, "cam_c2w"), path)
+        return rigid_poses(read_array(path, "cam_c2w"), path)
 
     from scipy.spatial.transform import Rotation
 
@@ -69,7 +65,7 @@ def read_poses(path: Path) -> Poses:
 
 def read_lens(path: Path) -> Lens:
     """From the first intrinsics. The principal point is taken as the centre, so their resolution does not matter."""
-    stored = _csv_columns(path, ("fx", "fy", "cx", "cy")) if path.suffix == ".csv" else _array(path, "intrinsic")
+    stored = _csv_columns(path, ("fx", "fy", "cx", "cy")) if path.suffix == ".csv" else read_array(path, "intrinsic")
     if stored.size and stored.ndim in (2, 3) and stored.shape[-2:] == (3, 3):
         fx, fy, cx, cy = stored.reshape(-1, 9)[0, (0, 4, 2, 5)].tolist()
     elif stored.size and stored.ndim in (1, 2) and stored.shape[-1] == 4:
@@ -100,26 +96,3 @@ def _csv_columns(path: Path, names: tuple[str, ...]) -> NDArray[np.float64]:
             raise InputError(f"{row}: frame {frame:g} follows frame {previous:g}. Give one row for each, in order.")
         previous = frame
     return np.array([[row.number(name) for name in names] for row in rows], dtype=np.float64)
-
-
-def _array(path: Path, member: str) -> NDArray[np.float64]:
-    """An npy file's array, or this member of an npz file. Nothing is unpickled."""
-    try:
-        if path.suffix == ".npz":
-            with zipfile.ZipFile(path) as archive, archive.open(f"{member}.npy") as stream:
-                content = stream.read(MAX_ARRAY_BYTES + 1)
-        else:
-            with path.open("rb") as file:
-                content = file.read(MAX_ARRAY_BYTES + 1)
-        if len(content) > MAX_ARRAY_BYTES:
-            raise ValueError(f"past the limit of {MAX_ARRAY_BYTES // 2**20} MiB an array")
-        array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
-    except OSError as error:
-        raise unreadable(path, error) from error
-    except KeyError:
-        raise InputError(f"{path}: has no array named {member}. Download the file again.") from None
-    except Exception as error:  # Damage raises whatever the zip reader or NumPy's header parser does.
-        raise InputError(f"{path}: not a plain NumPy array ({error}). Download the file again.") from error
-    if array.dtype.kind not in "fiu":
-        raise InputError(f"{path}: holds {array.dtype} values, not real numbers. Download the file again.")
-    return array.astype(np.float64)

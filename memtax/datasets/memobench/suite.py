@@ -5,21 +5,23 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from memtax.core.camera import Lens, Poses, relative_to
 from memtax.core.errors import InputError, MissingInput, some
+from memtax.core.protocol import CHUNK, TASKS, Task, modes_of
 from memtax.core.text import check_name
 from memtax.datasets.disk import children, has_children, subfolders
 from memtax.datasets.memobench import sheets as tables
 from memtax.datasets.memobench.cameras import PoseSettings, read_lens, read_poses
+from memtax.datasets.memobench.conventions import convention_faults
 from memtax.datasets.memobench.ids import SPLIT_FOLDERS, clip_id, clip_key
 from memtax.datasets.poses import check_steps, interpolate
 from memtax.datasets.sample import Listing, Sample
-from memtax.media.folders import frame_files
-
-__all__ = ["MemoBenchSample", "PoseSettings", "list_memobench"]
+from memtax.datasets.suite import Suite
+from memtax.media.folders import VIDEO_SUFFIXES, frame_files
 
 PROMPT_FOLDER = "sam3_metadata"
 
@@ -36,8 +38,8 @@ class MemoBenchSample(Sample):
     def prompt(self) -> str:
         if not self.prompts.exists():
             raise MissingInput(
-                f"{self.prompts}: no such file. Generating needs the prompts: copy data/{PROMPT_FOLDER}/ from "
-                "MemoBench's git repository."
+                f"{self.prompts}: no such file. Generating needs the prompts: run `memtax download memobench`, "
+                f"or copy data/{PROMPT_FOLDER}/ from MemoBench's git repository."
             )
         return tables.clip_prompt(self.prompts, self.id, self._key)
 
@@ -76,6 +78,26 @@ class MemoBenchSample(Sample):
     def phase_bounds(self) -> tuple[int, int] | None:
         return tables.clip_bounds(self.sheet, self._key) if self.sheet else None
 
+    def faults(self, truth_frames: int) -> list[str]:
+        faults = []
+        with suppress(InputError):
+            if (bounds := self.phase_bounds()) and bounds[1] >= truth_frames:
+                faults.append(
+                    f"{self.sheet}: the subject re-enters at frame {bounds[1]}, but the clip's last is "
+                    f"{truth_frames - 1}. Download the whole clip, or mend its row."
+                )
+        # Scoring needs no poses, but their number is the only sign of ground truth that stops early.
+        with suppress(InputError):
+            path = self.camera_file("poses")
+            rows = len(read_poses(path))
+            # MemoBench has also shipped poses that were resampled for 81-frame models.
+            if abs(rows - truth_frames) > 1 and rows != CHUNK:
+                faults.append(
+                    f"{path}: has {rows} poses for {truth_frames} frames. They are spread over the whole clip, which "
+                    "is wrong if the poses or the frames were cut short: download the clip again."
+                )
+        return faults
+
     def camera_file(self, holding: str) -> Path:
         """The file that holds the clip's "poses" or its "intrinsics"."""
         folder = self._truth.parent
@@ -101,6 +123,31 @@ class MemoBenchSample(Sample):
     @property
     def _key(self) -> str:
         return str(clip_key(self.mode, self.id))
+
+
+@dataclass
+class MemoBench(Suite):
+    root: Path
+    poses: PoseSettings
+
+    name = "memobench"
+    tasks = tuple(TASKS[mode] for mode in modes_of("memobench"))
+    listed = False
+
+    def listing(self) -> Listing:
+        return list_memobench(self.root, self.poses)
+
+    def task_of(self, sample: str) -> Task:
+        return TASKS["real" if clip_id("real", sample) else "synthetic"]
+
+    def faults(self, listing: Listing) -> list[str]:
+        paths = []
+        for clip in listing.samples:
+            # A broken file has its own fault already.
+            with suppress(InputError):
+                if isinstance(clip, MemoBenchSample) and clip.mode == "synthetic":
+                    paths.append(read_poses(clip.camera_file("poses")))
+        return list(convention_faults(paths, self.poses)) if paths else []
 
 
 def list_memobench(root: Path, poses: PoseSettings = PoseSettings()) -> Listing:  # noqa: B008
@@ -154,7 +201,7 @@ def _add_split(
     for key in sorted(set(ids) - skipped, key=ids.__getitem__):
         if key in truths:
             scene = ids[key].rpartition("_")[0] or None
-            listing.samples.append(MemoBenchSample(ids[key], mode, scene, 0, truths[key], prompts, sheet, poses))
+            listing.samples.append(MemoBenchSample(ids[key], TASKS[mode], scene, 0, truths[key], prompts, sheet, poses))
         else:
             listing.absent.append(ids[key])
 
@@ -176,12 +223,20 @@ def _clips_on_disk(
         if mode == "synthetic":
             folders = [clip for top in folders for clip in _clips_of_scene(top) or [top]]
         found = defaultdict(list)
+        strays = [path.name for path in children(split) if path.suffix.lower() in VIDEO_SUFFIXES]
         for folder in folders:
             clip, key = clip_id(mode, folder.name), clip_key(mode, folder.name)
             if clip and key:
                 ids.setdefault(key, check_name(clip, folder))
                 if truth := _ground_truth(mode, folder, clip):
                     found[key].append(truth)
+            elif any(path.suffix.lower() in VIDEO_SUFFIXES or path.name.startswith("RGB") for path in children(folder)):
+                strays.append(folder.name)
+        if strays:
+            notes.append(
+                f"{split}: {some(strays)} cannot be MemoBench's, whose clips are named like 007 or Barnyard_001, and "
+                "will not be scored. List your own clips under [datasets.NAME]."
+            )
         if repeated := sorted(ids[key] for key in found if key in truths):
             notes.append(f"{split} repeats {some(repeated)}. The copies in {splits[0]} are used.")
         truths = {key: tuple(paths) for key, paths in found.items()} | truths

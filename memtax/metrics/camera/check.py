@@ -41,7 +41,7 @@ def check_camera(
     from memtax.media.read import count_frames, frame_size, read_frames
     from memtax.metrics.camera.judging import Command, judge
     from memtax.metrics.camera.tracking import Tracker
-    from memtax.metrics.memobench import single_threaded
+    from memtax.metrics.libraries import single_threaded_opencv
 
     check_fov(hfov=hfov, vfov=vfov)
     width = ASSUMED_HFOV if hfov is None else float(hfov)
@@ -52,22 +52,22 @@ def check_camera(
     turnaround = command.peak_frame if command else (frames - 1) // 2 if closure else None
 
     kept = []
-    with single_threaded():
+    with single_threaded_opencv():
         for index, frame in enumerate(read_frames(video)):
             tracker.add(frame)
             if closure and index in (0, turnaround):
                 kept.append(frame)
-    verdict = judge(tracker.motion(), command)
+    judgement = judge(tracker.motion(), command)
     psnr, ssim = _likeness(kept[0], kept[1]) if len(kept) == 2 else (None, None)
     return CameraCheck(
-        flag=verdict.flag,
-        reason=verdict.reason,
-        peak_turn_deg=verdict.peak,
+        flag=judgement.flag,
+        reason=judgement.reason,
+        peak_turn_deg=judgement.peak,
         commanded_turn_deg=command.peak if command else None,
-        axis="pitch" if verdict.axis else "yaw",
+        axis="pitch" if judgement.axis else "yaw",
         hfov=width,
         hfov_assumed=hfov is None,
-        turnaround_frame=verdict.peak_frame if turnaround is None else turnaround,
+        turnaround_frame=judgement.peak_frame if turnaround is None else turnaround,
         turnaround_psnr=psnr,
         turnaround_ssim=ssim,
     )
@@ -75,8 +75,11 @@ def check_camera(
 
 def _likeness(first: Frame, other: Frame) -> tuple[float, float]:
     """PSNR and SSIM as the `memtax` profile defines them."""
+    from skimage.metrics import mean_squared_error
+
     from memtax.media.images import resize
-    from memtax.metrics.reference import mean_squared_error, ssim
+    from memtax.metrics.psnr import decibels
+    from memtax.metrics.ssim import library_ssim
 
     a, b = (resize(frame, *STRETCHED_SIZE) for frame in (first, other))
-    return MEMTAX.decibels(float(mean_squared_error(a, b))), ssim(a, b)
+    return decibels(float(mean_squared_error(a, b)), MEMTAX), library_ssim(a, b)

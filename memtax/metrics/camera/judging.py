@@ -50,7 +50,7 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Judgement:
     """`axis` is 0 for yaw and 1 for pitch."""
 
     axis: int
@@ -60,11 +60,11 @@ class Verdict:
     reason: str | None = None
 
 
-def judge(motion: Motion, command: Command | None) -> Verdict:
+def judge(motion: Motion, command: Command | None) -> Judgement:
     frame, axis = _largest(motion.turns)
     if obstacle := _obstacle(motion):
-        return Verdict(command.axis if command else axis, flag="unknown", reason=obstacle)
-    largest = Verdict(axis, _tidy(motion.turns[frame, axis]), frame)
+        return Judgement(command.axis if command else axis, flag="unknown", reason=obstacle)
+    largest = Judgement(axis, _tidy(motion.turns[frame, axis]), frame)
     size = abs(motion.turns[frame, axis])
     if command is None:
         if size >= _FROZEN:
@@ -80,7 +80,7 @@ def judge(motion: Motion, command: Command | None) -> Verdict:
     side = 1 if follows == (command.peak >= 0) else -1
     frame = int((side * measured).argmax())
     peak, wanted = float(measured[frame]), abs(command.peak)
-    verdict = Verdict(command.axis, _tidy(peak), frame)
+    judgement = Judgement(command.axis, _tidy(peak), frame)
     story = f"The camera turns {_words(peak, command.axis)} where {_words(command.peak, command.axis)} was asked for"
 
     flag: Flag
@@ -94,10 +94,10 @@ def judge(motion: Motion, command: Command | None) -> Verdict:
     else:
         flag, miss = "wrong_way", _ENOUGH * wanted + abs(peak)
     if miss <= 0:
-        return verdict
+        return judgement
     if excuse := _excuse(motion, command, miss):
-        return replace(verdict, flag="unknown", reason=f"{story}, but {excuse}.")
-    return replace(verdict, flag=flag, reason=f"{story}.")
+        return replace(judgement, flag="unknown", reason=f"{story}, but {excuse}.")
+    return replace(judgement, flag=flag, reason=f"{story}.")
 
 
 def _obstacle(motion: Motion) -> str | None:

@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from memtax.core.protocol import Frame
+from memtax.metrics.lpips.engine import EPSILON, SCALE, SHIFT, Pair, Picture
 from memtax.metrics.lpips.weights import load_alexnet, load_channel_weights
-from memtax.metrics.perceptual import EPSILON, SCALE, SHIFT, Pair, Picture
 
 
 class BatchedLpips:
@@ -35,7 +35,7 @@ class BatchedLpips:
     def prepare(self, pixels: Frame) -> Picture:
         return Picture(pixels)
 
-    def distances(self, pairs: Sequence[Pair]) -> list[float]:
+    def measure(self, pairs: Sequence[Pair]) -> list[float]:
         with self._lock, torch.inference_mode():
             by_size = defaultdict(list)
             for picture in dict.fromkeys(picture for pair in pairs for picture in pair):

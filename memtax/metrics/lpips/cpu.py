@@ -13,9 +13,9 @@ from torch.nn import functional
 
 from memtax.core.protocol import Frame
 from memtax.metrics.jit import kernel, reads, writes
+from memtax.metrics.lpips.engine import EPSILON, SCALE, SHIFT, Pair, Picture
 from memtax.metrics.lpips.weights import load_alexnet, load_channel_weights
 from memtax.metrics.lpips.winograd import Convolution
-from memtax.metrics.perceptual import EPSILON, SCALE, SHIFT, Pair, Picture
 
 _Floats = NDArray[np.float32]
 
@@ -40,7 +40,7 @@ class CpuLpips:
             layers.append(convolution(_image(functional.max_pool2d(_batch(x), 3, 2)) if depth < 2 else x))
         return Picture(pixels, [layer.contiguous().flatten(0, 1).numpy() for layer in layers])
 
-    def distances(self, pairs: Sequence[Pair]) -> list[float]:
+    def measure(self, pairs: Sequence[Pair]) -> list[float]:
         return [sum(map(_distance, a.features, b.features, self._channel_weights)) for a, b in pairs]
 
 

@@ -1,12 +1,9 @@
-"""The resize and SSIM of the `memobench` profile.
+"""The SSIM of the `memobench` profile.
 
-They stay in OpenCV and float32, as in MemoBench's evaluator: exact arithmetic differs from it on bright, flat frames.
+It stays in OpenCV and float32, as in MemoBench's evaluator: exact arithmetic differs from it on bright, flat frames.
 """
 
 from __future__ import annotations
-
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import cv2
 import numpy as np
@@ -18,10 +15,6 @@ _C1 = (0.01 * 255) ** 2
 _C2 = (0.03 * 255) ** 2
 
 
-def resize(frame: Frame, width: int, height: int) -> Frame:
-    return np.asarray(cv2.resize(frame, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
-
-
 def ssim(a: Frame, b: Frame) -> float:
     x, y = (cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY).astype(np.float32) for frame in (a, b))
     mean_x, mean_y = _local_mean(x), _local_mean(y)
@@ -31,17 +24,6 @@ def ssim(a: Frame, b: Frame) -> float:
     above = (2 * product + _C1) * (2 * covariance + _C2)
     below = (square_x + square_y + _C1) * (variances + _C2) + 1e-8
     return float((above / below).mean())
-
-
-@contextmanager
-def single_threaded() -> Iterator[None]:
-    """The pipeline gives each thread a frame, so OpenCV must not start threads of its own."""
-    before = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        yield
-    finally:
-        cv2.setNumThreads(before)
 
 
 def _local_mean(plane: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -1,12 +1,12 @@
-"""The fast mean squared error and SSIM. Their sums are exact integers."""
+"""The fast SSIM. Its sums are exact integers."""
 
 from __future__ import annotations
 
 import numpy as np
-from numba import float64, int64, uint8
+from numba import float64, uint8
 
 from memtax.core.protocol import Frame
-from memtax.metrics.jit import kernel, reads
+from memtax.metrics.jit import kernel, reads, rows_of
 
 _WINDOW = 7
 _AREA = _WINDOW**2
@@ -15,32 +15,11 @@ _C1 = np.float32((0.01 * 255) ** 2 * _AREA**2)
 _C2 = np.float32((0.03 * 255) ** 2 * _AREA * (_AREA - 1))
 
 
-def mean_squared_error(a: Frame, b: Frame) -> float:
-    return _squared_error(*_rows(a, b)) / a.size
-
-
 def ssim(a: Frame, b: Frame) -> float:
     """scikit-image's default SSIM of two RGB frames."""
     if min(a.shape[:2]) < _WINDOW:
         raise ValueError(f"SSIM needs frames of at least {_WINDOW}×{_WINDOW} pixels, not {a.shape}")
-    return _ssim(*_rows(a, b))
-
-
-def _rows(a: Frame, b: Frame) -> tuple[Frame, Frame]:
-    # The kernels check no bounds.
-    if a.shape != b.shape or a.shape[2:] != (3,) or not a.dtype == b.dtype == np.uint8:
-        raise ValueError(f"expected uint8 RGB frames of one size, not {a.dtype} {a.shape} and {b.dtype} {b.shape}")
-    return np.ascontiguousarray(a).reshape(len(a), -1), np.ascontiguousarray(b).reshape(len(b), -1)
-
-
-@kernel(int64(reads(uint8, 2), reads(uint8, 2)))
-def _squared_error(a: Frame, b: Frame) -> int:
-    total = 0
-    for y in range(a.shape[0]):
-        for x in range(a.shape[1]):
-            difference = np.int32(a[y, x]) - np.int32(b[y, x])
-            total += int(difference * difference)
-    return total
+    return _ssim(*rows_of(a, b))
 
 
 @kernel(float64(reads(uint8, 2), reads(uint8, 2)), reorder=True)

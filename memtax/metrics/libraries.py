@@ -1,46 +1,12 @@
-"""What the three LPIPS engines have in common: one for CPUs, one for GPUs, and the lpips package itself."""
+"""Holding torch and OpenCV to repeatable settings while they score, and giving the caller's back."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 from memtax.core.errors import ConfigError
-from memtax.core.protocol import Frame
-
-SMALLEST_SIDE = 31
-"""AlexNet's second pooling has no output for a smaller frame."""
-
-SHIFT = (-0.030, -0.088, -0.188)
-SCALE = (0.458, 0.448, 0.450)
-"""LPIPS takes a pixel p as (p / 127.5 − 1 − SHIFT) / SCALE, by channel."""
-
-EPSILON = 1e-10
-"""Added to the length of a feature vector before dividing by it."""
-
-
-@dataclass(eq=False)
-class Picture:
-    """A frame at the scoring size, and its AlexNet features once an engine has computed them."""
-
-    pixels: Frame
-    features: Any = None
-
-
-Pair = tuple[Picture, Picture]
-
-
-class Engine(Protocol):
-    """Both methods are called from several threads at once."""
-
-    batch: int
-    """How many pairs `distances` would like at a time."""
-
-    def prepare(self, pixels: Frame) -> Picture: ...
-
-    def distances(self, pairs: Sequence[Pair]) -> list[float]: ...
 
 
 def check_device(device: str) -> None:
@@ -84,3 +50,16 @@ def exact_torch() -> Iterator[None]:
             setattr(owner, name, value)
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         yield
+
+
+@contextmanager
+def single_threaded_opencv() -> Iterator[None]:
+    """The pipeline gives each thread a frame, so OpenCV must not start threads of its own."""
+    import cv2
+
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(before)

@@ -1,21 +1,13 @@
-"""The reference kernels: scikit-image and the lpips package, one pair at a time."""
+"""LPIPS by the lpips package itself, one pair at a time."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
 
-from skimage.metrics import mean_squared_error, structural_similarity
-
 from memtax.core.protocol import Frame
+from memtax.metrics.lpips.engine import Pair, Picture
 from memtax.metrics.lpips.weights import load_alexnet
-from memtax.metrics.perceptual import Pair, Picture
-
-__all__ = ["PackageLpips", "mean_squared_error", "ssim"]
-
-
-def ssim(a: Frame, b: Frame) -> float:
-    return float(structural_similarity(a, b, channel_axis=2, data_range=255))
 
 
 class PackageLpips:
@@ -38,7 +30,7 @@ class PackageLpips:
     def prepare(self, pixels: Frame) -> Picture:
         return Picture(pixels)
 
-    def distances(self, pairs: Sequence[Pair]) -> list[float]:
+    def measure(self, pairs: Sequence[Pair]) -> list[float]:
         import torch
 
         def tensor(picture: Picture) -> torch.Tensor:

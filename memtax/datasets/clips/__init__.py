@@ -1,0 +1,3 @@
+from memtax.datasets.clips.suite import Clips
+
+__all__ = ["Clips"]

@@ -1,0 +1,80 @@
+"""A camera path of the user's choice, from the first frames and prompts of CASM's A and OV samples."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from memtax.core.camera import Lens, Poses, relative_to
+from memtax.core.errors import ConfigError
+from memtax.core.protocol import Task
+from memtax.datasets.poses import check_steps
+from memtax.datasets.sample import Listing, Sample
+from memtax.datasets.suite import Suite
+
+HOME_DEG, HOME_M = 1.0, 0.05
+"""How near to its first pose a camera must be for closure to compare the two views."""
+
+
+@dataclass(frozen=True)
+class Turn(Sample):
+    source: Sample
+
+    def prompt(self) -> str:
+        return self.source.prompt()
+
+    def first_frame(self) -> Path:
+        return self.source.first_frame()
+
+    def trajectory(self) -> Poses:
+        return self.task.trajectory()
+
+    def lens(self) -> Lens:
+        return self.source.lens()
+
+    def ground_truth(self) -> Path:
+        raise NotImplementedError("a closure task has no ground truth")
+
+
+@dataclass
+class Turns(Suite):
+    name: str
+    tasks: Sequence[Task]
+    source: Suite
+
+    def listing(self) -> Listing:
+        source = self.source.listing()
+        starts = [sample for sample in source.samples if sample.task.closure]
+        absent = [sample for sample in source.absent if self.source.task_of(sample).closure]
+        if not starts and not absent:
+            raise ConfigError(f"tasks.{self.name} starts from the A and OV samples, but the list has none. Add some.")
+        return Listing(
+            [
+                Turn(self._id(task, one.id), task, one.scene, one.start_frame, one)
+                for task in self.tasks
+                for one in starts
+            ],
+            [self._id(task, sample) for task in self.tasks for sample in absent],
+        )
+
+    def _id(self, task: Task, sample: str) -> str:
+        return sample if len(self.tasks) == 1 else f"{task.mode}_{sample}"
+
+
+def closure_task(suite: str, mode: str, poses: Poses, where: object) -> Task:
+    """The task that follows these poses. Its closure frame is the nearest to frame 0 of the last visit there."""
+    poses = check_steps(relative_to(poses, poses[0]), where, "Give the positions in metres.")
+    degrees = np.degrees(np.arccos(np.clip((np.trace(poses[:, :3, :3], axis1=1, axis2=2) - 1) / 2, -1, 1)))
+    distance = np.maximum(degrees / HOME_DEG, np.linalg.norm(poses[:, :3, 3], axis=1) / HOME_M).round(4)
+    home = np.flatnonzero(distance <= 1)
+    visits = np.split(home, np.flatnonzero(np.diff(home) > 1) + 1)
+    if len(visits) < 2:
+        raise ConfigError(
+            f"{where}: the camera must leave its first view and come back to it, within {HOME_DEG:g}° and "
+            f"{HOME_M:g} m, or there is nothing to compare. End the path where it starts."
+        )
+    last = visits[-1][::-1]
+    return Task(suite, mode, len(poses), poses, int(last[distance[last].argmin()]))

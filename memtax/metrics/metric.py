@@ -1,0 +1,70 @@
+"""What a metric is. Its module is imported during collection, so it loads libraries only when a kernel is made."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from memtax.core.errors import MemtaxError
+from memtax.core.protocol import Frame
+from memtax.metrics.profiles import Profile
+
+if TYPE_CHECKING:
+    from memtax.metrics.settings import Scoring
+
+Better = Literal["higher", "lower"]
+
+
+class Kernel(Protocol):
+    """What measures one metric. Both methods are called from several threads at once."""
+
+    batch: int = 1
+    """How many pairs `measure` would like at a time."""
+
+    def prepare(self, pixels: Frame) -> Any:
+        """The work that depends on one frame alone, and so is shared by every pair that holds it."""
+        return pixels
+
+    def measure(self, pairs: Sequence[tuple[Any, Any]]) -> Sequence[float | MemtaxError]:
+        """A score for each prepared (frame, truth). An error in its place fails that video alone."""
+
+
+class Metric(Protocol):
+    """Inherit from this to take its defaults."""
+
+    name: str
+    title: str
+    better: Better
+    digits: int = 4
+    complemented: bool = False
+    """Whether tables show 1 − the score."""
+    limits: tuple[float | None, float | None] = (None, None)
+    """The ends of the score's range, which no interval passes."""
+    tolerance: tuple[float, float] | None = None
+    """How far a case and a mean may fall behind a saved run. None takes a share of the saved score."""
+    smallest_side: int = 1
+    uses_torch: bool = False
+    """Whether it runs on the scoring device."""
+    packages: tuple[str, ...] = ()
+    """Those whose versions are recorded with its scores."""
+
+    def kernel(self, scoring: Scoring) -> Kernel: ...
+
+    def definition(self, profile: Profile) -> dict[str, str]:
+        """Each choice that shapes its scores, as a short code. Stored videos are scored again when one changes."""
+        return {}
+
+    def check(self) -> str | None:
+        """Raise if it could not be measured, before anything is generated. It may say what it found."""
+        return None
+
+
+@dataclass(frozen=True)
+class Pairwise(Kernel):
+    """The kernel of a plain function of a frame and its truth."""
+
+    function: Callable[[Frame, Frame], float | MemtaxError]
+
+    def measure(self, pairs: Sequence[tuple[Frame, Frame]]) -> list[float | MemtaxError]:
+        return [self.function(frame, truth) for frame, truth in pairs]

@@ -1,0 +1,33 @@
+"""A profile's resize."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from memtax.core.protocol import Frame
+from memtax.metrics.profiles import OPENCV_FILTERS
+
+
+def resizer(name: str, kernels: str = "fast") -> Callable[[Frame, int, int], Frame]:
+    """The function that stretches a frame to a width and height with this filter."""
+    if name == "bicubic" and kernels == "fast":
+        from memtax.metrics.bicubic import resize
+
+        return resize
+    return partial(_opencv if name in OPENCV_FILTERS else _pillow, name)
+
+
+def _pillow(name: str, frame: Frame, width: int, height: int) -> Frame:
+    from PIL import Image
+
+    return np.array(Image.fromarray(frame).resize((width, height), Image.Resampling[name.upper()]))
+
+
+def _opencv(name: str, frame: Frame, width: int, height: int) -> Frame:
+    import cv2
+
+    interpolation = getattr(cv2, f"INTER_{name.removeprefix('opencv-').upper()}")
+    return np.asarray(cv2.resize(frame, (width, height), interpolation=interpolation), np.uint8)

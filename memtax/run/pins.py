@@ -1,0 +1,38 @@
+"""What the processes of one run agree on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from memtax.core.files import Lock, write_text
+from memtax.core.records import Record
+
+R = TypeVar("R", bound=Record)
+
+
+class Pins:
+    """The first process to ask for a record makes it, so an edit in mid-run cannot give them different ones.
+
+    Without a folder, the run has one process.
+    """
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._known: dict[str, Any] = {}
+
+    def get(self, name: str, kind: type[R], make: Callable[[], R]) -> R:
+        if name not in self._known:
+            self._known[name] = make() if self._folder is None else _shared(self._folder / f"{name}.json", kind, make)
+        return self._known[name]
+
+    def has(self, name: str) -> bool:
+        return name in self._known or (self._folder is not None and (self._folder / f"{name}.json").exists())
+
+
+def _shared(file: Path, kind: type[R], make: Callable[[], R]) -> R:
+    with Lock(file.with_suffix(".lock")):
+        if not file.exists():
+            write_text(file, make().model_dump_json())
+        return kind.model_validate_json(file.read_bytes())
