@@ -21,8 +21,9 @@ from memtax.store.schema import Result
 
 DEFAULT_REFERENCE = "i3dm"
 CAVEATS = ("Methods on different backbones differ in more than their memory.",)
-
-
+RESCORE_RELEASED = (
+    "Scores as released are not compared with memtax's own. `memtax init --from-release` scores both in one way."
+)
 NO_SEEDS = "Seed noise alone gives some benefit and some tax. Set `seeds = [42, 43, 44]` to see how much."
 
 
@@ -59,6 +60,8 @@ class Comparison:
     """How many samples the two methods' lists hold between them."""
     effects: list[Effect]
     notes: list[str]
+    released: bool = False
+    """Whether the method's scores are as released, and were not measured by memtax."""
 
 
 def compare(
@@ -138,9 +141,10 @@ def compare_pair(ours: MethodResults, theirs: MethodResults, *, seed: int) -> Co
     notes += found.remarks + environment_remark(ours, theirs)
     notes += camera_remark(manifest.method, [result for result, _ in pairs])
     notes += camera_remark(theirs.manifest.method, [result for _, result in pairs])
-    return Comparison(
-        manifest.suite, manifest.demo, manifest.method, theirs.manifest.method, len(pairs), expected, effects, notes
-    )
+    if ours.released != theirs.released:
+        notes.append(RESCORE_RELEASED)
+    names = (manifest.method, theirs.manifest.method)
+    return Comparison(manifest.suite, manifest.demo, *names, len(pairs), expected, effects, notes, ours.released)
 
 
 def scene_of(result: Result) -> str:
@@ -195,4 +199,5 @@ def _effect(
 def _without_reference(stored: MethodResults, reference: str) -> Comparison:
     manifest = stored.manifest
     note = f"{reference} has no results on this suite. Run it there, or pass another --reference."
-    return Comparison(manifest.suite, manifest.demo, manifest.method, reference, 0, len(manifest.samples), [], [note])
+    names = (manifest.method, reference)
+    return Comparison(manifest.suite, manifest.demo, *names, 0, len(manifest.samples), [], [note], stored.released)

@@ -14,6 +14,8 @@ from memtax.core.protocol import PHASES
 from memtax.metrics.columns import Column
 from memtax.metrics.scores import FLAGS, METRICS
 from memtax.store.layout import MethodResults, method_folders, read_method, work_folder
+from memtax.store.released.folder import is_released
+from memtax.store.released.keys import rounding
 from memtax.store.schema import Manifest, Result
 
 Row = dict[str, Any]
@@ -73,7 +75,7 @@ def summary_rows(stored: MethodResults) -> list[Row]:
     results = list(stored.results.values())
     listed = [entry.mode for entry in stored.manifest.samples]
     rows = [_summary_row(stored, "all", results, len(listed), len(stored.manifest.absent))]
-    for mode in stored.manifest.modes:
+    for mode in dict.fromkeys([*stored.manifest.modes, *(group for group in stored.stated if group != "all")]):
         rows.append(_summary_row(stored, mode, [one for one in results if one.mode == mode], listed.count(mode)))
     if mixes_references(results):
         for reference in ("input", "frame0"):
@@ -88,6 +90,8 @@ def _summary_row(
     """The columns of 0.1.0 keep their places, and all others follow."""
     columns = stored.manifest.columns
     means: Row = dict.fromkeys(METRICS) | {name: mean_of(results, column) for name, column in columns.items()}
+    if not stored.results:
+        means |= stored.stated.get(group, {})
     videos = [own[one.sample] for own in stored.seeds.values() for one in results] or results
     notes = [MIXED_REFERENCES if mixes_references(results) else None, mixed_environments(videos)]
     row: Row = {
@@ -107,6 +111,27 @@ def _summary_row(
         row["seeds"] = len(stored.seeds)
         row |= {f"{name}_sd": spread_over_seeds(stored, results, column) for name, column in columns.items()}
     return row
+
+
+def unlike_stated(stored: MethodResults) -> list[str]:
+    """A sentence for each mean in a release's summary that is not the mean of its samples, rounding aside."""
+    found = []
+    for group, stated in stored.stated.items():
+        members = [result for result in stored.results.values() if group in ("all", result.mode)]
+        for metric, value in stated.items():
+            scores: list[Any] = [result.get(metric) for result in members if result.get(metric) is not None]
+            summary = [means[metric] for means in stored.stated.values() if metric in means]
+            if not scores:
+                continue
+            mean, slack = statistics.fmean(scores), rounding(metric, scores) + rounding(metric, summary) + 1e-5
+            if abs(value - mean) > slack:
+                tasks = [means[metric] for mode, means in stored.stated.items() if mode != "all" and metric in means]
+                by_task = group == "all" and len(tasks) > 1 and abs(value - statistics.fmean(tasks)) <= 2 * slack
+                found.append(
+                    f"its summary gives {metric.upper()} {value:.4f} for {group}, but the mean of its {len(scores)} "
+                    f"samples is {mean:.4f}" + ". The summary's is the mean of the tasks' means" * by_task
+                )
+    return found
 
 
 def sample_columns(manifest: Manifest) -> list[str]:
@@ -143,7 +168,9 @@ def _as_text(value: object) -> object:
 
 
 def write_summaries(folder: Path) -> MethodResults:
-    """Rebuild one method folder's CSVs, and return what they were built from."""
+    """Rebuild one method folder's CSVs, and return what they were built from. A release is only read."""
+    if is_released(folder):
+        return read_method(folder, per_frame=False)
     # Reading under the lock means that, of several shards that end together, the last to write has seen the most.
     with Lock(work_folder(folder.parent) / "locks" / f"{folder.name}.lock"):
         stored = read_method(folder, per_frame=False)
@@ -154,5 +181,8 @@ def write_summaries(folder: Path) -> MethodResults:
 
 
 def summarize(results: str | Path) -> list[MethodResults]:
-    """Rebuild the CSVs of every method in a results folder. It returns the results without per-frame scores."""
+    """Rebuild the CSVs of every method in a results folder. It returns the results without per-frame scores.
+
+    A release's scores are returned as they stand, and nothing is written there.
+    """
     return [write_summaries(folder) for folder in method_folders(user_path(results).absolute())]

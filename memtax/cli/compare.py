@@ -13,7 +13,9 @@ from memtax.core.errors import InputError, suggest
 
 
 def compare(
-    results: Annotated[Path | None, typer.Argument(help="The results folder.", show_default="the config's out")] = None,
+    results: Annotated[
+        Path | None, typer.Argument(help="Results, or a release.", show_default="the config's out")
+    ] = None,
     reference: Annotated[str, typer.Option(help="The method that the others are measured against.")] = "i3dm",
     method: Annotated[list[str] | None, typer.Option(help="Compare only this method. May be repeated.")] = None,
     suite: Annotated[str | None, typer.Option(help="Compare only on this suite.")] = None,

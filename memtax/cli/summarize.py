@@ -9,10 +9,12 @@ import typer
 
 
 def summarize(
-    results: Annotated[Path | None, typer.Argument(help="The results folder.", show_default="the config's out")] = None,
+    results: Annotated[
+        Path | None, typer.Argument(help="Results, or a release.", show_default="the config's out")
+    ] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the table as Markdown.")] = False,
 ) -> None:
-    """Rebuild the CSVs from the stored results, and print the table."""
+    """Rebuild the CSVs from the stored results, and print the table. A release is only read."""
     from memtax.analysis import summary
     from memtax.config import default_out
     from memtax.reporting import overview

@@ -47,6 +47,10 @@ class ImportedVideos:
         own = (sample for sample in samples if sample.task.suite == suite)
         return any(not _only_inputs(entry) for sample in own for entry in self._named_for(sample))
 
+    def has_video(self, sample: Sample) -> bool:
+        """Unlike a failed `find`, this spends nothing on saying where the video might be."""
+        return any(_frames_in(entry, sample) for entry in self._named_for(sample))
+
     def find(self, sample: Sample) -> Path:
         """The sample's video file or frame folder."""
         return self._locate(sample)[1]

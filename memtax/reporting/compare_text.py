@@ -9,6 +9,7 @@ from memtax.analysis.compare import CAVEATS, NO_SEEDS, Comparison, Effect
 from memtax.analysis.footing import DEMO_NOTE, dataset_name
 from memtax.analysis.statistics import Estimate
 from memtax.metrics.columns import Column, column_named
+from memtax.store.released.records import AS_RELEASED, RELEASED_NOTE
 
 _HEADER = (
     "method",
@@ -25,6 +26,7 @@ _HEADER = (
     "seed noise",
 )
 _SEEDS = "Seed noise is the benefit, and the equal tax, that two equal methods would show with this many seeds."
+_RELEASED_SEEDS = "Seed noise alone gives some benefit and some tax, and a release has one video for each sample."
 _LEGEND = "Brackets hold 95% intervals from a paired bootstrap over scenes. A clip without a scene counts as one."
 
 
@@ -33,6 +35,7 @@ def comparison_text(comparisons: Sequence[Comparison], *, by_task: bool, metrics
     sections = defaultdict(list)
     for comparison in comparisons:
         title = f"{dataset_name(comparison.suite, comparison.demo)}, against {comparison.reference}"
+        title += f", {AS_RELEASED}" * comparison.released
         sections[title].append(comparison)
     lines = []
     for title, members in sections.items():
@@ -47,7 +50,9 @@ def comparison_text(comparisons: Sequence[Comparison], *, by_task: bool, metrics
         lines += [title, *_aligned([_cells(*row) for row in shown]), *(f"- {n}" for n in dict.fromkeys(notes)), ""]
     demo = [DEMO_NOTE] if any(comparison.demo for comparison in comparisons) else []
     seeded = any(effect.seed_noise is not None for comparison in comparisons for effect in comparison.effects)
-    return "\n".join([*lines, *demo, _LEGEND, _SEEDS if seeded else NO_SEEDS, *CAVEATS])
+    released = [comparison.released for comparison in comparisons]
+    seeds = _SEEDS if seeded else _RELEASED_SEEDS if all(released) else NO_SEEDS
+    return "\n".join([*lines, *demo, *[RELEASED_NOTE] * any(released), _LEGEND, seeds, *CAVEATS])
 
 
 def _shown(comparison: Comparison, by_task: bool, metrics: Sequence[str]) -> list[Effect]:

@@ -7,11 +7,19 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from memtax.analysis.summary import MIXED_REFERENCES, Row, mixed_environments, mixes_references, summary_rows
+from memtax.analysis.summary import (
+    MIXED_REFERENCES,
+    Row,
+    mixed_environments,
+    mixes_references,
+    summary_rows,
+    unlike_stated,
+)
 from memtax.core.errors import some
 from memtax.metrics.columns import Column, column_named
 from memtax.metrics.scores import FLAGS
 from memtax.store.layout import MethodResults
+from memtax.store.released.records import AS_RELEASED, RELEASED_NOTE
 
 _PAPER = {"psnr": "PSNR", "ssim": "SSIM", "lpips": "1-LPIPS"}
 
@@ -44,18 +52,20 @@ def escape_markdown(text: str) -> str:
 
 def _cells(methods: Sequence[MethodResults]) -> list[list[str]]:
     """The header, then the rows."""
-    rows = [(stored.manifest, row) for stored in methods for row in summary_rows(stored)]
+    rows = [(stored, row) for stored in methods for row in summary_rows(stored)]
     columns = {name: column_named(name) for name in _PAPER}
-    for manifest, row in rows:
-        columns |= {name: one for name, one in manifest.columns.items() if one.headline and row[name] is not None}
+    for stored, row in rows:
+        own = stored.manifest.columns.items()
+        columns |= {name: one for name, one in own if one.headline and row[name] is not None}
     header = ["suite", "method", "group", "scored", *(_PAPER.get(name, name) for name in columns), "camera flags"]
     return [header] + [
         [
-            *(manifest.suite, manifest.method, row["group"], f"{row['scored']}/{row['expected']}"),
+            *(stored.manifest.suite, stored.manifest.method + f" ({AS_RELEASED})" * stored.released),
+            *(row["group"], f"{row['scored']}/{row['expected']}"),
             *(_number(row, column) for column in columns.values()),
             ", ".join(f"{row[flag]} {flag}" for flag in FLAGS if row[flag]),
         ]
-        for manifest, row in rows
+        for stored, row in rows
     ]
 
 
@@ -70,7 +80,8 @@ def _number(row: Row, column: Column) -> str:
 
 def _remarks(methods: Sequence[MethodResults]) -> list[str]:
     """What a reader must know before quoting the table."""
-    remarks = []
+    remarks = [RELEASED_NOTE] * any(stored.released for stored in methods)
+    warned = defaultdict[tuple[str, str], list[str]](list)
     for stored in methods:
         manifest = stored.manifest
         name = f"{manifest.suite} {manifest.method}"
@@ -86,13 +97,22 @@ def _remarks(methods: Sequence[MethodResults]) -> list[str]:
             remarks.append(f"{name}: {mixed}.")
         if stored.notice:
             remarks.append(f"{name} is not current: {stored.notice}.")
-        warned = defaultdict(list)
-        for result in stored.results.values():
-            for warning in result.warnings:
-                warned[warning].append(result.sample)
-        remarks += [f"WARNING: {name}: {text} [{some(samples, 3)}]" for text, samples in list(warned.items())[:5]]
+        if stored.stated and not stored.results:
+            remarks.append(f"{name}: no sample has a score, so these means are those of its own summary.")
+        remarks += [*(f"{name}: {text}." for text in unlike_stated(stored)[:3]), *stored.faults]
+        for warning in _warnings(stored)[:5]:
+            warned[manifest.suite, warning].append(manifest.method)
         by_reason = stored.missing_by_reason()
         remarks += [f"{name} lacks {some(samples)}: {reason}" for reason, samples in list(by_reason.items())[:5]]
         if len(by_reason) > 5:
             remarks.append(f"{name} lacks {len(stored.missing)} samples in all.")
+    remarks += [f"WARNING: {suite} {some(names, 10)}: {warning}" for (suite, warning), names in warned.items()]
     return list(dict.fromkeys(remarks))
+
+
+def _warnings(stored: MethodResults) -> list[str]:
+    samples = defaultdict(list)
+    for result in stored.results.values():
+        for warning in result.warnings:
+            samples[warning].append(result.sample)
+    return [f"{warning} [{some(names, 3)}]" for warning, names in samples.items()]

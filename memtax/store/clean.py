@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 
 from memtax.core.files import PARTIAL_SUFFIX, WriteError, user_path
 from memtax.store.layout import case_lock, method_folders
+from memtax.store.released.folder import is_released
 from memtax.store.takes import SUPERSEDED
 
 
 def clean(results: str | Path, *, dry_run: bool = False, only: Collection[Path] | None = None) -> dict[Path, int]:
     """Delete superseded takes and half-written files, and return their sizes. Samples in use are left alone.
 
-    `only` limits it to these files, such as those that a dry run has shown.
+    `only` limits it to these files, such as those that a dry run has shown. A release is never touched.
     """
     found = {}
-    for method in method_folders(user_path(results).absolute()):
+    for method in filterfalse(is_released, method_folders(user_path(results).absolute())):
         for folder in sorted(path for path in (*method.glob("*"), *method.glob("*/seed_*")) if path.is_dir()):
             lock, aside = case_lock(method, str(folder.relative_to(method))), folder / SUPERSEDED
             if not _waste(folder) or not lock.acquire(wait=False):

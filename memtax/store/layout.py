@@ -7,11 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from memtax.core.errors import InputError
+from memtax.core.errors import InputError, some
 from memtax.core.files import Lock, write_json
 from memtax.core.protocol import result_prefix
 from memtax.core.records import Record
+from memtax.datasets.disk import children
 from memtax.metrics.scores import METRICS, PerFrame
+from memtax.store.released.folder import ReleasedFolder, is_released, read_folder, suite_and_method
+from memtax.store.released.records import manifest_of, result_of
 from memtax.store.schema import Manifest, Notice, Problem, Result
 from memtax.store.seeds import mean_over_seeds
 
@@ -60,6 +63,18 @@ class MethodResults:
     """Where there are several, each seed's own results for the samples in `results`."""
     notice: str | None = None
     """Why these results are not those of today's config."""
+    stated: dict[str, dict[str, float]] = field(default_factory=dict)
+    """The means that a release's own summary gives, for `all` and each task."""
+    faults: list[str] = field(default_factory=list)
+    """Why a release's table could not be read."""
+
+    @classmethod
+    def of_release(cls, folder: ReleasedFolder, *, per_frame: bool = True) -> MethodResults:
+        manifest = manifest_of(folder)
+        found = {sample.id: result_of(sample, manifest, per_frame=per_frame) for sample in folder.samples}
+        results = {sample: one for sample, one in found.items() if isinstance(one, Result)}
+        missing = {sample: one for sample, one in found.items() if isinstance(one, str)}
+        return cls(folder.path, manifest, results, missing, stated=folder.means, faults=folder.faults)
 
     @property
     def released(self) -> bool:
@@ -95,7 +110,10 @@ def read_method(folder: Path, manifest: Manifest | None = None, *, per_frame: bo
     """The results in a method's folder that match its manifest, or the given one, in the manifest's order.
 
     Without `per_frame`, their per-frame scores are left empty. Those are most of a result's size.
+    A release's folder has no manifest, and gives its scores as they stand.
     """
+    if manifest is None and is_released(folder):
+        return MethodResults.of_release(read_folder(folder), per_frame=per_frame)
     manifest = manifest or Manifest.read(folder / MANIFEST)
     stored = MethodResults(folder, manifest, {}, {}, {seed: {} for seed in manifest.seeds}, _notice(folder))
     seeds: list[int | None] = [*manifest.seeds] or [None]
@@ -121,10 +139,24 @@ def _notice(folder: Path) -> str | None:
 
 
 def method_folders(out: Path) -> list[Path]:
-    """The method folders in a results folder, or `out` itself if it is one."""
-    folders = [out] if (out / MANIFEST).is_file() else sorted(path.parent for path in out.glob(f"res_*/{MANIFEST}"))
-    if not folders:
-        raise InputError(f"{out}: no memtax results here. Run `pytest benchmarks` first, or name the results folder.")
+    """The method folders in a results folder or a release, or `out` itself if it is one."""
+    own = [out] if (out / MANIFEST).is_file() else [path.parent for path in out.glob(f"res_*/{MANIFEST}")]
+    if folders := sorted({*own, *released_folders(out, deeper=not own)}):
+        return folders
+    if packed := [path.name for path in children(out) if path.name.lower().startswith("res_") and path.is_file()]:
+        raise InputError(f"{out}: holds {some(packed, 2)}, and no folder of results. Unpack them there.")
+    raise InputError(f"{out}: no memtax results here. Run `pytest benchmarks` first, or name the results folder.")
+
+
+def released_folders(out: Path, *, deeper: bool = True) -> list[Path]:
+    """The method folders that memtax did not write: `out`, those in it, or else those one level `deeper`."""
+    folders = [out] if is_released(out) else list(filter(is_released, children(out)))
+    if deeper and not folders:
+        folders = sorted(filter(is_released, out.glob("[!.]*/[Rr][Ee][Ss]_*")))
+    seen: dict[tuple[str, str], Path] = {}
+    for folder in folders:
+        if (other := seen.setdefault(suite_and_method(folder), folder)) != folder:
+            raise InputError(f"{other} and {folder} are of one method and suite. Name the folder of one release.")
     return folders
 
 

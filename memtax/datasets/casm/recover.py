@@ -35,9 +35,9 @@ def recover_entries(results: Path, images: list[Entry], ov_prompt: str | None) -
             continue
         mode, name = named[1].upper(), named[2]
         facts = _facts(sample / "metrics.json", notes)
-        prompt = next(iter(_texts(facts, PROMPT_KEYS)), None)
+        prompt = prompt_of(facts)
         if mode == "OV":
-            match = _matching(images, name, facts)
+            match = matching_image(images, name, facts)
             own = sample / INPUT_IMAGE
             image = match.image if match else own if own.is_file() else None
             prompt = prompt or (match.prompt if match else ov_prompt)
@@ -47,7 +47,7 @@ def recover_entries(results: Path, images: list[Entry], ov_prompt: str | None) -
             if not prompt:
                 lacks["No prompt, so these can be scored but not generated (give --ov-prompt)"].append(entry.id)
         else:
-            entry = Entry(f"{mode}_{name}", mode, *_place(sample, name, facts, notes), prompt=prompt)
+            entry = Entry(f"{mode}_{name}", mode, *place_of(sample, facts, notes), prompt=prompt)
             if entry.scene is None or entry.start_frame is None:
                 can = "scored but not generated" if mode == "A" else "neither scored nor generated"
                 lacks[f"No scene or no start frame, so these can be {can} until you add them"].append(entry.id)
@@ -68,12 +68,16 @@ def _method_folder(results: Path) -> Path:
 
 def _facts(path: Path, notes: list[str]) -> dict[str, Any]:
     try:
-        content = read_json(path)
+        return facts_of(read_json(path))
     except MissingInput:
         return {}
     except InputError as error:
         notes.append(f"{error} Only the folder's name was used.")
         return {}
+
+
+def facts_of(content: object) -> dict[str, Any]:
+    """A JSON object's values and those one level down, by their keys in lower case and without separators."""
     top = content if isinstance(content, dict) else {}
     levels = [*(value for value in top.values() if isinstance(value, dict)), top]
     return {_plain(key): value for level in levels for key, value in level.items() if value is not None}
@@ -88,8 +92,17 @@ def _texts(facts: dict[str, Any], keys: tuple[str, ...]) -> list[str]:
     return [value.strip() for value in values if isinstance(value, str) and value.strip()]
 
 
-def _place(sample: Path, name: str, facts: dict[str, Any], notes: list[str]) -> tuple[str | None, int | None]:
-    """The scene and the start frame. The folder's name wins over metrics.json."""
+def text_of(facts: dict[str, Any], keys: tuple[str, ...]) -> str | None:
+    return next(iter(_texts(facts, keys)), None)
+
+
+def prompt_of(facts: dict[str, Any]) -> str | None:
+    return text_of(facts, PROMPT_KEYS)
+
+
+def place_of(sample: Path, facts: dict[str, Any], notes: list[str]) -> tuple[str | None, int | None]:
+    """The scene and the start frame of an A or D sample's folder. Its name wins over metrics.json."""
+    name = sample.name.partition("_")[2]
     # A key such as "video" may hold the scene, or the path of the generated file.
     scene = next((text for text in _texts(facts, SCENE_KEYS) if re.fullmatch(r"\w[\w -]*", text)), None)
     starts = [frame_number(facts.get(_plain(key))) for key in START_KEYS]
@@ -103,7 +116,7 @@ def _place(sample: Path, name: str, facts: dict[str, Any], notes: list[str]) -> 
     return scene, start
 
 
-def _matching(images: list[Entry], name: str, facts: dict[str, Any]) -> Entry | None:
+def matching_image(images: list[Entry], name: str, facts: dict[str, Any]) -> Entry | None:
     """The one image that is named like the sample, like the image in its metrics.json, or like the end of its name."""
     by_stem = defaultdict(list)
     for entry in images:

@@ -1,0 +1,1 @@
+"""Reading results that another harness wrote, in the paper's layout. Nothing here writes."""
