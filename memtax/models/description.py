@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from memtax.models.needs import Needs
+
 
 @dataclass(frozen=True)
 class Labels:
@@ -28,7 +30,7 @@ class Description:
     repo_files: tuple[str, ...] = ()
     """Files that mark the right checkout."""
     imports: tuple[str, ...] = ()
-    """Third-party modules that its interpreter must be able to import."""
+    """Third-party modules that its interpreter must be able to import. "a or b" is content with either."""
     paths: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The options that name files or folders, each with the entries (glob patterns) that a folder must hold.
 
@@ -46,3 +48,5 @@ class Description:
     default. Its users then generate their videos again."""
     placement: tuple[str, ...] = ()
     """The options that only say where things are kept. They cannot alter a frame, and are part of no key."""
+    needs: Needs | None = None
+    """Its memory and time."""

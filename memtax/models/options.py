@@ -30,6 +30,10 @@ def one_of(*choices: str) -> Rule:
     return Rule(" or ".join(f'"{choice}"' for choice in choices), choices.__contains__)
 
 
+def or_unset(rule: Rule) -> Rule:
+    return Rule(f"{rule.wanted}, or leave it out", lambda value: value is None or rule.accepts(value))
+
+
 SWITCH = Rule("true or false", lambda value: type(value) is bool)
 Switch = Annotated[bool, SWITCH]
 Count = Annotated[int, whole(1)]

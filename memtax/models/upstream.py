@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import importlib
 import random
 import sys
 from collections.abc import Iterable, Iterator
@@ -15,6 +16,8 @@ from memtax.core.camera import Poses
 from memtax.core.errors import ModelError, some
 from memtax.core.protocol import Frame
 
+TORCH_ATTENTION = "torch sdpa"
+
 
 def diffsynth_attention(dit: Any) -> str | None:
     """The kernel that DiffSynth's `wan_video_dit` module picks among those installed. None means torch's own."""
@@ -24,6 +27,18 @@ def diffsynth_attention(dit: Any) -> str | None:
         "sageattention": dit.SAGE_ATTN_AVAILABLE,
     }
     return next((name for name, present in installed.items() if present), None)
+
+
+def wan_attention() -> str:
+    """The kernel that Wan's modules pick. They import each flash-attn that is installed, and prefer the later."""
+    imported = {"flash-attn 3": "flash_attn_interface", "flash-attn 2": "flash_attn"}
+    return next((name for name, module in imported.items() if module in sys.modules), TORCH_ATTENTION)
+
+
+def import_from(repo: str, *modules: str) -> None:
+    sys.path.insert(0, repo)
+    for module in modules:
+        importlib.import_module(module)
 
 
 def stretch(frame: Frame, width: int, height: int) -> Frame:

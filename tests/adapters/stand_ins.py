@@ -35,7 +35,6 @@ def framepack(up, options):
     hunyuan, utils = up.module("diffusers_helper.hunyuan"), up.module("diffusers_helper.utils")
     up.module("safetensors")
     dit.sageattn = dit.flash_attn_func = dit.xformers_attn_func = None
-    memory.get_cuda_free_memory_gb = lambda: torch.cuda.mem_get_info()[0] / 2**30
     up.placed["swapped"] = swapped = []
     memory.DynamicSwapInstaller.install_model = lambda network, device: swapped.append(network._extract_mock_name())
     for name, kind in {
@@ -258,6 +257,7 @@ def reworld(up, options, guidance=1.0):
     omega.merge, omega.to_container = Settings.merge, lambda settings, resolve: settings
     up.watch(omega, "load", lambda file: shipped)
     up.module("torchvision.io")
+    up.patch.setattr("gc.collect", lambda: 0)
     banks = up.module("longctx.inference")
     up.patch.setenv("BANKV2_RETRIEVE_MIN_AGE", "7")
     torch.save({"generator_ema": {"ema": 1}, "generator": {"plain": 1}}, up.file("checkpoint"))
@@ -328,9 +328,10 @@ def reworld(up, options, guidance=1.0):
     return built_in_class("reworld")(CARD, **up.paths("repo", "checkpoint", "lora", "base_model"), **options)
 
 
-def worldkv(up, options, ranks=4):
-    up.patch.setattr(os, "environ", {"RANK": "0", "WORLD_SIZE": str(ranks)})
-    up.patch.setattr(torch.cuda, "set_device", lambda index: up.placed.update(environment=dict(os.environ)))
+def worldkv(up, options, ranks=4, **variables):
+    up.patch.setattr(os, "environ", {"RANK": "0", "WORLD_SIZE": str(ranks), **variables})
+    up.patch.setattr(torch.cuda, "set_device", lambda index: None)
+    up.patch.setattr(torch.cuda.memory, "_set_allocator_settings", lambda text: up.placed.update(allocator=text))
     up.patch.setattr(torch.distributed, "init_process_group", lambda **_: None)
     up.module("safetensors")
     up.module("wan.modules.model_fast").WanModelFast.from_config().state_dict = dict

@@ -1,10 +1,11 @@
 """Running a real upstream pipeline with tiny random weights, the way that users run it."""
 
+import functools
 import json
 import os
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,9 @@ from memtax.core.protocol import TASKS
 from memtax.datasets.casm.suite import list_casm
 from memtax.datasets.demo import ensure_demo
 from memtax.datasets.memobench.suite import list_memobench
+from memtax.models import needs
+from memtax.models.catalog import built_in_class
+from memtax.models.placement import choose
 from memtax.run.method import resolve_method
 from memtax.runtime.session import Session
 from memtax.runtime.slots import Slots
@@ -36,7 +40,15 @@ def checkout(name):
     return Checkout(Path(os.environ[f"{prefix}_REPO"]).absolute(), str(python.absolute()))
 
 
+@functools.cache
+def _sees_cuda(python):
+    asked = subprocess.run([python, "-c", "import torch; assert torch.cuda.is_available()"], capture_output=True)
+    return asked.returncode == 0
+
+
 def _write_config(folder, name, adapter, checkout, options, keys):
+    if keys.get("gpus") == 1 and not _sees_cuda(checkout.python):
+        pytest.skip(f"needs a GPU that the torch of {checkout.python} can use")
     folder.mkdir(parents=True, exist_ok=True)
     method = {"adapter": adapter, "repo": checkout.repo, "python": checkout.python, "gpus": 0, "options": options}
     config = {"metrics": ["psnr", "ssim"], "data": {"demo": True}, "methods": {name: method | keys}}
@@ -53,7 +65,8 @@ def run_suite(tmp_path, name, *, adapter, checkout, options, **keys):
     ids = [next(sample.id for sample in samples if sample.mode == mode) for mode in ("A", "OV", "D", "real")]
     command = [sys.executable, "-m", "pytest", "benchmarks", "-p", "no:cacheprovider", "--benchmark-disable"]
     command += [f"--memtax-config={config}", f"--memtax-sample={','.join(ids)}"]
-    environment = clean_environment(CUDA_VISIBLE_DEVICES=",".join(map(str, range(keys.get("gpus", 0)))))
+    cards = os.environ.get("CUDA_VISIBLE_DEVICES", "0") if keys.get("gpus") else ""
+    environment = clean_environment(CUDA_VISIBLE_DEVICES=cards)
     ran = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     print(ran.stdout)
     assert ran.returncode == 0, ran.stdout + ran.stderr
@@ -62,8 +75,8 @@ def run_suite(tmp_path, name, *, adapter, checkout, options, **keys):
     return results
 
 
-def rollouts(tmp_path, adapter, checkout, options, requests, **keys):
-    """The frames of each request, from one model process. With `gpus`, set CUDA_VISIBLE_DEVICES first."""
+def rollouts(tmp_path, adapter, checkout, options, requests, environment=None, **keys):
+    """The frames of each request, from one model process. `environment` is filled with what the process records."""
     file = _write_config(tmp_path, "tiny", adapter, checkout, options, keys)
     model = resolve_method("tiny", read_config(file).methods["tiny"], file).model()
     session, videos = Session(), []
@@ -71,8 +84,34 @@ def rollouts(tmp_path, adapter, checkout, options, requests, **keys):
         with Slots(session.folder, tmp_path / "logs", 1, print).take(model, lambda: None) as process:
             for request in requests:
                 pieces = []
-                process.rollout(model, request, pieces.append)
+                rollout = process.rollout(model, request, pieces.append)
                 videos.append(np.concatenate(pieces))
     finally:
         session.close()
+    if environment is not None:
+        environment.update(rollout.environment)
     return videos
+
+
+def check_placements(tmp_path, name, adapter, checkout, options, request, gpus):
+    """On simulated cards that bring out every placement: the same frames, which follow the request and repeat."""
+    start = replace(request, camera_to_world=request.camera_to_world[:38])
+    mirrored = replace(start, camera_to_world=np.linalg.inv(start.camera_to_world))
+    requests = [start, mirrored, replace(start, prompt="the other way"), request, start]
+    allowed = needs.placements(built_in_class(name), options, gpus=1, frames=request.num_frames)
+    cards = {choose(allowed, card - 0.5).name: card for card in (80, 48, 40, 36, 24, 16)}
+    assert list(cards) == [one.name for one in allowed]
+    videos = []
+    for placement, card in cards.items():
+        recorded = {}
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("TINY_FREE_GIB", str(card - 0.5))
+            videos.append(rollouts(tmp_path / str(card), adapter, checkout, options, requests, recorded, gpus=gpus))
+        assert recorded["placement"] == placement
+        assert ("gpu" in recorded) == bool(gpus)
+        assert all(map(np.array_equal, videos[-1], videos[0])), placement
+    first, turned, reworded, whole, again = videos[0]
+    assert whole.std(axis=(1, 2, 3)).min() > 1
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, turned)
+    assert not np.array_equal(first, reworded)

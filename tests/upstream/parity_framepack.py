@@ -15,7 +15,7 @@ import torch
 
 from memtax.core.camera import Lens, yaw_poses
 from memtax.core.protocol import Request
-from tests.upstream.tiny_framepack import HEIGHT, WIDTH, TinyFramePack
+from tests.upstream.tiny_framepack import HEIGHT, WIDTH, TinyFramePack, offload_to_the_cpu
 
 # Four sections, so that the packed history fills and then slides.
 SECONDS, FRAMES = 4.8, 145
@@ -66,7 +66,7 @@ def run_demo(repo, teacache):
 
 def compare(repo, weights, *, teacache):
     paths = {"checkpoint": f"{weights}/f1", "base_model": f"{weights}/base", "image_encoder": f"{weights}/redux"}
-    # Under any name but "cpu", the adapter asks upstream how much memory is free.
+    # Under any name but "cpu", the adapter asks how much memory is free.
     adapter = TinyFramePack("cpu:0", repo, **paths, steps=STEPS, camera_phrase=False, teacache=teacache)
     calls.clear()
     request = Request(IMAGE, PROMPT, yaw_poses(np.zeros(FRAMES)), Lens(60, 30), SEED)
@@ -92,9 +92,7 @@ def main(repo, weights):
         Path(hub_id).parent.mkdir(exist_ok=True)
         Path(hub_id).symlink_to(Path(weights, folder))
     sys.path.insert(0, repo)
-    with mock.patch("torch.cuda.current_device", return_value=0):
-        from diffusers_helper import memory
-    memory.gpu = torch.device("cpu")
+    memory = offload_to_the_cpu()
     for module, names in WATCHED.items():
         for name in names:
             watch(import_module(f"diffusers_helper.{module}"), name)
@@ -102,6 +100,7 @@ def main(repo, weights):
     found = {}
     for name, free_gb, teacache in (("large_gpu", 79, False), ("small_gpu_with_teacache", 23, True)):
         memory.get_cuda_free_memory_gb = mock.Mock(return_value=free_gb)
+        torch.cuda.mem_get_info = mock.Mock(return_value=(free_gb << 30, 80 << 30))
         found[name] = compare(repo, weights, teacache=teacache)
     Path("parity.json").write_text(json.dumps(found))
 

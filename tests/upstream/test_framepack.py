@@ -9,7 +9,7 @@ from memtax.core.camera import Lens, yaw_poses
 from memtax.core.errors import ModelError
 from memtax.core.protocol import Request
 from memtax.models.framepack.adapter import FramePack
-from tests.upstream.harness import checkout, rollouts, run_suite
+from tests.upstream.harness import check_placements, checkout, rollouts, run_suite
 from tests.upstream.model_script import HERE, run_script
 
 ADAPTER = f"{HERE / 'tiny_framepack.py'}:TinyFramePack"
@@ -42,11 +42,15 @@ def videos(tmp_path_factory, weights):
     return dict(zip(requests, made, strict=True))
 
 
-def test_every_task_passes(tmp_path, weights):
+def test_every_task_passes(tmp_path, weights, gpus):
     results = run_suite(
-        tmp_path, "tiny-framepack", adapter=ADAPTER, checkout=checkout("framepack"), options=options(weights)
+        tmp_path, "tiny-framepack", adapter=ADAPTER, checkout=checkout("framepack"), options=options(weights), gpus=gpus
     )
     assert len(results) == 4
+
+
+def test_every_placement_gives_the_same_frames(tmp_path, weights, gpus):
+    check_placements(tmp_path, "framepack", ADAPTER, checkout("framepack"), options(weights), RIGHT, gpus)
 
 
 def test_poses_reach_their_own_section(videos):

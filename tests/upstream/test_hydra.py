@@ -9,7 +9,7 @@ from memtax.core.camera import Lens, yaw_poses
 from memtax.core.errors import ModelError
 from memtax.core.protocol import Request
 from memtax.models.hydra.adapter import BASE_TEXT_ENCODER, BASE_VAE
-from tests.upstream.harness import checkout, rollouts, run_suite
+from tests.upstream.harness import check_placements, checkout, rollouts, run_suite
 from tests.upstream.model_script import HERE, run_script
 
 ADAPTER = f"{HERE / 'tiny_hydra.py'}:TinyHyDRA"
@@ -43,9 +43,17 @@ def parity(tmp_path_factory, weights):
     return json.loads((folder / "parity.json").read_text())
 
 
-def test_every_task_passes(tmp_path, weights):
+def test_every_task_passes(tmp_path, weights, gpus):
     quick = options(weights, guidance=1, vae_tiling=False)
-    assert len(run_suite(tmp_path, "tiny-hydra", adapter=ADAPTER, checkout=checkout("hydra"), options=quick)) == 4
+    assert (
+        len(run_suite(tmp_path, "tiny-hydra", adapter=ADAPTER, checkout=checkout("hydra"), options=quick, gpus=gpus))
+        == 4
+    )
+
+
+def test_every_placement_gives_the_same_frames(tmp_path, weights, gpus):
+    two_calls = replace(RIGHT, camera_to_world=yaw_poses(np.arange(78)))
+    check_placements(tmp_path, "hydra", ADAPTER, checkout("hydra"), options(weights, vae_tiling=False), two_calls, gpus)
 
 
 def test_poses_reach_the_model(videos):

@@ -9,7 +9,7 @@ import pytest
 from memtax.core.camera import Lens, yaw_poses
 from memtax.core.errors import ModelError
 from memtax.core.protocol import TASKS, Request
-from tests.upstream.harness import checkout, rollouts, run_suite
+from tests.upstream.harness import check_placements, checkout, rollouts, run_suite
 from tests.upstream.model_script import HERE, run_script
 
 ADAPTER = f"{HERE / 'tiny_i3dm.py'}:TinyI3DM"
@@ -56,9 +56,15 @@ def samples(weights, tmp_path_factory):
     return dict(zip(("turn", "walk", "turn again", "left", "reseeded"), videos, strict=True)), clips
 
 
-def test_every_task_passes_through_the_suite(weights, tmp_path):
-    results = run_suite(tmp_path, "tiny-i3dm", adapter=ADAPTER, checkout=checkout("i3dm"), options=options(weights))
+def test_every_task_passes_through_the_suite(weights, tmp_path, gpus):
+    results = run_suite(
+        tmp_path, "tiny-i3dm", adapter=ADAPTER, checkout=checkout("i3dm"), options=options(weights), gpus=gpus
+    )
     assert [result.method for result in results] == ["tiny-i3dm"] * 4
+
+
+def test_every_placement_gives_the_same_frames(tmp_path, weights, gpus):
+    check_placements(tmp_path, "i3dm", ADAPTER, checkout("i3dm"), options(weights), TURN, gpus)
 
 
 def test_frames_equal_those_of_upstreams_script(weights, tmp_path):

@@ -12,7 +12,7 @@ import pytest
 from memtax.core.camera import Lens, yaw_poses
 from memtax.core.errors import ModelError
 from memtax.core.protocol import TASKS, Request
-from tests.upstream.harness import checkout, rollouts, run_suite
+from tests.upstream.harness import check_placements, checkout, rollouts, run_suite
 from tests.upstream.model_script import HERE, run_script
 
 ADAPTER = f"{HERE / 'tiny_magicworld.py'}:TinyMagicWorld"
@@ -66,9 +66,15 @@ def samples(tiny):
     )
 
 
-def test_every_task_passes_through_the_suite(tiny, tmp_path):
-    results = run_suite(tmp_path, "tiny-magicworld", adapter=ADAPTER, checkout=tiny.upstream, options=tiny.options)
+def test_every_task_passes_through_the_suite(tiny, tmp_path, gpus):
+    results = run_suite(
+        tmp_path, "tiny-magicworld", adapter=ADAPTER, checkout=tiny.upstream, options=tiny.options, gpus=gpus
+    )
     assert [result.method for result in results] == ["tiny-magicworld"] * 4
+
+
+def test_every_placement_gives_the_same_frames(tmp_path, tiny, gpus):
+    check_placements(tmp_path, "magicworld", ADAPTER, tiny.upstream, tiny.options, REVISIT, gpus)
 
 
 def test_renders_equal_those_of_upstreams_renderer(tiny):

@@ -7,7 +7,7 @@ import pytest
 from memtax.core.camera import Lens, yaw_poses
 from memtax.core.errors import ModelError
 from memtax.core.protocol import Request
-from tests.upstream.harness import checkout, rollouts, run_suite
+from tests.upstream.harness import check_placements, checkout, rollouts, run_suite
 from tests.upstream.model_script import HERE, run_script
 
 ADAPTER = f"{HERE / 'tiny_reworld.py'}:TinyReWorld"
@@ -48,9 +48,18 @@ def parity(tmp_path_factory, weights):
     return json.loads((folder / "parity.json").read_text())
 
 
-def test_every_task_passes(tmp_path, options):
+def test_every_task_passes(tmp_path, options, gpus):
     quick = options | {"steps": 1}
-    assert len(run_suite(tmp_path, "tiny-reworld", adapter=ADAPTER, checkout=checkout("reworld"), options=quick)) == 4
+    assert (
+        len(
+            run_suite(tmp_path, "tiny-reworld", adapter=ADAPTER, checkout=checkout("reworld"), options=quick, gpus=gpus)
+        )
+        == 4
+    )
+
+
+def test_every_placement_gives_the_same_frames(tmp_path, options, gpus):
+    check_placements(tmp_path, "reworld", ADAPTER, checkout("reworld"), options, RIGHT, gpus)
 
 
 @pytest.mark.parametrize("other", ["left", "reseeded"])

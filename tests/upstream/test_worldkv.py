@@ -44,9 +44,19 @@ def parity(tmp_path_factory, weights):
     return json.loads((folder / "parity.json").read_text())
 
 
-def test_every_task_passes(tmp_path, options):
-    results = run_suite(tmp_path, "tiny-worldkv", adapter=ADAPTER, checkout=checkout("worldkv"), options=options)
+def test_every_task_passes(tmp_path, options, gpus):
+    results = run_suite(
+        tmp_path, "tiny-worldkv", adapter=ADAPTER, checkout=checkout("worldkv"), options=options, gpus=gpus
+    )
     assert len(results) == 4
+
+
+def test_the_banks_place_does_not_change_the_frames(tmp_path, options, gpus):
+    on_card, on_host = (
+        rollouts(tmp_path / str(on), ADAPTER, checkout("worldkv"), options | {"bank_on_gpu": on}, [REVISIT], gpus=gpus)
+        for on in (True, False)
+    )
+    np.testing.assert_array_equal(on_card, on_host)
 
 
 def test_poses_reach_the_model(videos):

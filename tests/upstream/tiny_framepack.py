@@ -1,4 +1,4 @@
-"""FramePack with tiny random weights, for a CPU. Run as `tiny_framepack.py REPO FOLDER`, it saves those weights.
+"""FramePack with tiny random weights. Run as `tiny_framepack.py REPO FOLDER`, it saves those weights.
 
 The only substitute is the frame size. Loading, precisions, tokenizer classes and sampling are the real ones.
 """
@@ -7,6 +7,9 @@ import functools
 import json
 import sys
 from pathlib import Path
+from unittest import mock
+
+import tiny_card
 
 from memtax.models.framepack.adapter import FramePack
 
@@ -21,7 +24,20 @@ class TinyFramePack(FramePack):
         from diffusers_helper.bucket_tools import bucket_options
 
         bucket_options[640] = [(HEIGHT, WIDTH)]
+        tiny_card.simulate(FramePack)
+        if device == "cpu":
+            offload_to_the_cpu()
         super().__init__(device, repo, **options)
+
+
+def offload_to_the_cpu():
+    """Upstream's moves between host and card, with the CPU as the card."""
+    import torch
+
+    with mock.patch("torch.cuda.current_device", return_value=0):
+        from diffusers_helper import memory
+    memory.gpu, memory.get_cuda_free_memory_gb = torch.device("cpu"), lambda device=None: 23
+    return memory
 
 
 def save_transformers(folder):

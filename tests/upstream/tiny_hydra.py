@@ -1,4 +1,4 @@
-"""HyDRA with tiny random weights, for a CPU. Run as `tiny_hydra.py REPO FOLDER`, it saves those weights.
+"""HyDRA with tiny random weights. Run as `tiny_hydra.py REPO FOLDER`, it saves those weights.
 
 Upstream fixes the frame size and count, so only the widths shrink. The network inside the VAE is replaced by pooling
 and repeating; the loader, tokenizer class, text encoder, VAE tiling, DiT and scheduler are the real ones.
@@ -9,6 +9,8 @@ import sys
 import types
 from pathlib import Path
 
+import tiny_card
+
 from memtax.models.hydra.adapter import BASE_DIT, BASE_TEXT_ENCODER, BASE_VAE, HyDRA
 
 DIM = 12
@@ -18,6 +20,7 @@ class TinyHyDRA(HyDRA):
     @functools.wraps(HyDRA.__init__)
     def __init__(self, device, repo, **options):
         register_tiny_models(repo)
+        tiny_card.simulate(HyDRA)
         super().__init__(device, repo, **options)
 
 

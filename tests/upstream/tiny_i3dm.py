@@ -1,4 +1,4 @@
-"""I3DM with tiny networks on a CPU. Upstream's loader, VRAM management, bank and pipeline run in bfloat16.
+"""I3DM with tiny networks. Upstream's loader, VRAM management, bank and pipeline run in bfloat16.
 
 `python tiny_i3dm.py REPO FOLDER` saves random weights in the released layout.
 """
@@ -9,6 +9,8 @@ import os
 import sys
 import types
 from pathlib import Path
+
+import tiny_card
 
 from memtax.models.i3dm import load as i3dm_load
 from memtax.models.i3dm.adapter import I3DM
@@ -116,11 +118,12 @@ def shrink_base_model():
     return weights
 
 
-def substitute(repo):
+def substitute(repo, device="cpu"):
     sys.dont_write_bytecode = True
     sys.path[:0] = [repo, f"{repo}/scripts"]
     stub_packages()
-    cuda_means_cpu()
+    if device == "cpu":
+        cuda_means_cpu()
     shrink_view_synthesis()
     return shrink_base_model()
 
@@ -130,7 +133,8 @@ class TinyI3DM(I3DM):
 
     @functools.wraps(I3DM.__init__)
     def __init__(self, device, repo, **options):
-        substitute(repo)
+        substitute(repo, device)
+        tiny_card.simulate(I3DM)
         super().__init__(device, repo, **options)
         if "TINY_TRACE" in os.environ:
             self.pipe.nvs_model.register_forward_pre_hook(self.trace_renderer)
@@ -157,7 +161,7 @@ def save_weights(repo, folder):
     from transformers import PreTrainedTokenizerFast
 
     for base, dit in (("base", "dit"), ("base-without-camera", "dit without a camera")):
-        words = Tokenizer(models.WordLevel({"<pad>": 0, "<unk>": 1}, "<unk>"))
+        words = Tokenizer(models.WordLevel({"<pad>": 0, "<unk>": 1, "a room": 2}, "<unk>"))
         tokenizer = PreTrainedTokenizerFast(tokenizer_object=words, pad_token="<pad>")
         tokenizer.save_pretrained(folder / base / i3dm_load.TOKENIZER)
         save_file(weights[dit], folder / base / i3dm_load.BASE_FILES["dit"])

@@ -1,4 +1,4 @@
-"""MagicWorld with tiny networks on a CPU. Upstream's loaders and pipeline, and Uni3C's point cloud, are the real ones.
+"""MagicWorld with tiny networks. Upstream's loaders and pipeline, and Uni3C's point cloud, are the real ones.
 
 `python tiny_magicworld.py REPO FOLDER` saves random weights in the released layout.
 """
@@ -12,6 +12,8 @@ import sys
 import types
 from pathlib import Path
 
+import tiny_card
+
 from memtax.models.magicworld import load as magicworld_load
 from memtax.models.magicworld.adapter import MagicWorld
 
@@ -23,7 +25,7 @@ TRANSFORMER = {
 }
 
 
-def substitute(repo):
+def substitute(repo, device="cpu"):
     import torch
     from omegaconf import OmegaConf
 
@@ -33,8 +35,9 @@ def substitute(repo):
     runpy.run_path(str(Path(__file__).with_name("tiny_magicworld_3d.py")))["install"]()
     # Only upstream's training datasets, which share a file with its ray code, use it.
     sys.modules["albumentations"] = types.ModuleType("albumentations")
-    magicworld_load.require_gpu = lambda device: None
-    torch.cuda.device = lambda device: contextlib.nullcontext()
+    if device == "cpu":
+        magicworld_load.require_gpu = lambda device: None
+        torch.cuda.device = lambda device: contextlib.nullcontext()
 
     read = OmegaConf.load
     OmegaConf.load = lambda file: OmegaConf.merge(read(file), {"text_encoder_kwargs": TEXT})
@@ -52,10 +55,12 @@ class TinyMagicWorld(MagicWorld):
     def __init__(self, device, repo, **options):
         import torch
 
-        substitute(repo)
+        substitute(repo, device)
+        tiny_card.simulate(MagicWorld)
         super().__init__(device, repo, **options)
-        # Upstream mixes precisions under CUDA autocast, which a CPU ignores.
-        self.pipeline.to(dtype=torch.float32)
+        if device == "cpu":
+            # Upstream mixes precisions under CUDA autocast, which a CPU ignores.
+            self.pipeline.to(dtype=torch.float32)
         if "TINY_TRACE" in os.environ:
             self.pipeline.transformer.register_forward_pre_hook(self.trace, with_kwargs=True)
             encode = self.pipeline.prepare_mask_latents
@@ -99,7 +104,7 @@ def save_weights(repo, folder):
     }
     other_vae = {**parts, magicworld_load.VAE: {"conv.weight": torch.zeros(1)}}
     for base, files in (("base", parts), ("base-with-other-vae", other_vae)):
-        vocabulary = Tokenizer(models.WordLevel({"<pad>": 0, "<unk>": 1}, "<unk>"))
+        vocabulary = Tokenizer(models.WordLevel({"<pad>": 0, "<unk>": 1, "a street": 2}, "<unk>"))
         PreTrainedTokenizerFast(tokenizer_object=vocabulary, pad_token="<pad>").save_pretrained(
             folder / base / magicworld_load.TOKENIZER
         )
@@ -109,6 +114,9 @@ def save_weights(repo, folder):
     full = WanTransformer3DModel(**TRANSFORMER).state_dict()
     # It starts at zero, which hides every input.
     torch.nn.init.normal_(full["head.head.weight"], std=0.3)
+    # As they start, the prompt is lost in bfloat16's rounding.
+    for layer in (0, 2):
+        torch.nn.init.normal_(full[f"text_embedding.{layer}.weight"], std=1)
     for name, weights, config in (
         ("full", full, {}),
         ("without-history", {key: value for key, value in full.items() if "history" not in key}, {}),

@@ -28,10 +28,10 @@ def rasteriser(cameras, raster_settings):
         x, y = pixels.floor().long().unbind(-1)
         inside = (seen[..., 2] > 0) & (x >= 0) & (x < width) & (y >= 0) & (y < height)
         slots = torch.where(inside, y * width + x, height * width)
-        index = torch.full((len(seen), height * width + 1), -1)
-        index.scatter_reduce_(1, slots, torch.arange(slots.shape[1]).expand_as(slots), "amax")
+        index = slots.new_full((len(seen), height * width + 1), -1)
+        index.scatter_reduce_(1, slots, torch.arange(slots.shape[1]).to(slots).expand_as(slots), "amax")
         index = index[:, :-1].reshape(-1, height, width, 1)
-        return SimpleNamespace(idx=index, zbuf=torch.where(index < 0, -1.0, 1.0), dists=torch.zeros(index.shape))
+        return SimpleNamespace(idx=index, zbuf=torch.where(index < 0, -1.0, 1.0), dists=seen.new_zeros(index.shape))
 
     rasterise.raster_settings = raster_settings
     return rasterise
@@ -39,7 +39,7 @@ def rasteriser(cameras, raster_settings):
 
 def compositor(background_color):
     def composite(index, _, colours):
-        background = torch.tensor(background_color, dtype=colours.dtype)[:, None, None]
+        background = colours.new_tensor(background_color)[:, None, None]
         return torch.where(index < 0, background, colours[:, index[:, 0]].transpose(0, 1))
 
     return composite
@@ -63,8 +63,8 @@ class Decoder(nn.Identity):
 
 
 class FieldOfView(nn.Identity):
-    def forward(self, *_):
-        return torch.tensor([60.0])
+    def forward(self, image, *_):
+        return image.new_tensor([60.0])
 
 
 def install():

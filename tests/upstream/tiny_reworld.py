@@ -1,4 +1,4 @@
-"""ReWorld with tiny random weights, for a CPU. Run as `tiny_reworld.py REPO FOLDER`, it saves those weights.
+"""ReWorld with tiny random weights. Run as `tiny_reworld.py REPO FOLDER`, it saves those weights.
 
 The loaders, LoRA, text encoder, VAE, transformer, scheduler and landmark bank are the real ones, in bfloat16. Only
 the sizes change, and flash attention becomes PyTorch's.
@@ -8,6 +8,7 @@ import functools
 import sys
 from pathlib import Path
 
+import tiny_card
 import tiny_wan
 import torch
 
@@ -20,14 +21,16 @@ HEADS, HEAD_WIDTH, LAYERS = 2, 12, 2
 
 class TinyReWorld(ReWorld):
     def __init__(self, device, repo, **options):
-        substitute(repo)
-        super().__init__("cpu", repo, **options)
+        substitute(repo, device)
+        tiny_card.simulate(ReWorld)
+        super().__init__(device, repo, **options)
         self._settings.image_or_video_shape[3:] = [2, 4]
 
 
 @functools.cache
-def substitute(repo):
-    tiny_wan.pretend_cuda_is_there()
+def substitute(repo, device="cpu"):
+    if device == "cpu":
+        tiny_wan.pretend_cuda_is_there()
     enter_checkout(repo)
     from utils import wan_5b_wrapper
     from utils.wan_default_config import wan_default_config
@@ -36,7 +39,7 @@ def substitute(repo):
     wan_default_config["Wan2.2-TI2V-5B"].update(num_heads=HEADS, head_dim=HEAD_WIDTH, num_transformer_blocks=LAYERS)
     tiny_wan.shrink(wan_5b_wrapper, "umt5_xxl", **tiny_wan.T5_SIZES)
     tiny_wan.shrink(wan_5b_wrapper, "_video_vae", **VAE_SIZES)
-    wan_5b_wrapper.WanTextEncoder.device = "cpu"
+    wan_5b_wrapper.WanTextEncoder.device = device
     action_model.attention = causal_model.flash_attention = tiny_wan.attention
 
 

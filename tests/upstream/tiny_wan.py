@@ -1,4 +1,4 @@
-"""The CPU substitutes that WorldKV and ReWorld share. Both are built on Wan's modules."""
+"""The substitutes that WorldKV and ReWorld share. Both are built on Wan's modules."""
 
 import functools
 
@@ -11,7 +11,8 @@ T5_SIZES = {"vocab_size": 32, "dim_attn": 8, "dim_ffn": 8, "num_heads": 1, "enco
 def pretend_cuda_is_there():
     """Wan asks for the current GPU while it is being imported."""
     torch.cuda.current_device = lambda: 0
-    torch.cuda.set_device = lambda index: None
+    torch.cuda.set_device = torch.cuda.memory._set_allocator_settings = lambda _: None
+    torch.cuda.mem_get_info = lambda index: (1 << 40, 1 << 40)
 
 
 def attention(q, k, v, k_lens=None):

@@ -1,7 +1,7 @@
-"""WorldKV with tiny random weights, for a CPU. Run as `tiny_worldkv.py REPO FOLDER`, it saves those weights.
+"""WorldKV with tiny random weights. Run as `tiny_worldkv.py REPO FOLDER`, it saves those weights.
 
 The loader, text encoder, VAE, transformer, bank, retrieval and head splitting are the real ones. Flash attention
-becomes PyTorch's, bfloat16 becomes float32, NCCL becomes gloo, and the weights are not sharded.
+becomes PyTorch's. Without a GPU, bfloat16 becomes float32, NCCL becomes gloo, and the weights are not sharded.
 """
 
 import functools
@@ -19,7 +19,7 @@ VAE_SIZES = {"dim": 4, "num_res_blocks": 1}
 
 class TinyWorldKV(WorldKV):
     def __init__(self, device, repo, **options):
-        substitute(repo)
+        substitute(repo, on_cpu=device != "cuda")
         super().__init__(device.replace("cpu", "cuda"), repo, **{"max_area": 48 * 32 + 1} | options)
 
 
@@ -36,20 +36,24 @@ class TorchOnCpu:
 
 
 @functools.cache
-def substitute(repo):
-    tiny_wan.pretend_cuda_is_there()
+def substitute(repo, on_cpu=True):
+    if on_cpu:
+        tiny_wan.pretend_cuda_is_there()
     sys.path.insert(0, repo)
     import wan
     from wan.distributed import sequence_parallel
     from wan.modules import model_fast, t5, vae2_1
 
-    wan.configs.WAN_CONFIGS["i2v-A14B"].update(param_dtype=torch.float32, t5_dtype=torch.float32, text_len=16)
-    wan.image2video_fast.torch = TorchOnCpu()
-    wan.image2video_fast.shard_model = lambda model, **settings: model
-    tiny_wan.shrink(wan, "WanI2VFast", pipe_dtype=torch.float32)
+    wan.configs.WAN_CONFIGS["i2v-A14B"].update(text_len=16)
     tiny_wan.shrink(t5, "umt5_xxl", **tiny_wan.T5_SIZES)
     tiny_wan.shrink(vae2_1, "_video_vae", **VAE_SIZES)
     model_fast.attention = model_fast.flash_attention = sequence_parallel.flash_attention = tiny_wan.attention
+    if not on_cpu:
+        return
+    wan.configs.WAN_CONFIGS["i2v-A14B"].update(param_dtype=torch.float32, t5_dtype=torch.float32)
+    wan.image2video_fast.torch = TorchOnCpu()
+    wan.image2video_fast.shard_model = lambda model, **settings: model
+    tiny_wan.shrink(wan, "WanI2VFast", pipe_dtype=torch.float32)
     join = torch.distributed.init_process_group
     torch.distributed.init_process_group = lambda backend, **settings: join("gloo", **settings)
 

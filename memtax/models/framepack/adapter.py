@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,10 +9,13 @@ from typing import Annotated, Any
 from memtax.core.protocol import Frame, Request
 from memtax.models.description import Description, Labels
 from memtax.models.framepack.load import attention_backend, load, refuse_backward_variant
-from memtax.models.framepack.offload import Offloaded, Resident, is_short_of_memory
+from memtax.models.framepack.needs import NEEDS
+from memtax.models.framepack.offload import Offloaded, Resident
 from memtax.models.framepack.plan import section_prompts
-from memtax.models.options import Count, Scale, Switch, check_options, number
-from memtax.models.upstream import seed_everything, stretch, to_frames, trimmed
+from memtax.models.needs import Options
+from memtax.models.options import Count, Scale, Switch, check_options, number, or_unset
+from memtax.models.placement import OFFLOADED, RESIDENT, choose, free_gib
+from memtax.models.upstream import import_from, seed_everything, stretch, to_frames, trimmed
 
 PACKED = (16, 2, 1)
 """How many history latents the model sees at 4, 2 and 1 times the patch size, oldest first."""
@@ -50,6 +52,8 @@ class FramePack:
             "image_encoder": ("image_encoder/config.json", "image_encoder/*.safetensors", "feature_extractor/*"),
         },
         fps=30,
+        placement=("offload_below_gb", "preserved_gb"),
+        needs=NEEDS,
     )
 
     def __init__(
@@ -65,7 +69,7 @@ class FramePack:
         camera_phrase: Switch = True,
         teacache: Switch = False,
         vae_tiling: Switch = True,
-        offload_below_gb: Annotated[float, number(0)] = 60.0,
+        offload_below_gb: Annotated[float | None, or_unset(number(0))] = None,
         preserved_gb: Annotated[float, number(0)] = 6.0,
     ) -> None:
         check_options(FramePack, locals())
@@ -73,14 +77,25 @@ class FramePack:
         self._device, self._steps, self._guidance = device, steps, guidance
         self._camera_phrase, self._teacache = camera_phrase, teacache
 
-        sys.path.insert(0, repo)
+        allowed = NEEDS.placements({"offload_below_gb": offload_below_gb, "vae_tiling": vae_tiling}, 1, 0)
+        placement = choose(allowed, free_gib(device)).name
+        self.import_upstream(repo, {})
         self._models = load(Path(checkpoint), Path(base_model), Path(image_encoder))
         if vae_tiling:
             self._models.vae.enable_slicing()
             self._models.vae.enable_tiling()
-        offload = is_short_of_memory(device, offload_below_gb)
-        self._place = Offloaded(self._models, preserved_gb) if offload else Resident(self._models, device)
-        self.environment = {"attention": attention_backend(), "offload": "on" if offload else "off"}
+        self._place: Offloaded | Resident
+        if placement == OFFLOADED:
+            self._place = Offloaded(self._models, preserved_gb)
+        else:
+            self._place = Resident(self._models, device, with_llama=placement == RESIDENT)
+        offload = "on" if placement == OFFLOADED else "off"
+        self.environment = {"attention": attention_backend(), "placement": placement, "offload": offload}
+
+    @staticmethod
+    def import_upstream(repo: str, options: Options) -> None:
+        helpers = ("models.hunyuan_video_packed", "pipelines.k_diffusion_hunyuan", "hunyuan", "clip_vision")
+        import_from(repo, *(f"diffusers_helper.{name}" for name in helpers))
 
     def rollout(self, request: Request) -> Iterator[Frame]:
         # The VAE samples the first frame's latent from the global generator.

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from memtax.core.errors import ModelError
-from memtax.models.upstream import require_matching_keys
+from memtax.models.upstream import TORCH_ATTENTION, require_matching_keys
 
 RELEASED = "lllyasviel/FramePack_F1_I2V_HY_20250503"
 BACKWARD_VARIANT = "FramePackI2V_HY"
@@ -88,5 +88,5 @@ def attention_backend() -> str:
     """The kernel that upstream picked from those installed. They do not all give the same frames."""
     from diffusers_helper.models import hunyuan_video_packed as dit
 
-    preferred = {"sageattention": dit.sageattn, "flash-attn": dit.flash_attn_func, "xformers": dit.xformers_attn_func}
-    return next((name for name, kernel in preferred.items() if kernel is not None), "torch sdpa")
+    preferred = {"sageattention": dit.sageattn, "flash-attn 2": dit.flash_attn_func, "xformers": dit.xformers_attn_func}
+    return next((name for name, kernel in preferred.items() if kernel is not None), TORCH_ATTENTION)

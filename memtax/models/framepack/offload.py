@@ -10,11 +10,17 @@ FREE_GB_TO_DECODE = 8
 
 
 class Resident:
-    """Everything stays on the device, so no stage has anything to move."""
+    """The networks stay on the card, so no stage moves any. Without Llama, its weights come a layer at a time."""
 
-    def __init__(self, models: Models, device: str) -> None:
+    def __init__(self, models: Models, device: str, *, with_llama: bool = True) -> None:
         for network in models.networks:
-            network.to(device)
+            if with_llama or network is not models.text_encoder:
+                network.to(device)
+        if not with_llama:
+            from diffusers_helper import memory
+
+            memory.DynamicSwapInstaller.install_model(models.text_encoder, device=memory.gpu)
+            memory.fake_diffusers_current_device(models.text_encoder, memory.gpu)
 
     def for_text(self) -> None: ...
 
@@ -56,11 +62,3 @@ class Offloaded:
             self._models.transformer, target_device=self._memory.gpu, preserved_memory_gb=FREE_GB_TO_DECODE
         )
         self.for_encoder(self._models.vae)
-
-
-def is_short_of_memory(device: str, needed_gb: float) -> bool:
-    if device == "cpu":
-        return False
-    from diffusers_helper.memory import get_cuda_free_memory_gb
-
-    return bool(get_cuda_free_memory_gb() < needed_gb)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import pickle
-import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -14,9 +13,21 @@ import numpy as np
 from memtax.core.errors import ModelError
 from memtax.core.protocol import Frame, Request
 from memtax.models.description import Description, Labels
+from memtax.models.hydra.needs import NEEDS
 from memtax.models.hydra.plan import KEPT, SLOTS, windows
+from memtax.models.needs import Options
 from memtax.models.options import Count, Scale, Switch, check_options
-from memtax.models.upstream import diffsynth_attention, seed_everything, stretch, text_in_source, to_frames, trimmed
+from memtax.models.placement import RESIDENT, choose, encode_once, free_gib, visiting
+from memtax.models.upstream import (
+    TORCH_ATTENTION,
+    diffsynth_attention,
+    import_from,
+    seed_everything,
+    stretch,
+    text_in_source,
+    to_frames,
+    trimmed,
+)
 
 WIDTH, HEIGHT = 832, 480
 SCRIPT = "infer_hydra.py"
@@ -49,6 +60,7 @@ class HyDRA:
         ),
         paths={"checkpoint": (), "base_model": (BASE_DIT, BASE_TEXT_ENCODER, BASE_VAE, "google/umt5-xxl/*")},
         fps=15,
+        needs=NEEDS,
     )
 
     def __init__(
@@ -71,9 +83,18 @@ class HyDRA:
             "sigma_shift": shift,
             "tiled": vae_tiling,
         }
-        sys.path.insert(0, repo)
-        self._pipe = _load(device, checkpoint, Path(base_model))
-        self.environment = {"attention": _attention_backend()}
+        placement = choose(NEEDS.placements({}, 1, 0), free_gib(device)).name
+        self.import_upstream(repo, {})
+        self._pipe = pipe = _load(device, checkpoint, Path(base_model))
+        home = device if placement == RESIDENT else "cpu"
+        # The prompter would send its tokens to "cuda" wherever the text encoder is.
+        encode = partial(pipe.prompter.encode_prompt, device=device)
+        pipe.prompter.encode_prompt = encode_once(visiting(pipe.text_encoder.to(home), device, home)(encode))
+        self.environment = {"attention": _attention_backend(), "placement": placement}
+
+    @staticmethod
+    def import_upstream(repo: str, options: Options) -> None:
+        import_from(repo, "infer_hydra")
 
     def rollout(self, request: Request) -> Iterator[Frame]:
         seed_everything(request.seed)
@@ -129,8 +150,6 @@ def _load(device: str, checkpoint: str, base: Path) -> Any:
     for model, name in ((pipe.text_encoder, BASE_TEXT_ENCODER), (pipe.vae, BASE_VAE)):
         if model is None:
             raise ModelError(f"{base / name}: not the released weights of that name. {fix}")
-    # The prompter would send its tokens to "cuda" wherever the text encoder is.
-    pipe.prompter.encode_prompt = partial(pipe.prompter.encode_prompt, device=device)
     # Upstream's conversion turns NaN into black, and truncates, which would darken each context by half a level.
     pipe.tensor2video = lambda video: to_frames(video.permute(1, 2, 3, 0), -1, 1)
     return pipe
@@ -139,4 +158,4 @@ def _load(device: str, checkpoint: str, base: Path) -> Any:
 def _attention_backend() -> str:
     from diffsynth.models import wan_video_dit as dit
 
-    return diffsynth_attention(dit) or "torch sdpa"
+    return diffsynth_attention(dit) or TORCH_ATTENTION

@@ -13,8 +13,11 @@ from memtax.core.camera import Poses
 from memtax.core.protocol import Frame, Request
 from memtax.models.description import Description, Labels
 from memtax.models.i3dm import load, plan
+from memtax.models.i3dm.needs import NEEDS
+from memtax.models.needs import Options
 from memtax.models.options import Count, Positive, check_options
-from memtax.models.upstream import seed_everything, stretch, text_in_source, trimmed
+from memtax.models.placement import RESIDENT, choose, free_gib
+from memtax.models.upstream import import_from, seed_everything, stretch, text_in_source, trimmed
 
 SCRIPT = "scripts/eval_re10k.py"
 
@@ -32,6 +35,7 @@ class I3DM:
             "retrieval_checkpoint": (),
             "renderer_checkpoint": (),
         },
+        needs=NEEDS,
     )
     # Upstream's renderer is built for this size alone.
     width, height = 640, 352
@@ -54,11 +58,18 @@ class I3DM:
         self.device = load.indexed_gpu(device)
         self.negative_prompt = text_in_source(Path(repo, SCRIPT), "negative_prompt")
 
-        sys.path[:0] = [repo, str(Path(repo, "scripts"))]
+        placement = choose(NEEDS.placements({}, 1, 0), free_gib(self.device)).name
+        self.import_upstream(repo, {})
         self.bank = load.load_bank(self.device, retrieval_checkpoint, self.width, self.height)
         self.bank.preprocess_poses = self._memory_poses
         self.pipe = load.load_pipeline(self.device, Path(base_model), checkpoint, renderer_checkpoint)
-        self.environment = {"attention": load.attention_backend()}
+        load.keep_on_card(self.pipe, self.device, text_home=self.device if placement == RESIDENT else "cpu")
+        self.environment = {"attention": load.attention_backend(), "placement": placement}
+
+    @staticmethod
+    def import_upstream(repo: str, options: Options) -> None:
+        sys.path.insert(0, str(Path(repo, "scripts")))
+        import_from(repo, "frame_memory_retrieval", "base_diffsynth.pipelines.wan_video_mem_new")
 
     def rollout(self, request: Request) -> Iterator[Frame]:
         return trimmed(self._clips(request), request.num_frames)

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from memtax.core.errors import ConfigError, ModelError
-from memtax.models.upstream import diffsynth_attention, require_matching_keys
+from memtax.models.placement import encode_once, visiting
+from memtax.models.upstream import TORCH_ATTENTION, diffsynth_attention, require_matching_keys
 
 BASE_MODEL = "alibaba-pai/Wan2.1-Fun-V1.1-1.3B-Control-Camera"
 BASE_FILES = {
@@ -54,6 +55,16 @@ def load_pipeline(device: Any, base_model: Path, checkpoint: str, renderer_check
     return pipe
 
 
+def keep_on_card(pipe: Any, device: Any, *, text_home: Any) -> None:
+    """Stop the moves of upstream's VRAM management. Its wrappers stay: they also set the layer norms' precision."""
+    pipe.vram_management_enabled = False
+    for module in pipe.modules():
+        if hasattr(module, "keep"):
+            module.keep()
+    visit = visiting(pipe.text_encoder.to(text_home), device, text_home)
+    pipe.prompter.encode_prompt = encode_once(visit(pipe.prompter.encode_prompt))
+
+
 def load_bank(device: Any, checkpoint: str, width: int, height: int) -> Any:
     from frame_memory_retrieval import KeyFrameMemoryBankLearnedOccRetrieval
 
@@ -67,7 +78,7 @@ def attention_backend() -> str:
     """The kernel that the DiT picks among those installed."""
     from base_diffsynth.models import wan_video_dit as dit
 
-    return diffsynth_attention(dit) or "torch"
+    return diffsynth_attention(dit) or TORCH_ATTENTION
 
 
 def _saved_model(checkpoint: str) -> dict[str, Any]:

@@ -11,9 +11,12 @@ import numpy as np
 from memtax.core.protocol import Frame, Request
 from memtax.models.description import Description, Labels
 from memtax.models.magicworld import load, plan
+from memtax.models.magicworld.needs import NEEDS
 from memtax.models.magicworld.render import UNI3C_FILES, PointCloudRenderer
-from memtax.models.options import Count, Rule, Scale, Switch, check_options
-from memtax.models.upstream import seed_everything, stretch, text_in_source, to_frames, trimmed
+from memtax.models.needs import Options
+from memtax.models.options import SWITCH, Count, Rule, Scale, Switch, check_options, or_unset
+from memtax.models.placement import OFFLOADED, RESIDENT, choose, encode_once, free_gib
+from memtax.models.upstream import import_from, seed_everything, stretch, text_in_source, to_frames, trimmed
 
 SCRIPT = "inference/inference_magicworld.py"
 WINDOW = Rule("4k + 1 frames, from 5 to 81", lambda value: type(value) is int and value in range(5, 82, 4))
@@ -40,6 +43,8 @@ class MagicWorld:
             "uni3c": UNI3C_FILES,
             "depth_checkpoint": (),
         },
+        placement=("offload",),
+        needs=NEEDS,
     )
     width, height = 832, 480
 
@@ -56,23 +61,32 @@ class MagicWorld:
         guidance: Scale = 6.0,
         window: Annotated[int, WINDOW] = plan.TRAINED_WINDOW,
         teacache: Switch = False,
-        offload: Switch = False,
+        offload: Annotated[bool | None, or_unset(SWITCH)] = None,
     ) -> None:
         check_options(MagicWorld, locals())
         load.require_gpu(device)
         self.device, self.steps, self.guidance, self.window = device, steps, guidance, window
         self.negative_prompt = text_in_source(Path(repo, SCRIPT), "negative_prompt")
 
+        placement = choose(NEEDS.placements({"offload": offload}, 1, 0), free_gib(device)).name
         load.make_importable(Path(repo))
-        self.render = PointCloudRenderer(device, uni3c, depth_checkpoint)
+        self.render = PointCloudRenderer(device, uni3c, depth_checkpoint, stays=placement == RESIDENT)
         self.pipeline = load.load_pipeline(Path(repo), Path(base_model), Path(checkpoint))
-        if offload:
+        self.pipeline._get_t5_prompt_embeds = encode_once(self.pipeline._get_t5_prompt_embeds)
+        if placement == OFFLOADED:
             self.pipeline.enable_model_cpu_offload(device=device)
         else:
             self.pipeline.to(device=device)
         if teacache:
             load.enable_teacache(self.pipeline.transformer, steps)
-        self.environment = {"attention": load.attention_backend()}
+        self.environment = {"attention": load.attention_backend(), "placement": placement}
+
+    @staticmethod
+    def import_upstream(repo: str, options: Options) -> None:
+        load.make_importable(Path(repo))
+        import_from(repo, "videox_fun.pipeline.pipeline_magicworld_v1", "videox_fun.data.dataset_image_video")
+        if "uni3c" in options:
+            import_from(options["uni3c"], "src.pointcloud")
 
     def rollout(self, request: Request) -> Iterator[Frame]:
         return trimmed(self._calls(request), request.num_frames)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from memtax.core.errors import ConfigError, ModelError
-from memtax.models.upstream import require_matching_keys
+from memtax.models.upstream import TORCH_ATTENTION, require_matching_keys
 
 CONFIG = "config/wan2.1/wan_civitai.yaml"
 BASE_MODEL = "alibaba-pai/Wan2.1-Fun-V1.1-1.3B-InP"
@@ -91,7 +91,7 @@ def attention_backend() -> str:
         return "sageattention"
     if wanted == "FLASH_ATTENTION" and (kernels.FLASH_ATTN_3_AVAILABLE or kernels.FLASH_ATTN_2_AVAILABLE):
         return "flash-attn 3" if kernels.FLASH_ATTN_3_AVAILABLE else "flash-attn 2"
-    return "torch"
+    return TORCH_ATTENTION
 
 
 def _load_transformer(folder: Path, settings: dict[str, Any]) -> Any:

@@ -14,19 +14,20 @@ import numpy as np
 
 from memtax.core.camera import Poses
 from memtax.core.protocol import Frame
+from memtax.models.placement import visiting
 
 UNI3C_FILES = ("src/pointcloud.py", "src/utils.py", "third_party/depth_pro/*.py", "third_party/depth_pro/network/*.py")
 
 
 class PointCloudRenderer:
-    def __init__(self, device: str, uni3c: str, depth_checkpoint: str) -> None:
+    def __init__(self, device: str, uni3c: str, depth_checkpoint: str, *, stays: bool = False) -> None:
         sys.path.insert(0, uni3c)
         from src.pointcloud import point_rendering
 
         self.device, self.point_rendering = device, point_rendering
         self.depth_model, self.to_depth_input = _load_depth_pro(device, depth_checkpoint)
-        # Upstream frees it after each render, which leaves its 4 GB to the video model.
-        self.depth_model.eval().cpu()
+        self.home = device if stays else "cpu"
+        self.depth_model.eval().to(self.home)
 
     def __call__(self, image: Frame, poses: Poses) -> tuple[Any, Any]:
         """The renders (1, 3, frames, height, width) in [0, 1], and a one-channel mask that is 1 in their holes."""
@@ -36,10 +37,8 @@ class PointCloudRenderer:
         height, width = image.shape[:2]
         splats = PointsRasterizationSettings(image_size=(height, width), radius=0.008, points_per_pixel=8)
         with torch.no_grad():
-            try:
-                estimate = self.depth_model.to(self.device).infer(self.to_depth_input(image), f_px=None)
-            finally:
-                self.depth_model.cpu()
+            with visiting(self.depth_model, self.device, self.home):
+                estimate = self.depth_model.infer(self.to_depth_input(image), f_px=None)
             focal = estimate["focallength_px"].item()
             lens = torch.tensor([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]], dtype=torch.float32)
             renders, holes = self.point_rendering(

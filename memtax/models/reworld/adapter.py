@@ -12,10 +12,14 @@ from typing import Annotated, Any
 from memtax.core.errors import ModelError
 from memtax.core.protocol import Frame, Request
 from memtax.models.description import Description, Labels
+from memtax.models.needs import Options
 from memtax.models.options import Count, Switch, check_options, one_of, whole
+from memtax.models.placement import RESIDENT, choose, encode_once, free_gib, visiting
 from memtax.models.reworld import plan
+from memtax.models.reworld.caches import release_pinned_memory, skip_negative_cache
 from memtax.models.reworld.load import SETTINGS, enter_checkout, load_networks, load_settings
-from memtax.models.upstream import stretch, to_frames
+from memtax.models.reworld.needs import NEEDS
+from memtax.models.upstream import import_from, stretch, to_frames, wan_attention
 
 POLICIES = {"landmarks": "v15b", "window": "window"}
 """Upstream's name for each value of the `memory` option."""
@@ -43,7 +47,7 @@ class ReWorld:
             "ftfy",
             "matplotlib",
             "scipy",
-            "flash_attn",
+            "flash_attn or flash_attn_interface",
         ),
         paths={
             "checkpoint": (),
@@ -57,6 +61,7 @@ class ReWorld:
             ),
         },
         fps=24,
+        needs=NEEDS,
     )
 
     def __init__(
@@ -68,9 +73,8 @@ class ReWorld:
         lora: str,
         base_model: str,
         memory: Annotated[str, one_of(*POLICIES)] = "landmarks",
-        # One sink block and five recent ones leave the rest of the budget to landmarks.
-        budget_blocks: Annotated[int, whole(7)] = 12,
-        bank_blocks: Annotated[int, lambda options: whole(options["budget_blocks"] - 6)] = 30,
+        budget_blocks: Annotated[int, whole(plan.HELD + 1)] = 12,
+        bank_blocks: Annotated[int, lambda options: whole(options["budget_blocks"] - plan.HELD)] = 30,
         first_frame: Annotated[str, one_of(*plan.FIRST_LATENTS)] = "block",
         correct_first_pose: Switch = True,
         steps: Count = 4,
@@ -80,7 +84,9 @@ class ReWorld:
         self._steps = steps
         self._first_latents = plan.FIRST_LATENTS[first_frame]
         self._correct_first_pose = correct_first_pose
+        self._blocks = {"budget_blocks": budget_blocks, "bank_blocks": bank_blocks}
 
+        placement = choose(NEEDS.placements({"memory": memory, **self._blocks}, 1, 1), free_gib(device)).name
         enter_checkout(repo)
         cache = {
             "enabled": True,
@@ -94,6 +100,15 @@ class ReWorld:
             Path(repo), {"kv_compression": cache, "independent_first_frame": first_frame == "single"}
         )
         self._networks = load_networks(self._settings, device, base_model=base_model, checkpoint=checkpoint, lora=lora)
+        home = device if placement == RESIDENT else "cpu"
+        text_encoder = self._networks["text_encoder"].to(home)
+        self._encode_text = encode_once(visiting(text_encoder, device, home)(lambda **texts: text_encoder(**texts)))
+        self.environment = {"attention": wan_attention(), "placement": placement}
+
+    @staticmethod
+    def import_upstream(repo: str, options: Options) -> None:
+        enter_checkout(repo)
+        import_from(repo, "inference_i2v", "pipeline", "utils.wan_5b_wrapper", "utils.control_manager")
 
     def rollout(self, request: Request) -> Iterator[Frame]:
         import torch
@@ -121,10 +136,19 @@ class ReWorld:
             device=self._device,
             dtype=torch.bfloat16,
         )
-        no_decoder = SimpleNamespace(decode_to_pixel=lambda latents: latents[:, :0])
+        slots = plan.bank_slots(request.num_frames, **self._blocks)
+        if slots != self._settings.kv_compression.landmark_k:
+            self._settings.kv_compression.landmark_k = slots
+            release_pinned_memory()
         pipeline = CausalDiffusionInferenceCompressedPipeline(
-            args=self._settings, device=self._device, **{**self._networks, "vae": no_decoder}
+            args=self._settings,
+            device=self._device,
+            generator=self._networks["generator"],
+            text_encoder=self._encode_text,
+            vae=SimpleNamespace(decode_to_pixel=lambda latents: latents[:, :0]),
         )
+        if self._settings.guidance_scale == 1:
+            skip_negative_cache(pipeline)
         with warnings.catch_warnings():
             warnings.filterwarnings("error", BANK_SHRANK, UserWarning)
             try:

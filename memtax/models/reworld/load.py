@@ -56,8 +56,16 @@ def load_networks(settings: Any, device: str, *, base_model: str, checkpoint: st
     generator = WanActionDiffusionWrapper(**arguments, is_causal=True)
     _load_generator(generator, checkpoint)
     _load_lora(generator, settings, lora)
-    networks = {"generator": generator, "text_encoder": WanTextEncoder(base_model), "vae": WanVAEWrapper(base_model)}
-    return {name: network.to(dtype=torch.bfloat16).to(device) for name, network in networks.items()}
+
+    def placed(network: Any) -> Any:
+        return network.to(dtype=torch.bfloat16).to(device)
+
+    # Each is built in float32, and leaves the host before the next is.
+    return {
+        "generator": placed(generator),
+        "text_encoder": placed(WanTextEncoder(base_model)),
+        "vae": placed(WanVAEWrapper(base_model)),
+    }
 
 
 def _load_generator(generator: Any, file: str) -> None:

@@ -12,6 +12,8 @@ from memtax.models.upstream import without_position_noise
 
 BLOCK = 4
 """Latents generated at a time."""
+HELD = 6
+"""The first block and the five latest, which are always in view. Older ones go to the bank."""
 FIRST_LATENTS = {"block": BLOCK, "single": 1}
 """How many latents hold the first frame, for each value of the `first_frame` option."""
 
@@ -19,6 +21,12 @@ FIRST_LATENTS = {"block": BLOCK, "single": 1}
 def generated_latents(frames: int) -> int:
     """Whole blocks that cover every frame after the first, at four frames a latent."""
     return BLOCK * math.ceil((frames - 1) / (4 * BLOCK))
+
+
+def bank_slots(frames: int, budget_blocks: int, bank_blocks: int) -> int:
+    """As many as this rollout can fill, since upstream pins host memory for all of them at once."""
+    banked = 1 + generated_latents(frames) // BLOCK - HELD
+    return max(min(banked, bank_blocks), budget_blocks - HELD)
 
 
 def image_copies(first_latents: int) -> int:

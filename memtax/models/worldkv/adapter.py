@@ -10,9 +10,12 @@ from typing import Annotated
 from memtax.core.errors import ConfigError
 from memtax.core.protocol import Frame, Request
 from memtax.models.description import Description, Labels
-from memtax.models.options import Rule, Switch, check_options, number, whole
-from memtax.models.upstream import to_frames
+from memtax.models.needs import Options
+from memtax.models.options import SWITCH, Rule, check_options, number, or_unset, whole
+from memtax.models.placement import RESIDENT, free_gib
+from memtax.models.upstream import import_from, to_frames, wan_attention
 from memtax.models.worldkv.load import load_pipeline
+from memtax.models.worldkv.needs import BANK_ON_HOST, LONGEST, NEEDS, longest_on_card
 from memtax.models.worldkv.plan import BLOCK, RECENT, padded_length, write_camera
 
 WHOLE_BLOCKS = Rule("a multiple of 3; 0 turns retrieval off", lambda n: whole(0).accepts(n) and n % BLOCK == 0)
@@ -37,7 +40,7 @@ class WorldKV:
             "einops",
             "ftfy",
             "scipy",
-            "flash_attn",
+            "flash_attn or flash_attn_interface",
         ),
         paths={
             "checkpoint": (
@@ -51,6 +54,8 @@ class WorldKV:
         gpus=4,
         torchrun=True,
         fps=16,
+        placement=("bank_on_gpu",),
+        needs=NEEDS,
     )
 
     def __init__(
@@ -61,16 +66,28 @@ class WorldKV:
         checkpoint: str,
         retrieval_frames: Annotated[int, WHOLE_BLOCKS] = 18,
         keep_ratio: Annotated[float, SHARE] = 0.5,
-        bank_on_gpu: Switch = True,
+        bank_on_gpu: Annotated[bool | None, or_unset(SWITCH)] = None,
         max_area: Annotated[int, whole(32 * 32)] = 480 * 832,
     ) -> None:
         check_options(WorldKV, locals())
         if device == "cpu":
             raise ConfigError("WorldKV runs only on CUDA. Set `gpus` to 1 or more.")
 
+        free = free_gib(device)
         self._pipeline = load_pipeline(device, repo, Path(checkpoint))
         sink = self._pipeline.model.config.sink_size
-        self.environment = {"sink_latents": str(sink), "ranks": str(self._pipeline.sp_size)}
+        ranks = self._pipeline.sp_size
+        sizes = {"retrieval_frames": retrieval_frames, "keep_ratio": keep_ratio, "max_area": max_area}
+        self._on_card_up_to = longest_on_card({**sizes, "bank_on_gpu": bank_on_gpu}, ranks, free)
+        placement = {0: BANK_ON_HOST, LONGEST: RESIDENT}.get(
+            self._on_card_up_to, f"{BANK_ON_HOST} past {self._on_card_up_to} frames"
+        )
+        self.environment = {
+            "sink_latents": str(sink),
+            "ranks": str(ranks),
+            "attention": wan_attention(),
+            "placement": placement,
+        }
         self._window = sink + retrieval_frames + RECENT
         self._settings = {
             "chunk_size": BLOCK,
@@ -85,11 +102,14 @@ class WorldKV:
             "kv_compression_at_store": True,
             "kv_compression_pooled": True,
             "kv_compression_keep_ratio": keep_ratio,
-            "kv_bank_on_gpu": bank_on_gpu,
         }
         # Upstream decodes while the cache and the bank still fill the GPU. Have it return the latents instead.
         self._decode = self._pipeline.vae.decode
         self._pipeline.vae.decode = lambda latents: latents
+
+    @staticmethod
+    def import_upstream(repo: str, options: Options) -> None:
+        import_from(repo, "wan")
 
     def rollout(self, request: Request) -> Iterator[Frame]:
         import torch
@@ -104,6 +124,7 @@ class WorldKV:
                 action_path=folder,
                 frame_num=length,
                 seed=request.seed,
+                kv_bank_on_gpu=length <= self._on_card_up_to,
                 **self._settings,
             )
         if self._pipeline.rank != 0:
