@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import re
 import reprlib
 import stat
 from collections import Counter
@@ -20,9 +19,9 @@ MAX_JSON_BYTES = 16 * 2**20
 MAX_NAME_BYTES = 200
 RESERVED_NAMES = ("summary.csv", "per_sample.csv", "manifest.json")
 
-_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_NARROW = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_PLAIN = re.compile(r"[\t-~]+")
+_SURE = ["utf_8", "utf_16", "utf_32"]
+_ENCODINGS = [*_SURE, "cp1252", "utf_16_le", "utf_16_be"]
+_MOST_MESS = 0.2  # The library's own default.
 
 
 def read_bytes(path: Path, most_bytes: int) -> bytes:
@@ -45,20 +44,13 @@ def read_bytes(path: Path, most_bytes: int) -> bytes:
 
 def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
     """The file's text, from Unicode or Windows-1252, with every line ending as \\n and no byte-order mark."""
-    content = read_bytes(path, most_bytes)
-    # Almost any bytes are valid UTF-16, so without a mark it is offered only where ASCII stands between NUL bytes.
-    wide = re.search(rb"\0[\t-~]\0", content)
-    readings = from_bytes(
-        content, cp_isolation=_WIDE if wide else _NARROW, threshold=math.inf, preemptive_behaviour=False
-    )
-    # Not `best()`: it judges by what looks like prose, and takes a UTF-8 table that holds "€5" for Windows-1252.
-    best = min(readings, key=lambda reading: len(_PLAIN.sub("", str(reading))), default=None)
-    if b"\0" in content and (best is None or "\0" in str(best)):
-        raise InputError(f"{path}: holds binary data, not text. Check that it is the right file, and is whole.")
-    # GBK, Shift JIS and damaged UTF-8 are valid Windows-1252 too, but English has no two non-ASCII bytes in a row.
-    if best is None or (best.encoding == "cp1252" and re.search(rb"[\x80-\xff]{2}", content)):
-        line = content.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
-        raise InputError(f"{path}, line {line}: the text is not UTF-8 or UTF-16. Save the file as UTF-8.")
+    readings = from_bytes(read_bytes(path, most_bytes), cp_isolation=_ENCODINGS, threshold=math.inf)
+    # Not `best()`, which goes by looks alone: it takes a line of UTF-8 that holds "€5" for Windows-1252.
+    fitting = [one for one in readings if "\0" not in str(one) and (one.encoding in _SURE or one.chaos < _MOST_MESS)]
+    if (
+        best := min(fitting, key=lambda one: (one.encoding not in _SURE, one.encoding != "cp1252"), default=None)
+    ) is None:
+        raise InputError(f"{path}: not text in Unicode or Windows-1252. Save it as UTF-8, or check that it is whole.")
     # Joining files leaves a mark at the start of each one.
     return str(best).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
 
