@@ -1,0 +1,38 @@
+"""The model's side under the oldest Python and NumPy that it promises to run on."""
+
+import os
+import subprocess
+
+import pytest
+
+from memtax.models.catalog import BUILT_IN, released_spelling
+from tests.suite.project import ROOT
+
+
+@pytest.fixture
+def python():
+    if not os.environ.get("MEMTAX_OLD_PYTHON"):
+        pytest.skip("needs Python 3.10 with NumPy 1.24: set MEMTAX_OLD_PYTHON")
+    return os.environ["MEMTAX_OLD_PYTHON"]
+
+
+def test_every_adapter_imports(python):
+    code = (
+        "import importlib, pkgutil, sys, memtax.methods, memtax.models\n"
+        "for package in (memtax.methods, memtax.models):\n"
+        "    for found in pkgutil.walk_packages(package.__path__, package.__name__ + '.'):\n"
+        "        importlib.import_module(found.name)\n"
+        "print(*(pkgutil.resolve_name(name).__name__ for name in sys.argv[1:]))"
+    )
+    names = [*BUILT_IN.values(), *map(released_spelling, BUILT_IN)]
+    ran = subprocess.run([python, "-B", "-c", code, *names], cwd=ROOT, capture_output=True, text=True)
+    assert ran.stdout.split() == [name.rpartition(":")[2] for name in names], ran.stderr
+
+
+def test_a_toy_model_runs(project, python):
+    project.configure(methods={"recall": {"python": python, "options": {"max_side": 64}}})
+    project.run("-k", "s0")
+    found = project.metrics(method="recall")
+    environment = found["provenance"]["environment"]
+    assert (environment["model python"][:5], environment["model numpy"][:5]) == ("3.10.", "1.24.")
+    assert found["ssim"] > 0.9
