@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import os
 from pathlib import Path
 
@@ -36,6 +37,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="append a Markdown summary to this file (default: $GITHUB_STEP_SUMMARY)",
     )
     add("--memtax-list", metavar="FILE", help="write the selected cases to this file, as a JSON list")
+    add("--memtax-inputs-only", action="store_true", help=argparse.SUPPRESS)  # For `memtax export`.
     add("--memtax-started", type=float, metavar="TIME", help="with --memtax-regenerate: keep videos made since then")
 
 

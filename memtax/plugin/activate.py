@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from memtax.config import find_config, parse_config
+from memtax.config import find_config
 from memtax.core.errors import ConfigError
 from memtax.core.protocol import TASKS
 from memtax.core.text import read_text
 from memtax.plugin.collection import Collection
 from memtax.plugin.controller import Controller
-from memtax.plugin.run import Handover, Run, path_option
+from memtax.plugin.run import Handover, Run, path_option, settings_of
 from memtax.plugin.selectors import Selectors, require_named_methods
 from memtax.plugin.signals import end_gracefully_on_sigterm
 from memtax.plugin.worker import Worker
@@ -38,7 +38,7 @@ def activate(config: pytest.Config, benchmarks: Path) -> None:
 def _control(config: pytest.Config, benchmarks: Path) -> Run:
     file = path_option(config, "config") or find_config(benchmarks.parent)
     text = read_text(file)
-    settings = parse_config(text, file, path_option(config, "out"))
+    settings = settings_of(config, text, file)
     require_named_methods(config, file, settings)
     if config.option.memtax_shard and config.option.memtax_save_baseline:
         raise ConfigError("A shard cannot save a baseline. Save it after all shards, with --memtax-stored-only.")

@@ -17,9 +17,10 @@ from memtax.analysis.saved_run import save_run
 from memtax.analysis.summary import write_summaries
 from memtax.core.errors import MemtaxError
 from memtax.plugin.output import Output
-from memtax.plugin.run import Run, path_option, series_name
+from memtax.plugin.run import Run, path_option
 from memtax.plugin.verdicts import emit
 from memtax.run.audit import audit, review_others
+from memtax.run.selection import series_name
 from memtax.run.series import Series
 from memtax.runtime.session import Session
 from memtax.store.layout import MethodResults, write_result

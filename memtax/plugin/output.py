@@ -12,11 +12,12 @@ from memtax.analysis.limits import Verdict
 from memtax.core.errors import some, suggest
 from memtax.core.files import WriteError
 from memtax.plugin.clock import Clock
-from memtax.plugin.run import Run, path_option, series_name
+from memtax.plugin.run import Run, path_option
 from memtax.plugin.selectors import DATA_KEYS, keyword_words
 from memtax.reporting.overview import escape_markdown, markdown_table, terminal_table
 from memtax.run.fingerprint import commit_warning
 from memtax.run.remarks import unlike_references
+from memtax.run.selection import series_name
 from memtax.run.spec import CaseSpec
 from memtax.store.layout import MethodResults
 

@@ -12,7 +12,7 @@ import pytest
 
 from memtax.analysis.saved_run import SavedRun
 from memtax.config import parse_config
-from memtax.config.schema import locate
+from memtax.config.schema import Config, locate
 from memtax.core.files import write_json
 from memtax.run.gates import Gates
 from memtax.run.plan import Plan
@@ -40,7 +40,7 @@ class Run:
         config.add_cleanup(lambda: os.close(self._stderr))
 
         file = Path(handover.config_file)
-        settings = parse_config(handover.config_text, file, path_option(config, "out"))
+        settings = settings_of(config, handover.config_text, file)
         # A baseline that is being replaced need not fit.
         chosen = config.option.memtax_baseline is not None or config.option.memtax_save_baseline
         baseline = path_option(config, "baseline") if chosen else settings.baseline
@@ -70,8 +70,13 @@ class Run:
         return json.loads(file.read_bytes()) if file.exists() else []
 
 
-def series_name(case_name: str) -> str:
-    return "/".join(case_name.split("/")[:2])
+def settings_of(config: pytest.Config, text: str, file: Path) -> Config:
+    settings = parse_config(text, file, path_option(config, "out"))
+    if config.option.memtax_inputs_only and config.option.collectonly:
+        from memtax.run.export import inputs_only
+
+        return inputs_only(settings)
+    return settings
 
 
 def path_option(config: pytest.Config, name: str) -> Path | None:

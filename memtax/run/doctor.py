@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import os
 import shutil
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -16,22 +13,20 @@ from typing import Literal
 
 from memtax.config import find_config, project_root, read_config
 from memtax.config.schema import locate
-from memtax.core.errors import ConfigError, InputError, MemtaxError, ModelError, some, suggest
+from memtax.core.errors import ConfigError, InputError, MemtaxError, some, suggest
 from memtax.core.progress import progress
 from memtax.datasets.checks import data_faults
 from memtax.media.read import count_frames
 from memtax.metrics.lengths import FEWEST_FRAMES, check_enough, check_length
+from memtax.run import model_checks
 from memtax.run.fingerprint import commit_warning
+from memtax.run.forecast import BYTES_A_FRAME
 from memtax.run.gates import Gates
 from memtax.run.method import Method
 from memtax.run.plan import Plan, unmeasurable
 from memtax.run.remarks import unlike_references
 from memtax.run.series import Series
-from memtax.runtime.devices import allotted_gpus, require_gpus
-
-# Generous figures for one 832×480 frame.
-_BYTES_A_FRAME = {"lossy": 100_000, "lossless": 700_000}
-_PROBE_TIMEOUT_S = 600
+from memtax.runtime.devices import allotted_gpus
 
 
 @dataclass(frozen=True)
@@ -122,7 +117,7 @@ def _disk(plan: Plan, chosen: list[Series]) -> Finding:
         return Finding("fault", "disk", f"{existing} is not a folder that you can write to. Set `out` to one that is.")
     specs = [spec for series in chosen if not series.imported for spec in series.cases]
     frames = sum(spec.sample.task.frames for spec in specs if not spec.video().exists())
-    needed = frames * _BYTES_A_FRAME["lossless" if plan.config.lossless else "lossy"]
+    needed = frames * BYTES_A_FRAME[plan.config.lossless]
     free = shutil.disk_usage(existing).free
     text = f"{free / 1e9:.1f} GB free in {existing}; the videos still to generate may take {needed / 1e9:.1f} GB."
     if free > needed:
@@ -149,42 +144,8 @@ def _videos(series: Series) -> str:
 
 
 def _model(plan: Plan, method: Method) -> Iterator[Finding]:
-    def files() -> str:
-        plan.identity(method)
-        return "its files are there"
-
-    def gpus() -> str:
-        require_gpus(method.name, method.gpus)
-        return f"needs {method.gpus} of the {len(allotted_gpus())} GPUs" if method.gpus else "runs on the CPU"
-
-    results = [_check(method.name, step) for step in (files, gpus, partial(_probe, method))]
+    results = [_check(method.name, partial(step, plan, method)) for step in model_checks.ALL]
     if warning := commit_warning(method):
         yield Finding("warning", method.name, warning)
     faults = [finding for finding in dict.fromkeys(results) if finding.level == "fault"]
-    yield from faults or [Finding("ok", method.name, "; ".join(finding.text for finding in results))]
-
-
-def _probe(method: Method) -> str:
-    model = method.model()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        model.launch.write(folder)
-        try:
-            ran = subprocess.run(
-                model.command("probe", folder),
-                cwd=model.cwd,
-                env=model.environment(allotted_gpus()[: method.gpus]),
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                timeout=_PROBE_TIMEOUT_S,
-                check=False,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise ModelError(f"{model.python} does not run ({error}). Check `python` in the config.") from error
-        if not (folder / "probe").exists():
-            last = ran.stdout.decode(errors="replace").strip().rpartition("\n")[2]
-            raise ModelError(f"{model.python} failed ({last}). It needs Python 3.10 or later, and NumPy.")
-        if faults := json.loads((folder / "probe").read_text())["faults"]:
-            raise ModelError("\n".join(faults))
-    return f"{model.python} imports the adapter"
+    yield from faults or [Finding("ok", method.name, "; ".join(one.text for one in results if one.text))]

@@ -21,6 +21,7 @@ from memtax.run.pins import Pins
 from memtax.run.series import Series
 from memtax.run.suites import metrics_of, suites_of
 from memtax.store.digests import Digests
+from memtax.store.format1 import as_words
 from memtax.store.schema import ScoringInfo
 
 
@@ -98,7 +99,7 @@ class Plan:
             profile=config.profile,
             metrics=self.scoring.names,
             camera_check=config.camera_check,
-            definition=choices,
+            definition=as_words(choices),
             better={metric.name: metric.better for metric in self.scoring.metrics},
             revisit_gain=config.revisit_gain,
             unmeasured=self.unmeasured,

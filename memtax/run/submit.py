@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-import argparse
-import json
 import re
 import shlex
 import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from memtax.config import find_config, project_root, read_config
-from memtax.config.schema import locate
 from memtax.core.errors import ConfigError
 from memtax.run.method import resolve_method
+from memtax.run.selection import Selection
 from memtax.runtime import slurm
 from memtax.store.layout import work_folder
 
@@ -98,17 +93,16 @@ class Job:
 
 def prepare(arguments: Sequence[str], shards: int, resources: Resources, junitxml: Path | None = None) -> Job:
     """The job that runs pytest with these arguments. It needs neither Slurm nor submitit."""
-    own, chosen = _memtax_options(arguments), resources.chosen()
-    file = locate(own.memtax_config, Path.cwd()) if own.memtax_config else find_config(project_root())
-    config = read_config(file, locate(own.memtax_out, Path.cwd()) if own.memtax_out else None)
-    benchmarks = project_root() / "benchmarks"
-    named = any(Path(arg.partition("::")[0]).absolute().is_relative_to(benchmarks) for arg in arguments)
-    pytest = [sys.executable, "-m", "pytest", *([] if named else [str(benchmarks)]), *arguments]
+    selection, chosen = Selection(arguments, "nothing was submitted"), resources.chosen()
+    own, file, config, pytest = selection.options, selection.file, selection.config, list(selection.command)
+    if own.memtax_shard:
+        raise ConfigError("`memtax submit` makes the shards itself. Remove --memtax-shard, and give --shards.")
     started = (own.memtax_started or time.time()) if own.memtax_regenerate else None
     if started and not own.memtax_started:
         pytest.append(f"--memtax-started={started}")
 
-    cases, gpus = _selected_cases(pytest), resources.gpus
+    # Collecting here first means that a mistake costs no time in the queue.
+    cases, gpus = selection.cases(), resources.gpus
     if gpus is None:
         methods = {name.split("/")[1] for name in cases}
         gpus = max((resolve_method(name, config.methods[name], file).gpus for name in methods), default=0)
@@ -136,30 +130,3 @@ def finished_cases(logs: Iterable[Path]) -> dict[str, bool]:
                 if case and (outcome := re.search(r"\b(PASSED|SKIPPED|FAILED|ERROR)\b", line.replace(case[0], ""))):
                     cases[case[0]] = outcome[0] in ("PASSED", "SKIPPED")
     return cases
-
-
-def _memtax_options(arguments: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
-    for option in ("--memtax-config", "--memtax-out", "--memtax-shard"):
-        parser.add_argument(option)
-    parser.add_argument("--junitxml", "--junit-xml")
-    parser.add_argument("--memtax-regenerate", action="store_true")
-    parser.add_argument("--memtax-started", type=float)
-    try:
-        options, _ = parser.parse_known_args(arguments)
-    except argparse.ArgumentError as error:
-        raise ConfigError(f"nothing was submitted: {error}") from None
-    if options.memtax_shard:
-        raise ConfigError("`memtax submit` makes the shards itself. Remove --memtax-shard, and give --shards.")
-    return options
-
-
-def _selected_cases(pytest: list[str]) -> list[str]:
-    """Collect here first, so that a mistake costs no time in the queue."""
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "cases.json")
-        command = [*pytest, "--collect-only", "--junitxml=", f"--memtax-list={file}"]
-        collected = subprocess.run(command, capture_output=True, errors="replace", check=False)
-        if collected.returncode or not file.exists():
-            raise ConfigError(f"nothing was submitted:\n{(collected.stdout + collected.stderr).strip()}")
-        return json.loads(file.read_bytes())

@@ -20,3 +20,9 @@ _CODES = {
 def as_codes(definition: Mapping[str, str]) -> dict[str, str]:
     """A scoring definition, with format 1's sentences as the codes that stand for them."""
     return {name: _CODES.get(value, value) for name, value in definition.items()}
+
+
+def as_words(definition: Mapping[str, str]) -> dict[str, str]:
+    """The reverse. Results and `memtax score --json` keep these sentences, which programs may read."""
+    words = {code: sentence for sentence, code in _CODES.items()}
+    return {name: words.get(value, value) for name, value in definition.items()}

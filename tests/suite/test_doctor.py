@@ -1,5 +1,7 @@
 """memtax doctor and memtax init."""
 
+import json
+import os
 import shutil
 import sys
 from types import SimpleNamespace
@@ -7,6 +9,9 @@ from types import SimpleNamespace
 import pytest
 
 import memtax
+from memtax.models.worldkv import WorldKV
+from tests import nvidia_smi
+from tests.datasets.downloads import put
 from tests.suite.project import TOY, clip
 
 
@@ -89,3 +94,18 @@ def test_init_keeps_a_projects_own_files(tmp_path):
 
 def test_the_public_functions_exist():
     assert all(callable(getattr(memtax, name)) for name in memtax.__all__)
+
+
+def test_a_baseline_is_held_against_its_shards_and_this_machine(project, tmp_path):
+    paths = [f"repo/{name}" for name in WorldKV.description.repo_files]
+    for name in (*paths, *(f"ckpt/{name.replace('*', 'one')}" for name in WorldKV.description.paths["checkpoint"])):
+        put(project.folder / name, "")
+    index = {"weight_map": {"a": "one.safetensors", "b": "two.safetensors"}}
+    put(project.folder / "ckpt/lingbot_world_fast/model.safetensors.index.json", json.dumps(index))
+    options = {"checkpoint": "ckpt", "bank_on_gpu": True}
+    project.configure(methods={"worldkv": {"repo": "repo", "options": options}})
+    nvidia_smi.install(tmp_path, *(nvidia_smi.Card(f"GPU-{index}", 24 * 1024, 24 * 1024) for index in range(4)))
+    machine = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "CUDA_VISIBLE_DEVICES": None, "SLURM_MEM_PER_NODE": "8192"}
+    ran = project.memtax("doctor", status=1, **machine)
+    assert "lacks 1 of its 2 files: two.safetensors" in ran
+    assert "on each GPU, and the card has 24" in ran and "of host memory, and there are 8" in ran

@@ -29,10 +29,11 @@ def test_every_adapter_imports(python):
     assert ran.stdout.split() == [name.rpartition(":")[2] for name in names], ran.stderr
 
 
-def test_a_toy_model_runs(project, python):
-    project.configure(methods={"recall": {"python": python, "options": {"max_side": 64}}})
+def test_a_toy_model_runs_as_it_does_here(project, python):
+    here = {"adapter": "recall", "options": {"max_side": 64}}
+    project.configure(methods={"here": here, "old": here | {"python": python}})
     project.run("-k", "s0")
-    found = project.metrics(method="recall")
+    found = project.metrics(method="old")
     environment = found["provenance"]["environment"]
     assert (environment["model python"][:5], environment["model numpy"][:5]) == ("3.10.", "1.24.")
-    assert found["ssim"] > 0.9
+    assert found["ssim"] == pytest.approx(project.metrics(method="here")["ssim"], abs=1e-3)

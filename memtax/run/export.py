@@ -1,0 +1,115 @@
+"""Writing the samples' inputs for a model that runs somewhere else. Its videos come back through `videos`."""
+
+from __future__ import annotations
+
+import io
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from memtax.config.methods import MethodTable
+from memtax.config.schema import Config
+from memtax.core.errors import ConfigError, InputError, MemtaxError
+from memtax.core.files import atomic, user_path, write_text
+from memtax.core.progress import progress
+from memtax.core.protocol import Request
+from memtax.datasets.jsonlines import json_lines
+from memtax.media.folders import INPUT_IMAGE
+from memtax.run.plan import Plan
+from memtax.run.selection import Selection
+from memtax.run.spec import CaseSpec
+from memtax.store.takes import VIDEO
+
+INDEX = "index.jsonl"
+_ROWS_A_SECOND = 30
+
+
+def inputs_only(config: Config) -> Config:
+    """The config with nothing that could stand in the way of listing its samples: no gate, weights or video."""
+    stand_in: dict[str, Any] = {"adapter": "freeze", "command": None, "videos": None, "options": {}, "torchrun": None}
+    methods = {name: table.model_copy(update=stand_in) for name, table in config.methods.items()}
+    unused = {"threshold": [], "baseline": None, "metrics": ["psnr"]}
+    return config.model_copy(update={**unused, "methods": methods or {"any": MethodTable(adapter="freeze")}})
+
+
+def export(folder: str | Path, pytest_arguments: Sequence[str] = ()) -> list[Path]:
+    """Write each sample that pytest selects with these arguments into `folder`, and return the samples' folders."""
+    root, selection = user_path(folder).absolute(), Selection(pytest_arguments, "nothing was exported")
+    if root.resolve().is_relative_to(selection.config.out.resolve()):
+        raise ConfigError(f"{root} is in the results folder, which imported videos may not be. Name another folder.")
+    names = set(selection.cases("--memtax-inputs-only"))
+    plan = Plan(selection.file, inputs_only(selection.config), lambda text: print(text, file=sys.stderr))
+    specs: dict[str, CaseSpec] = {}
+    for spec in (spec for series in plan.series for spec in series.cases if spec.name in names):
+        specs.setdefault(f"{spec.series.suite.name}/{spec.sample.id}", spec)
+
+    lines = [line for _, line in json_lines(root / INDEX, "index")] if (root / INDEX).exists() else []
+    index, faults = {line.get("folder"): line for line in lines if isinstance(line, dict)}, []
+    with progress("Exporting") as update:
+        for done, (place, spec) in enumerate(specs.items(), 1):
+            try:
+                index[place] = _write_sample(root, place, spec.series.suite.name, spec.request())
+            except InputError as error:
+                faults.append(str(error))
+            update(done, len(specs))
+    write_text(root / INDEX, "".join(json.dumps(line) + "\n" for line in index.values()))
+    write_text(root / "README.md", Path(__file__).with_name("export_note.md").read_text(encoding="utf-8"))
+    if faults:
+        raise MemtaxError("\n".join([f"{len(faults)} of {len(specs)} samples were not exported:", *faults[:5]]))
+    return [root / place for place in specs]
+
+
+def _write_sample(root: Path, place: str, suite: str, request: Request) -> dict[str, Any]:
+    poses, (height, width) = request.camera_to_world, request.first_frame.shape[:2]
+    files = {
+        "image": (INPUT_IMAGE, _png(request)),
+        "prompt_file": ("prompt.txt", request.prompt.encode(errors="replace")),
+        "poses": ("poses.npy", _npy(poses)),
+        "world_to_camera": ("poses_w2c.npy", _npy(np.linalg.inv(poses))),
+        "realestate10k": ("poses_re10k.txt", _realestate10k(request)),
+    }
+    folder = root / place
+    changed = [
+        name
+        for name, content in files.values()
+        if not (folder / name).exists() or (folder / name).read_bytes() != content
+    ]
+    if changed and (folder / VIDEO).exists() and (folder / changed[0]).exists():
+        raise InputError(f"{folder}: its video was made from another {changed[0]}. Move it away, or export elsewhere.")
+    for name, content in files.values():
+        if name in changed:
+            with atomic(folder / name) as partial:
+                partial.write_bytes(content)
+    return {
+        **{"suite": suite, "sample": request.sample, "task": request.task, "folder": place},
+        **{"prompt": request.prompt, "seed": request.seed, "frames": request.num_frames},
+        **{"width": width, "height": height, "hfov": request.lens.hfov, "vfov": request.lens.vfov},
+        "intrinsics": request.intrinsics(width, height).tolist(),
+        **{key: f"{place}/{name}" for key, (name, _) in files.items()},
+        "out": f"{place}/{VIDEO}",
+    }
+
+
+def _png(request: Request) -> bytes:
+    Image.fromarray(request.first_frame).save(content := io.BytesIO(), "PNG")
+    return content.getvalue()
+
+
+def _npy(array: np.ndarray) -> bytes:
+    np.save(content := io.BytesIO(), array)
+    return content.getvalue()
+
+
+def _realestate10k(request: Request) -> bytes:
+    """The first line, where the dataset has a video's address, is skipped by its readers."""
+    lens, views = request.intrinsics(1, 1), np.linalg.inv(request.camera_to_world)
+    lines, intrinsics = [request.sample], lens[[0, 1, 0, 1], [0, 1, 2, 2]]
+    for frame, view in enumerate(views):
+        numbers = " ".join(f"{value:z.9f}" for value in (*intrinsics, 0, 0, *view[:3].ravel()))
+        lines.append(f"{round(frame * 1e6 / _ROWS_A_SECOND)} {numbers}")
+    return "\n".join([*lines, ""]).encode()

@@ -1,0 +1,54 @@
+"""What pytest would select for some arguments, found by asking it."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from memtax.config import find_config, project_root, read_config
+from memtax.config.schema import locate
+from memtax.core.errors import ConfigError
+
+
+class Selection:
+    """`failure` opens the message of any fault, such as "nothing was submitted"."""
+
+    def __init__(self, arguments: Sequence[str], failure: str) -> None:
+        self._failure = failure
+        self.options = own = self._parse(arguments)
+        self.file = locate(own.memtax_config, Path.cwd()) if own.memtax_config else find_config(project_root())
+        self.config = read_config(self.file, locate(own.memtax_out, Path.cwd()) if own.memtax_out else None)
+        benchmarks = project_root() / "benchmarks"
+        named = any(Path(arg.partition("::")[0]).absolute().is_relative_to(benchmarks) for arg in arguments)
+        self.command = [sys.executable, "-m", "pytest", *([] if named else [str(benchmarks)]), *arguments]
+
+    def cases(self, *more: str) -> list[str]:
+        """Their names, as --memtax-list gives them."""
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "cases.json")
+            command = [*self.command, *more, "--collect-only", "--junitxml=", f"--memtax-list={file}"]
+            collected = subprocess.run(command, capture_output=True, errors="replace", check=False)
+            if collected.returncode or not file.exists():
+                raise ConfigError(f"{self._failure}:\n{(collected.stdout + collected.stderr).strip()}")
+            return json.loads(file.read_bytes())
+
+    def _parse(self, arguments: Sequence[str]) -> argparse.Namespace:
+        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+        for option in ("--memtax-config", "--memtax-out", "--memtax-shard"):
+            parser.add_argument(option)
+        parser.add_argument("--junitxml", "--junit-xml")
+        parser.add_argument("--memtax-regenerate", action="store_true")
+        parser.add_argument("--memtax-started", type=float)
+        try:
+            return parser.parse_known_args(arguments)[0]
+        except argparse.ArgumentError as error:
+            raise ConfigError(f"{self._failure}: {error}") from None
+
+
+def series_name(case_name: str) -> str:
+    return "/".join(case_name.split("/")[:2])
