@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from memtax.reporting.table import paper_table
     from memtax.run.case import Case
     from memtax.run.doctor import doctor
+    from memtax.run.evaluate import evaluate
+    from memtax.run.export import export
+    from memtax.run.forecast import plan
     from memtax.run.gates import Gates
     from memtax.run.gpu import Gpu
     from memtax.store.clean import clean
@@ -44,8 +47,11 @@ __all__ = [
     "compare",
     "doctor",
     "download",
+    "evaluate",
+    "export",
     "init",
     "paper_table",
+    "plan",
     "report",
     "score",
     "subset",
@@ -53,6 +59,9 @@ __all__ = [
 ]
 
 _HOMES = {
+    "evaluate": "run.evaluate",
+    "export": "run.export",
+    "plan": "run.forecast",
     "download": "downloads.api",
     "Case": "run.case",
     "Gates": "run.gates",

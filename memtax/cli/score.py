@@ -15,6 +15,8 @@ from memtax.core.errors import MemtaxError
 
 if TYPE_CHECKING:
     from memtax.metrics.api import VideoScore
+    from memtax.metrics.metric import Metric
+    from memtax.metrics.profiles import Profile
 
 _DETAILS = ("comparison", "closure_reference", "reference_frames", "size", "capped_frames", "warnings")
 
@@ -28,7 +30,7 @@ def score(
     closure: Annotated[
         bool, typer.Option("--closure", help="Compare the last frame with --reference, or else with frame 0.")
     ] = False,
-    profile: Annotated[str, typer.Option(help="memtax, or memobench to match that benchmark's evaluator.")] = "memtax",
+    profile: Annotated[str, typer.Option(help="memtax, memobench, or one of the config's.")] = "memtax",
     metrics: Annotated[str, typer.Option(help="Which to measure, separated by commas.")] = "psnr,ssim,lpips",
     camera: Annotated[bool, typer.Option("--camera", help="Measure how far the camera turns.")] = False,
     hfov: Annotated[
@@ -45,15 +47,15 @@ def score(
 
     from memtax.metrics import api
     from memtax.metrics.settings import Scoring, definition
+    from memtax.store.format1 import as_words
 
-    names = tuple(metrics.lower().replace(",", " ").split())
-    scoring = Scoring(profile, names, kernels, device)
+    scoring = Scoring(*_named(profile, metrics.lower().replace(",", " ").split()), kernels, device)
     results = api.score(
         generated,
         reference,
         closure=closure,
-        profile=profile,
-        metrics=names,
+        profile=scoring.profile,
+        metrics=scoring.metrics,
         camera=camera,
         hfov=hfov,
         device=device,
@@ -64,7 +66,7 @@ def score(
         for video, result in zip(generated, results, strict=True):
             record = {"video": str(video), **_record(result)}
             if compared and not isinstance(result, MemtaxError):
-                record |= {"profile": profile, "definition": definition(scoring)}
+                record |= {"profile": profile, "definition": as_words(definition(scoring))}
             print(json.dumps(record, allow_nan=False))
     elif scored := [result for result in results if not isinstance(result, MemtaxError)]:
         _print_table(scored, scoring.names if compared else (), profile)
@@ -75,6 +77,27 @@ def score(
         print(f"memtax: {error}", file=sys.stderr)
     if errors:
         raise typer.Exit(1)
+
+
+def _named(profile: str, metrics: list[str]) -> tuple[Profile | str, list[Metric | str]]:
+    """The config is read only for a name that is not built in."""
+    from memtax.metrics.catalog import BUILT_IN
+    from memtax.metrics.profiles import PROFILES
+
+    if profile in PROFILES and set(metrics) <= set(BUILT_IN):
+        return profile, [*metrics]
+    from memtax.config import CONFIG_NAME, project_root, read_config
+    from memtax.run.suites import metrics_of
+    from memtax.store.digests import Digests
+
+    if not (file := project_root() / CONFIG_NAME).exists():
+        return profile, [*metrics]
+    config = read_config(file)
+    config = config.model_copy(update={"metrics": [name for name in metrics if name in config.custom_metrics]})
+    own = {metric.name: metric for metric in metrics_of(config, file, Digests(config.out, print))}
+    return config.profiles[profile].profile(profile) if profile in config.profiles else profile, [
+        own.get(name, name) for name in metrics
+    ]
 
 
 def _record(result: VideoScore | MemtaxError) -> dict[str, Any]:

@@ -6,19 +6,28 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar, overload
+from typing import Any, TypedDict, TypeVar, Unpack, overload
+
+import numpy as np
+from PIL.Image import Image
 
 from memtax.core.errors import ConfigError, InputError, MemtaxError
 from memtax.core.files import user_path
 from memtax.core.progress import progress
-from memtax.media.read import count_frames, first_frame
+from memtax.media.arrays import KEYWORD_FIX, as_frames
+from memtax.media.read import InMemory, Source, count_frames, first_frame, name_of
 from memtax.metrics.camera.check import check_camera, check_fov
 from memtax.metrics.libraries import check_device
+from memtax.metrics.metric import Metric
+from memtax.metrics.profiles import Profile
 from memtax.metrics.scores import METRICS, CameraCheck, Scores
 from memtax.metrics.scoring import score_closure, score_videos
 from memtax.metrics.settings import Scoring
 
 PathLike = str | os.PathLike[str]
+Frames = PathLike | Any
+"""A path, or frames in memory: an array, a tensor, or a list of images."""
+
 _Item = TypeVar("_Item")
 
 
@@ -26,7 +35,8 @@ _Item = TypeVar("_Item")
 class VideoScore:
     """What was measured for one video. Whatever was not asked for is None."""
 
-    video: Path
+    video: Path | None
+    """None for frames in memory."""
     frames: int
     psnr: float | None = None
     ssim: float | None = None
@@ -40,55 +50,53 @@ class VideoScore:
         return self.details.get(metric) if self.details else None
 
 
+class _Options(TypedDict, total=False):
+    closure: bool
+    profile: str | Profile
+    metrics: Sequence[str | Metric]
+    camera: bool
+    hfov: float | None
+    device: str
+    kernels: str
+    output_range: tuple[float, float] | None
+
+
 @overload
-def score(  # type: ignore[overload-overlap]
-    videos: PathLike,
-    reference: PathLike | None = ...,
-    *,
-    closure: bool = ...,
-    profile: str = ...,
-    metrics: Sequence[str] = ...,
-    camera: bool = ...,
-    hfov: float | None = ...,
-    device: str = ...,
-    kernels: str = ...,
-) -> VideoScore: ...
+def score(videos: PathLike | np.ndarray, reference: Frames = ..., **options: Unpack[_Options]) -> VideoScore: ...  # type: ignore[overload-overlap]
 
 
 @overload
 def score(
-    videos: Iterable[PathLike],
-    reference: PathLike | None = ...,
-    *,
-    closure: bool = ...,
-    profile: str = ...,
-    metrics: Sequence[str] = ...,
-    camera: bool = ...,
-    hfov: float | None = ...,
-    device: str = ...,
-    kernels: str = ...,
+    videos: Iterable[PathLike], reference: Frames = ..., **options: Unpack[_Options]
 ) -> list[VideoScore | MemtaxError]: ...
 
 
+@overload
+def score(videos: Any, reference: Frames = ..., **options: Unpack[_Options]) -> Any: ...
+
+
 def score(
-    videos: PathLike | Iterable[PathLike],
-    reference: PathLike | None = None,
+    videos: Frames | Iterable[Frames],
+    reference: Frames | None = None,
     *,
     closure: bool = False,
-    profile: str = "memtax",
-    metrics: Sequence[str] = METRICS,
+    profile: str | Profile = "memtax",
+    metrics: Sequence[str | Metric] = METRICS,
     camera: bool = False,
     hfov: float | None = None,
     device: str = "cpu",
     kernels: str = "fast",
+    output_range: tuple[float, float] | None = None,
 ) -> VideoScore | list[VideoScore | MemtaxError]:
-    """Score videos or frame folders against `reference`, frame by frame.
+    """Score videos against `reference`, frame by frame.
 
+    Each side is a video file, a frame folder, an array, a tensor or a list of images. Floats need `output_range`.
     With `closure`, the last frame is compared with the image `reference`, or without one with frame 0. `camera` also
     measures each video's own turn, given its horizontal field of view `hfov` in degrees, and needs no reference.
 
-    One path gives one result, or raises. A list gives a list, with a bad video's error in its place; it is faster than
-    a call for each, because the reference is read once. Bad settings, weights or a bad reference always raise.
+    One video gives one result, or raises. A list of videos gives a list, with a bad video's error in its place; it is
+    faster than a call for each, because the reference is read once. Bad settings, weights or a bad reference always
+    raise.
     """
     scoring = Scoring(profile, metrics if isinstance(metrics, str) else tuple(metrics), kernels, device)
     if reference is None and not closure and not camera:
@@ -96,52 +104,93 @@ def score(
     if hfov is not None and not camera:
         raise ConfigError("hfov is only used by the camera check. Ask for that too, or leave hfov out.")
     check_fov(hfov=hfov)
+    given, alone = _listed(videos)
+    truth = None if reference is None else _source(reference, "the reference", output_range)
+    sources: list[Source | MemtaxError] = []
+    for number, video in enumerate(given):
+        try:
+            sources.append(_source(video, "the video" if alone else f"video {number}", output_range))
+        except MemtaxError as error:
+            sources.append(error)
 
-    paths = [user_path(videos)] if isinstance(videos, str | os.PathLike) else [user_path(video) for video in videos]
-    truth = None if reference is None else user_path(reference)
-    if closure:
-        results = _closures(paths, truth, scoring)
-    elif truth is not None:
-        with progress("Scoring frames") as update:
-            outcomes = score_videos(paths, truth, scoring, progress=update)
-        results = [_summary(*pair) for pair in zip(paths, outcomes, strict=True)]
-    else:
-        results = _each("Counting frames", paths, lambda path: VideoScore(path, count_frames(path)))
-    if camera:
-        results = _each("Checking cameras", results, lambda result: _with_camera(result, hfov, closure))
-
-    if not isinstance(videos, str | os.PathLike):
+    measured = iter(
+        _measure([one for one in sources if not isinstance(one, MemtaxError)], truth, scoring, closure, camera, hfov)
+    )
+    results = [source if isinstance(source, MemtaxError) else next(measured) for source in sources]
+    if not alone:
         return results
     if isinstance(results[0], MemtaxError):
         raise results[0]
     return results[0]
 
 
-def _closures(paths: list[Path], image: Path | None, scoring: Scoring) -> list[VideoScore | MemtaxError]:
+def _listed(videos: Any) -> tuple[list[Any], bool]:
+    """The videos, and whether one was given by itself. A list of single pictures is one video."""
+    if isinstance(videos, str | os.PathLike | Image) or hasattr(videos, "shape") or not isinstance(videos, Iterable):
+        return [videos], True
+    items = list(videos)
+    pictures = items and all(isinstance(item, Image) or getattr(item, "ndim", 4) < 4 for item in items)
+    return ([items], True) if pictures else (items, False)
+
+
+def _source(frames: Frames, name: str, output_range: tuple[float, float] | None) -> Source:
+    if isinstance(frames, str | os.PathLike):
+        return user_path(frames)
+    try:
+        return InMemory(as_frames(frames, output_range, fix=KEYWORD_FIX), name)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _measure(
+    videos: list[Source], truth: Source | None, scoring: Scoring, closure: bool, camera: bool, hfov: float | None
+) -> list[VideoScore | MemtaxError]:
+    if closure:
+        results = _closures(videos, truth, scoring)
+    elif truth is not None:
+        with progress("Scoring frames") as update:
+            outcomes = score_videos(videos, truth, scoring, progress=update)
+        results = [_summary(*pair) for pair in zip(videos, outcomes, strict=True)]
+    else:
+        results = _each("Counting frames", videos, lambda video: VideoScore(_path(video), count_frames(video)))
+    if not camera:
+        return results
+    return _each(
+        "Checking cameras", list(zip(videos, results, strict=True)), lambda pair: _with_camera(*pair, hfov, closure)
+    )
+
+
+def _closures(videos: list[Source], image: Source | None, scoring: Scoring) -> list[VideoScore | MemtaxError]:
     # A fault that all the videos share is raised once, and not given as each one's own.
     if image is not None:
         if (frames := count_frames(image)) != 1:
             raise InputError(
-                f"{image}: has {frames} frames, but closure compares the last frame with one image. "
+                f"{name_of(image)}: has {frames} frames, but closure compares the last frame with one image. "
                 "Give the input image as the reference, or leave closure out to compare every frame."
             )
         first_frame(image)
     scoring.check()
     if scoring.uses_torch:
         check_device(scoring.device)
-    return _each("Scoring videos", paths, lambda path: _summary(path, score_closure(path, image, scoring)))
+    return _each("Scoring videos", videos, lambda video: _summary(video, score_closure(video, image, scoring)))
 
 
-def _summary(video: Path, scores: Scores | MemtaxError) -> VideoScore | MemtaxError:
+def _path(video: Source) -> Path | None:
+    return video if isinstance(video, Path) else None
+
+
+def _summary(video: Source, scores: Scores | MemtaxError) -> VideoScore | MemtaxError:
     if isinstance(scores, MemtaxError):
         return scores
-    return VideoScore(video, scores.frames, scores.psnr, scores.ssim, scores.lpips, details=scores)
+    return VideoScore(_path(video), scores.frames, scores.psnr, scores.ssim, scores.lpips, details=scores)
 
 
-def _with_camera(result: VideoScore | MemtaxError, hfov: float | None, closure: bool) -> VideoScore | MemtaxError:
+def _with_camera(
+    video: Source, result: VideoScore | MemtaxError, hfov: float | None, closure: bool
+) -> VideoScore | MemtaxError:
     if isinstance(result, MemtaxError):
         return result
-    check = check_camera(result.video, hfov=hfov, closure=closure)
+    check = check_camera(video, hfov=hfov, closure=closure)
     return replace(result, camera=check, details=result.details and result.details.model_copy(update={"camera": check}))
 
 

@@ -1,0 +1,199 @@
+"""`memtax.evaluate`: a model that is already loaded, in the caller's process."""
+
+from __future__ import annotations
+
+import random
+import sys
+import tempfile
+import warnings
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from memtax.analysis.summary import sample_columns, sample_row, summary_rows
+from memtax.config import find_config, project_root, read_config
+from memtax.config.methods import MethodTable
+from memtax.config.schema import Config, locate
+from memtax.core.errors import ConfigError, suggest
+from memtax.core.files import user_path
+from memtax.core.progress import progress
+from memtax.core.protocol import Request
+from memtax.datasets.sample import Listing
+from memtax.media.arrays import KEYWORD_FIX
+from memtax.media.folders import INPUT_IMAGE
+from memtax.media.images import write_image
+from memtax.media.write import write_video
+from memtax.metrics.catalog import BUILT_IN
+from memtax.models import Model
+from memtax.models.process.frames import checked
+from memtax.run.plan import Plan, unmeasurable
+from memtax.run.scorer import Scorer
+from memtax.run.series import Series
+from memtax.run.spec import CaseSpec
+from memtax.run.suites import suites_of
+from memtax.run.work import Policy, Work
+from memtax.store.layout import MethodResults
+from memtax.store.schema import Result
+from memtax.store.takes import VIDEO
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_NAME = "model"
+_FPS = 16
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    suites: list[MethodResults]
+
+    @property
+    def results(self) -> list[Result]:
+        """One for each sample, as metrics.json would hold it."""
+        return [result for stored in self.suites for result in stored.results.values()]
+
+    def to_pandas(self) -> pd.DataFrame:
+        """A row for each sample, with `suite` and the columns of per_sample.csv."""
+        return self._frame(
+            lambda stored: (
+                {name: row.get(name) for name in sample_columns(stored.manifest)}
+                for row in (sample_row(result, stored.manifest) for result in stored.results.values())
+            )
+        )
+
+    def summary(self) -> pd.DataFrame:
+        """The means over the chosen samples, with `suite` and the columns of summary.csv."""
+        return self._frame(summary_rows)
+
+    def _frame(self, rows: Callable[[MethodResults], Iterable[dict[str, Any]]]) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame([{"suite": one.manifest.suite, **row} for one in self.suites for row in rows(one)])
+
+
+def evaluate(
+    model: Model | Callable[[Request], Iterable[Any]],
+    config: str | Path | None = None,
+    *,
+    tasks: str | Collection[str] = (),
+    samples: str | Collection[str] = (),
+    limit: int | None = None,
+    metrics: Sequence[str] | None = None,
+    seed: int | None = None,
+    output_range: tuple[float, float] | None = None,
+    trim_tail: bool = False,
+    device: str = "cpu",
+    videos: str | Path | None = None,
+) -> Evaluation:
+    """Run a loaded model, or its `rollout`, on the config's samples, and score it as the suite would.
+
+    `tasks` names tasks or suites, `samples` names ids, and `limit` takes that many samples of each task. `metrics` and
+    `seed` take the place of the config's. `device` is "cpu", or "auto" to score on a GPU if there is one. The videos
+    are kept only if `videos` names a new folder. Nothing is reused, and the config's results are not touched.
+    """
+    if device not in ("cpu", "auto"):
+        raise ConfigError(f'device is {device!r}. Give "cpu", or "auto" to score on the first visible GPU.')
+    if isinstance(model, type):
+        raise ConfigError(f"evaluate takes a loaded model, not its class. Pass {model.__name__}(...).")
+    rollout: Any = getattr(model, "rollout", model)
+    file = locate(config, Path.cwd()) if config else find_config(project_root())
+    given = read_config(file)
+    with tempfile.TemporaryDirectory(prefix="memtax-") as scratch:
+        folder = user_path(videos).absolute() if videos else Path(scratch, "videos")
+        if folder.exists() and any(folder.iterdir()):
+            raise ConfigError(f"{folder} is not empty, and no video is overwritten. Give `videos` a new folder.")
+        changes = {"out": Path(scratch, "results"), "score_device": device, "metrics": list(metrics or given.metrics)}
+        plan = _plan(file, given, changes, folder)
+        chosen = _chosen(plan, _names(tasks), _names(samples), limit)
+        specs = [spec for series in chosen for spec in series.cases]
+        trimmed: dict[CaseSpec, int] = {}
+        with progress("Generating") as update:
+            for done, spec in enumerate(specs, 1):
+                run_seed = (given.given_seeds or [given.seed])[0] if seed is None else seed
+                request, place = CaseSpec(spec.series, spec.sample, run_seed).request(), _place(folder, spec)
+                write_image(place / INPUT_IMAGE, request.first_frame)
+                with _seeded(request.seed):
+                    pieces = checked(
+                        rollout(request),
+                        request.num_frames,
+                        output_range=output_range,
+                        trim_tail=trim_tail,
+                        fix=KEYWORD_FIX,
+                    )
+                    write_video(place / VIDEO, pieces, fps=_FPS, lossless=given.lossless)
+                trimmed[spec] = pieces.trimmed
+                update(done, len(specs))
+        return Evaluation([_scored(series, Scorer(plan, specs, 0, 1), trimmed) for series in chosen])
+
+
+def _plan(file: Path, given: Config, changes: dict[str, Any], videos: Path) -> Plan:
+    """The model stands in it as a folder of videos, so that no key could claim to know its weights."""
+    config = given.model_copy(update={**changes, "methods": {}})
+    known = [*BUILT_IN, *config.custom_metrics]
+    for name in (name for name in config.metrics if name not in known):
+        raise ConfigError(f"Unknown metric '{name}'. {suggest(name, known)}")
+    unmeasured = unmeasurable(config)
+    for why in unmeasured.values():
+        warnings.warn(why, stacklevel=3)
+    config = config.model_copy(update={"methods": {_NAME: MethodTable.model_construct(videos=videos)}})
+    plan = Plan(file, config, lambda text: print(text, file=sys.stderr), unmeasured=unmeasured)
+    plan.suites = suites_of(given, file)
+    plan.scoring.check()
+    return plan
+
+
+def _names(given: str | Collection[str]) -> set[str]:
+    return {given} if isinstance(given, str) else set(given)
+
+
+def _chosen(plan: Plan, tasks: set[str], ids: set[str], limit: int | None) -> list[Series]:
+    listed = [sample for listing in plan.listings.values() for sample in listing.samples]
+    known = {"task": [*plan.suites, *(sample.mode for sample in listed)], "sample": [sample.id for sample in listed]}
+    for kind, names in (("task", tasks), ("sample", ids)):
+        for name in names - set(known[kind]):
+            raise ConfigError(f"{plan.file} has no {kind} '{name}'. {suggest(name, known[kind])}")
+    chosen = []
+    for name, suite in plan.suites.items():
+        taken, listing = Counter[str](), Listing([])
+        for sample in plan.listings[name].samples:
+            if (not tasks or tasks & {name, sample.mode}) and (not ids or sample.id in ids):
+                taken[sample.mode] += 1
+                listing.samples.extend([sample] * (limit is None or taken[sample.mode] <= limit))
+        chosen += [Series(plan, suite, plan.methods[_NAME], listing)] * bool(listing.samples)
+    if not chosen:
+        raise ConfigError(f"{plan.file} has no sample that these `tasks`, `samples` and `limit` choose.")
+    return chosen
+
+
+def _place(folder: Path, spec: CaseSpec) -> Path:
+    return folder / spec.series.suite.name / spec.sample.id
+
+
+def _scored(series: Series, scorer: Scorer, trimmed: dict[CaseSpec, int]) -> MethodResults:
+    results = {}
+    for spec in series.cases:
+        result = scorer.result(Work(spec, Policy()), spec.video(), None)
+        results[spec.sample.id] = result.model_copy(update={"trimmed_frames": trimmed[spec]})
+    return MethodResults(series.folder, series.manifest, results, {})
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Seed the global generators as the model process does, and then give the caller's back."""
+    with ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())
+        random.seed(seed)
+        np.random.seed(seed)
+        if torch := sys.modules.get("torch"):
+            # torch.manual_seed would also leave a seed waiting for a CUDA that starts later.
+            cuda = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
+            for generator in (torch.default_generator, *cuda):
+                stack.callback(generator.set_state, generator.get_state())
+                generator.manual_seed(seed)
+        yield
