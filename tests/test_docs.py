@@ -1,11 +1,16 @@
 """The manual's links and examples."""
 
+import os
 import re
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
+import memtax
+from memtax.datasets.demo import ensure_demo
 from tests.suite.project import ROOT, Project
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
@@ -25,11 +30,59 @@ def test_every_link_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings], anchor
 
 
-def test_the_example_model_runs(tmp_path):
-    project = Project(tmp_path)
-    (tmp_path / "my_model.py").write_text(block("docs/models.md", "python"))
-    project.configure({"adapter": "my_model.py:MyModel", "options": {"steps": 8}})
-    assert "2 passed" in project.run()
+@pytest.fixture(scope="module")
+def demo_data(tmp_path_factory):
+    ensure_demo(folder := tmp_path_factory.mktemp("demo"))
+    return folder
+
+
+def follow(page, folder, demo_data):
+    """Write each block that names its file on its first line, and run the shell blocks, as a reader would."""
+    (folder / "results/.memtax").mkdir(parents=True)
+    (folder / "results/.memtax/demo-data").symlink_to(demo_data)
+    project, text = Project.existing(folder), ""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
+        if language == "bash":
+            text += project.finish(project.spawn(["bash", "-ec", code], PATH=path)).text
+        else:
+            (folder / re.match(r"# (\S+)\n", code)[1]).write_text(code)
+    return text
+
+
+def test_the_tutorial_takes_a_script_to_a_ranked_row(tmp_path, demo_data):
+    assert len(block("docs/tutorial.md", "toml").splitlines()) < 15 and "memtax" not in block(
+        "docs/tutorial.md", "python"
+    )
+    assert "18 passed" in follow("docs/tutorial.md", tmp_path, demo_data)
+    ranks = {row["method"]: row["demo_casm_ssim_rank"] for row in memtax.paper_table(tmp_path / "results").rows()}
+    assert ranks == {"mine": 1, "forget": 2}
+
+
+@pytest.mark.parametrize(
+    ("recipe", "folder", "column"),
+    [
+        ("model", "casm_test_mine", "ssim"),
+        ("metric", "casm_test_freeze", "mae"),
+        ("task", "wide_freeze", "frozen"),
+        ("dataset", "kitchens_freeze", "ssim"),
+    ],
+)
+def test_a_recipe_works(tmp_path, demo_data, recipe, folder, column):
+    memtax.init(tmp_path)
+    assert "1 passed" in follow(f"docs/recipes/{recipe}.md", tmp_path, demo_data)
+    rows = Project.existing(tmp_path).summary(f"res_{folder}")
+    assert rows[0]["scored"] == "1" and float(rows[0][column]) > 0
+
+
+def test_the_api_page_names_everything_and_its_examples_run(tmp_path, monkeypatch, capsys):
+    page = (ROOT / "docs/api.md").read_text()
+    assert [name for name in memtax.__all__ if not re.search(rf"`{name}[`(]", page)] == []
+    monkeypatch.chdir(Project(tmp_path).folder)
+    Project.existing(tmp_path).configure(camera_check=True)
+    for code in re.findall(r"```python\n(import .*?)```", page, re.DOTALL):
+        exec(code, {})
+    assert re.search(r"OV_s0 +0\.9\d+ +frozen", capsys.readouterr().out)
 
 
 def test_the_example_workflow_passes_actionlint():
