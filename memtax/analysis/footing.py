@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import NamedTuple, TypeVar
 
-from memtax.analysis.summary import MIXED_REFERENCES, flag_count, mixed_environments, mixes_references
+from memtax.analysis.summary import MIXED_REFERENCES, flag_count, mixed_environments, mixes_references, unlike_stated
 from memtax.core.errors import some
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
@@ -15,6 +17,9 @@ DEMO_NOTE = "These scores are on memtax's demo world. They are not CASM or MemoB
 SUITE_NAMES = {"casm": "CASM", "memobench": "MemoBench"}
 
 Reader = Callable[[Result], object]
+Facts = dict[str, list[object]]
+"""By sample, all that is compared. Most samples match in one look at these."""
+T = TypeVar("T")
 
 # A score against another target is another quantity, so such a sample is left out.
 _TARGETS: dict[str, Reader] = {
@@ -35,6 +40,14 @@ _CONDITIONS: dict[str, Reader] = {
 }
 
 
+class Dataset(NamedTuple):
+    """Results that may stand in one ranking. Demo results and released figures never stand among measured ones."""
+
+    suite: str
+    demo: bool
+    released: bool
+
+
 @dataclass(frozen=True)
 class Footing:
     """How one method's results line up with another's."""
@@ -48,10 +61,21 @@ class Footing:
 
 
 def footing(ours: MethodResults, theirs: MethodResults) -> Footing:
+    return _footing(ours, theirs, _facts(ours), _facts(theirs))
+
+
+def _facts(stored: MethodResults) -> Facts:
+    readers = [*_TARGETS.values(), *_CONDITIONS.values()]
+    return {sample: [read(result) for read in readers] for sample, result in stored.results.items()}
+
+
+def _footing(ours: MethodResults, theirs: MethodResults, our_facts: Facts, their_facts: Facts) -> Footing:
     if refusal := _scoring_difference(ours, theirs):
         return Footing(obstacles=[refusal])
     both = sorted(ours.results.keys() & theirs.results.keys())
-    pairs = [(ours.results[sample], theirs.results[sample]) for sample in both]
+    pairs = [
+        (ours.results[sample], theirs.results[sample]) for sample in both if our_facts[sample] != their_facts[sample]
+    ]
     targets = _differing(pairs, _TARGETS)
     left_out = {sample for samples in targets.values() for sample in samples}
     obstacles = [
@@ -68,43 +92,90 @@ def footing(ours: MethodResults, theirs: MethodResults) -> Footing:
 
 
 def footings(methods: Sequence[MethodResults]) -> dict[str, Footing]:
-    """Each method of one suite against the footing that most results share. Those without obstacles may be ranked."""
-    pairs = {one.manifest.method: {other.manifest.method: footing(one, other) for other in methods} for one in methods}
-    current = [one.manifest.method for one in methods if not one.notice] or list(pairs)
-    base = max(current, key=lambda name: sum(len(one.shared) for one in pairs[name].values() if not one.obstacles))
+    """Each method of one suite against the footing of the complete ones. Those without obstacles may be ranked.
+
+    Where complete methods disagree, the footing is the one that most results share. A method that lacks a sample is
+    ranked only if all lack the same.
+    """
+    facts = list(map(_facts, methods))
+    between = cache(lambda one, other: _footing(methods[one], methods[other], facts[one], facts[other]))
+    current = [index for index, one in enumerate(methods) if not one.notice] or range(len(methods))
+    complete = [index for index in current if not methods[index].missing]
+    alike = len({frozenset(methods[index].results) for index in current}) == 1
+
+    def weight(index: int) -> int:
+        return sum(len(found.shared) for other in current if not (found := between(other, index)).obstacles)
+
+    base = max(complete or current, key=weight)
     standing, ranked = {}, [base]
-    for name, against in pairs.items():
+    for index, stored in enumerate(methods):
         # Two methods can each match the base, where it did not record a choice, and still differ from one another.
-        standing[name] = next((against[other] for other in ranked if against[other].obstacles), against[base])
-        if not standing[name].obstacles:
-            ranked.append(name)
+        found = next((one for other in ranked if (one := between(index, other)).obstacles), between(index, base))
+        if stored.missing and not alike and not (complete and found.obstacles):
+            lack = f"It has no result for {_listed(list(stored.missing))}."
+            found = replace(found, obstacles=[lack, *(between(index, index).obstacles)])
+        standing[stored.manifest.method] = found
+        if not found.obstacles:
+            ranked.append(index)
     return standing
+
+
+def on_shared_samples(methods: Sequence[MethodResults]) -> list[MethodResults]:
+    """The methods of one suite, cut to the samples that all have. One with no current result narrows nothing."""
+    lists = [set(stored.results) for stored in methods if stored.results and not stored.notice]
+    shared = set.intersection(*lists) if lists else set()
+    return [narrowed(stored, shared) for stored in methods]
+
+
+def narrowed(stored: MethodResults, samples: Container[str]) -> MethodResults:
+    """As if its sample list held only these."""
+
+    def kept(by_sample: dict[str, T]) -> dict[str, T]:
+        return {sample: value for sample, value in by_sample.items() if sample in samples}
+
+    listed = [entry for entry in stored.manifest.samples if entry.sample in samples]
+    return replace(
+        stored,
+        manifest=stored.manifest.model_copy(update={"samples": listed}),
+        results=kept(stored.results),
+        missing=kept(stored.missing),
+        seeds={seed: kept(results) for seed, results in stored.seeds.items()},
+        stated={},
+    )
 
 
 def ranking_notes(stored: MethodResults, standing: Footing) -> list[str]:
     """What a reader must know before quoting a method's mean beside the others."""
     name, results = stored.manifest.method, list(stored.results.values())
-    notes = [f"{name} is not ranked. {' '.join(standing.obstacles)}"] if standing.obstacles else []
-    if (profile := stored.manifest.scoring.profile) != "memtax":
+    notes = [f"{name} is not ranked. {' '.join(dict.fromkeys(standing.obstacles))}"] if standing.obstacles else []
+    notes += camera_remark(name, results)
+    if warned := [result for result in results if result.warnings]:
+        kinds = dict.fromkeys(warning for result in warned for warning in result.warnings)
+        notes.append(f"{name} has warnings on {_listed([result.sample for result in warned])}: {some(kinds, 2)}")
+    if (profile := stored.manifest.scoring.profile) != "memtax" and not stored.released:
         notes.append(f"{name} was scored with the profile {profile}.")
     if mixes_references(results):
         notes.append(f"{name}: {MIXED_REFERENCES}.")
     if mixed := mixed_environments(stored.every_result()):
         notes.append(f"{name}: {mixed}.")
-    return notes + absent_remark(stored) + standing.remarks + camera_remark(name, results)
+    if stored.stated and not results:
+        notes.append(f"{name}: no sample has a score, so its means are those of its own summary.")
+    notes += [f"{name}: {text}." for text in unlike_stated(stored)[:3]] + stored.faults
+    return notes + absent_remark(stored) + standing.remarks
 
 
-def by_dataset(methods: Sequence[MethodResults]) -> dict[tuple[str, bool], list[MethodResults]]:
-    """The methods of each suite, keyed by (suite, demo), so that demo results never stand among real ones."""
+def by_dataset(methods: Sequence[MethodResults]) -> dict[Dataset, list[MethodResults]]:
+    """The methods of each dataset, with the paper's suites first."""
     groups = defaultdict(list)
     for stored in methods:
-        groups[stored.manifest.suite, stored.manifest.demo].append(stored)
-    return dict(sorted(groups.items(), key=lambda item: (item[0][0] not in SUITE_NAMES, item[0])))
+        groups[Dataset(stored.manifest.suite, stored.manifest.demo, stored.released)].append(stored)
+    return dict(sorted(groups.items(), key=lambda item: (item[0].suite not in SUITE_NAMES, item[0])))
 
 
-def dataset_name(suite: str, demo: bool) -> str:
+def dataset_name(suite: str, demo: bool, released: bool = False) -> str:
     name = SUITE_NAMES.get(suite, suite)
-    return name if not demo else f"Demo world ({name}{' layout' * (suite in SUITE_NAMES)})"
+    name = name if not demo else f"Demo world ({name}{' layout' * (suite in SUITE_NAMES)})"
+    return name + ", as released" * released
 
 
 def absent_remark(stored: MethodResults) -> list[str]:

@@ -7,9 +7,17 @@ from typing import Annotated
 
 import typer
 
+from memtax.core.errors import ConfigError
+
+Results = Annotated[Path | None, typer.Argument(help="The results folder.", show_default="the config's out")]
+Methods = Annotated[str, typer.Option(metavar="A,B", help="Only these methods, in this order.", show_default="all")]
+Names = Annotated[
+    list[str] | None, typer.Option("--name", metavar="METHOD=NAME", help="A display name. May be repeated.")
+]
+
 
 def report(
-    results: Annotated[Path | None, typer.Argument(help="The results folder.", show_default="the config's out")] = None,
+    results: Results = None,
     reference: Annotated[
         str | None, typer.Option(help="The method that benefit and tax are measured against.", show_default="i3dm")
     ] = None,
@@ -19,12 +27,59 @@ def report(
         int | None,
         typer.Option(min=0, help="Convert at most this many videos that browsers cannot play.", show_default="all"),
     ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The report's folder.", show_default="report/ in the results")
+    ] = None,
+    standalone: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write a report that can be sent, with a copy of each video.")
+    ] = None,
+    methods: Methods = "",
+    names: Names = None,
+    metrics: Annotated[str, typer.Option(metavar="A,B", help="The table's columns, such as psnr,reappear_ssim.")] = "",
+    tasks: Annotated[str, typer.Option(metavar="A,B", help="The table's suites or tasks, such as casm,A,OV.")] = "",
+    intervals: Annotated[bool, typer.Option("--intervals", help="Put 95% intervals in the table.")] = False,
+    shared: Annotated[bool, typer.Option("--shared", help="Fill the table from the samples that all have.")] = False,
+    caption: Annotated[str | None, typer.Option(help="The table's caption.")] = None,
+    label: Annotated[str | None, typer.Option(help="The table's LaTeX label.", show_default="tab:memtax")] = None,
 ) -> None:
-    """Write a page that opens offline, and the paper's table as Markdown, CSV and LaTeX."""
+    """Write a page that opens offline, its charts as PDF, SVG and CSV, and the paper's table."""
+    from rich.filesize import decimal
+
     from memtax.config import default_out
     from memtax.reporting.build import report as write_report
+    from memtax.reporting.table import CAPTION, LABEL
 
     page = write_report(
-        results or default_out(), reference=reference, published=published, seed=seed, max_previews=max_previews
+        results or default_out(),
+        reference=reference,
+        published=published,
+        seed=seed,
+        max_previews=max_previews,
+        out=out,
+        standalone=standalone,
+        methods=listed(methods),
+        names=display_names(names),
+        metrics=listed(metrics),
+        tasks=listed(tasks),
+        intervals=intervals,
+        shared=shared,
+        caption=caption or CAPTION,
+        label=label or LABEL,
     )
-    typer.echo(f"Report: {page}\nThe paper's table is beside it: table.md, table.csv, table.tex")
+    typer.echo(f"Report: {page}\nBeside it are charts/ and the paper's table: table.md, table.csv, table.tex")
+    if standalone:
+        sizes = [path.stat().st_size for path in page.parent.rglob("*") if path.is_file()]
+        typer.echo(f"The folder stands alone: {decimal(sum(sizes))} in {len(sizes):,} files.")
+
+
+def listed(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",") if word.strip()]
+
+
+def display_names(pairs: list[str] | None) -> dict[str, str]:
+    names = {}
+    for pair in pairs or ():
+        method, _, names[method] = pair.partition("=")
+        if not names[method].strip():
+            raise ConfigError(f"--name {pair}: give the method and its display name, as in --name mine=Ours.")
+    return names

@@ -1,6 +1,6 @@
-"""Getting videos and reference frames to the browser, by addresses that are relative to the page.
+"""Getting videos and pictures to the browser, by addresses that are relative to the page.
 
-The browser takes the still frames from the videos itself, so a video that it can play is never decoded here.
+A video that the browser can play is never decoded here.
 """
 
 from __future__ import annotations
@@ -8,29 +8,27 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections import deque
-from collections.abc import Callable, Iterator
+import shutil
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import av
-from PIL import Image
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
 from memtax.core.cpus import thread_share
 from memtax.core.errors import InputError
-from memtax.core.files import atomic
+from memtax.core.files import atomic, write_json
 from memtax.core.progress import progress
-from memtax.core.protocol import Frame
-from memtax.media.folders import VIDEO_SUFFIXES
-from memtax.media.images import resize
-from memtax.media.read import lazy_frames, read_frames
 from memtax.media.write import write_video
-from memtax.store.layout import MethodResults
-from memtax.store.schema import Result
+from memtax.reporting.clips import Changed, Clip
+from memtax.store.digests import Digests
 
 _PREVIEW_WIDTH = 480
 _PREVIEW_FPS = 16
@@ -38,6 +36,7 @@ _MOST_THREADS = 8
 _BROWSER_PROFILES = (b"\x42", b"\x4d", b"\x64")  # H.264 Baseline, Main and High, which are all 8-bit 4:2:0.
 _OUR_NAME = re.compile(r"[0-9a-f]{24}\.(mp4|jpg)")
 _NOT_CONVERTED = "Not converted for the browser: --max-previews was reached. Run `memtax report` again."
+_RATES = TypeAdapter(dict[str, float | None])
 
 
 @dataclass(frozen=True)
@@ -50,43 +49,55 @@ class _Job:
 class Media:
     """The `media` folder beside the page. Its files are named by content, so a rebuild finds them again."""
 
-    def __init__(self, page_folder: Path) -> None:
+    def __init__(self, page_folder: Path, results: Path, digests: Digests, *, standalone: bool) -> None:
         self.problems: dict[str, str] = {}
         """Why the file at each of these addresses is not there."""
         self._page_folder = page_folder
         self._folder = page_folder / "media"
+        self._made_before = results / "report" / "media"
+        self._digests = digests
+        self._standalone = standalone
+        self._in_place = page_folder.parent == results and not standalone
         self._jobs: dict[Path, _Job] = {}
         self._wanted: set[Path] = set()
+        self._rates_file = self._folder / ".seen.json"
+        self._rates: dict[str, float | None] = {}
+        self._known_rates: dict[str, float | None] = {}
+        with suppress(OSError, ValidationError):
+            self._known_rates = _RATES.validate_json(self._rates_file.read_bytes())
 
-    def video(self, stored: MethodResults, result: Result, rank: int) -> dict[str, object]:
-        """The address and the length in seconds of a result's video, or of a preview of it."""
-        source = stored.path(result, result.video)
-        content = _content(stored, result, "video")
-        preview = self._file(".mp4", "preview", content)
-        if not preview.exists():
-            place = self._file(".mp4", "link", content, source) if Path(result.video).is_absolute() else source
-            seconds = _playable_seconds(place if _exists(place) else source, result.frames)
-            if seconds and _link(place, source):
-                return {"url": self._url(place), "seconds": seconds, "preview": False}
-            self._plan(preview, _Job(rank, True, partial(_write_preview, preview, source, result)), source)
-        return {"url": self._url(preview), "seconds": result.frames / _PREVIEW_FPS, "preview": True}
+    def video(self, clip: Clip, rank: int) -> dict[str, Any]:
+        """The address and frame rate of a scored video or of its preview, or the reason why it cannot be shown."""
+        preview = self._file(".mp4", "preview", clip.content, *clip.lengths[:1] * (clip.lengths[0] != clip.lengths[-1]))
+        direct = self._in_place and not clip.outside
+        place = clip.path if direct else self._file(".mp4", "link", clip.content, clip.path)
+        try:
+            if not (preview.exists() and clip.path.is_dir()):
+                fps = self._rate(clip)
+                if fps and not preview.exists() and self._put(place, clip.path, rank):
+                    return {"url": self._url(place), "fps": fps}
+        except Changed as error:
+            self._wanted -= {place}
+            return {"problem": str(error), "changed": True}
+        except InputError as error:
+            # A copy of the results may have the video itself in place of the link.
+            if not preview.exists():
+                fps = _playable_rate(place, clip)
+                return {"url": self._url(place), "fps": fps} if fps else {"problem": str(error)}
+        return self._converted(preview, clip, rank) | {"preview": True}
 
-    def target(self, stored: MethodResults, result: Result, rank: int) -> str | None:
-        """The address of the picture that the last frame was compared with. None if that was frame 0."""
-        if result.reference_end is None:
-            return None
-        source = stored.path(result, result.reference_end)
-        if not Path(result.reference_end).is_absolute() and source.suffix == ".png" and _exists(source):
-            return self._url(source)
-        still = self._file(".jpg", _content(stored, result, "reference"), source.name, result.size)
-        if not still.exists():
-            slow = source.suffix.lower() in VIDEO_SUFFIXES
-            self._plan(still, _Job(rank, slow, partial(_write_last_frame, still, source, result)), source)
-        return self._url(still)
+    def target(self, clip: Clip, rank: int) -> dict[str, Any]:
+        """A small copy of the ground truth, with one frame for each of the video's, or of the input image."""
+        suffix = ".mp4" if len(clip.frames) > 1 else ".jpg"
+        return self._converted(self._file(suffix, "target", clip.content, len(clip.frames), clip.size), clip, rank)
 
-    def convert(self, most_slow: int | None, description: str) -> bool:
+    def make(self, most_slow: int | None, description: str) -> bool:
         """Make the planned files, worst sample first. Return whether that added to `problems`."""
+        if self._rates != self._known_rates:
+            write_json(self._rates_file, self._rates)
         planned = sorted(self._jobs, key=lambda path: self._jobs[path].rank)
+        if not planned:
+            return False
         chosen = [path for path in planned if not self._jobs[path].slow]
         chosen += [path for path in planned if self._jobs[path].slow][:most_slow]
         unmade = {self._url(path): _NOT_CONVERTED for path in sorted(set(planned) - set(chosen))}
@@ -110,37 +121,55 @@ class Media:
             if _OUR_NAME.fullmatch(path.name):
                 path.unlink(missing_ok=True)
 
+    def _rate(self, clip: Clip) -> float | None:
+        """Check a video, and find its rate if browsers play it. Both are remembered until the file is touched."""
+        clip.require()
+        status = clip.path.stat()
+        stamp = _name(clip.content, clip.lengths, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        if stamp not in self._known_rates or clip.path.is_dir():
+            clip.check(self._digests)
+        self._rates[stamp] = self._known_rates[stamp] if stamp in self._known_rates else _playable_rate(clip.path, clip)
+        return self._rates[stamp]
+
+    def _put(self, place: Path, source: Path, rank: int) -> bool:
+        """Make `place` lead to `source`, or hold a copy of it. False where the file system has no links."""
+        if self._standalone:
+            if place.is_symlink() or not place.exists():
+                self._jobs[place] = _Job(rank, False, partial(_copy, source, place))
+        elif not place.exists():
+            try:
+                place.parent.mkdir(parents=True, exist_ok=True)
+                place.unlink(missing_ok=True)
+                place.symlink_to(source)
+            except OSError:
+                return False
+        return True
+
+    def _converted(self, path: Path, clip: Clip, rank: int) -> dict[str, Any]:
+        moving = path.suffix == ".mp4" and len(clip.frames) > 1
+        if not path.exists() and path not in self._jobs:
+            if (made := self._made_before / path.name).exists():
+                self._jobs[path] = _Job(rank, False, partial(_copy, made, path))
+            else:
+                self._jobs[path] = _Job(rank, moving, partial(_convert, clip, path, self._digests))
+        return {"url": self._url(path), "fps": _PREVIEW_FPS if path.suffix == ".mp4" else None}
+
     def _file(self, suffix: str, *identity: object) -> Path:
-        path = self._folder / f"{hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]}{suffix}"
+        path = self._folder / f"{_name(*identity)}{suffix}"
         self._wanted.add(path)
         return path
-
-    def _plan(self, path: Path, job: _Job, source: Path) -> None:
-        if _exists(source):
-            self._jobs.setdefault(path, job)
-            self.problems.pop(self._url(path), None)
-        elif path not in self._jobs:
-            self.problems[self._url(path)] = (
-                f"{source} is missing or unreadable. Put it back and run `memtax report` again."
-            )
 
     def _url(self, path: Path) -> str:
         return quote(os.fsencode(os.path.relpath(path, self._page_folder)))
 
 
-def _content(stored: MethodResults, result: Result, name: str) -> str:
-    provenance = result.provenance
-    return provenance.scored_inputs.get(name) or f"{stored.folder.name}/{result.sample}/{provenance.scoring_key}"
+def _name(*identity: object) -> str:
+    return hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]
 
 
-def _exists(path: Path) -> bool:
-    """Unlike Path.exists, this does not raise in a folder that only another user may read."""
-    return os.access(path, os.R_OK) and (path.is_file() or path.is_dir())
-
-
-def _playable_seconds(path: Path, frames: int) -> float | None:
-    """The length of a video that every browser plays, and in which a frame's number gives its time. Otherwise None."""
-    if path.suffix.lower() != ".mp4" or not _exists(path):
+def _playable_rate(path: Path, clip: Clip) -> float | None:
+    """The rate of a video that every browser plays, and in which a frame's number gives its time. Otherwise None."""
+    if path.suffix.lower() != ".mp4":
         return None
     # With no decoder allowed, opening reads the header alone, which is thirty times faster.
     header_only = {"codec_whitelist": "none"}
@@ -148,46 +177,23 @@ def _playable_seconds(path: Path, frames: int) -> float | None:
         stream = container.streams.video[0]
         codec = stream.codec_context
         plays = codec and codec.name == "h264" and (codec.extradata or b"")[1:2] in _BROWSER_PROFILES
-        steady = stream.frames == frames and not stream.start_time and stream.average_rate == stream.base_rate
+        steady = stream.frames in clip.lengths and not stream.start_time and stream.average_rate == stream.base_rate
         if plays and steady and stream.average_rate:
-            return float(frames / stream.average_rate)
+            return float(stream.average_rate)
     return None
 
 
-def _link(place: Path, source: Path) -> bool:
-    """Make `place` lead to `source`, unless it is a file already. False where the file system has no links."""
-    try:
-        if not place.exists():
-            place.parent.mkdir(exist_ok=True)
-            place.unlink(missing_ok=True)
-            place.symlink_to(source)
-    except OSError:
-        return False
-    return True
+def _copy(source: Path, place: Path) -> None:
+    with atomic(place) as partial_path:
+        shutil.copyfile(source, partial_path)
 
 
-def _small(frame: Frame, result: Result) -> Frame:
-    """Stretched to the shape in which it was scored, with the even sides that 4:2:0 video needs."""
-    width, height = result.size
-    half = min(width, _PREVIEW_WIDTH) / 2
-    return resize(frame, 2 * max(round(half), 1), 2 * max(round(half * height / width), 1))
-
-
-def _write_preview(path: Path, source: Path, result: Result) -> None:
-    def chunks() -> Iterator[Frame]:
-        count = 0
-        for frame in read_frames(source):
-            count += 1
-            yield _small(frame, result)[None]
-        if count != result.frames:
-            raise InputError(f"{source} has {count} frames, but had {result.frames} when scored. Score it again.")
-
-    write_video(path, chunks(), fps=_PREVIEW_FPS, lossless=False)
-
-
-def _write_last_frame(path: Path, source: Path, result: Result) -> None:
-    with closing(lazy_frames(source)) as frames:
-        (last,) = deque(frames, maxlen=1)
-        picture = Image.fromarray(_small(last(), result))
-    with atomic(path) as partial_path:
-        picture.save(partial_path, "JPEG", quality=92, subsampling=0)
+def _convert(clip: Clip, path: Path, digests: Digests) -> None:
+    clip.check(digests)
+    pictures = clip.pictures(clip.fitted(_PREVIEW_WIDTH))
+    if path.suffix == ".mp4":
+        write_video(path, (np.asarray(picture)[None] for picture in pictures), fps=_PREVIEW_FPS, lossless=False)
+    else:
+        picture = next(pictures)
+        with atomic(path) as partial_path:
+            picture.save(partial_path, "JPEG", quality=92, subsampling=0)

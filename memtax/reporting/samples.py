@@ -1,4 +1,4 @@
-"""What the page shows of each sample: every method's scores, video and camera check."""
+"""What the page shows of each sample: every method's scores, video and camera check, and the ground truth."""
 
 from __future__ import annotations
 
@@ -8,76 +8,118 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from memtax.core.errors import some
 from memtax.core.progress import progress
-from memtax.core.protocol import CHUNK
-from memtax.metrics.scores import METRICS
-from memtax.reporting.boards import METRIC_NAMES, Json, shown
+from memtax.metrics.columns import Column
+from memtax.reporting.boards import Json
+from memtax.reporting.clips import NO_VIDEO, scored_frame, target_of, video_of
 from memtax.reporting.media import Media
+from memtax.reporting.standings import digits_of
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
 
 
-def sample_views(methods: Sequence[MethodResults], media: Media) -> list[Json]:
+def sample_views(methods: Sequence[MethodResults], columns: Sequence[Column], media: Media) -> list[Json]:
     """Every listed sample, worst first."""
     modes = {entry.sample: entry.mode for stored in methods for entry in stored.manifest.samples}
-    order = sorted(modes, key=lambda sample: _standing(methods, sample))
+    fullest = max(len(stored.results) for stored in methods)
+    judges = [stored for stored in methods if len(stored.results) == fullest]
+    order = sorted(modes, key=lambda sample: _merit(judges, sample, columns))
     views = []
     with progress("Finding videos") as update:
         for rank, sample in enumerate(order):
-            runs = [_run(stored, sample, media, rank) for stored in methods]
-            views.append({"id": sample, "mode": modes[sample], "chunk": CHUNK, "runs": runs})
+            views.append({"id": sample, "mode": modes[sample], **_sample(methods, sample, columns, media, rank)})
             update(rank + 1, len(order))
     return views
 
 
-def _standing(methods: Sequence[MethodResults], sample: str) -> float:
+def changed_notes(samples: Sequence[Json]) -> list[str]:
+    changed: dict[str, list[str]] = {}
+    for sample in samples:
+        for run in sample["runs"]:
+            if run.get("video", {}).get("changed"):
+                changed.setdefault(run["method"], []).append(sample["id"])
+    return [
+        f"{method}'s video of {some(ids, 3)} has changed since it was scored. Its scores here are the old video's."
+        for method, ids in changed.items()
+    ]
+
+
+def _merit(methods: Sequence[MethodResults], sample: str, columns: Sequence[Column]) -> float:
     results = [stored.results[sample] for stored in methods if sample in stored.results]
-    for metric in METRIC_NAMES:
-        if values := [value for result in results if (value := getattr(result, metric)) is not None]:
-            return shown(metric, statistics.fmean(values))
+    for column in columns:
+        if values := [value for result in results if (value := result.get(column.name)) is not None]:
+            return column.sign * statistics.fmean(values)
     return math.inf
 
 
-def _run(stored: MethodResults, sample: str, media: Media, rank: int) -> Json:
+def _sample(methods: Sequence[MethodResults], sample: str, columns: Sequence[Column], media: Media, rank: int) -> Json:
+    """The longest video sets the frame numbers, and the ground truth is paired with that one."""
+    scored = [(stored, stored.results[sample]) for stored in methods if sample in stored.results]
+    view: Json = {"prompts": list(dict.fromkeys(result.prompt for _, result in scored if result.prompt))}
+    if scored:
+        stored, longest = max(scored, key=lambda pair: (pair[1].frames, pair[1].reference_end is not None))
+        target = target_of(stored, longest)
+        view |= {
+            "frames": longest.frames,
+            "size": longest.size,
+            "closure": longest.comparison == "closure",
+            "scoredFrame": scored_frame(longest),
+            "turnaround": _turnaround(longest),
+            "phases": [(phase.first, name) for name, phase in longest.phases.items()],
+            "target": target and media.target(target, rank),
+        }
+    return view | {"runs": [_run(stored, sample, columns, media, rank) for stored in methods]}
+
+
+def _run(stored: MethodResults, sample: str, columns: Sequence[Column], media: Media, rank: int) -> Json:
     name = stored.manifest.method
     if not (result := stored.results.get(sample)):
         return {"method": name, "missing": stored.missing.get(sample, "not in this method's sample list")}
-    camera = result.camera
+    remarks = [_camera_line(result), *result.warnings, *result.notes]
+    if stored.seeds:
+        remarks.append(
+            f"The scores are means over {len(stored.seeds)} seeds. The video is seed {next(iter(stored.seeds))}."
+        )
+    if result.trimmed_frames:
+        remarks.append(f"{result.trimmed_frames} more frames at the end were not scored.")
     return {
         "method": name,
-        "prompt": result.prompt,
         "frames": result.frames,
-        "size": result.size,
-        "closure": result.comparison == "closure",
-        "scores": {metric: shown(metric, getattr(result, metric)) for metric in METRICS},
-        "thousandths": {metric: _thousandths(result, metric) for metric in METRICS},
+        "ownTarget": result.closure_reference == "frame0",
+        "flag": result.camera and result.camera.flag,
+        "scores": {column.name: column.shown(result.get(column.name)) for column in columns},
+        "curves": {column.name: curve for column in columns if (curve := _curve(result, column))},
         "phases": {
-            phase_name: {"first": phase.first, **{m: shown(m, getattr(phase, m)) for m in METRICS}}
-            for phase_name, phase in result.phases.items()
+            column.name: {name: column.shown(phase.get(column.name)) for name, phase in result.phases.items()}
+            for column in columns
+            if result.phases and column.kind == "metric"
         },
-        "camera": camera
-        and {
-            "flag": camera.flag,
-            "reason": camera.reason,
-            "turn": camera.peak_turn_deg,
-            "commanded": camera.commanded_turn_deg,
-        },
-        "turnaround": _turnaround(result),
-        "notes": result.notes,
-        "video": media.video(stored, result, rank),
-        "target": media.target(stored, result, rank),
+        "remarks": list(filter(None, remarks)),
+        "video": media.video(clip, rank) if (clip := video_of(stored, result)) else {"problem": NO_VIDEO},
     }
 
 
-def _thousandths(result: Result, metric: str) -> list[int] | None:
-    """The score at each frame. Whole numbers keep the page small."""
-    values = getattr(result.per_frame, metric)
+def _curve(result: Result, column: Column) -> list[int] | None:
+    """The score at each frame, in units of its last printed digit. Whole numbers keep the page small."""
+    values = result.per_frame.get(column.name)
     if not values or result.comparison == "closure":
         return None
-    return (shown(metric, np.array(values)) * 1000).round().astype(int).tolist()
+    return (column.shown(np.array(values)) * 10.0 ** digits_of(column)).round().astype(int).tolist()
+
+
+def _camera_line(result: Result) -> str | None:
+    if not (camera := result.camera):
+        return None
+    if camera.reason or camera.peak_turn_deg is None:
+        return camera.reason
+    asked = "" if camera.commanded_turn_deg is None else f", asked for {camera.commanded_turn_deg:.1f}°"
+    return f"The camera turns {camera.peak_turn_deg:.1f}°{asked}."
 
 
 def _turnaround(result: Result) -> tuple[str, int]:
-    if result.camera and result.camera.turnaround_frame is not None:
-        return "turnaround", min(result.camera.turnaround_frame, result.frames - 1)
-    return "turnaround" if result.comparison == "closure" else "middle", (result.frames - 1) // 2
+    """The frame that is furthest from the first view, with its name."""
+    last = scored_frame(result)
+    if result.camera and result.camera.turnaround_frame is not None and result.camera.turnaround_frame < last:
+        return "Turnaround", result.camera.turnaround_frame
+    return "Middle", last // 2

@@ -1,4 +1,4 @@
-"""The cells of the paper's table, and how Markdown, LaTeX and CSV write them."""
+"""The cells of the paper's table, and how Markdown and CSV write them."""
 
 from __future__ import annotations
 
@@ -6,57 +6,67 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from memtax.analysis.summary import Row
+from memtax.metrics.columns import Column
 from memtax.reporting.overview import escape_markdown
+from memtax.reporting.published import csv_name, paper_columns
+from memtax.reporting.standings import Score, digits_of, printed
 
-COLUMNS = {"ssim": "SSIM", "one_minus_lpips": "1−LPIPS"}
-LEGEND = "Higher is better. Best in bold, second underlined; † is not ranked. Samples are scored/expected."
-
-_DIGITS = 3
-_LATEX = str.maketrans(
-    {char: f"\\{char}" for char in "&%$#_{}"}
-    # A bracket or a star that opens a row would be read as part of the line break before it.
-    | {char: f"{{{char}}}" for char in "[]*"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "−": "$-$", "†": r"$^\dagger$", "–": "--", "×": r"$\times$"}
-)
+_MARKDOWN_PLACES: dict[int | None, str] = {1: "**%s**", 2: "<ins>%s</ins>"}
 
 
 @dataclass(frozen=True)
 class Entry:
     """One method's part of a block."""
 
-    scores: dict[str, float | None]
+    scores: dict[str, Score | None]
+    """By the column's name."""
     ranked: bool = True
     counts: tuple[int, int] | None = None
     """Scored and expected samples. Published figures have none."""
     notes: Sequence[str] = ()
+    marks: str = ""
+    """† for another footing, and ‡ for camera flags."""
+    tags: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Cell:
     text: str
     place: int | None = None
+    beside: str = ""
+    """What follows a mean, and is neither bold nor underlined."""
+
+    def __str__(self) -> str:
+        return self.text + self.beside
+
+    def written(self, escape: Callable[[str], str], places: Mapping[int | None, str]) -> str:
+        return f"{places.get(self.place, '%s') % escape(self.text)} {escape(self.beside)}".rstrip()
 
 
 @dataclass(frozen=True)
 class Block:
-    """The columns of one dataset. Methods are ranked within a block, never across blocks."""
+    """The columns of one dataset or task. Methods are ranked within a block, never across blocks."""
 
     key: str
     title: str
     entries: dict[str, Entry]
+    columns: Sequence[Column]
+    intervals: bool = False
+
+    @property
+    def counted(self) -> bool:
+        return any(entry.counts for entry in self.entries.values())
 
     @property
     def headings(self) -> list[str]:
-        counted = any(entry.counts for entry in self.entries.values())
-        return [*COLUMNS.values(), *["Samples"] * counted]
+        return [column.title + " ↓" * (column.shown_sign < 0) for column in self.columns] + ["Samples"] * self.counted
 
-    def place(self, method: str, column: str) -> int | None:
+    def place(self, method: str, column: Column) -> int | None:
         """1 for the best. Scores that print alike share a place, and a method that has no rival has none."""
         scores = {
-            name: round(score, _DIGITS)
+            name: column.shown_sign * round(score.value, digits_of(column))
             for name, entry in self.entries.items()
-            if entry.ranked and (score := entry.scores[column]) is not None
+            if entry.ranked and (score := entry.scores[column.name])
         }
         if method not in scores or len(scores) < 2:
             return None
@@ -65,73 +75,77 @@ class Block:
     def cells(self, method: str) -> list[Cell]:
         if not (entry := self.entries.get(method)):
             return [Cell("–")] * len(self.headings)
-        mark = "" if entry.ranked else "†"
-        cells = [
-            Cell("–" if score is None else f"{score:.{_DIGITS}f}{mark}", self.place(method, column))
-            for column, score in entry.scores.items()
-        ]
+        cells = [self._cell(method, column) for column in self.columns]
         return [*cells, Cell("{}/{}".format(*entry.counts))] if entry.counts else cells
+
+    def _cell(self, method: str, column: Column) -> Cell:
+        entry = self.entries[method]
+        if not (score := entry.scores[column.name]):
+            return Cell("–")
+        beside = "" if score.sd is None else f" ± {printed(score.sd, column)}"
+        if self.intervals and score.low is not None and score.high is not None:
+            beside += f" [{printed(score.low, column)}, {printed(score.high, column)}]"
+        beside += "" if score.samples is None else f" (n={score.samples})"
+        return Cell(printed(score.value, column) + entry.marks, self.place(method, column), beside)
+
+
+def legend(blocks: Sequence[Block]) -> str:
+    """It explains the signs that the cells use, and no others."""
+    words = [heading for block in blocks for heading in block.headings]
+    text = " ".join(words + [str(cell) for block in blocks for name in block.entries for cell in block.cells(name)])
+    sentences = {
+        "": f"Higher is better{', but for ↓' * ('↓' in text)}. Best in bold, second underlined.",
+        "†": "† is not ranked.",
+        "‡": "‡ has camera flags, and takes no place if most of its videos are frozen.",
+        "±": "± is the standard deviation over seeds.",
+        " [": "Brackets hold 95% intervals over scenes.",
+        "(n=": "n counts the samples that have the score.",
+        "Samples": "Samples are scored/expected.",
+    }
+    return " ".join(sentence for sign, sentence in sentences.items() if sign in text)
 
 
 def markdown(methods: Mapping[str, str], blocks: Sequence[Block], notes: Sequence[str]) -> str:
-    headings = [f"{escape_markdown(block.title)} {heading}" for block in blocks for heading in block.headings]
+    headings = [escape_markdown(f"{block.title} {heading}") for block in blocks for heading in block.headings]
     rows = [["Method", "Memory form", *headings], ["---", "---", *["--:"] * len(headings)]]
-    rows += _body(methods, blocks, escape_markdown, {1: "**%s**", 2: "<ins>%s</ins>"})
+    for method, memory in methods.items():
+        cells = [Cell(method), Cell(memory), *(cell for block in blocks for cell in block.cells(method))]
+        rows.append([cell.written(escape_markdown, _MARKDOWN_PLACES) for cell in cells])
     lines = [f"| {' | '.join(row)} |" for row in rows]
-    return "\n".join([*lines, "", *(f"- {escape_markdown(note)}" for note in (LEGEND, *notes)), ""])
-
-
-def latex(methods: Mapping[str, str], blocks: Sequence[Block], notes: Sequence[str]) -> str:
-    titles, rules, headings = ["", ""], [], ["Method", "Memory form"]
-    for block in blocks:
-        titles.append(rf"\multicolumn{{{len(block.headings)}}}{{c}}{{{escape_latex(block.title)}}}")
-        rules.append(rf"\cmidrule(lr){{{len(headings) + 1}-{len(headings) + len(block.headings)}}}")
-        headings += map(escape_latex, block.headings)
-    body = _body(methods, blocks, escape_latex, {1: r"\textbf{%s}", 2: r"\underline{%s}"})
-    lines = [
-        *(r"% Needs \usepackage{booktabs}.", r"\begin{table}", r"\centering\small"),
-        rf"\begin{{tabular}}{{ll{'r' * (len(headings) - 2)}}}",
-        *(r"\toprule", _latex_row(titles), "".join(rules), _latex_row(headings), r"\midrule"),
-        *map(_latex_row, body),
-        *(r"\bottomrule", r"\end{tabular}"),
-        rf"\caption{{{escape_latex(' '.join([LEGEND, *notes]))}}}",
-        r"\end{table}",
-    ]
-    return "\n".join([*lines, ""])
+    return "\n".join([*lines, "", *(f"- {escape_markdown(note)}" for note in notes), ""])
 
 
 def csv_rows(methods: Mapping[str, str], blocks: Sequence[Block]) -> list[Row]:
+    """The paper's columns come first, with their ranks, counts and notes, and all others follow."""
     rows = []
     for method, memory in methods.items():
         row: Row = {"method": method, "memory": memory}
-        for block in blocks:
-            entry = block.entries.get(method, Entry({}))
-            values: Row = {column: entry.scores.get(column) for column in COLUMNS}
-            values |= {f"{column}_rank": block.place(method, column) for column in COLUMNS}
-            if "Samples" in block.headings:
-                values["scored"], values["expected"] = entry.counts or (None, None)
-            values["note"] = " ".join(entry.notes)
-            row |= {f"{block.key}_{name}": value for name, value in values.items()}
+        for part in (_paper_part, _other_part):
+            for block in blocks:
+                values = part(block, method, block.entries.get(method, Entry({})))
+                row |= {f"{block.key}_{name}": value for name, value in values.items()}
         rows.append(row)
     return rows
 
 
-def escape_latex(text: str) -> str:
-    return " ".join(text.split()).translate(_LATEX)
+def _paper_part(block: Block, method: str, entry: Entry) -> Row:
+    columns = [column for column in block.columns if column in paper_columns()]
+    values: Row = {csv_name(column): (score := entry.scores.get(column.name)) and score.value for column in columns}
+    values |= {f"{csv_name(column)}_rank": block.place(method, column) for column in columns}
+    if block.counted:
+        values["scored"], values["expected"] = entry.counts or (None, None)
+    return values | {"note": " ".join(entry.notes)}
 
 
-def _body(
-    methods: Mapping[str, str], blocks: Sequence[Block], escape: Callable[[str], str], styles: Mapping[int | None, str]
-) -> list[list[str]]:
-    return [
-        [
-            escape(method),
-            escape(memory),
-            *(styles.get(cell.place, "%s") % escape(cell.text) for block in blocks for cell in block.cells(method)),
-        ]
-        for method, memory in methods.items()
-    ]
-
-
-def _latex_row(cells: Sequence[str]) -> str:
-    return " & ".join(cells) + r" \\"
+def _other_part(block: Block, method: str, entry: Entry) -> Row:
+    values: Row = {"flags": ", ".join(entry.tags)} if block.counted else {}
+    for column in block.columns:
+        name, score = csv_name(column), entry.scores.get(column.name)
+        values |= {name: score and score.value, f"{name}_rank": block.place(method, column)}
+        if any((other := one.scores[column.name]) and other.sd is not None for one in block.entries.values()):
+            values[f"{name}_sd"] = score and score.sd
+        if block.intervals:
+            values |= {f"{name}_low": score and score.low, f"{name}_high": score and score.high}
+        if column.partial:
+            values[f"{name}_samples"] = score and entry.counts and (score.samples or entry.counts[0])
+    return values

@@ -15,8 +15,9 @@ HOSTILE = """</script><script>window.hacked = 1</script><img src=x onerror="wind
 
 def add_method(out, method, samples, *, suite="casm", demo=False, memory=None, seed=42, absent=(), **scoring):
     """`samples` maps each id to its SSIM, to the fields of its result, or to None for one that was not run."""
+    sweep = scoring.pop("sweep", None)
     folder = method_folder(out, suite, method)
-    info = MethodInfo(kind="generated", adapter=method, labels=Labels(memory=memory), seed=seed)
+    info = MethodInfo(kind="generated", adapter=method, labels=Labels(memory=memory), seed=seed, sweep=sweep)
     scoring = ScoringInfo(**{"profile": "memtax", "metrics": ["psnr", "ssim", "lpips"], "camera_check": True} | scoring)
     entries = []
     for sample, given in samples.items():

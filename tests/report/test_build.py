@@ -1,25 +1,28 @@
 """What `report` writes, read without a browser."""
 
-import json
+import hashlib
 import re
 import shutil
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
 import av
+import numpy as np
 import pytest
 
+import memtax
 from memtax.core.errors import ConfigError
 from memtax.media.read import count_frames
 from memtax.metrics.scores import PerFrame, Phase
 from memtax.reporting import media
-from memtax.reporting.build import report
+from memtax.reporting.figure import figure
+from memtax.store.layout import NOTICE, write_record
+from memtax.store.schema import Notice
+from tests.report.pages import build as report
+from tests.report.pages import charts_of, page_data
 from tests.report.stores import FRAMES, add_method, add_video, ramp
-
-
-def page_data(page):
-    return json.loads(re.search(r'type="application/json">(.*?)</script>', page.read_text(encoding="utf-8"))[1])
 
 
 def videos(page):
@@ -38,14 +41,16 @@ def lossless_store(out, scores):
 
 
 def test_the_command_writes_the_page_and_the_table_and_leaves_the_results_alone(tmp_path, run):
-    folder = add_method(tmp_path, "mine", {"D_1": 0.5})
-    add_video(folder / "D_1" / "video.mp4")
+    folder = add_method(tmp_path, "mine", {"A_1": 0.5})
+    add_video(folder / "A_1" / "video.mp4")
     before = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
     outcome = run("report", tmp_path, "--published")
     assert outcome.exit_code == 0
     assert str(tmp_path / "report" / "index.html") in outcome.stdout
     assert {path.name for path in (tmp_path / "report").iterdir()} == {
         "index.html",
+        "charts",
+        "media",
         *(f"table.{suffix}" for suffix in ("md", "csv", "tex")),
     }
     assert "0.704" in (tmp_path / "report" / "table.tex").read_text()
@@ -63,8 +68,8 @@ def test_the_reference_is_i3dm_or_the_one_asked_for_or_one_that_the_page_names(t
     add_method(tmp_path, "i3dm", {"D_1": 0.5})
     assert chosen() == ("i3dm", "")
     assert chosen(reference="alpha") == ("alpha", "")
-    with pytest.raises(ConfigError, match="alpha, forget, i3dm"):
-        chosen(reference="beta")
+    with pytest.raises(ConfigError, match="i3dm, alpha, forget"):
+        chosen(reference="nobody")
 
 
 def test_the_mean_curve_stretches_other_lengths_and_marks_the_median_phase(tmp_path):
@@ -80,10 +85,11 @@ def test_the_mean_curve_stretches_other_lengths_and_marks_the_median_phase(tmp_p
 
     clips = {"001": clip(243, 0.9, 50), "002": clip(81, 0.3, 40), "003": clip(243, 0.6, 200)}
     add_method(tmp_path, "mine", clips, suite="memobench")
-    timeline = page_data(report(tmp_path))["datasets"][0]["groups"]["all"]["timeline"]
-    curves = timeline["lines"][0]["curves"]
-    assert (curves["ssim"][::121], curves["lpips"][::121], curves["psnr"]) == ([0, 0.3, 0.6], [1, 0.7, 0.4], None)
-    assert (timeline["phases"], timeline["stretched"]) == ({"disappeared": 121}, True)
+    page = report(tmp_path)
+    ssim, lpips = (charts_of(page, column)["frames"] for column in ("ssim", "lpips"))
+    assert (ssim["series"][0]["y"][::121], lpips["series"][0]["y"][::121]) == ([0, 0.3, 0.6], [1, 0.7, 0.4])
+    assert "frames" not in charts_of(page, "psnr")
+    assert ssim["phases"] == [[121, "disappeared"]] and "stretched to 243" in ssim["notes"][-1]
 
 
 def test_previews_are_made_worst_first_kept_for_the_next_build_and_dropped_with_their_result(tmp_path):
@@ -102,7 +108,7 @@ def test_previews_are_made_worst_first_kept_for_the_next_build_and_dropped_with_
     own.touch()
     add_method(tmp_path, "mine", {"D_good": 0.9, "D_bad": {"inputs": {"video": "regenerated"}}})
     report(tmp_path, max_previews=0)
-    assert set(bad.parent.iterdir()) == {good, own}
+    assert set(bad.parent.glob("[!.]*")) == {good, own}
 
 
 def test_an_interrupted_build_leaves_a_page(tmp_path, monkeypatch):
@@ -160,7 +166,7 @@ def test_an_imported_video_is_converted_only_if_a_browser_could_not_play_or_seek
     add_method(tmp_path / "out", "wan", {"D_1": {"video": str(tmp_path / name)}})
     page = report(tmp_path / "out")
     video = videos(page)["D_1"]
-    assert (video["preview"], file_of(page, video).is_symlink()) == (preview, not preview)
+    assert ("preview" in video, file_of(page, video).is_symlink()) == (preview, not preview)
     assert count_frames(file_of(page, video)) == FRAMES
 
 
@@ -176,10 +182,112 @@ def test_without_symbolic_links_an_imported_video_is_converted(tmp_path, monkeyp
 
 def test_a_copy_on_a_machine_without_the_data_can_be_rebuilt(tmp_path):
     outside = str(add_video(tmp_path / "data" / "clip.mp4"))
-    add_method(tmp_path / "out", "wan", {"D_1": {"video": outside, "reference_end": outside}})
+    add_method(
+        tmp_path / "out", "wan", {"D_1": {"video": outside, "reference_end": outside, "reference_frames": FRAMES}}
+    )
     report(tmp_path / "out")
     shutil.copytree(tmp_path / "out", tmp_path / "laptop")
     shutil.rmtree(tmp_path / "data")
     page = report(tmp_path / "laptop")
     assert page_data(page)["problems"] == {}
-    assert sorted(path.suffix for path in (page.parent / "media").iterdir()) == [".jpg", ".mp4"]
+    [sample] = page_data(page)["datasets"][0]["samples"]
+    assert [count_frames(file_of(page, one)) for one in (sample["target"], sample["runs"][0]["video"])] == [FRAMES] * 2
+
+
+def test_a_trimmed_video_is_played_where_it_is(tmp_path):
+    longer = str(add_video(tmp_path / "wan.mp4"))
+    add_method(tmp_path / "out", "wan", {"D_1": {"video": longer, "frames": FRAMES - 3, "trimmed_frames": 3}})
+    page = report(tmp_path / "out")
+    assert file_of(page, videos(page)["D_1"]).is_symlink()
+
+
+def test_changed_frames_or_ground_truth_are_not_converted_under_the_old_score(tmp_path):
+    np.save(tmp_path / "frames.npy", ramp())
+    truth = add_video(tmp_path / "truth.mp4")
+    scored = {name: f"sha256:{hashlib.sha256(b'what was scored').hexdigest()}" for name in ("video", "reference")}
+    fields = {"video": str(tmp_path / "frames.npy"), "reference_end": str(truth), "reference_frames": FRAMES}
+    add_method(tmp_path / "out", "wan", {"D_1": {**fields, "inputs": scored}})
+    page = report(tmp_path / "out")
+    assert videos(page)["D_1"]["changed"]
+    assert [f"{truth} has changed" in problem for problem in page_data(page)["problems"].values()] == [True]
+    assert not list(page.parent.glob("media/*.mp4"))
+
+
+def test_a_standalone_report_copies_generated_videos_and_reuses_previews(tmp_path, monkeypatch):
+    lossless_store(tmp_path / "out", {"D_1": 0.5})
+    own = add_video(add_method(tmp_path / "out", "plain", {"D_1": 0.5}) / "D_1" / "video.mp4")
+    [preview] = report(tmp_path / "out").parent.glob("media/*.mp4")
+    monkeypatch.setattr(media, "write_video", None)
+    page = report(tmp_path / "out", standalone=tmp_path / "sent")
+    copies = [file_of(page, run["video"]) for run in page_data(page)["datasets"][0]["samples"][0]["runs"]]
+    assert [path.read_bytes() for path in copies] == [preview.read_bytes(), own.read_bytes()]
+    assert {(path.parent, path.is_symlink()) for path in copies} == {(tmp_path / "sent" / "media", False)}
+
+    report(tmp_path / "out", standalone=tmp_path / "sent", methods=["plain"])
+    report(tmp_path / "out", methods=["plain"])
+    assert [path.exists() for path in (*copies, preview)] == [False, True, True]
+
+
+def test_someone_elses_page_is_not_replaced(tmp_path):
+    add_method(tmp_path / "out", "mine", {"D_1": 0.5})
+    (tmp_path / "index.html").write_text("<title>My paper</title>")
+    with pytest.raises(ConfigError, match="is not a memtax report"):
+        report(tmp_path / "out", standalone=tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["index.html", "out"]
+
+
+def test_a_release_is_labelled_and_never_written_to(tmp_path, monkeypatch):
+    release = tmp_path / "release"
+    sample = add_video(release / "res_casm_test_I3DM" / "D_x" / "video.mp4").parent
+    (sample / "metrics.json").write_text('{"ssim": 0.56}')
+    before = sorted(release.rglob("*"))
+    for folder in (release, sample):
+        monkeypatch.chdir(folder)
+        for write in (partial(report, release), partial(figure, release, "D_x", "strip.png")):
+            with pytest.raises(ConfigError, match="inside the release"):
+                write()
+    monkeypatch.chdir(tmp_path)
+    page = report("release")
+    assert page == tmp_path / "report" / "index.html"
+    assert file_of(page, videos(page)["D_x"]).resolve() == sample / "video.mp4"
+    for name in ("table.md", "table.tex"):
+        assert "CASM, as released" in (page.parent / name).read_text(encoding="utf-8")
+    [row] = memtax.paper_table(release).rows()
+    assert (row["casm_ssim"], row["memory"]) == (0.56, "naive frames") and "As released" in row["casm_note"]
+    assert sorted(release.rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    ("gaps", "clear", "words"),
+    [
+        ([0.1, 0.12, 0.09, 0.11, 0.08, 0.1], True, "is 0.100, on 6 samples. That is outside the noise"),
+        ([0.2, -0.15, 0.1, -0.1, 0.05, -0.04], False, "is 0.010, on 6 samples. That is within the noise"),
+        ([0.1, 0.1], None, "cannot be told (too few scenes"),
+    ],
+)
+def test_the_lead_is_judged_on_paired_samples(tmp_path, gaps, clear, words):
+    # The samples differ far more than the methods do, so only a paired interval can exclude zero.
+    for method, share in (("ours", 1), ("theirs", 0)):
+        add_method(tmp_path, method, {f"D_{n}": 0.2 + n / 10 + share * gap for n, gap in enumerate(gaps)})
+    verdict = page_data(report(tmp_path))["datasets"][0]["boards"]["all"]["verdicts"]["ssim"]
+    assert verdict["headline"].startswith("ours leads on SSIM") and verdict["clear"] is clear
+    assert words in verdict["details"][0]
+
+
+def test_what_to_distrust_names_stale_warned_and_mixed_results(tmp_path):
+    versions = {f"D_{n}": {"environment": {"model torch": f"2.{n}"}, "warnings": ["It is BGR."] * n} for n in (0, 1)}
+    add_method(tmp_path, "mine", versions, metrics=["ssim"], unmeasured={"lpips": "its weights could not be had"})
+    write_record(add_method(tmp_path, "gone", {"D_0": 0.9, "D_1": 0.9}) / NOTICE, Notice(reason="it left the config"))
+    [dataset] = page_data(report(tmp_path))["datasets"]
+    assert [(row["ranked"], row["tags"]) for row in dataset["boards"]["all"]["rows"]] == [
+        (False, ["not current"]),
+        (True, []),
+    ]
+    notes = " ".join(dataset["boards"]["all"]["notes"] + dataset["notes"])
+    for words in (
+        "gone is not current: it left the config",
+        "mine has warnings on 1 sample (D_1): It is BGR.",
+        "torch 2.0 (1) and 2.1 (1)",
+        "LPIPS was not measured for mine: its weights could not be had",
+    ):
+        assert words in notes

@@ -1,48 +1,55 @@
-"""The page in headless Chromium, opened from a results folder that was moved after the report was built."""
+"""The page in headless Chromium, on made-up results whose frames tell their own numbers."""
 
 import io
 import shutil
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
 import pytest
 from PIL import Image
 
 from memtax.media.images import write_image
 from memtax.metrics.scores import Phase
-from memtax.reporting.build import report
 from memtax.store.schema import Timings
+from tests.report.pages import build, choose, methods_in, overflowing, ranking, settle
 from tests.report.stores import FRAMES, HOSTILE, add_method, add_video, camera, level, ramp
 
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-ODD_ID = "D_50% #1?é"
-PLAYABLE = ["i3dm", "imported", "folder", "lossless"]
-SETTLED = "!document.querySelector('[aria-busy=true]')"
+ODD_ID = "D_50% #1?é&x=1"
+PLAYABLE = ["i3dm", "imported", "folder", "lossless", "array", "trimmed"]
+TRUTH_FRAMES = 6
 
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
+    """A results folder that was moved after its report was built."""
     root = tmp_path_factory.mktemp("page")
     out = root / "results"
     imported = add_video(root / "wan" / "clip.mp4", fps=30, size=(128, 96))
     for number, frame in enumerate(ramp()):
         write_image(root / "frames" / f"{number}.png", frame)
-    truth = add_video(root / "truth.mp4", frames=3)
+    np.save(root / "frames.npy", ramp())
+    # Task D's truth is a window of its scene's frames.
+    scene = root / "casm" / "frames" / "Town"
+    for number, frame in enumerate(ramp(), 9995):
+        write_image(scene / f"{number}.png", frame)
+    truth = {"reference_end": str(scene / "10001.png"), "reference_frames": TRUTH_FRAMES}
 
     def samples(ssim, seconds=None, flag=None, **fields):
         common = {"timings": Timings(generate_s=seconds), "camera": camera(flag, turnaround=5), **fields}
         return {
             "A_1": {"ssim": ssim + 0.1, **common},
-            ODD_ID: {"ssim": ssim - 0.1, "prompt": HOSTILE, "reference_end": str(truth), "notes": [HOSTILE], **common},
+            ODD_ID: {"ssim": ssim - 0.1, "prompt": HOSTILE, "notes": [HOSTILE], **truth, **common},
         }
 
-    for method, lossless, found in (("i3dm", False, samples(0.5, 100)), ("lossless", True, samples(0.3, 9, "frozen"))):
+    for method, lossless, found in (("i3dm", False, samples(0.5, 100)), ("lossless", True, samples(0.8, 9, "frozen"))):
         folder = add_method(out, method, found, memory=HOSTILE if lossless else "frames")
         for sample in found:
             add_video(folder / sample / "video.mp4", lossless=lossless)
     add_method(out, "imported", samples(0.7, video=str(imported), lpips=None))
     add_method(out, "folder", samples(0.4, video=str(root / "frames")))
+    add_method(out, "array", samples(0.35, video=str(root / "frames.npy")))
+    longer = np.concatenate([ramp(), ramp()[:3]])
+    np.save(root / "longer.npy", longer)
+    add_method(out, "trimmed", samples(0.3, video=str(root / "longer.npy"), trimmed_frames=3))
     add_method(out, "deleted", samples(0.2, 20))
     add_method(out, "partial", samples(0.85) | {ODD_ID: None})
 
@@ -52,90 +59,76 @@ def results(tmp_path_factory):
         clips = {f"{n:03}": {"ssim": 0.5 + sign * (n - 4.4) / 50, "frames": 243, "phases": phases} for n in range(12)}
         add_method(out, method, clips, suite="memobench", demo=True)
 
-    report(out)
+    build(out)
     shutil.rmtree(root / "frames")
-    truth.unlink()
+    shutil.rmtree(root / "casm")
     (root / "some where #else").mkdir()
     return out.rename(root / "some where #else" / "moved")
 
 
-@pytest.fixture(scope="module")
-def tab():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        yield browser.new_page(viewport={"width": 1400, "height": 1000})
-        browser.close()
-
-
 @pytest.fixture
-def page(tab, results):
-    """The open page. Anything on the console, or any request that leaves the machine, fails the test."""
-    faults = []
-    listeners = {
-        "console": lambda message: faults.append(message.text),
-        "pageerror": lambda error: faults.append(error),
-        "request": lambda request: request.url.startswith(local) or faults.append(request.url),
-    }
-    local = (results.as_uri(), "data:", "blob:", "http://127.0.0.1:")
-    for event, listener in listeners.items():
-        tab.on(event, listener)
-    tab.goto((results / "report" / "index.html").as_uri())
-    tab.wait_for_function(SETTLED)
-    yield tab
-    for event, listener in listeners.items():
-        tab.remove_listener(event, listener)
-    assert faults == []
+def page(visit, results):
+    return visit(results / "report" / "index.html")
 
 
-def choose(page, name):
-    page.locator("nav").get_by_role("button", name=name, exact=True).click()
-    page.wait_for_function(SETTLED)
+def greys(page, names):
+    """The grey that each tile shows on the screen. Neighbouring frames are 24 levels apart."""
+    tiles = page.locator("#tiles")
+    picture, corner = Image.open(io.BytesIO(tiles.screenshot())).convert("L"), tiles.bounding_box()
+    boxes = [page.locator(f'.tile[data-method="{name}"] canvas').bounding_box() for name in names]
+    return [picture.getpixel((box["x"] - corner["x"] + 30, box["y"] - corner["y"] + 30)) for box in boxes]
 
 
-def ranking(page):
-    return page.locator("#leaderboard tbody th").all_inner_texts()
+def scrub(page, frame):
+    page.get_by_label("Frame", exact=True).fill(str(frame))
+    settle(page)
 
 
-def assert_stills(page, target):
-    """The greys on the screen tell which frames were drawn. Neighbouring frames are 24 levels apart."""
-    picture = Image.open(io.BytesIO(page.screenshot(full_page=True))).convert("L")
-    for method in PLAYABLE:
-        centres = page.locator(f".card[data-method={method}] canvas").evaluate_all(
-            """(all) => all.map((one) => one.getBoundingClientRect())
-                .map((box) => [box.x + box.width / 2 + scrollX, box.y + box.height / 3 + scrollY].map(Math.round))"""
-        )
-        expected = [level(0), level(5), level(FRAMES - 1), level(FRAMES - 1) - level(target)]
-        assert [picture.getpixel(tuple(centre)) for centre in centres] == pytest.approx(expected, abs=5), method
-
-
-def test_every_kind_of_video_plays_and_gives_the_right_stills(page):
-    assert page.locator("#sample h3").inner_text() == ODD_ID
-    assert_stills(page, target=2)
-    assert page.locator("video").count() == len(PLAYABLE)
-    page.get_by_role("button", name="Play all").click()
-    page.wait_for_function(
-        "[...document.querySelectorAll('video')].every((v) => v.played.length && v.played.end(0) > v.duration / 2)"
-    )
-    page.get_by_label("Frame", exact=True).fill("7")
-    shown = page.locator("video").evaluate_all("(all) => all.map((v) => v.paused && v.currentTime / v.duration)")
-    assert [int(part * FRAMES) for part in shown] == [7] * len(PLAYABLE)
+def test_every_kind_of_video_is_shown_beside_the_truth_frame_that_it_was_paired_with(page):
+    assert page.locator("#sample-name").inner_text() == ODD_ID
+    # The window is frames 1 to 6 of the ramp. 4 × 5/8 is a tie, which goes to the even frame.
+    for frame, truth in ((8, 6), (4, 3), (3, 3), (0, 1)):
+        scrub(page, frame)
+        expected = [level(truth)] + [level(frame)] * len(PLAYABLE)
+        assert greys(page, ["Ground truth", *PLAYABLE]) == pytest.approx(expected, abs=5)
+    page.get_by_role("button", name="Last").click()
+    page.get_by_label("Difference").check()
+    assert greys(settle(page), PLAYABLE) == pytest.approx([level(8) - level(6)] * len(PLAYABLE), abs=5)
 
     page.locator("#sample-list").select_option("A_1")
-    page.wait_for_function(SETTLED)
-    assert_stills(page, target=0)
+    assert greys(settle(page), PLAYABLE) == pytest.approx([level(8) - level(0)] * len(PLAYABLE), abs=5)
+    page.get_by_role("button", name="Turnaround").click()
+    assert greys(settle(page), PLAYABLE) == pytest.approx([level(5) - level(0)] * len(PLAYABLE), abs=5)
 
 
-def test_the_stills_are_right_from_a_server_that_cannot_send_ranges(page, results):
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=results)) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            page.goto(f"http://127.0.0.1:{server.server_port}/report/")
-            page.wait_for_function(SETTLED)
-            assert_stills(page, target=2)
-        finally:
-            server.shutdown()
+def test_playing_goes_round_again_and_a_shorter_video_keeps_pace(visit, tmp_path):
+    for method, frames in (("long", FRAMES), ("short", 5)):
+        add_video(add_method(tmp_path, method, {"D_1": {"frames": frames}}) / "D_1" / "video.mp4", frames=frames)
+    page = visit(build(tmp_path))
+    scrub(page, 6)
+    assert greys(page, ["long", "short"]) == pytest.approx([level(6), level(3)], abs=5)
+    page.get_by_role("button", name="Play").click()
+    page.wait_for_function("[1, 2, 3, 4, 5].includes(+document.querySelector('#frame').value)")
+
+
+def test_a_scrub_or_a_play_before_the_videos_have_loaded_is_kept(tab, visit, results, serve):
+    held = []
+    tab.route("**/*.mp4", lambda route: held.append(route))
+    for play in (False, True):
+        page = visit(f"{serve(results)}report/", "show=i3dm&show=imported", wait=False)
+        page.get_by_label("Frame", exact=True).fill("2")
+        if play:
+            page.get_by_role("button", name="Play").click()
+        while len(held) < 3:
+            page.wait_for_timeout(20)
+        assert page.locator("#tiles").get_attribute("aria-busy") == "true"
+        while held:
+            held.pop().continue_()
+        if play:
+            page.wait_for_function("document.querySelector('#frame').value > 2")
+        else:
+            assert greys(settle(page), ["i3dm", "imported"]) == pytest.approx([level(2)] * 2, abs=5)
+    tab.unroute("**/*.mp4")
 
 
 def test_the_leaderboard_sorts_and_keeps_what_is_unranked_or_unmeasured_last(page):
@@ -143,50 +136,126 @@ def test_the_leaderboard_sorts_and_keeps_what_is_unranked_or_unmeasured_last(pag
         page.locator("#leaderboard").get_by_role("button", name=title).click()
         return ranking(page)
 
-    best_first = ["imported", "i3dm", "folder", "lossless", "deleted"]
-    assert ranking(page) == [*best_first, "partial †"]
-    assert sort("SSIM") == [*reversed(best_first), "partial †"]
-    assert sort("1−LPIPS") == [*best_first[1:], "imported", "partial †"]
+    best_first = ["imported", "i3dm", "folder", "array", "trimmed", "deleted"]
+    assert ranking(page) == [*best_first, "partial", "lossless"]
+    assert sort("SSIM") == [*reversed(best_first), "lossless", "partial"]
+    assert sort("1−LPIPS") == [*best_first[1:], "imported", "partial", "lossless"]
     assert sort("Time a sample")[:3] == ["lossless", "deleted", "i3dm"]
-    assert sort("Camera flags")[0] == "lossless"
-    assert sort("Method") == sorted([*best_first, "partial †"])
-    for words in ("1/2", "2 frozen", "partial is not ranked", "too few scenes"):
-        assert words in page.locator("#leaderboard").inner_text()
+    assert sort("Method") == sorted([*best_first, "partial", "lossless"])
+    choose(page, "SSIM")
     choose(page, "A")
     assert ranking(page)[0] == "partial"
 
 
 def test_text_stays_text_and_what_is_missing_is_explained(page):
-    assert page.locator(".prompt").inner_text() == HOSTILE
-    for place in ("#leaderboard", "#paper", ".card[data-method=i3dm]"):
+    assert page.locator("#prompt").inner_text() == HOSTILE
+    for place in ("#leaderboard", "#details [data-method=i3dm]"):
         assert HOSTILE in page.locator(place).inner_text()
     assert page.evaluate("[window.hacked ?? null, document.scripts.length]") == [None, 2]
-    assert "video.mp4 is missing" in page.locator(".card[data-method=deleted]").inner_text()
-    assert "No result: not run" in page.locator(".card[data-method=partial]").inner_text()
+    assert "video.mp4 is missing" in page.locator(".tile[data-method=deleted]").inner_text()
+    assert "No result: not run" in page.locator(".tile[data-method=partial]").inner_text()
+    assert "3 more frames at the end were not scored" in page.locator("#details [data-method=trimmed]").inner_text()
     page.get_by_label("Find a sample").fill("quiet")
-    assert page.locator("#sample h3").inner_text() == "A_1"
+    assert page.locator("#sample-name").inner_text() == "A_1"
     page.get_by_label("Find a sample").fill("no such thing")
-    assert page.locator("#sample").inner_text() == "No sample matches."
+    assert page.locator("#videos").inner_text() == "No sample matches."
 
 
 def test_the_charts_draw_the_stored_numbers(page):
-    assert "net +0.200" in page.locator("#effects [data-method=imported]").text_content()
-    assert page.locator("#speed circle").all_text_contents() == [
-        "deleted: 0.200 in 20 s",
-        "i3dm: 0.500 in 100 s",
-        "lossless: 0.300 in 9 s",
+    assert "imported net +0.200" in page.locator("[data-chart=benefit]").inner_text()
+    assert page.locator("[data-chart=time] .plot title").all_text_contents() == [
+        "i3dm: 0.500",
+        "deleted: 0.200",
+        "lossless (2 frozen): 0.800",
     ]
-    assert not page.locator("#demo").is_visible()
+    assert not page.locator("#banner").is_visible()
     choose(page, "1−LPIPS")
-    assert "Not compared here: imported" in page.locator("#effects").inner_text()
+    assert "Not compared here: imported" in page.locator("[data-chart=benefit]").inner_text()
 
-    choose(page, "Demo world (MemoBench layout)")
-    assert page.locator("#demo").is_visible()
-    assert "forget is the reference" in page.locator("#effects").inner_text()
-    bars = {name: page.locator(f"#effects rect.{name}").bounding_box() for name in ("benefit", "tax")}
+    page.get_by_label("Suite").select_option(label="Demo world (MemoBench layout)")
+    assert "not CASM or MemoBench results" in page.locator("#banner").inner_text()
+    assert "forget is the reference" in page.locator("[data-chart=benefit]").inner_text()
+    box = "(bar) => ({ x: bar.x.baseVal.value, width: bar.width.baseVal.value })"
+    bars = {name: page.locator(f"rect.{name}").evaluate(box) for name in ("benefit", "tax")}
     assert bars["benefit"]["width"] / bars["tax"]["width"] == pytest.approx(25.2 / 12, rel=0.01)
     assert bars["tax"]["x"] + bars["tax"]["width"] == pytest.approx(bars["benefit"]["x"], abs=0.1)
-    assert (page.locator("#effects .whisker").count(), page.locator("#leaderboard .interval").count()) == (3, 3)
-    for chart in ("#timeline", "#sample"):
-        assert [page.locator(f"{chart} .{mark}").count() for mark in ("curve", "chunk", "phase")] == [2, 2, 2]
+    assert (page.locator(".whisker").count(), page.locator("#leaderboard .interval").count()) == (3, 3)
+    for chart in ("[data-chart=frames]", "#details"):
+        assert [page.locator(f"{chart} .plot .{mark}").count() for mark in ("curve", "phase")] == [2, 2]
     assert "NaN" not in page.locator("main").inner_html()
+
+
+def test_each_task_has_a_line_and_a_picture_of_its_path(page):
+    turn, recorded = page.locator("#tasks li").all()
+    assert "turns 90° right and back in 324 frames" in turn.inner_text()
+    assert "Every frame is scored against the ground truth" in recorded.inner_text()
+    points = np.array(turn.locator("polyline").get_attribute("points").split(","), float).reshape(-1, 2) - 32
+    yaw = np.degrees(np.arctan2(points[:, 0], -points[:, 1]))
+    assert [yaw[0], yaw.max(), yaw[-1]] == pytest.approx([0, 90, 0], abs=0.1)
+    assert recorded.get_by_role("img").is_visible()
+
+
+def test_an_unfinished_run_ranks_the_complete_and_compares_like_with_like(visit, tmp_path):
+    # By the mean over whoever has a result, D_5 would be the worst, since only the weakest method has it.
+    done = dict(zip([f"D_{n}" for n in range(7)], [0.3, 0.2, 0.4, 0.41, 0.42, 0.35, 0.5], strict=True))
+    add_method(tmp_path, "done", done)
+    for method, ssim in (("half", 0.9), ("other", 0.8)):
+        add_method(tmp_path, method, {sample: ssim if sample < "D_4" else None for sample in done})
+    page = visit(build(tmp_path))
+    assert ranking(page) == ["done", "half", "other"]
+    assert methods_in(page, "#leaderboard tr:has(.tag)") == ["half", "other"]
+    assert "done is the only method ranked" in page.locator("#verdict").inner_text()
+    assert page.locator("#paper .place-1").count() == 0
+    listed = page.locator("#sample-list option")
+    assert [text.split() for text in listed.all_inner_texts()] == [
+        [f"{done[sample]:.3f}", sample] for sample in sorted(done, key=done.get)
+    ]
+
+    page.get_by_role("switch", name="Shared samples only").check()
+    assert (ranking(page), page.locator("#leaderboard .tag").count()) == (["half", "other", "done"], 0)
+    assert "4/4\t\n0.328" in page.locator("#leaderboard tr[data-method=done]").inner_text().replace("\n\t", "\t")
+    assert [text.split()[0] for text in listed.all_inner_texts()] == ["0.633", "0.667", "0.700", "0.703", *"–––"]
+
+
+def test_eight_long_names_that_begin_and_end_alike_can_be_told_apart(visit, tmp_path):
+    names = [f"wan2_1_14b_memory_ablation_layers_{n}_checkpoint_000500_ema" for n in range(8)]
+    for index, name in enumerate(names):
+        add_video(add_method(tmp_path, name, {"D_1": index / 10}) / "D_1" / "video.mp4")
+    page = visit(build(tmp_path))
+    for place in ("#leaderboard", "[data-chart=benefit]", "[data-chart=frames]", "#tiles", "#picker", "#paper"):
+        assert [name for name in names if name not in page.locator(place).inner_text()] == [], place
+    signs = page.locator("#leaderboard .key").evaluate_all("(all) => all.map((one) => one.innerHTML)")
+    assert len(set(signs)) == 8
+    assert page.locator("#stage").bounding_box()["height"] + page.locator("header").bounding_box()["height"] <= 768
+    for width in (1366, 1024, 375):
+        page.set_viewport_size({"width": width, "height": 768})
+        page.evaluate("new Promise(requestAnimationFrame)")
+        assert overflowing(page) == []
+
+
+def test_a_release_with_nothing_but_scores_opens(visit, tmp_path):
+    for method, ssim in (("I3DM", 0.6), ("hydra", 0.3)):
+        (tmp_path / f"release/res_casm_test_{method}").mkdir(parents=True)
+        (tmp_path / f"release/res_casm_test_{method}/per_sample.csv").write_text(f"id,ssim\nA_x,{ssim}\nD_y,{ssim}\n")
+    (tmp_path / "release/res_memobench_hydra").mkdir()
+    (tmp_path / "release/res_memobench_hydra/summary.csv").write_text(
+        "split,ssim\noverall,0.355\nreal,0.4\nsynthetic,0.3\n"
+    )
+    page = visit(build(tmp_path / "release", out=tmp_path / "page"))
+    assert (ranking(page), page.locator("#suite option").first.inner_text()) == (["i3dm", "hydra"], "CASM, as released")
+    assert "not measured by memtax" in page.locator("#banner").inner_text()
+    assert "LPIPS was not measured: the release does not give it" in page.locator("#distrust").inner_text()
+    assert "The release has no video" in page.locator(".tile[data-method=hydra]").inner_text()
+    page.get_by_role("button", name="Play").click()
+    page.get_by_label("Suite").select_option(label="MemoBench, as released")
+    assert "0.355" in page.locator("#leaderboard").inner_text()
+    assert "those of its own summary" in page.locator("#distrust").inner_text()
+    choose(page, "real")
+    assert "0.400" in page.locator("#leaderboard").inner_text()
+
+
+def test_a_run_with_no_result_yet_opens(visit, tmp_path):
+    add_method(tmp_path, "mine", {"D_1": None})
+    page = visit(build(tmp_path))
+    assert "Nothing is scored yet" in page.locator("#verdict").inner_text()
+    assert "mine lacks D_1: not run" in page.locator("#distrust").inner_text()

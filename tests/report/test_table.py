@@ -2,11 +2,16 @@ import csv
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
+from memtax.core.errors import ConfigError
+from memtax.reporting.published import published_rows
 from memtax.reporting.table import paper_table
-from tests.report.stores import add_method
+from memtax.store.layout import MANIFEST, write_record, write_result
+from memtax.store.schema import Manifest, Result
+from tests.report.stores import add_method, camera
 
 AWKWARD = r"=1+1 | <b>50%</b> & a_b $x$ #1 {y} ~^ \input{z} [o] **p**"
 
@@ -102,22 +107,140 @@ def test_text_stays_text_in_csv_and_markdown(tmp_path):
     assert [("text", "my_model_")] in cells
 
 
-def test_text_stays_text_in_latex(tmp_path):
-    add_method(tmp_path, "my_model", two(0.5), memory=AWKWARD)
-    assert (
-        r"my\_model & =1+1 \textbar{} \textless{}b\textgreater{}50\%\textless{}/b\textgreater{} \& a\_b \$x\$ \#1 "
-        r"\{y\} \textasciitilde{}\textasciicircum{} \textbackslash{}input\{z\} {[}o{]} {*}{*}p{*}{*} & 0.500"
-    ) in paper_table(tmp_path).latex()
+def test_complete_methods_are_ranked_and_shared_ranks_all(tmp_path):
+    samples = [f"D_{n}" for n in range(7)]
+    for method, ssim, count in (("done", 0.3, 7), ("half", 0.9, 4), ("other", 0.8, 4), ("rival", 0.2, 7)):
+        add_method(tmp_path, method, {name: ssim if n < count else None for n, name in enumerate(samples)})
+    assert [cells[0] for cells in list(rows(paper_table(tmp_path)).values())[2:]] == [
+        *("**0.300**", "0.900†", "0.800†", "<ins>0.200</ins>")
+    ]
+    shared = paper_table(tmp_path, shared=True).rows()
+    assert [(row["casm_ssim_rank"], row["casm_scored"]) for row in shared] == [(3, 4), (1, 4), (2, 4), (4, 4)]
+
+
+@pytest.mark.parametrize(("counts", "ranks"), [((4, 4, 5), [None] * 3), ((4, 4, 4), [3, 2, 1])])
+def test_unfinished_methods_are_ranked_only_if_all_lack_the_same(tmp_path, counts, ranks):
+    for index, count in enumerate(counts):
+        add_method(tmp_path, f"m{index}", {f"D_{n}": index / 10 if n < count else None for n in range(7)})
+    assert [row["casm_ssim_rank"] for row in paper_table(tmp_path).rows()] == ranks
+
+
+def test_a_flag_goes_with_its_score_and_a_frozen_method_takes_no_place(tmp_path):
+    for method, ssim, flags in (("freeze", 0.9, ["frozen"] * 2), ("shy", 0.6, ["frozen", None]), ("sure", 0.5, [])):
+        add_method(tmp_path, method, {f"A_{n}": {"ssim": ssim, "camera": camera(*flags[n : n + 1])} for n in (0, 1)})
+    table = paper_table(tmp_path)
+    assert [rows(table)[name][0] for name in ("freeze", "shy", "sure")] == ["0.900‡", "**0.600‡**", "<ins>0.500</ins>"]
+    assert [row["casm_flags"] for row in table.rows()] == ["2 frozen", "1 frozen", ""]
+    assert r"0.900$^\ddagger$" in table.latex() and r"$^\ddagger$ has camera flags" in table.latex()
+
+
+def with_more_columns(out, method, ssim, suite="casm", **options):
+    """Six samples, with a custom metric, and a revisit gain in all but the last."""
+    modes = ["A", "A", "A", "A", "A", "D"] if suite == "casm" else ["real"] * 6
+    samples = {
+        f"{mode}_{n}": {"ssim": ssim + n / 100, "mae": 100 - 100 * ssim, "revisit_gain": ssim / 4 if n < 5 else None}
+        for n, mode in enumerate(modes)
+    }
+    scoring = {"metrics": ["psnr", "ssim", "lpips", "mae"], "better": {"mae": "lower"}, "revisit_gain": True}
+    return add_method(out, method, samples, suite=suite, **scoring, **options)
+
+
+def test_a_custom_metric_and_the_gain_stand_beside_the_papers_columns(tmp_path):
+    with_more_columns(tmp_path, "a", 0.4)
+    with_more_columns(tmp_path, "b", 0.6)
+    table = paper_table(tmp_path, published=True)
+    assert rows(table)["Method"][2:4] == ["CASM mae ↓", "CASM Revisit gain"]
+    assert rows(table)["b"][2:5] == ["**40.0000**", "**0.150** (n=5)", "6/6"]
+    paper = ["ssim", "one_minus_lpips", "ssim_rank", "one_minus_lpips_rank"]
+    assert list(table.rows()[0])[:19] == [
+        *("method", "memory", *(f"casm_{name}" for name in (*paper, "scored", "expected", "note"))),
+        *(f"published_{suite}_{name}" for suite in ("casm", "memobench") for name in (*paper, "note")),
+    ]
+    assert [table.rows()[-1][f"casm_{name}"] for name in ("mae", "mae_rank", "revisit_gain_samples")] == [40, 1, 5]
+
+
+def test_seeds_are_printed_as_mean_and_standard_deviation(tmp_path):
+    folder = add_method(tmp_path, "mine", {"D_1": 0.5})
+    first = Result.read(folder / "D_1" / "metrics.json")
+    for seed, ssim in ((43, 0.6), (44, 0.4)):
+        made = first.provenance.model_copy(update={"method": first.provenance.method.model_copy(update={"seed": seed})})
+        write_result(folder / "D_1" / f"seed_{seed}", first.model_copy(update={"ssim": ssim, "provenance": made}))
+    write_record(folder / MANIFEST, Manifest.read(folder / MANIFEST).model_copy(update={"seeds": [42, 43, 44]}))
+    table = paper_table(tmp_path)
+    assert rows(table)["mine"][0] == "0.500 ± 0.100" and r"0.500 $\pm$ 0.100" in table.latex()
+    assert table.rows()[0]["casm_ssim_sd"] == pytest.approx(np.std([0.5, 0.6, 0.4], ddof=1))
+
+
+def test_the_command_chooses_columns_tasks_intervals_rows_names_caption_and_label(tmp_path, run, monkeypatch):
+    monkeypatch.setattr("memtax.reporting.chart_files.draw", lambda *_: None)
+    for method, ssim in (("mine", 0.6), ("HyDRA", 0.4), ("best", 0.9)):
+        with_more_columns(tmp_path, method, ssim)
+    options = [
+        "--metrics=psnr,ssim",
+        "--tasks=A,casm",
+        "--intervals",
+        "--methods=mine,HyDRA",
+        "--name=mine=Ours (8 & 4)",
+    ]
+    assert run("report", tmp_path, *options, "--caption=Our 100% best", "--label=tab:main").exit_code == 0
+    with (tmp_path / "report" / "table.csv").open(encoding="utf-8") as file:
+        ours, theirs = csv.DictReader(file)
+    assert [ours["method"], theirs["method"], theirs["memory"]] == ["Ours (8 & 4)", "HyDRA", "memory tokens"]
+    assert [float(ours[name]) for name in ("casm_A_psnr", "casm_psnr")] == pytest.approx([24.8, 25])
+    low, high = (float(ours[f"casm_A_ssim_{end}"]) for end in ("low", "high"))
+    assert 0.59 < low < 0.62 < high < 0.65
+    assert f"| **0.620** \\[{low:.3f}, {high:.3f}\\] | 5/5 |" in (tmp_path / "report" / "table.md").read_text("utf-8")
+    latex = (tmp_path / "report" / "table.tex").read_text(encoding="utf-8")
+    assert r"\caption{Our 100\% best}\label{tab:main}" in latex and "LPIPS" not in latex
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"metrics": ["sim"]}, "Did you mean 'ssim'"),
+        ({"tasks": ["OV"]}, "suite or task 'OV'"),
+        ({"methods": ["mien"]}, "Did you mean 'mine'"),
+        ({"names": {"mine": "yours"}}, "Two methods would be called 'yours'"),
+        ({"label": "a}b"}, "cannot be a LaTeX label"),
+    ],
+)
+def test_a_wrong_option_names_its_fix(tmp_path, options, words):
+    for method in ("mine", "yours"):
+        add_method(tmp_path, method, two(0.5))
+    with pytest.raises(ConfigError, match=words):
+        paper_table(tmp_path, **options)
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex on PATH")
-def test_the_latex_compiles(tmp_path):
-    add_method(tmp_path, "[a]", two(0.5), memory=AWKWARD)
-    add_method(tmp_path, "b_2", two(0.4))
-    add_method(tmp_path, "c", {"A_1": 0.5, "D_1": None})
-    paper_table(tmp_path, published=True).write(tmp_path)
-    document = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}"
-    (tmp_path / "paper.tex").write_text(document)
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "paper.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout
+def test_the_latex_of_six_methods_on_both_suites_fits_a_one_column_page_unshrunk(tmp_path):
+    for suite in ("casm", "memobench"):
+        for index, method in enumerate(published_rows()):
+            with_more_columns(tmp_path / "six", method, 0.3 + index / 10, suite)
+    long = "wan2_1_14b_memory_ablation_layers_8_checkpoint_000500_ema"
+    add_method(tmp_path / "odd", "[a]", two(0.5), memory=AWKWARD, demo=True)
+    add_method(tmp_path / "odd", long, {"A_1": {"camera": camera("frozen")}, f"D_{long}": None}, demo=True)
+    tables = {
+        "paper": paper_table(tmp_path / "six", metrics=["ssim", "lpips"]),
+        "published": paper_table(tmp_path / "six", published=True),
+        "wide": paper_table(tmp_path / "six", intervals=True, metrics=["psnr", "ssim", "lpips", "revisit_gain"]),
+        "odd": paper_table(tmp_path / "odd", published=True, caption=AWKWARD),
+    }
+    assert tables["paper"].latex().count(r"\toprule") == 1
+    for name, table in tables.items():
+        table.write(tmp_path / name)
+    body = r"\begin{document}" + "".join(rf"\input{{{name}/table}}\clearpage" for name in tables) + r"\end{document}"
+    # Without graphicx, nothing can be shrunk to fit.
+    for columns, packages in (("onecolumn", "booktabs"), ("twocolumn", "booktabs,graphicx")):
+        head = rf"\documentclass[{columns}]{{article}}\usepackage{{{packages}}}"
+        (tmp_path / f"{columns}.tex").write_text(head + body)
+        command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", f"{columns}.tex"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        assert done.returncode == 0 and "Overfull" not in done.stdout and "too large" not in done.stdout, done.stdout
+
+
+def test_text_stays_text_in_latex(tmp_path):
+    add_method(tmp_path, "my_model", two(0.5), memory=AWKWARD)
+    assert (
+        r"my\_model & \raggedright =1+1 \textbar{} \textless{}b\textgreater{}50\%\textless{}/b\textgreater{} \& a\_b "
+        r"\$x\$ \#1 \{y\} \textasciitilde{}\textasciicircum{} \textbackslash{}input\{z\} {[}o{]} {*}{*}p{*}{*} & 0.500"
+    ) in paper_table(tmp_path).latex()

@@ -1,5 +1,4 @@
 const data = JSON.parse(document.getElementById("data").textContent);
-const PALETTE = ["#2f6fde", "#e8833a", "#1f9e6e", "#c8417b", "#7c5cd6", "#9a7b16", "#1aa3c0", "#d23f31", "#5b6b7f", "#7aa82b"];
 
 const $ = (selector) => document.querySelector(selector);
 
@@ -21,23 +20,34 @@ const el = (tag, attributes = {}, ...children) => build(document.createElement(t
 const svg = (tag, attributes = {}, ...children) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-const measured = data.methods.filter((name) => data.datasets.some((d) => d.groups.all.rows.some((r) => r.method === name)));
-const colour = (method) => PALETTE[measured.indexOf(method) % PALETTE.length];
-const swatch = (paint, text) => el("span", {}, el("span", { class: "dot", style: `background:${paint}` }), text);
-const named = (method, suffix = "") => swatch(colour(method), method + suffix);
+const when = (condition) => (condition ? "" : null);
 const empty = (text) => el("p", { class: "empty" }, text);
-const noteList = (notes) => el("ul", { class: "notes" }, [...new Set(notes)].map((note) => el("li", {}, note)));
-const flagName = (flag) => flag.replace("_", " ");
-const plural = (count, word) => `${count} ${word}${count === 1 ? "" : "s"}`;
+const small = (text) => text && el("p", { class: "small" }, text);
+const tags = (words) => words.map((word) => [" ", el("span", { class: "tag" }, word)]);
+const named = (method) => el("span", { class: "named" }, key(data.methods[method], false), el("span", {}, method));
 
-const score = (value, metric) => (value == null ? "–" : value.toFixed(metric === "psnr" ? 2 : 3).replace("-", "−"));
-const signed = (value, metric) => (value < 0 ? "−" : "+") + score(Math.abs(value), metric);
-const range = (found, metric) => `[${score(found.low, metric)}, ${score(found.high, metric)}]`;
+const score = (value, { digits }) => (value == null ? "–" : value.toFixed(digits).replace("-", "−"));
+const signed = (value, scale) => (value < 0 ? "−" : "+") + score(Math.abs(value), scale);
+const range = (found, scale) => `[${score(found.low, scale)}, ${score(found.high, scale)}]`;
 const duration = (seconds) => (seconds < 120 ? `${+seconds.toPrecision(3)} s` : `${+(seconds / 60).toPrecision(3)} min`);
 
 // What was not measured comes last, whichever way the order runs.
-function ordered(items, key, direction) {
+function ordered(items, by, direction) {
   const compare = (a, b) =>
-    a == null || b == null ? (a == null) - (b == null) : direction * (typeof a === "string" ? a.localeCompare(b) : a - b);
-  return items.map((item) => [key(item), item]).sort((a, b) => compare(a[0], b[0])).map(([, item]) => item);
+    a == null || b == null
+      ? (a == null) - (b == null)
+      : direction * (typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : a - b);
+  return items.map((item) => [by(item), item]).sort((a, b) => compare(a[0], b[0])).map(([, item]) => item);
+}
+
+// Each column has a `title` and a `cell`, and may have a `heading` of its own. On a phone, each row becomes a card.
+function table(name, columns, rows, attributesOf = () => ({})) {
+  const kind = (column) => (column.number ? "number" : null);
+  const heading = (column) => el("th", { class: kind(column), "aria-sort": column.sorted }, column.heading ?? column.title);
+  const cell = (row) => (column, index) =>
+    el(index ? "td" : "th", { class: kind(column), "data-title": column.title }, el("div", {}, column.cell(row)));
+  return el("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": name },
+    el("table", { class: "stacking" },
+      el("thead", {}, el("tr", {}, columns.map(heading))),
+      el("tbody", {}, rows.map((row) => el("tr", attributesOf(row), columns.map(cell(row)))))));
 }

@@ -1,55 +1,58 @@
-function flagCell(row) {
-  const flags = Object.entries(row.flags).map(([flag, n]) => el("span", { class: `flag ${flag}` }, `${n} ${flagName(flag)}`));
-  const unchecked = row.scored - row.checked;
-  const rest = !row.checked ? "not checked" : unchecked ? `${unchecked} not checked` : flags.length ? "" : "none";
-  return [flags, el("span", { class: "muted" }, rest)];
-}
-
-function scoreCell(found, metric) {
+function scoreCell(found, column) {
   if (!found) return "–";
-  return [score(found.value, metric), !found.no_interval && el("span", { class: "interval" }, range(found, metric))];
+  const beside = [found.low != null && range(found, column), found.samples && `n = ${found.samples}`].filter(Boolean);
+  return [
+    score(found.value, column),
+    found.sd != null && ` ± ${score(found.sd, column)}`,
+    beside.map((text) => [" ", el("span", { class: "interval" }, text)]),
+  ];
 }
 
-const COLUMNS = [
-  { id: "method", title: "Method", first: 1, key: (r) => r.method, cell: (r) => named(r.method, r.ranked ? "" : " †") },
-  { id: "memory", title: "Memory form", first: 1, key: (r) => r.memory, cell: (r) => r.memory ?? "–" },
-  { id: "scored", title: "Scored", number: true, first: -1, key: (r) => r.scored, cell: (r) => `${r.scored}/${r.expected}` },
-  ...Object.entries(data.metrics).map(([metric, title]) => ({
-    id: metric, title, number: true, first: -1,
-    key: (r) => r.scores[metric]?.value,
-    cell: (r) => scoreCell(r.scores[metric], metric),
-  })),
-  {
-    id: "seconds", title: "Time a sample", number: true, first: 1,
-    key: (r) => r.seconds,
-    cell: (r) => (r.seconds == null ? "–" : duration(r.seconds) + (r.timed < r.scored ? ` (${r.timed} timed)` : "")),
-  },
-  {
-    id: "flags", title: "Camera flags", first: -1,
-    key: (r) => (r.checked ? Object.values(r.flags).reduce((a, b) => a + b, 0) : null),
-    cell: flagCell,
-  },
-];
+// `first` is the direction of a column's first click.
+function leaderboardColumns({ dataset, board }) {
+  const memory = (row) => data.methods[row.method].memory || null;
+  const columns = [
+    { id: "method", title: "Method", first: 1, by: (row) => row.method, cell: (row) => [named(row.method), tags(row.tags)] },
+    { id: "memory", title: "Memory form", first: 1, by: memory, cell: (row) => memory(row) ?? "–" },
+    { id: "scored", title: "Scored", number: true, first: -1, by: (row) => row.scored, cell: (row) => `${row.scored}/${row.expected}` },
+    ...dataset.columns.map((column) => ({
+      id: `score-${column.name}`,
+      title: column.title + (column.sign < 0 ? " (lower is better)" : ""),
+      number: true,
+      first: -column.sign,
+      by: (row) => row.scores[column.name]?.value,
+      cell: (row) => scoreCell(row.scores[column.name], column),
+    })),
+    {
+      id: "seconds", title: "Time a sample", number: true, first: 1,
+      by: (row) => row.seconds,
+      cell: (row) => (row.seconds == null ? "–" : duration(row.seconds)),
+    },
+  ];
+  return columns.filter((column) => board.rows.some((row) => column.by(row) != null));
+}
 
-function drawLeaderboard(board, sortId, direction) {
-  const sorted = COLUMNS.find((column) => column.id === sortId);
-  let rows = ordered(board.rows, sorted.key, direction);
-  // A mean over other samples, or by another rule, must not take a place among the rest.
-  if (sortId in data.metrics) rows = ordered(rows, (row) => +row.ranked, -1);
+function drawLeaderboard(view) {
+  const columns = leaderboardColumns(view);
+  const withId = (id) => columns.find((column) => column.id === id);
+  const sorted = withId(view.sort) ?? withId(`score-${view.column?.name}`) ?? columns[0];
+  const direction = view.reverse ? -sorted.first : sorted.first;
+  let rows = ordered(view.board.rows, sorted.by, direction);
+  // A mean over other samples, or of a frozen camera, must not take a place among the rest.
+  if (sorted.id.startsWith("score-")) rows = ordered(rows, (row) => +row.ranked, -1);
 
-  const heading = (column) => {
-    const click = () => {
-      drawLeaderboard(board, column.id, column === sorted ? -direction : column.first);
-      $("#leaderboard [aria-sort] button").focus();
-    };
-    const order = column === sorted ? (direction > 0 ? "ascending" : "descending") : null;
-    return el("th", { class: column.number && "number", "aria-sort": order }, el("button", { click }, column.title));
-  };
-  const line = (row) =>
-    el("tr", { class: row.ranked ? null : "unranked" },
-      COLUMNS.map((column, index) => el(index ? "td" : "th", { class: column.number && "number" }, column.cell(row))));
-  const lacking = rows.flatMap((row) => Object.values(row.scores)).filter((found) => found?.no_interval);
+  for (const column of columns) {
+    const click = () => go({ sort: column.id, reverse: column === sorted && !view.reverse && "1" });
+    column.heading = el("button", { id: `sort-${column.id}`, click }, column.title);
+    column.sorted = column === sorted ? (direction > 0 ? "ascending" : "descending") : null;
+  }
+  const reasons = new Set(rows.flatMap((row) => Object.values(row.scores)).map((found) => found?.no_interval).filter(Boolean));
+  const unchecked = rows.filter((row) => row.checked < row.scored).map((row) => `${row.method} (${row.scored - row.checked})`);
   fill($("#leaderboard .body"),
-    el("div", { class: "scroll" }, el("table", {}, el("thead", {}, el("tr", {}, COLUMNS.map(heading))), el("tbody", {}, rows.map(line)))),
-    noteList([...board.notes, ...lacking.map((found) => `No interval: ${found.no_interval}.`)]));
+    table("Leaderboard", columns, rows, (row) => ({ "data-method": row.method, class: row.ranked ? null : "unranked" })),
+    small([
+      rows.some((row) => Object.values(row.scores).some((found) => found?.sd != null)) && "± is the standard deviation over seeds.",
+      reasons.size && `Where there is no interval: ${[...reasons][0]}.`,
+      unchecked.length && `Videos with no camera check: ${unchecked.join(", ")}.`,
+    ].filter(Boolean).join(" ")));
 }

@@ -1,91 +1,107 @@
-let leaving = new AbortController();
+const SAMPLE_CHART_HEIGHT = 190;
 
-const scoredRuns = (sample) => sample.runs.filter((run) => run.scores);
-
-function cameraLine({ camera }) {
-  if (!camera) return null;
-  const degrees = (turn) => (turn == null ? "an unknown angle" : `${turn.toFixed(1)}°`);
-  const asked = camera.commanded == null ? "" : `, asked for ${degrees(camera.commanded)}`;
-  return camera.reason ?? `The camera turns ${degrees(camera.turn)}${asked}.`;
+// Every sample is judged by the same methods: the one chosen, or the ranked ones, or else the one with most results.
+function judgesOf({ board, column, order }) {
+  const measured = board.rows.filter((row) => row.scores[column?.name]);
+  const ranked = measured.filter((row) => row.comparable);
+  return order ? [order] : (ranked.length ? ranked : ordered(measured, (row) => row.scored, -1).slice(0, 1)).map((row) => row.method);
 }
 
-function card(run, view, metric) {
-  const flag = run.camera?.flag;
-  const title = el("div", { class: "title" }, named(run.method), flag && el("span", { class: `flag ${flag}` }, flagName(flag)));
-  if (!view) return el("div", { class: "card", "data-method": run.method }, title, empty(`No result: ${run.missing}`));
-  const scores = Object.entries(data.metrics).map(([id, name]) => `${name} ${score(run.scores[id], id)}`);
-  const phases = Object.entries(run.phases).map(([name, phase]) => `${name} ${score(phase[metric], metric)}`);
-  const lines = [
-    cameraLine(run),
-    phases.length && `${data.metrics[metric]}: ${phases.join(" · ")}`,
-    run.video.preview && "Shown from a small copy. The scores come from the original.",
-    ...run.notes,
-  ];
-  const small = (text) => text && el("p", { class: "small" }, text);
-  return el("div", { class: "card", "data-method": run.method }, title, small(scores.join(" · ")), view.node, lines.map(small));
-}
-
-function sampleChart(sample, metric) {
-  const runs = scoredRuns(sample).filter((run) => run.thousandths[metric]);
-  if (!runs.length) return null;
-  const longest = ordered(runs, (run) => run.frames, -1)[0];
-  const phases = Object.fromEntries(Object.entries(longest.phases).map(([name, phase]) => [name, phase.first]));
-  const lines = runs.map((run) => ({ method: run.method, values: run.thousandths[metric].map((value) => value / 1000) }));
-  const width = Math.max($("#sample").clientWidth, CHART_WIDTH);
-  return [
-    el("p", { class: "lead" }, `${data.metrics[metric]} at each frame of this sample`),
-    frameChart({ lines, frames: longest.frames, chunk: sample.chunk, phases, metric, width, height: 180 }),
-  ];
-}
-
-// Only the chosen sample is in the page, so opening it costs the same with ten results as with thousands.
-function drawSample(sample, metric) {
-  leaving.abort();
-  leaving = new AbortController();
-  if (!sample) return fill($("#sample"), empty("No sample matches."));
-  const runs = scoredRuns(sample);
-  const views = new Map(runs.map((run) => [run, player(run, leaving.signal)]));
-  const prompts = new Set(runs.map((run) => run.prompt).filter(Boolean));
-  const aimed = runs.find((run) => run.target && !(run.target in data.problems));
-  const picture = aimed && el("figure", {},
-    el("img", { src: aimed.target, alt: "", style: `aspect-ratio:${aimed.size.join("/")}`, error: () => picture.remove() }),
-    el("figcaption", {}, aimed.closure ? "input image" : "last ground truth"));
-  fill($("#sample"),
-    el("div", { class: "heading" },
-      el("div", {},
-        el("h3", {}, sample.id),
-        [...prompts].map((prompt) => el("p", { class: "prompt" }, prompt)),
-        runs.length > 0 && transport([...views.values()])),
-      picture),
-    el("div", { class: "cards" }, sample.runs.map((run) => card(run, views.get(run), metric))),
-    sampleChart(sample, metric));
-}
-
-function drawSamples(dataset, group, metric) {
-  const [order, find, list] = [$("#order"), $("#find"), $("#sample-list")];
-  const methods = dataset.groups.all.rows.map((row) => row.method);
-  const kept = methods.includes(order.value) ? order.value : "";
-  fill(order, el("option", { value: "" }, "Worst first, by the mean"), methods.map((m) => el("option", { value: m }, `Worst first, for ${m}`)));
-  order.value = kept;
-
-  const runsOf = (sample) => scoredRuns(sample).filter((run) => !order.value || run.method === order.value);
-  const flagsOf = (sample) => runsOf(sample).map((run) => run.camera?.flag).filter(Boolean);
-  const standing = (sample) => {
-    const values = runsOf(sample).map((run) => run.scores[metric]).filter((value) => value != null);
-    return values.length ? values.reduce((a, b) => a + b) / values.length : null;
+// The samples that match, worst first, each with its `mean`.
+function listedSamples(view) {
+  const judges = judgesOf(view);
+  const mean = (sample) => {
+    const values = sample.runs.filter((run) => judges.includes(run.method)).map((run) => run.scores?.[view.column?.name]);
+    return !values.length || values.some((value) => value == null) ? null : values.reduce((a, b) => a + b) / values.length;
   };
-  const matches = (sample) =>
-    [sample.id, ...runsOf(sample).map((run) => run.prompt ?? ""), ...flagsOf(sample).map(flagName)]
-      .some((text) => text.toLowerCase().includes(find.value.trim().toLowerCase()));
-  const show = () => drawSample(dataset.samples.find((sample) => sample.id === list.value), metric);
-  const refill = (keep) => {
-    const found = ordered(dataset.samples.filter((s) => (group === "all" || s.mode === group) && matches(s)), standing, 1);
-    fill(list, found.map((s) => el("option", { value: s.id, title: s.id }, `${score(standing(s), metric)}\u2003${s.id}`)));
-    list.selectedIndex = Math.max(found.findIndex((sample) => sample.id === keep), 0);
-    show();
+  const words = (sample) => [sample.id, ...sample.prompts, ...sample.runs.filter((run) => !view.order || run.method === view.order).flatMap(flagsOf)];
+  const matches = (sample) => words(sample).some((text) => text.toLowerCase().includes(view.find.trim().toLowerCase()));
+  const found = view.dataset.samples.filter((sample) => (view.task === "all" || sample.mode === view.task) && matches(sample));
+  return ordered(found.map((sample) => ({ sample, mean: mean(sample) })), (one) => one.mean, view.column?.sign ?? 1);
+}
+
+function drawSampleList(view, listed) {
+  const option = (value, text) => el("option", { value, title: value || null }, text);
+  fill($("#order"), option("", "Worst first, by the mean"), view.methods.map((method) => option(method, `Worst first, for ${method}`)));
+  $("#order").value = view.order ?? "";
+  $("#find").value = view.find;
+  fill($("#sample-list"), listed.map(({ sample, mean }) => option(sample.id, `${score(mean, view.column ?? {})}\u2003${sample.id}`)));
+  const judges = judgesOf(view);
+  fill($("#judges"), judges.length > 0 && `${view.column.title} of ${judges.join(", ")}`);
+}
+
+function drawPicker({ methods, shown }) {
+  const toggle = (method) => go({ show: methods.filter((one) => shown.includes(one) !== (one === method)) });
+  const chip = (method, index) => el("label", {},
+    el("input", {
+      id: `show-${index}`, type: "checkbox", change: () => toggle(method),
+      checked: when(shown.includes(method)), disabled: when(shown.length === 1 && shown[0] === method),
+    }), " ", method);
+  fill($("#picker"), methods.map(chip));
+}
+
+function sampleChart(sample, runs, column) {
+  const series = runs.filter((run) => run.curves?.[column.name]).map((run) => {
+    const values = run.curves[column.name];
+    return {
+      label: [run.method, ...flagsOf(run).map((flag) => `(${flag})`)].join(" "),
+      style: data.methods[run.method],
+      x: values.map((_, index) => (index * (sample.frames - 1)) / Math.max(values.length - 1, 1)),
+      y: values.map((value) => value / 10 ** column.digits),
+      low: [],
+      high: [],
+    };
+  });
+  if (!series.length) return null;
+  const ticks = [0, 1, 2, 3, 4].map((part) => Math.round((part * (sample.frames - 1)) / 4)).map((frame) => [frame, frame]);
+  const chart = { title: "This sample", x_title: "Frame", y_title: column.title, digits: column.digits, phases: sample.phases, ticks, series };
+  const picture = seriesPlot(chart, $("#details").clientWidth, SAMPLE_CHART_HEIGHT);
+  picture.append(rule("cursor", 0, 4, 0, SAMPLE_CHART_HEIGHT - 36));
+  return [picture, legend(chart)];
+}
+
+function markFrame(place) {
+  const cursor = $("#details .cursor");
+  cursor?.setAttribute("transform", `translate(${cursor.parentNode.place(place)})`);
+}
+
+function sampleTable(runs, { dataset, column }) {
+  const remarks = (run) => {
+    const phases = Object.entries(run.phases[column.name] ?? {}).map(([name, value]) => `${name} ${score(value, column)}`);
+    const lines = [phases.length && `${column.title}: ${phases.join(", ")}.`, ...run.remarks, run.video.preview && "Shown from a small copy."];
+    return lines.filter(Boolean).join(" ");
   };
-  list.onchange = show;
-  order.onchange = find.oninput = () => refill(null);
-  // The worst sample follows the metric, but one that the reader picked stays.
-  refill(list.selectedIndex > 0 ? list.value : null);
+  const columns = [
+    { title: "Method", cell: (run) => [named(run.method), tags(flagsOf(run))] },
+    ...dataset.columns
+      .filter((one) => runs.some((run) => run.scores[one.name] != null))
+      .map((one) => ({ title: one.title, number: true, cell: (run) => score(run.scores[one.name], one) })),
+    runs.some(remarks) && { title: "Notes", cell: remarks },
+  ];
+  return table("This sample's scores", columns.filter(Boolean), runs, (run) => ({ "data-method": run.method }));
+}
+
+function drawDetails(view, sample, runs) {
+  const scored = runs.filter((run) => run.scores);
+  fill($("#details"), scored.length > 0 && [sampleChart(sample, scored, view.column), sampleTable(scored, view)]);
+  const captions = [...document.querySelectorAll(".tile .score")];
+  captions.forEach((caption, index) => fill(caption, runs[index].scores && score(runs[index].scores[view.column.name], view.column)));
+  if (stage.player) markFrame(stage.player.place);
+}
+
+function drawSamples(view) {
+  const { dataset, task, shared, column, order, find, shown } = view;
+  const listed = listedSamples(view);
+  const sample = (listed.find((one) => one.sample.id === view.sample) ?? listed[0])?.sample;
+  const runs = sample?.runs.filter((run) => shown.includes(run.method)) ?? [];
+  onChange("list", [dataset.key, task, shared, column?.name, order, find], () => drawSampleList(view, listed));
+  $("#sample-list").value = sample?.id;
+  onChange("stage", [dataset.key, sample?.id, shown], () => {
+    fill($("#sample-name"), sample?.id ?? "No sample");
+    fill($("#prompt"), sample?.prompts.join(" | "));
+    drawPicker(view);
+    drawStage(sample, runs);
+  });
+  drawDetails(view, sample, runs);
+  fitTiles();
 }

@@ -1,0 +1,117 @@
+"""The frames behind a result: its video, and what that was scored against."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from memtax.core.errors import InputError, MissingInput
+from memtax.core.protocol import pair_frames
+from memtax.datasets.casm.files import frame_path
+from memtax.media.folders import frame_files
+from memtax.media.read import lazy_frames, name_of
+from memtax.store.digests import Digests, key_of
+from memtax.store.layout import MethodResults
+from memtax.store.schema import Result
+
+NO_VIDEO = "The release has no video of this sample here. `memtax download paper` fetches the videos."
+
+
+class Changed(InputError):
+    """A file is not the one that was scored."""
+
+
+@dataclass(frozen=True)
+class Clip:
+    source: Path | tuple[Path, ...]
+    frames: Sequence[int]
+    """Which of the source's frames it shows, in order."""
+    lengths: tuple[int, ...]
+    """How many frames the source may have."""
+    size: tuple[int, int]
+    """The shape in which it was scored."""
+    content: str
+    """Its digest when it was scored, or else something that changes when it is scored again."""
+    outside: bool
+    """Whether it lies outside the results, where it can change with no run knowing."""
+
+    @property
+    def path(self) -> Path:
+        return self.source if isinstance(self.source, Path) else self.source[-1]
+
+    def require(self) -> None:
+        # Unlike Path.exists, this does not raise in a folder that only another user may read.
+        if not os.access(self.path, os.R_OK):
+            raise MissingInput(f"{self.path} is missing or unreadable. Put it back and run the command again.")
+
+    def check(self, digests: Digests) -> None:
+        """Raise unless it is there, and is what was scored."""
+        self.require()
+        if not (self.outside and self.content.startswith("sha256:")):
+            return
+        if isinstance(self.source, Path) and not self.source.is_dir():
+            digest = digests.of(self.source)
+        else:
+            digest = key_of(digests.each(frame_files(self.source) if isinstance(self.source, Path) else self.source))
+        if digest != self.content:
+            raise Changed(f"{name_of(self.source)} has changed since it was scored. Rerun the benchmark to score it.")
+
+    def pictures(self, size: tuple[int, int], only: Sequence[int] | None = None) -> Iterator[Image.Image]:
+        """Its frames, or only those at some rising places in it, stretched to a size."""
+        wanted = Counter(self.frames if only is None else [self.frames[place] for place in only])
+        count = 0
+        for count, pixels in enumerate(lazy_frames(self.source), 1):
+            if times := wanted[count - 1]:
+                yield from [Image.fromarray(pixels()).resize(size, Image.Resampling.BICUBIC, reducing_gap=2)] * times
+        if count not in self.lengths:
+            name = name_of(self.source)
+            raise InputError(f"{name} has {count} frames, but had {self.lengths[-1]} when scored. Score it again.")
+
+    def fitted(self, most_width: int) -> tuple[int, int]:
+        """Its size, no wider than this, and with the even sides that 4:2:0 video needs."""
+        width, height = self.size
+        half = min(width, most_width) / 2
+        return 2 * max(round(half), 1), 2 * max(round(half * height / width), 1)
+
+
+def video_of(stored: MethodResults, result: Result) -> Clip | None:
+    """None where a release gives a score without its video."""
+    if not result.video:
+        return None
+    lengths = (result.frames, result.frames + result.trimmed_frames)
+    content, outside = _content(stored, result, "video"), Path(result.video).is_absolute()
+    return Clip(stored.path(result, result.video), range(result.frames), lengths, result.size, content, outside)
+
+
+def target_of(stored: MethodResults, result: Result) -> Clip | None:
+    """The truth frame that each of a video's frames was paired with, or the input image. None if that was frame 0."""
+    if result.reference_end is None:
+        return None
+    end, count = stored.path(result, result.reference_end), result.reference_frames or 1
+    source: Path | tuple[Path, ...] = end
+    if result.suite == "casm" and count > 1 and end.stem.isdecimal():
+        last = int(end.stem)
+        source = tuple(frame_path(end.parents[2], end.parent.name, n) for n in range(last - count + 1, last + 1))
+    frames = pair_frames(result.frames, count) if count > 1 else [0]
+    outside = Path(result.reference_end).is_absolute()
+    return Clip(source, frames, (count,), result.size, _content(stored, result, "reference"), outside)
+
+
+def scored_frame(result: Result) -> int:
+    """The closure frame, or else the last."""
+    return result.per_frame.frame[-1] if result.per_frame.frame else result.frames - 1
+
+
+def spread(place: int, places: int, frames: int) -> int:
+    """The frame of a shorter video that is as far along as `place` is in the longest."""
+    return int(place * (frames - 1) / max(places - 1, 1) + 0.5)
+
+
+def _content(stored: MethodResults, result: Result, name: str) -> str:
+    provenance, folder = result.provenance, stored.folder if stored.released else stored.folder.name
+    return provenance.scored_inputs.get(name) or f"{folder}/{result.sample}/{provenance.scoring_key}"

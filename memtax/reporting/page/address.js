@@ -1,0 +1,35 @@
+// The address is the page's only state, so reloading it, going back and sending it all give the same view.
+
+const MOST_SHOWN_AT_FIRST = 8;
+
+function currentView() {
+  const asked = new URLSearchParams(location.hash.slice(1));
+  const dataset = data.datasets.find((one) => one.key === asked.get("suite")) ?? data.datasets[0];
+  const shared = asked.has("shared") && dataset.shared != null;
+  const boards = shared ? dataset.shared : dataset.boards;
+  const task = Object.hasOwn(boards, asked.get("task")) ? asked.get("task") : "all";
+  const methods = boards.all.rows.map((row) => row.method);
+  const picked = methods.filter((method) => asked.getAll("show").includes(method));
+  return {
+    dataset, shared, task, methods,
+    board: boards[task],
+    column: dataset.columns.find((one) => one.name === asked.get("metric")) ?? dataset.columns[0],
+    sort: asked.get("sort"),
+    reverse: asked.has("reverse"),
+    order: methods.find((method) => method === asked.get("order")),
+    find: asked.get("find") ?? "",
+    sample: asked.get("sample"),
+    shown: picked.length ? picked : methods.slice(0, MOST_SHOWN_AT_FIRST),
+  };
+}
+
+// A value may be a list. An empty one leaves the address.
+function go(changes, { replace = false } = {}) {
+  const asked = new URLSearchParams(location.hash.slice(1));
+  for (const [name, values] of Object.entries(changes)) {
+    asked.delete(name);
+    for (const value of [values].flat().filter(Boolean)) asked.append(name, value);
+  }
+  history[replace ? "replaceState" : "pushState"](null, "", `#${asked}`);
+  draw();
+}

@@ -1,0 +1,56 @@
+"""What each task asks of a model, for a reader who does not know its name."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from memtax.core.protocol import TASKS
+from memtax.reporting.standings import tasks_among
+from memtax.store.layout import MethodResults
+from memtax.store.schema import TaskInfo
+
+_OPENINGS = {
+    ("casm", "A"): "From a CASM frame, the camera",
+    ("casm", "OV"): "From a picture outside the dataset, the camera",
+    ("casm", "D"): "The camera follows a path recorded in CASM.",
+    ("memobench", "synthetic"): "A rendered clip, whose subject leaves the view and returns.",
+    ("memobench", "real"): "A filmed clip, whose subject leaves the view and returns.",
+}
+
+
+@dataclass(frozen=True)
+class TaskView:
+    name: str
+    line: str
+    yaw: list[float]
+    """Degrees to the right, at evenly spread frames. Empty where the camera follows the ground truth."""
+
+
+def task_views(methods: Sequence[MethodResults]) -> list[TaskView]:
+    suite = methods[0].manifest.suite
+    stored = {mode: task for one in methods for mode, task in one.manifest.tasks.items()}
+    found = {mode: stored.get(mode) or _of_the_paper(mode) for mode in tasks_among(methods)}
+    return [TaskView(mode, _line(_OPENINGS.get((suite, mode)), task), task.yaw) for mode, task in found.items() if task]
+
+
+def _of_the_paper(mode: str) -> TaskInfo | None:
+    """A release, or a folder of 0.1.0, does not describe its tasks."""
+    if not (task := TASKS.get(mode)):
+        return None
+    if task.poses is None:
+        return TaskInfo(frames=task.frames)
+    yaw = np.degrees(np.arctan2(task.poses[:, 0, 2], task.poses[:, 2, 2])).round(1)
+    return TaskInfo(frames=task.frames, closure_frame=task.frames - 1, yaw=yaw.tolist())
+
+
+def _line(opening: str | None, task: TaskInfo) -> str:
+    if task.closure_frame is None:
+        return f"{opening or 'The camera follows a recorded clip.'} Every frame is scored against the ground truth."
+    peak = max(task.yaw, key=abs, default=0.0)
+    turn = f"turns {abs(peak):.0f}° {'right' if peak > 0 else 'left'}" if round(peak) else "moves away"
+    back = " and back" if abs(peak) < 360 else ""
+    scored = "The last frame" if task.closure_frame == task.frames - 1 else f"Frame {task.closure_frame}"
+    return f"{opening or 'The camera'} {turn}{back} in {task.frames} frames. {scored} is scored against the first view."

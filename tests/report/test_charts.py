@@ -1,0 +1,105 @@
+"""The charts as files."""
+
+import csv
+import itertools
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from matplotlib.colors import to_rgb
+from skimage.color import deltaE_cie76, rgb2lab
+
+import memtax
+from memtax.reporting import chart_files
+from memtax.reporting.styles import style_of
+from memtax.store.schema import Sweep, Timings
+from tests.report.pages import build, charts_of, page_data
+from tests.report.stores import add_method, camera
+from tests.suite.project import Project
+
+# Machado, Oliveira and Fernandes (2009), at full severity, for linear RGB.
+COLOUR_BLINDNESS = {
+    "protanopia": [[0.152286, 1.052583, -0.204868], [0.114503, 0.786281, 0.099216], [-0.003882, -0.048116, 1.051998]],
+    "deuteranopia": [[0.367322, 0.860646, -0.227968], [0.280085, 0.672501, 0.047413], [-0.01182, 0.04294, 0.968881]],
+    "tritanopia": [[1.255528, -0.076749, -0.178779], [-0.078411, 0.930809, 0.147602], [0.004733, 0.691367, 0.3039]],
+}
+
+
+def table(path):
+    with path.open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def add(out, method, ssim, flag=None, **options):
+    fields = {"ssim": ssim, "camera": camera(flag), "timings": Timings(generate_s=100 * ssim)}
+    return add_method(out, method, {"D_1": fields}, metrics=["ssim"], **options)
+
+
+def test_every_chart_is_written_with_its_data_and_drawn_again_only_when_it_changes(tmp_path, monkeypatch):
+    add(tmp_path, "_still", 0.7, "frozen")
+    add(tmp_path, "i3dm", 0.5)
+    page = memtax.report(tmp_path, names={"_still": "_$x^$ <b>"})
+    files = {kind: page.parent / chart["file"] for kind, chart in charts_of(page).items()}
+    assert list(files) == ["benefit", "frames", "time"]
+    colour = page_data(page)["methods"]["_$x^$ <b>"]["colour"]
+    for file in files.values():
+        assert ElementTree.parse(f"{file}.svg") and colour in file.with_suffix(".svg").read_text(encoding="utf-8")
+        assert table(file.with_suffix(".csv"))[-1]["method"] == "_$x^$ <b> (1 frozen)"
+        assert b"/Type3" not in file.with_suffix(".pdf").read_bytes()
+        if shutil.which("pdftotext"):
+            text = subprocess.run(["pdftotext", f"{file}.pdf", "-"], capture_output=True, text=True, check=True).stdout
+            assert "_$x^$ <b> (1 frozen)" in text
+    assert float(table(files["benefit"].with_suffix(".csv"))[0]["net"]) == pytest.approx(0.2)
+    assert [row["Seconds to generate a sample"] for row in table(files["time"].with_suffix(".csv"))] == ["50.0", "70.0"]
+
+    drawn = []
+    monkeypatch.setattr(chart_files, "draw", lambda chart, *_: drawn.append(chart.kind))
+    files["time"].with_suffix(".pdf").unlink()
+    memtax.report(tmp_path, names={"_still": "_$x^$ <b>"})
+    assert drawn == ["time"]
+    own = files["time"].with_name("mine.pdf")
+    own.touch()
+    memtax.report(tmp_path, methods=["_still"])
+    assert drawn[1:] == ["frames", "time"] and not files["benefit"].with_suffix(".pdf").exists() and own.exists()
+    assert page_data(page)["methods"]["_still"]["colour"] == colour
+
+
+def test_methods_can_be_told_apart_with_colour_blindness_and_in_grey():
+    styles = [style_of(index) for index in range(8)]
+    assert len({style.marker for style in styles}) == len({style.dash for style in styles}) == 8
+    colours = np.array([to_rgb(style.colour) for style in styles[:7]])
+    for name, matrix in COLOUR_BLINDNESS.items():
+        seen = rgb2lab((colours**2.2 @ np.transpose(matrix)).clip(0, 1) ** (1 / 2.2))
+        assert min(deltaE_cie76(a, b) for a, b in itertools.combinations(seen, 2)) > 10, name
+
+
+def test_a_sweep_of_two_options_has_a_chart_for_each_and_no_line_through_an_unranked_method(tmp_path):
+    for memory, kind in itertools.product((16, 2, 4), ("kv", "frames")):
+        sweep = Sweep(of="mine", values={"memory": memory, "kind": kind})
+        add(
+            tmp_path,
+            f"mine_{memory}_{kind}",
+            memory / 20,
+            "frozen" if (memory, kind) == (4, "kv") else None,
+            sweep=sweep,
+        )
+    charts = charts_of(build(tmp_path))
+    assert [word for _, word in charts["sweep-mine-memory"]["ticks"]] == ["2", "4", "16"]
+    lines = {one["label"]: one["y"] for one in charts["sweep-mine-memory"]["series"] if not one["style"]["marker"]}
+    assert lines == {"mine, kind = frames": [0.1, 0.2, 0.8], "mine, kind = kv": [0.1, 0.8]}
+    assert [word for _, word in charts["sweep-mine-kind"]["ticks"]] == ["frames", "kv"]
+
+
+def test_a_sweep_of_forget_over_its_context_draws_a_curve_that_rises(tmp_path):
+    project = Project(tmp_path)
+    project.samples(1)
+    project.configure(methods={"forget": {"sweep": {"context": [1, 4, 16]}}}, metrics=["ssim"])
+    project.run()
+    page = memtax.report(project.out)
+    rows = table(page.parent / f"{charts_of(page)['sweep-forget-context']['file']}.csv")
+    assert [row["context"] for row in rows] == ["1", "4", "16"]
+    scores = [float(row["SSIM"]) for row in rows]
+    assert scores == [project.metrics(method=row["method"])["ssim"] for row in rows]
+    assert scores[0] < scores[1] < scores[2]
