@@ -21,6 +21,7 @@ from memtax.config.values import (
     Seeded,
     Table,
 )
+from memtax.core import placeholders
 from memtax.core.errors import suggest
 from memtax.models.catalog import BASELINES, BUILT_IN
 from memtax.store.schema import Sweep
@@ -71,7 +72,33 @@ class MethodTable(Seeded):
             raise ValueError(f"`{both[0]}` is in both `options` and `sweep`. Remove it from one")
         if (count := math.prod(map(len, self.sweep.values()))) > MOST_SWEPT:
             raise ValueError(f"`sweep` would make {count} methods, past the limit of {MOST_SWEPT}. Give fewer values")
+        if self.command:
+            _check_placeholders(self.command, [*self.options, *self.sweep])
         return self
+
+
+def _check_placeholders(command: list[str], options: list[str]) -> None:
+    used, known = placeholders.names_in(command), [*placeholders.BUILT_IN, *options]
+    if any("\0" in argument for argument in command) or not command[0]:
+        raise ValueError("`command` has an empty program, or a NUL character. Correct it")
+    if unknown := [name for name in used if name not in known]:
+        name = unknown[0]
+        raise ValueError(
+            f"`command` has the unknown placeholder {{{name}}}. {suggest(name, known)} "
+            f"To pass these braces on, write {{{{{name}}}}}"
+        )
+    if formatted := [
+        name for name in known if re.search(rf"(?<![{{$])\{{{re.escape(name)}[:!]\S*\}}", " ".join(command))
+    ]:
+        raise ValueError(f"`command` gives {{{formatted[0]}}} a format, which placeholders do not take. Remove it")
+    if taken := [name for name in options if name in placeholders.BUILT_IN]:
+        raise ValueError(f"memtax fills in {{{taken[0]}}}, so no option may have that name. Rename the option")
+    if unused := [name for name in options if name not in used]:
+        raise ValueError(f"`command` does not use the option `{unused[0]}`. Add {{{unused[0]}}} to it")
+    if varying := [name for name in placeholders.names_in(command[:1]) if name not in options]:
+        raise ValueError(f"`command` starts with {{{varying[0]}}}. Start it with a program")
+    if not set(used) & set(placeholders.OUTPUTS):
+        raise ValueError("`command` is not told where to write its video. Add {out} or {out_dir} to it")
 
 
 class SweptMethod(MethodTable):

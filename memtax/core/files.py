@@ -30,6 +30,11 @@ def user_path(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def encodable(text: str) -> str:
+    """With each lone surrogate, which no file or terminal takes, written out like \\ud83d."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` when the block succeeds. An OSError becomes a WriteError."""

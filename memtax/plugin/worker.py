@@ -12,7 +12,7 @@ import pytest
 
 from memtax.core.cpus import thread_share
 from memtax.core.errors import MemtaxError
-from memtax.core.files import Lock
+from memtax.core.files import Lock, encodable
 from memtax.plugin.collection import spec_of
 from memtax.plugin.run import Run
 from memtax.run.case import Case
@@ -20,9 +20,8 @@ from memtax.run.gates import Gates
 from memtax.run.gpu import Gpu
 from memtax.run.scorer import Scorer
 from memtax.run.work import Policy
-from memtax.runtime.process import Rollout
-from memtax.runtime.session import SESSION_LOCK
 from memtax.runtime.slots import Slots
+from memtax.runtime.supervised import SESSION_LOCK, Rollout
 from memtax.store.layout import work_folder
 from memtax.store.schema import Result
 
@@ -65,6 +64,9 @@ class Worker:
             if self._under_xdist or not request.config.pluginmanager.hasplugin("pytest-benchmark"):
                 return rollout()
             benchmark = request.getfixturevalue("benchmark")
+            # It takes one call, and a sample may be tried on a second GPU.
+            if benchmark.has_error:
+                return rollout()
             benchmark.group = request.node.stash[_CASE].spec.series.name
             return benchmark.pedantic(rollout, rounds=1, iterations=1)
 
@@ -109,7 +111,7 @@ class Worker:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if call.when != "call" or _CASE not in item.stash:
-            return report
+            return _sendable(report)
         case, error = item.stash[_CASE], call.excinfo.value if call.excinfo else None
         work = case.work
         if isinstance(error, MemtaxError):
@@ -123,9 +125,9 @@ class Worker:
             "case": case.spec.name,
             "result": result and result.model_dump_json(),
             "work": "generated" if work.generated else "scored" if work.scored else "reused",
-            "notes": work.notes,
+            "notes": list(map(encodable, work.notes)),
         }
-        return report
+        return _sendable(report)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
@@ -134,7 +136,8 @@ class Worker:
 
     def _claim(self, item: pytest.Item | None) -> None:
         spec = spec_of(item)
-        self._slots.claim(spec.series.method.name if spec else None)
+        method = spec.series.method if spec and not spec.series.imported else None
+        self._slots.claim(method.name if method else None, on_gpus=bool(method and method.gpus))
 
     def _end_with_the_controller(self) -> None:
         """Left alone, an orphaned worker would go on, and hold its sample's lock against the rerun."""
@@ -142,3 +145,11 @@ class Worker:
             Lock(self._run.folder / SESSION_LOCK).acquire(shared=True)
         if not self._finished:
             os._exit(1)
+
+
+def _sendable(report: pytest.TestReport) -> pytest.TestReport:
+    """A lone surrogate in a report would end the session, in xdist or in the terminal."""
+    if report.failed and (text := encodable(report.longreprtext)) != report.longreprtext:
+        report.longrepr = text
+    report.sections = [(title, encodable(content)) for title, content in report.sections]
+    return report

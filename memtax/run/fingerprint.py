@@ -6,7 +6,9 @@ import inspect
 import json
 import os.path
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 from memtax.config.schema import Config, locate
@@ -14,10 +16,11 @@ from memtax.core.errors import ConfigError, some
 from memtax.core.protocol import PROTOCOL_VERSION
 from memtax.models.catalog import BUILT_IN, built_in_class, released_spelling
 from memtax.run import key_rule1
-from memtax.run.identity import KEY_RULE, Identity, Respelling
+from memtax.run.commands import command_faults, words_of
+from memtax.run.identity import KEY_RULE, Identity, Keyed, Respelling, Version
 from memtax.run.method import Method
-from memtax.run.sources import adapter_sources, head_commit
-from memtax.store.digests import Digests, key_of
+from memtax.run.sources import adapter_sources, head_commit, script_sources
+from memtax.store.digests import Digests, digest_of, key_of, stamp, stamps_with_links
 from memtax.store.schema import MethodInfo
 
 SOURCE_SUFFIXES = (".py", ".yaml", ".yml", ".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp")
@@ -31,11 +34,16 @@ def identify(method: Method, config: Config, digests: Digests) -> Identity:
         parts = {"trim_tail": "true"} if method.table.trim_tail else {}
         return Identity(info=MethodInfo(kind="imported", labels=method.labels, fingerprint=parts, key_rule=KEY_RULE))
     found = _Parts(method, digests)
-    found.parts |= {"protocol": str(PROTOCOL_VERSION), "lossless": json.dumps(config.lossless)}
-    adapter = found.add_adapter()
+    # A command's video is stored as the command made it.
+    lossless = None if method.table.command else config.lossless
+    found.parts["protocol"] = str(PROTOCOL_VERSION)
+    if lossless is not None:
+        found.parts["lossless"] = json.dumps(lossless)
+    adapter = found.add_command() if method.table.command else found.add_adapter()
     if repo := method.table.repo:
         _check_checkout(method, repo)
-        found.parts["upstream source"] = digests.of(repo, SOURCE_SUFFIXES)
+        sources = found.read("upstream source", digests.files(repo, SOURCE_SUFFIXES))
+        found.parts["upstream source"] = digest_of(repo, sources)
     if method.table.output_range:
         found.parts["output_range"] = json.dumps(method.table.output_range)
     for name, value in method.options.items():
@@ -50,21 +58,65 @@ def identify(method: Method, config: Config, digests: Digests) -> Identity:
         options=method.options,
         upstream_commit=head_commit(repo) if repo else None,
         checked_commit=method.description.commit,
-        lossless=config.lossless,
+        lossless=lossless,
         fingerprint=found.parts,
         key_rule=KEY_RULE,
         sweep=method.sweep,
     )
     defaults = {name: value for name, value in method.defaults.items() if value is not inspect.Parameter.empty}
-    return Identity(info=info, respellings=found.respellings, defaults=defaults, placement=method.description.placement)
+    return Identity(
+        info=info,
+        respellings=found.respellings,
+        defaults=defaults,
+        placement=method.description.placement,
+        keyed=found.keyed,
+    )
 
 
 class _Parts:
     def __init__(self, method: Method, digests: Digests) -> None:
         self.parts: dict[str, str] = {}
         self.respellings: dict[str, Respelling] = {}
+        self.keyed: list[Keyed] = []
         self._method = method
         self._digests = digests
+
+    def read(self, part: str, files: Sequence[Path], root: Path | None = None) -> dict[Path, str]:
+        """The files' digests. Their stamps are taken first, so that a write while they are hashed is seen later."""
+        stamps, with_links = list(map(stamp, files)), stamps_with_links(files) if root else {}
+        digests = dict(zip(files, self._digests.each(files), strict=True))
+        versions = {
+            str(file): Version(stamp=then, digest=digests[file]) for file, then in zip(files, stamps, strict=True)
+        }
+        self.keyed.append(Keyed(part=part, files=versions, root=str(root) if root else None, stamps=with_links))
+        return digests
+
+    def watch(self, part: str, path: Path) -> str:
+        """The digest of a file or folder that the model may read at any time."""
+        return digest_of(path, self.read(part, self._digests.files(path), path))
+
+    def add_command(self) -> str:
+        """Scripts and weights count here, by content. Any other file may be a log, so it counts once it is read."""
+        method, scripts = self._method, list[Path]()
+        if faults := command_faults(method):
+            raise ConfigError("\n".join(faults))
+        given = list(method.table.command or ())
+        # Like `python`, the place of an interpreter is no part of a key.
+        arguments = [re.sub(r"^(.*/)?python[\d.]*$", "python", given[0]), *given[1:]]
+        for word in (word for word in words_of(method) if os.path.exists(word.path)):  # noqa: PTH110 (never raises)
+            flag = word.flag if given[word.place].startswith(f"{word.flag}=") else ""
+            if word.path.suffix == ".py" and word.path.is_file():
+                scripts.append(word.path)
+                arguments[word.place] = f"{flag}<{word.path.name}>"
+            elif not word.place or word.path.suffix in (".sh", *_WEIGHTS_SUFFIXES) or _WEIGHTS_OPTION.search(word.flag):
+                part = f"argument {word.place}"
+                self.parts[part] = self.watch(part, word.path)
+                arguments[word.place] = f"{flag}<file>"
+        sources = script_sources(scripts, method)
+        self.parts["command"] = _text(arguments)
+        self.parts["script code"] = key_of(list(self.read("script code", sources.files).values()))
+        self.parts |= _revisions(sources.of_memtax)
+        return shlex.join(given)
 
     def add_adapter(self) -> str:
         """Returns the adapter's name in results."""
@@ -77,7 +129,7 @@ class _Parts:
             self.respellings["adapter code"] = Respelling(then=then, now={"adapter revision": "1"})
             return spelling
         sources = adapter_sources(method)
-        own = self._digests.each(sources.files)
+        own = self.read("adapter code", sources.files).values()
         code = {"adapter code": key_of(sorted(own))}
         self.parts |= code | _revisions(sources.of_memtax)
         then = key_rule1.adapter_code(own, () if sources.installed else sources.of_memtax)
@@ -100,10 +152,10 @@ class _Parts:
             if not (weighty or path.suffix in _WEIGHTS_SUFFIXES) or not os.path.exists(path):  # noqa: PTH110
                 return item
             named.append(path)
-            return self._digests.of(path)
+            return self.watch(part, path)
 
         if isinstance(value, str) and name in method.description.paths:
-            self.parts[part] = _released_files(method, name, Path(value), self._digests)
+            self.parts[part] = _released_files(method, name, Path(value), partial(self.watch, part))
             return
         content = value if method.built_in else by_content(value, bool(_WEIGHTS_OPTION.search(name)))
         self.parts[part] = content if named and isinstance(content, str) else _text(content)
@@ -120,7 +172,7 @@ class _Parts:
             # The config's own folder may be renamed, with all that is in it.
             watched.setdefault(f"watched {'.' if path == method.config_file.parent else path.name}", []).append(path)
         for part, paths in watched.items():
-            found = {path: self._digests.of(path) for path in paths}
+            found = {path: self.watch(part, path) for path in paths}
             self.parts[part] = key_of(sorted(found[path] for path in paths))
             if unread := [path for path in paths if (path / "pyvenv.cfg").exists() or (path / "conda-meta").exists()]:
                 then = sorted(key_of({}) if path in unread else found[path] for path in paths)
@@ -166,13 +218,13 @@ def _check_checkout(method: Method, repo: Path) -> None:
         )
 
 
-def _released_files(method: Method, name: str, path: Path, digests: Digests) -> str:
+def _released_files(method: Method, name: str, path: Path, digest: Callable[[Path], str]) -> str:
     fix = f"Correct the path, or fetch the weights with `memtax download {method.built_in}`."
     if not path.exists():
         raise ConfigError(f"{method.where}.options.{name}: {path} does not exist. {fix}")
     entries = {pattern: sorted(path.glob(pattern)) for pattern in method.description.paths[name]}
     if not entries or path.is_file():
-        return digests.of(path)
+        return digest(path)
     if lacking := [pattern for pattern, found in entries.items() if not found]:
         raise ConfigError(f"{method.where}.options.{name}: {path} lacks {some(lacking)}. {fix}")
-    return key_of({str(entry.relative_to(path)): digests.of(entry) for found in entries.values() for entry in found})
+    return key_of({str(entry.relative_to(path)): digest(entry) for found in entries.values() for entry in found})

@@ -1,30 +1,29 @@
-"""Turning a request into a video file, on the session's devices."""
+"""Turning a request into a video file, on the session's devices. A fault stays with its sample or its GPU."""
 
 from __future__ import annotations
 
-import queue
 import shutil
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
 
-from memtax.core.errors import MemtaxError, ModelError
+from memtax.core.errors import MemtaxError
 from memtax.core.files import WriteError
-from memtax.core.protocol import Frame, Request
-from memtax.media.write import write_video
-from memtax.run.fingerprint import identify
+from memtax.core.protocol import Request
+from memtax.models.process.frames import WrongCount, WrongFrames
+from memtax.run.footage import Footage, Order
+from memtax.run.guard import Changed, Guard
 from memtax.run.series import Series
-from memtax.runtime.process import Rollout
-from memtax.runtime.slots import Slots
-from memtax.store.digests import changes
+from memtax.runtime.command import Command
+from memtax.runtime.health import Health, amended, likeness
+from memtax.runtime.launcher import Launcher
+from memtax.runtime.slot import Slot
+from memtax.runtime.slots import NoSlot, Process, Slots
+from memtax.runtime.supervised import Failure, Rollout
 
 Timed = Callable[[Callable[[], Rollout]], Rollout]
 
 _ROOM_BYTES = 2**30
-
-
-class _Abandoned(Exception):
-    """The rollout failed, so the encoder must leave no file."""
 
 
 class Gpu:
@@ -36,61 +35,112 @@ class Gpu:
 
     def __init__(self, slots: Slots, session: Path, timed: Timed, released: Callable[[], None]) -> None:
         self._slots = slots
-        self._disk_filled = session / "disk-filled"
+        self._session = session
         self._timed = timed
         self.released = released
 
-    def render(self, series: Series, request: Request, video: Path, progress: Callable[[int], None]) -> Rollout:
-        """Stream the method's rollout into `video`. The encoder catches up after the slot has been handed on."""
-        if self._disk_filled.exists() and shutil.disk_usage(series.folder).free < _ROOM_BYTES:
+    def notes(self) -> list[str]:
+        """What has not yet been told about the GPUs."""
+        notes, self._slots.notes = self._slots.notes, []
+        return notes
+
+    def render(self, series: Series, request: Request, order: Order, last_problem: str = "") -> None:
+        """Fill the order. `last_problem` is why the sample failed in an earlier run."""
+        name, disk_filled = series.method.name, self._session / "disk-filled"
+        if disk_filled.exists() and shutil.disk_usage(series.folder).free < _ROOM_BYTES:
             raise MemtaxError(
                 f"{series.folder}: the disk is full, so no GPU time was spent. Free some space and rerun."
             )
-        pieces: queue.SimpleQueue[Frame | BaseException | None] = queue.SimpleQueue()
-        fps, lossless = series.method.description.fps, series.plan.config.lossless
-        model = series.method.model()
-        count = 0
-
-        def take(frames: Frame) -> None:
-            nonlocal count
-            if encoded.done():
-                encoded.result()
-            pieces.put(frames)
-            count += len(frames)
-            progress(count)
-
         try:
-            with ThreadPoolExecutor(1) as encoder:
-                encoded = encoder.submit(write_video, video, _drain(pieces), fps=fps, lossless=lossless)
-                try:
-                    with self._slots.take(model, lambda: _require_unchanged(series)) as process:
-                        progress(0)
-                        rollout = self._timed(lambda: process.rollout(model, request, take))
-                except BaseException:
-                    pieces.put(_Abandoned())
-                    raise
-                pieces.put(None)
-                self.released()
-                encoded.result()
+            self._on_some_slot(Guard(series), request, order)
         except WriteError as error:
             if error.full:
-                self._disk_filled.touch()
+                disk_filled.touch()
             raise
-        return rollout
+        except Failure as error:
+            # Samples that fail for reasons of their own come first in every rerun, and must not keep it from the rest.
+            if error.kind == WrongCount.__name__ or likeness(last_problem) != likeness(str(error)):
+                with amended(self._session, name) as health:
+                    health.add_failure(request.task, error.cause, str(error))
+            raise
+
+    def _on_some_slot(self, guard: Guard, request: Request, order: Order) -> None:
+        """After an error that may be the card's, try another. If that works, the fault was the card's."""
+        model, failed = guard.model(), dict[Slot, Failure]()
+        while True:
+            try:
+                self._try(guard, model, request, order, [slot.name for slot in failed])
+                break
+            except NoSlot:
+                if failed:
+                    raise next(iter(failed.values())) from None
+                raise
+            except Failure as error:
+                slot = self._slots.last
+                assert slot
+                has_worked = Health.of(self._session, model.name).loaded_on.get(slot.name)
+                if not (error.of_the_card and slot.gpus) or (failed and has_worked):
+                    raise
+                failed[slot] = error
+        assert self._slots.last
+        with amended(self._session, model.name) as health:
+            health.loaded_on[self._slots.last.name] = True
+            health.tasks_done = list({*health.tasks_done, request.task})
+        if failed and self._slots.last.name not in health.left_out:
+            self._slots.leave_out(model.name, failed)
+
+    def _try(self, guard: Guard, model: Launcher, request: Request, order: Order, avoid: Collection[str]) -> None:
+        """The encoder catches up after the slot has been handed on."""
+        footage, process = Footage(order), None
+        try:
+            try:
+                with self._slots.take(model, guard.before_load, task=request.task, avoid=avoid) as process:
+                    self._roll(guard, model, process, request, order, footage)
+                self.released()
+            finally:
+                footage.close()
+                if isinstance(process, Command):
+                    shutil.rmtree(process.files, ignore_errors=True)
+            footage.result()
+        except WrongFrames as error:
+            assert process
+            failure = Failure(f"{model.name} failed", str(error), process.log, kind=type(error).__name__)
+            raise _with_reject(failure, footage) from None
+        except (Failure, Changed) as error:
+            raise _with_reject(error, footage) from None
+
+    def _roll(
+        self, guard: Guard, model: Launcher, process: Process, request: Request, order: Order, footage: Footage
+    ) -> None:
+        def is_whole() -> bool:
+            return process.succeeded() if isinstance(process, Command) else footage.count == order.frames
+
+        try:
+            guard.loaded(process.reads())
+            order.progress(0)
+            rollout = self._timed(lambda: process.rollout(model, request, footage.add))
+            footage.accept(rollout, guard.loaded(process.reads()))
+        except KeyboardInterrupt:
+            if is_whole():
+                with suppress(MemtaxError):
+                    footage.accept(process.so_far(), guard.loaded(process.reads()))
+                footage.reject(process.so_far().output)
+            raise
+        except Changed as error:
+            process.stop()
+            with amended(self._session, model.name) as health:
+                health.refusal = health.refusal or str(error)
+            if is_whole():
+                footage.reject(process.so_far().output)
+            raise
+        except Failure as error:
+            if footage.count and (is_whole() or error.kind in (WrongFrames.__name__, WrongCount.__name__)):
+                footage.reject(None)
+            raise
 
 
-def _drain(pieces: queue.SimpleQueue[Frame | BaseException | None]) -> Iterator[Frame]:
-    while (piece := pieces.get()) is not None:
-        if isinstance(piece, BaseException):
-            raise piece
-        yield piece
-
-
-def _require_unchanged(series: Series) -> None:
-    """A model may load hours after its fingerprint was taken. What it loaded must be what its results will claim."""
-    now = identify(series.method, series.plan.config, series.plan.digests).info
-    if changed := changes(series.identity.info.fingerprint, now.fingerprint):
-        raise ModelError(
-            f"{series.method.name} changed during this run: {', '.join(changed)}. Rerun to use the new version, "
-            "and keep anything that the model writes out of its checkpoints and watched paths."
-        )
+def _with_reject(error: MemtaxError, footage: Footage) -> MemtaxError:
+    if footage.rejected:
+        first, _, rest = str(error).partition("\n")
+        error.args = (f"{first}\nWhat it made is kept, under no key, as {footage.rejected}\n{rest}".rstrip(),)
+    return error

@@ -22,6 +22,22 @@ class Respelling(Record):
     """When the last of the files was written that rule 1 did not read."""
 
 
+class Version(Record):
+    stamp: str
+    digest: str
+
+
+class Keyed(Record):
+    """The files behind a part of the fingerprint, as they were when it was taken."""
+
+    part: str
+    files: dict[str, Version]
+    root: str | None = None
+    """The path of weights or a watched folder. None for code."""
+    stamps: dict[str, str] = {}
+    """Of the root's files, and of the links that lead to them."""
+
+
 class Identity(Record):
     info: MethodInfo
     """Without a seed."""
@@ -29,6 +45,7 @@ class Identity(Record):
     defaults: dict[str, Any] = {}
     """Rule 1 listed options at their defaults too."""
     placement: tuple[str, ...] = ()
+    keyed: list[Keyed] = []
 
     def at_seed(self, seed: int | None) -> MethodInfo:
         if seed is None:

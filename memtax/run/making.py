@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 
+from memtax.core.errors import InputError
 from memtax.media.read import count_frames
+from memtax.run.footage import Order
 from memtax.run.gpu import Gpu
 from memtax.run.records import as_of_today
 from memtax.run.work import Work
-from memtax.store.layout import write_record
-from memtax.store.schema import FORMAT_VERSION, Generation, Timings
+from memtax.runtime.supervised import Rollout
+from memtax.store.layout import PROBLEM, write_record
+from memtax.store.schema import FORMAT_VERSION, Generation, Problem, Timings
 from memtax.store.takes import Take, Takes
 
 
@@ -39,9 +43,10 @@ class Maker:
                 record = record.model_copy(update={**today, "format_version": FORMAT_VERSION})
                 takes.promote(take, record)
                 return record
+        last_problem = self._last_problem()
         work.begin("generated", self.why_not_current())
         takes.set_aside(takes.incoming)
-        record = self._render(gpu)
+        record = self._render(gpu, last_problem)
         work.generated = True
         takes.promote(takes.incoming, record)
         return record
@@ -69,7 +74,7 @@ class Maker:
         return "--memtax-regenerate was given"
 
     def _unlike(self, take: Take, record: Generation) -> list[str]:
-        return self._spec.unlike(take, record.method, record.generation_key)
+        return self._spec.unlike(take, record.method, record.generation_key, record.loaded)
 
     def _fits(self, take: Take, record: Generation) -> bool:
         return record.created >= self._work.policy.made_after and not self._unlike(take, record)
@@ -108,36 +113,50 @@ class Maker:
             trimmed_frames=result.trimmed_frames,
         )
 
-    def _render(self, gpu: Gpu) -> Generation:
-        spec, plan = self._spec, self._spec.series.plan
+    def _render(self, gpu: Gpu, last_problem: str) -> Generation:
+        spec, plan, method = self._spec, self._spec.series.plan, self._spec.series.method
         if not spec.sample.task.closure:
             # A rollout that could not be scored would be wasted.
             count_frames(spec.sample.ground_truth())
-        request, said = spec.request(), time.monotonic()
+        request, said, kept = spec.request(), time.monotonic(), list[Generation]()
 
         def progress(count: int) -> None:
             nonlocal said
             if not count:
                 said = time.monotonic()
-                if spec.series.method.gpus:
+                if method.gpus:
                     plan.say(f"{spec.name}: generating {request.num_frames} frames")
             elif time.monotonic() - said >= self._work.policy.progress_every_s:
                 said = time.monotonic()
                 plan.say(f"{spec.name}: generated {count}/{request.num_frames} frames")
 
-        video = self._takes.incoming.video
-        rollout = gpu.render(spec.series, request, video, progress)
-        record = Generation(
-            generation_key=str(spec.generation_key),
-            inputs=spec.inputs,
-            method=spec.method_info,
-            video_digest=plan.digests.of(video),
-            video_bytes=video.stat().st_size,
-            created=time.time(),
-            timings=Timings(
-                load_s=rollout.load_s, generate_s=rollout.generate_s, peak_gpu_bytes=rollout.peak_gpu_bytes
-            ),
-            environment={f"model {name}": value for name, value in rollout.environment.items()},
-        )
-        self._takes.keep(record)
-        return record
+        def keep(rollout: Rollout, loaded: dict[str, str], trimmed_frames: int) -> None:
+            video = self._takes.incoming.video
+            kept.append(
+                Generation(
+                    generation_key=str(spec.generation_key),
+                    inputs=spec.inputs,
+                    method=spec.method_info,
+                    video_digest=plan.digests.of(video),
+                    video_bytes=video.stat().st_size,
+                    created=time.time(),
+                    timings=Timings(
+                        load_s=rollout.load_s, generate_s=rollout.generate_s, peak_gpu_bytes=rollout.peak_gpu_bytes
+                    ),
+                    environment={f"model {name}": value for name, value in rollout.environment.items()},
+                    loaded=loaded,
+                    trimmed_frames=trimmed_frames,
+                )
+            )
+            self._takes.keep(kept[0])
+
+        fps, trim_tail = method.description.fps, method.table.trim_tail
+        order = Order(self._takes, request.num_frames, fps, plan.config.lossless, trim_tail, progress, keep)
+        gpu.render(spec.series, request, order, last_problem)
+        self._work.notes += gpu.notes()
+        return kept[0]
+
+    def _last_problem(self) -> str:
+        with suppress(InputError):
+            return Problem.read(self._spec.folder / PROBLEM).reason
+        return ""

@@ -17,7 +17,8 @@ from memtax.models.catalog import BASELINES, BUILT_IN, built_in_class, released_
 from memtax.models.description import Description, Labels
 from memtax.models.options import check_options
 from memtax.models.process.wire import Launch
-from memtax.runtime.process import Launcher
+from memtax.run.commands import named_files
+from memtax.runtime.launcher import Launcher, Scope
 from memtax.store.schema import Sweep
 
 
@@ -27,7 +28,7 @@ class Method:
     table: MethodTable
     config_file: Path
     adapter: str | None
-    """`/path/file.py:Class` or `module:Class`. None where the videos were made elsewhere."""
+    """`/path/file.py:Class` or `module:Class`. None for a command, and where the videos were made elsewhere."""
     built_in: str | None
     """The adapter's name in the catalog."""
     description: Description
@@ -66,8 +67,12 @@ class Method:
         """Where the user's own modules are found first. A built-in adapter adds its checkout itself."""
         if self.built_in:
             return []
-        beside = Path(self.source).parent if self.source.endswith(".py") else None
-        return list(dict.fromkeys(filter(None, [beside, self.table.repo, self.config_file.parent])))
+        return list(dict.fromkeys(filter(None, [self.code_folder(), self.table.repo, self.config_file.parent])))
+
+    def code_folder(self) -> Path | None:
+        """That of the adapter's file, or of the command's first script."""
+        files = named_files(self) if self.table.command else [Path(self.source)]
+        return next((file.parent for file in files if file.suffix == ".py"), None)
 
     def python(self) -> Path:
         named = self.table.python
@@ -88,9 +93,13 @@ class Method:
             gpus=self.gpus,
             ranks=self.gpus if torchrun else 0,
             imports=list(self.description.imports),
+            output_range=self.table.output_range,
+            trim_tail=self.table.trim_tail,
         )
+        folder, repo, named = self.config_file.parent, [launch.repo] if launch.repo else [], named_files(self)
+        scope = Scope(homes=[str(folder), *launch.search_path, *repo], data=[*repo, *map(str, named)])
         timeouts = self.table.timeout, self.table.load_timeout
-        return Launcher(self.name, launch, self.python(), self.config_file.parent, *timeouts)
+        return Launcher(self.name, launch, self.python(), folder, *timeouts, scope, self.table.command or (), named)
 
 
 def resolve_method(name: str, table: MethodTable, config_file: Path) -> Method:
@@ -104,6 +113,8 @@ def resolve_method(name: str, table: MethodTable, config_file: Path) -> Method:
             if named in BASELINES
             else method
         )
+    if table.command:
+        return method
     if table.torchrun and table.gpus == 0:
         raise ConfigError(f"{method.where}: `torchrun` starts one process for each GPU. Set `gpus` to 1 or more.")
     adapter = (table.adapter or name).strip()

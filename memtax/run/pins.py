@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from memtax.core.files import Lock, write_text
+from memtax.core.files import Lock, WriteError
 from memtax.core.records import Record
+from memtax.models.process.wire import post
 
 R = TypeVar("R", bound=Record)
 
@@ -34,5 +36,10 @@ class Pins:
 def _shared(file: Path, kind: type[R], make: Callable[[], R]) -> R:
     with Lock(file.with_suffix(".lock")):
         if not file.exists():
-            write_text(file, make().model_dump_json())
-        return kind.model_validate_json(file.read_bytes())
+            # Not pydantic's JSON, which refuses a file name that is not valid text.
+            content = make().model_dump()
+            try:
+                post(file, content)
+            except OSError as error:
+                raise WriteError(file, error) from error
+        return kind.model_validate(json.loads(file.read_bytes()))

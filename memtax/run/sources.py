@@ -31,6 +31,10 @@ def adapter_sources(method: Method) -> Sources:
     return sources_of(method.source, method.search_path(), method.python, f"{method.where}.adapter")
 
 
+def script_sources(scripts: Sequence[Path], method: Method) -> Sources:
+    return _with_imports(scripts, list(dict.fromkeys([*(script.parent for script in scripts), *method.search_path()])))
+
+
 def sources_of(source: str, roots: Sequence[Path], python: Callable[[], Path], where: str) -> Sources:
     """`source` is a file or a module. The last of `roots` is the config's folder."""
     if source.endswith(".py"):
@@ -73,7 +77,7 @@ def _imported_by(file: Path, roots: Sequence[Path]) -> Iterator[tuple[str, Seque
     try:
         tree = ast.parse(file.read_bytes())
     except (SyntaxError, ValueError, OSError):
-        return  # The model's own interpreter reports it, or is new enough to read it.
+        return  # The model's own interpreter reports it, or is new enough to read it. Then the witness sees them.
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             for alias in node.names:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ from memtax.core.protocol import Request, sample_seed
 from memtax.datasets.sample import Sample
 from memtax.media.folders import INPUT_IMAGE, frame_files
 from memtax.media.read import Source, Trimmed, first_frame
+from memtax.run.loaded import Loaded
 from memtax.store.digests import changes, key_of
 from memtax.store.layout import METRICS_FILE
 from memtax.store.schema import MethodInfo, Result
@@ -113,9 +114,10 @@ class CaseSpec:
     def generation_key(self) -> str | None:
         return None if self.series.imported else self._key_of(self.method_info)
 
-    def unlike(self, take: Take, method: MethodInfo, key: str | None) -> list[str]:
-        """How a video that this method made, under this generation key, differs from the one that is wanted."""
+    def unlike(self, take: Take, method: MethodInfo, key: str | None, loaded: Mapping[str, str]) -> list[str]:
+        """How a video differs from the one that is wanted, given its method, generation key and loaded files."""
         changed = self.series.identity.changes_since(method, self.seed, take.made_at)
+        changed = changed or Loaded(self.series.method, self.series.plan).changes(loaded)
         if key is None or self.series.imported or key == self._key_of(method):
             return changed
         record = take.generation()
@@ -153,7 +155,8 @@ class CaseSpec:
         """Why a stored result does not stand for the files and settings of today, or None if it does."""
         old, current = result.provenance, Take(self.folder / VIDEO, self.folder / GENERATION)
         try:
-            changed = self.unlike(current, old.method, old.generation_key) + self.series.rescored_for(old.scoring)
+            changed = self.unlike(current, old.method, old.generation_key, old.loaded)
+            changed += self.series.rescored_for(old.scoring)
             changed += changes(old.scored_inputs, self.scored_inputs(self.video()))
         except MemtaxError as error:
             return str(error)

@@ -1,102 +1,35 @@
-"""A model process, as any worker sees it. All of its state is in its folder, so no worker owns it."""
+"""An adapter's process, as any worker sees it."""
 
 from __future__ import annotations
 
 import json
 import os
-import signal
-import subprocess
-import sys
-import threading
+import socket
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
+from concurrent import futures
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import Client, wait
 from pathlib import Path
 from typing import Any
 
-from memtax.core.errors import ModelError
-from memtax.core.files import Lock, WriteError
 from memtax.core.protocol import Frame, Request
-from memtax.models.process import entry
-from memtax.models.process.wire import Launch, receive, send_request, socket_of
-from memtax.runtime.session import ALIVE_LOCK, SESSION_LOCK
-
-_TAIL_BYTES = 8000
-_TAIL_LINES = 30
+from memtax.models.process.wire import receive, send_request, socket_of
+from memtax.runtime.journal import note_rollout
+from memtax.runtime.launcher import Launcher
+from memtax.runtime.supervised import Failure, Rollout, Supervised, ending, is_of_the_card, timed_out
 
 
-@dataclass(frozen=True)
-class Launcher:
-    """All that it takes to run a method's model."""
-
-    name: str
-    launch: Launch
-    python: Path
-    cwd: Path
-    timeout: float
-    load_timeout: float
-
-    def command(self, job: str, folder: Path) -> list[str]:
-        """The command that runs a module of `memtax.models.process` in the model's interpreter."""
-        torchrun = []
-        if job == "host" and self.launch.ranks:
-            torchrun = ["-m", "torch.distributed.run", "--standalone", "--local_addr=127.0.0.1"]
-            torchrun.append(f"--nproc_per_node={self.launch.ranks}")
-        return [str(self.python), *torchrun, entry.__file__, job, str(folder)]
-
-    def environment(self, gpus: Sequence[str]) -> dict[str, str]:
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
-        return inherited | {
-            "CUDA_VISIBLE_DEVICES": ",".join(gpus),
-            # As if its environment were activated: extensions look there for ninja and nvcc.
-            "PATH": f"{self.python.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
-            "PYTHONUNBUFFERED": "1",
-            "PYTHONFAULTHANDLER": "1",
-        }
-
-
-@dataclass(frozen=True)
-class Rollout:
-    """What a model measured of one rollout. The peak is that of its fullest GPU."""
-
-    load_s: float
-    generate_s: float
-    peak_gpu_bytes: int | None
-    environment: dict[str, str]
-
-
-class ModelProcess:
+class ModelProcess(Supervised):
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        super().__init__(folder)
+        self._measured: dict[int, dict[str, Any]] = {}
 
-    def start(self, model: Launcher, gpus: Sequence[str], log: Path) -> None:
+    def start(self, model: Launcher, gpus: Sequence[str], log: Path, held: Sequence[int] = ()) -> None:
         """Return when every rank has loaded the model."""
         model.launch.write(self.folder)
-        (self.folder / "log").symlink_to(log)
         (self.folder / "busy").touch()
-        supervisor = [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py"))]
-        supervisor += [str(self.folder.parent / SESSION_LOCK), str(self.folder)]
-        try:
-            log.parent.mkdir(parents=True, exist_ok=True)
-            output = log.open("ab")
-        except OSError as error:
-            raise WriteError(log, error) from error
-        # The supervisor inherits this lock, and so holds it from its first moment to its last.
-        with output, Lock(self.folder / ALIVE_LOCK) as alive:
-            child = subprocess.Popen(
-                [*supervisor, *model.command("host", self.folder)],
-                cwd=model.cwd,
-                env=model.environment(gpus),
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                pass_fds=[alive.fileno()],
-                start_new_session=True,
-            )
-        threading.Thread(target=child.wait, daemon=True).start()
-
+        self._spawn(model, model.command("host", self.folder), gpus, log, held)
         deadline = time.monotonic() + model.load_timeout
         while len(self._messages("ready")) < max(model.launch.ranks, 1):
             if not self.alive():
@@ -107,100 +40,93 @@ class ModelProcess:
             time.sleep(0.02)
         (self.folder / "busy").unlink()
 
-    def alive(self) -> bool:
-        lock = Lock(self.folder / ALIVE_LOCK)
-        free = lock.acquire(wait=False, shared=True)
-        lock.release()
-        return not free
-
     def ready(self) -> bool:
         """Whether it can take a request. One whose worker died in the middle of a rollout cannot."""
         return self.alive() and not any((self.folder / mark).exists() for mark in ("busy", "stop"))
 
-    def stop(self) -> None:
-        """Return when the model's processes are gone and its GPUs are free."""
-        (self.folder / "stop").touch()
-        with Lock(self.folder / ALIVE_LOCK):
-            pass
+    def load_s(self) -> float:
+        return max(load["load_s"] for load in self._messages("ready"))
+
+    def since_load_s(self) -> float:
+        return time.time() - (self.folder / "ready.0").stat().st_mtime
+
+    def idle_s(self) -> float:
+        return time.time() - self.folder.stat().st_mtime
 
     def rollout(self, model: Launcher, request: Request, take: Callable[[Frame], None]) -> Rollout:
-        """Pass each piece of the rollout to `take`. After any failure the process is gone."""
+        """Pass each piece of the rollout to `take`, in another thread. After any failure the process is gone."""
         (self.folder / "busy").touch()
-        # Killing the model is the one way to end every wait on it, also one in the middle of a message.
-        alarm = threading.Timer(min(model.timeout, threading.TIMEOUT_MAX), (self.folder / "stop").touch)
-        alarm.start()
+        note_rollout(self.folder, self.folder / "busy")
+        self._measured = {}
+        deadline = time.monotonic() + model.timeout
         try:
-            ends = self._exchange(model, request, take)
+            self._converse(max(model.launch.ranks, 1), request, take, deadline)
         except (EOFError, OSError):
-            late = f"it passed its timeout of {model.timeout:g} s and was stopped. Raise `timeout` if it needs longer."
-            cause = late if (self.folder / "stop").exists() else None
-            self._await_exit()
+            cause = timed_out(model) if time.monotonic() > deadline else None
+            self._await_exit(model)
             raise self._failure(f"{model.name} failed", cause) from None
         except BaseException:
             self.stop()
             raise
-        finally:
-            alarm.cancel()
         (self.folder / "busy").unlink()
-        loads = self._messages("ready")
+        return self.so_far()
+
+    def so_far(self) -> Rollout:
+        """The last rollout, up to its last piece."""
+        ranks = self._measured
         return Rollout(
-            load_s=max(load["load_s"] for load in loads),
-            generate_s=max(end["generate_s"] for end in ends),
-            peak_gpu_bytes=max((end["peak_gpu_bytes"] or 0 for end in ends), default=0) or None,
-            environment=loads[0]["environment"],
+            load_s=self.load_s(),
+            generate_s=max(rank["generate_s"] for rank in ranks.values()),
+            peak_gpu_bytes=max(rank["peak_gpu_bytes"] for rank in ranks.values()) or None,
+            environment=ranks[0]["environment"],
+            trimmed_frames=ranks[0]["trimmed"],
         )
 
-    def _exchange(self, model: Launcher, request: Request, take: Callable[[Frame], None]) -> list[dict[str, Any]]:
-        ends = []
+    def _converse(self, count: int, request: Request, take: Callable[[Frame], None], deadline: float) -> None:
+        """This thread only waits, so neither a stuck model nor Ctrl-C can catch it in the middle of a message."""
         with ExitStack() as stack:
-            ranks: list[Any] = [
-                stack.enter_context(Client(socket_of(self.folder, rank), "AF_UNIX"))
-                for rank in range(max(model.launch.ranks, 1))
-            ]
-            for connection in ranks:
-                send_request(connection, request)
-            while ranks:
-                answering: list[Any] = wait(ranks)
-                for connection in answering:
-                    message, frames = receive(connection)
-                    if frames is not None:
-                        take(frames)
-                    else:
-                        ends.append(message)
-                        ranks.remove(connection)
-        return ends
+            ranks = [stack.enter_context(Client(socket_of(self.folder, rank), "AF_UNIX")) for rank in range(count)]
+            talker = stack.enter_context(futures.ThreadPoolExecutor(1))
+            try:
+                exchange = talker.submit(self._exchange, ranks, request, take)
+                while not futures.wait([exchange], 0.1).done and self.alive():
+                    if time.monotonic() > deadline:
+                        (self.folder / "stop").touch()
+                        break
+            finally:
+                # What has been sent can still be read. Then the exchange ends, whoever holds the other side.
+                for connection in ranks:
+                    with socket.socket(fileno=os.dup(connection.fileno())) as end, suppress(OSError):
+                        end.shutdown(socket.SHUT_RDWR)
+            exchange.result()
 
-    def _await_exit(self) -> None:
-        """Give a dying model a moment to say why."""
+    def _exchange(self, ranks: list[Any], request: Request, take: Callable[[Frame], None]) -> None:
+        for connection in ranks:
+            send_request(connection, request)
+        unfinished = list(ranks)
+        while unfinished:
+            answering: list[Any] = wait(unfinished)
+            for connection in answering:
+                self._measured[ranks.index(connection)], frames = receive(connection)
+                if frames is None:
+                    unfinished.remove(connection)
+                else:
+                    take(frames)
+
+    def _await_exit(self, model: Launcher) -> None:
+        """Give a dying model a moment to say why. One rank's error may only be that another was killed."""
         deadline = time.monotonic() + 5
-        while self.alive() and not self._messages("error") and time.monotonic() < deadline:
+        while self.alive() and (model.launch.ranks or not self._messages("error")) and time.monotonic() < deadline:
             time.sleep(0.02)
 
     def _messages(self, kind: str) -> list[dict[str, Any]]:
         return [json.loads(path.read_text()) for path in sorted(self.folder.glob(f"{kind}.*"))]
 
-    def _failure(self, what: str, cause: str | None = None) -> ModelError:
+    def _failure(self, what: str, cause: str | None = None) -> Failure:
         self.stop()
-        causes = [cause] if cause else [message["error"] for message in self._messages("error")]
-        log = (self.folder / "log").readlink()
-        return ModelError(f"{what}: {' / '.join(dict.fromkeys(causes)) or self._exit()}\n{_tail(log)}")
-
-    def _exit(self) -> str:
-        status = self.folder / "status"
-        code = int(status.read_text()) if status.exists() else None
-        if code is None or code >= 0:
-            return "its process ended" + ("." if code is None else f" with status {code}.")
-        hint = " That often means that the machine or the job ran out of memory." if -code == signal.SIGKILL else ""
-        return f"its process was killed by signal {-code} ({signal.strsignal(-code)}).{hint}"
-
-
-def _tail(log: Path) -> str:
-    try:
-        with log.open("rb") as file:
-            file.seek(max(0, log.stat().st_size - _TAIL_BYTES))
-            text = file.read().decode(errors="replace")
-    except OSError:
-        text = ""
-    # A progress bar redraws its line with carriage returns. Only its last state is of use.
-    lines = [line.rstrip("\r").rpartition("\r")[2] for line in text.rstrip().split("\n")]
-    return "\n".join([f"--- end of {log} ---", *lines[-_TAIL_LINES:]])
+        killed = " / ".join(ending(f"rank {rank['rank']}", -rank["signal"]) for rank in self._messages("killed"))
+        errors = self._messages("error")
+        if cause or killed or not errors:
+            return Failure(what, cause or killed or ending("its process", self._status()), self.log)
+        said = " / ".join(dict.fromkeys(error["error"] for error in errors))
+        return Failure(what, said, self.log, kind=errors[0]["type"], of_the_card=is_of_the_card(said))

@@ -1,25 +1,28 @@
-"""Taking turns on GPUs, and on the models loaded on them.
-
-A loaded model belongs to its devices, not to a worker. In the session's folder, each device has a lock, held during
-a load or a rollout, and a link to the folder of the model on it. CPU methods share a few `cpu` devices in the same way.
-"""
+"""Taking turns on GPUs, and on the models loaded on them."""
 
 from __future__ import annotations
 
 import socket
-import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from memtax.core.errors import MemtaxError, ModelError
-from memtax.core.files import Lock, write_text
+from memtax.runtime.claims import Claims
+from memtax.runtime.command import Command
 from memtax.runtime.devices import allotted_gpus, require_gpus
-from memtax.runtime.process import Launcher, ModelProcess
+from memtax.runtime.health import FEW, Health, amended
+from memtax.runtime.launcher import Launcher
+from memtax.runtime.process import ModelProcess
+from memtax.runtime.slot import TAKEN, Slot, ready_copies
+from memtax.runtime.supervised import Failure
 
-Slot = dict[str, str | None]
-"""The devices that one copy of a model takes: their names in the session's folder, and their GPUs."""
+Process = ModelProcess | Command
+
+
+class NoSlot(ModelError):
+    """The method has nowhere left to run, or is not worth running."""
 
 
 class Slots:
@@ -30,125 +33,155 @@ class Slots:
         self._logs = logs
         self._cpu_slots = cpu_slots
         self._say = say
-        self._claim: Lock | None = None
+        self._claims = Claims(session)
+        self._waits_said: set[tuple[str, str]] = set()
+        self.last: Slot | None = None
+        """The slot that `take` gave last."""
+        self.notes: list[str] = []
+        """The GPUs that this worker has left out, for the run's summary."""
 
-    def claim(self, method: str | None) -> None:
+    def claim(self, method: str | None, *, on_gpus: bool = False) -> None:
         """Say which method this worker needs next.
 
-        Cases run method by method, in order of name, and no model is loaded while an earlier method is claimed. So a
-        worker that runs ahead cannot swap out a model that the others still need.
+        Cases run method by method, in order of name, and a later method leaves a loaded copy for each claim on an
+        earlier one. So a worker that runs ahead cannot swap out a model that the others still need.
         """
-        claim = Lock(self._session / "claims" / method) if method else None
-        if claim:
-            claim.acquire(shared=True)
-        if self._claim:
-            self._claim.release()
-        self._claim = claim
+        self._claims.claim(method, on_gpus=on_gpus)
 
     @contextmanager
-    def take(self, model: Launcher, after_load: Callable[[], None]) -> Iterator[ModelProcess]:
-        """Wait for a slot and yield the model on it. `after_load` may raise to refuse a model that has just loaded."""
+    def take(
+        self, model: Launcher, before_load: Callable[[], None], *, task: str = "", avoid: Collection[str] = ()
+    ) -> Iterator[Process]:
+        """Wait for a slot that is not named in `avoid`, and yield the model on it.
+
+        `before_load` may raise, to refuse this load and all later ones.
+        """
         require_gpus(model.name, model.launch.gpus)
-        slots = self._slots(model.launch.gpus)
-        while True:
-            with ExitStack() as locks:
-                if process := self._reuse(model, slots, locks) or self._load(model, slots, locks, after_load):
-                    yield process
-                    return
-            time.sleep(0.02)
+        slots = [slot for slot in self._slots(model.launch.gpus) if slot.name not in avoid]
+        self._waits_said.clear()
+        self.claim(model.name, on_gpus=bool(model.launch.gpus))
+        try:
+            while not (process := self._find(model, slots, task, before_load)):
+                time.sleep(0.02)
+            (process.folder / TAKEN).touch()
+            try:
+                yield process
+            finally:
+                (process.folder / TAKEN).unlink(missing_ok=True)
+        finally:
+            # While the slot is still locked, so that nobody sees its model unclaimed.
+            self.claim(model.name, on_gpus=bool(model.launch.gpus))
+            for slot in slots:
+                slot.leave()
+
+    def leave_out(self, method: str, errors: Mapping[Slot, MemtaxError]) -> None:
+        """The method must not use these slots again."""
+        with amended(self._session, method) as health:
+            new = {slot: str(error) for slot, error in errors.items() if slot.name not in health.left_out}
+            health.left_out |= {slot.name: error for slot, error in new.items()}
+        for slot, error in new.items():
+            if slot.gpus:
+                self.notes.append(f"{slot} is left out: {error.splitlines()[0]}")
+                self._say(f"{method}: {self.notes[-1]}")
 
     def _slots(self, size: int) -> list[Slot]:
         if not size:
-            return [{f"cpu{index}": None} for index in range(self._cpu_slots)]
-        gpus = allotted_gpus()
-        starts = range(0, len(gpus) - size + 1, size)
-        return [{f"gpu{index}": gpus[index] for index in range(start, start + size)} for start in starts]
+            return [Slot(self._session, {f"cpu{index}": None}) for index in range(self._cpu_slots)]
+        devices = [(f"gpu{index}", gpu) for index, gpu in enumerate(allotted_gpus())]
+        return [Slot(self._session, dict(devices[at : at + size])) for at in range(0, len(devices) - size + 1, size)]
 
-    def _reuse(self, model: Launcher, slots: Sequence[Slot], locks: ExitStack) -> ModelProcess | None:
+    def _find(
+        self, model: Launcher, slots: Sequence[Slot], task: str, before_load: Callable[[], None]
+    ) -> Process | None:
+        """One look at the slots. Those whose cards it queues for stay locked until the next."""
+        health = Health.of(self._session, model.name)
+        if error := health.hopeless(task):
+            raise NoSlot(
+                f"{model.name} was not run on this sample, since {FEW} others failed in the same way and no {task} "
+                f"sample has worked. The first of them:\n{error}"
+            )
+        in_use = False
         for slot in slots:
-            if self._copy(model, slot) and self._lock(slot, locks):
-                process = self._copy(model, slot)
-                if process and process.ready():
-                    return process
-                locks.close()
+            if slot.name not in health.left_out and slot.copy_of(model.name):
+                if not slot.lock():
+                    in_use = True
+                elif (copy := slot.copy_of(model.name)) and copy.ready() and not slot.turn_is_over(copy):
+                    self._keep(slot, slots)
+                    return copy
+                else:
+                    slot.leave()
+        if not in_use and not any(health.may_load(slot.name) for slot in slots):
+            raise NoSlot(health.refusal or next(iter(health.left_out.values()), f"{model.name} has no other slot."))
+
+        earlier = self._claims.before(model.name, on_gpus=bool(model.launch.gpus))
+        for slot in sorted(slots, key=lambda slot: any(other.alive() for other in slot.models())):
+            if not (health.may_load(slot.name) and self._spares(slot, earlier) and slot.lock()):
+                slot.leave()
+            elif self._is_outdated(model, slot):
+                slot.leave()
+                return None
+            elif self._clear(model, slot, queue=not in_use):
+                self._keep(slot, slots)
+                return self._load(model, slot, before_load)
         return None
 
-    def _load(
-        self, model: Launcher, slots: Sequence[Slot], locks: ExitStack, after_load: Callable[[], None]
-    ) -> ModelProcess | None:
-        failure = self._session / "failures" / model.name
-        if failure.exists():
-            # A copy on another slot can still serve every case, as when one GPU was taken by somebody else.
-            if self._any_copy_in_use(model, slots):
-                return None
-            raise ModelError(failure.read_text(encoding="utf-8"))
-        slot = None if self._earlier_claim(model.name) else next((s for s in slots if self._lock(s, locks)), None)
-        if slot is None or failure.exists():
-            return None
-        if (process := self._copy(model, slot)) and process.ready():
-            return process
+    def _spares(self, slot: Slot, earlier: Mapping[str, int]) -> bool:
+        """Whether each of these claims keeps a copy of its method, if this slot is taken."""
+        here = {model.folder for model in slot.models()}
+        return all(len(ready_copies(self._session, method) - here) >= count for method, count in earlier.items())
 
-        process = self._evict_for(model, slot)
-        gpus = [gpu for gpu in slot.values() if gpu]
+    def _is_outdated(self, model: Launcher, slot: Slot) -> bool:
+        """Whether another worker has just left a copy on the slot, or a verdict, that calls for a new look."""
+        copy = slot.copy_of(model.name)
+        usable = copy is not None and copy.ready() and not slot.turn_is_over(copy)
+        return usable or not Health.of(self._session, model.name).may_load(slot.name)
+
+    def _clear(self, model: Launcher, slot: Slot, *, queue: bool) -> bool:
+        """Stop what this run has on the slot, and take its cards. A run that has a copy at work joins no queue."""
+        for other in slot.models():
+            other.stop()
+        if slot.cards.take():
+            return True
+        if not queue:
+            slot.leave()
+        elif (model.name, slot.name) not in self._waits_said:
+            self._waits_said.add((model.name, slot.name))
+            holder = slot.cards.holder()
+            self._say(f"{model.name}: waiting for {slot}, which another run is using{f' ({holder})' * bool(holder)}")
+        return False
+
+    def _keep(self, slot: Slot, slots: Sequence[Slot]) -> None:
+        """A worker that has its slot claims nothing, so that a slow sample holds up no later method."""
+        self.last = slot
+        self.claim(None)
+        for other in slots:
+            if other is not slot:
+                other.leave()
+
+    def _load(self, model: Launcher, slot: Slot, before_load: Callable[[], None]) -> Process | None:
+        process = (Command if model.arguments else ModelProcess)(slot.new_folder(model.name))
         log = (
             self._logs
             / f"{model.name}-{time.strftime('%Y%m%d-%H%M%S')}-{socket.gethostname()}-{process.folder.name}.log"
         )
-        if gpus:
-            self._say(f"{model.name}: loading on GPU {','.join(gpus)}; its output goes to {log}")
         try:
-            process.start(model, gpus, log)
-            after_load()
+            before_load()
+            if slot.gpus:
+                doing = "running" if model.arguments else "loading"
+                self._say(f"{model.name}: {doing} on {slot}; its output goes to {log}")
+            process.start(model, slot.gpus, log, slot.cards.descriptors())
         except MemtaxError as error:
             process.stop()
-            write_text(failure, str(error))
+            with amended(self._session, model.name) as health:
+                if isinstance(error, Failure) and slot.gpus:
+                    health.puzzling_loads += not error.of_the_card
+                else:
+                    health.refusal = health.refusal or str(error)
+            if isinstance(error, Failure):
+                self.leave_out(model.name, {slot: error})
+            self.claim(model.name, on_gpus=bool(slot.gpus))
+            slot.leave()
             return None
+        with amended(self._session, model.name) as health:
+            health.loaded_on.setdefault(slot.name, False)
         return process
-
-    def _evict_for(self, model: Launcher, slot: Slot) -> ModelProcess:
-        """Stop whatever is on the slot, and give its devices to a new process that has not started yet."""
-        process = ModelProcess(Path(tempfile.mkdtemp(prefix="", dir=self._session)))
-        (process.folder / "method").write_text(model.name, encoding="utf-8")
-        for device in slot:
-            link = self._session / f"{device}.model"
-            if link.is_symlink():
-                ModelProcess(link.readlink()).stop()
-            (process.folder / device).symlink_to(process.folder)
-            (process.folder / device).replace(link)
-        return process
-
-    def _copy(self, model: Launcher, slot: Slot) -> ModelProcess | None:
-        """The live process of this model on the slot."""
-        link = self._session / f"{next(iter(slot))}.model"
-        if not link.is_symlink():
-            return None
-        process = ModelProcess(link.readlink())
-        same = (process.folder / "method").read_text(encoding="utf-8") == model.name
-        return process if same and process.alive() else None
-
-    def _any_copy_in_use(self, model: Launcher, slots: Sequence[Slot]) -> bool:
-        for slot in slots:
-            with ExitStack() as locks:
-                if (process := self._copy(model, slot)) and (not self._lock(slot, locks) or process.ready()):
-                    return True
-        return False
-
-    def _lock(self, slot: Slot, locks: ExitStack) -> bool:
-        """Add all of the slot's locks to the empty stack, or none."""
-        for device in slot:
-            lock = Lock(self._session / f"{device}.lock")
-            if not lock.acquire(wait=False):
-                locks.close()
-                return False
-            locks.callback(lock.release)
-        return True
-
-    def _earlier_claim(self, method: str) -> bool:
-        # One worker looks at a time, since its look would pass for a claim.
-        with Lock(self._session / "claims.lock"):
-            for path in self._session.glob("claims/*"):
-                lock = Lock(path)
-                if path.name < method and not lock.acquire(wait=False):
-                    return True
-                lock.release()
-        return False

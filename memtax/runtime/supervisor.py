@@ -64,6 +64,8 @@ def supervise(session_lock: Path, folder: Path, command: list[str]) -> None:
             print(f"cannot run {command[0]}: {error.strerror}")
         finally:
             _kill_descendants()
+        with suppress(OSError):
+            (folder / "swept").touch()
         if _is_free(lock):
             # A run that was killed cannot tidy up.
             shutil.rmtree(session_lock.parent, ignore_errors=True)

@@ -10,18 +10,18 @@ from pathlib import Path
 from memtax.core.files import PARTIAL_SUFFIX, WriteError, user_path
 from memtax.store.layout import case_lock, method_folders
 from memtax.store.released.folder import is_released
-from memtax.store.takes import SUPERSEDED
+from memtax.store.takes import REJECTED, SUPERSEDED
 
 
 def clean(results: str | Path, *, dry_run: bool = False, only: Collection[Path] | None = None) -> dict[Path, int]:
-    """Delete superseded takes and half-written files, and return their sizes. Samples in use are left alone.
+    """Delete superseded takes, rejects and half-written files, and return their sizes. Samples in use are left alone.
 
     `only` limits it to these files, such as those that a dry run has shown. A release is never touched.
     """
     found = {}
     for method in filterfalse(is_released, method_folders(user_path(results).absolute())):
         for folder in sorted(path for path in (*method.glob("*"), *method.glob("*/seed_*")) if path.is_dir()):
-            lock, aside = case_lock(method, str(folder.relative_to(method))), folder / SUPERSEDED
+            lock = case_lock(method, str(folder.relative_to(method)))
             if not _waste(folder) or not lock.acquire(wait=False):
                 continue
             try:
@@ -30,9 +30,11 @@ def clean(results: str | Path, *, dry_run: bool = False, only: Collection[Path] 
                         found[path] = path.lstat().st_size
                         if not dry_run:
                             path.unlink()
-                if not dry_run:
+                for emptied in (
+                    () if dry_run else (*folder.glob(f"{REJECTED}/*"), folder / REJECTED, folder / SUPERSEDED)
+                ):
                     with suppress(OSError):
-                        aside.rmdir()
+                        emptied.rmdir()
             except OSError as error:
                 raise WriteError(folder, error) from error
             finally:
@@ -46,5 +48,6 @@ def _waste(folder: Path) -> list[Path]:
         f"{SUPERSEDED}/*.json",
         f"{SUPERSEDED}/.*{PARTIAL_SUFFIX}",
         f".*{PARTIAL_SUFFIX}",
+        f"{REJECTED}/**/*",
     )
-    return sorted(path for pattern in patterns for path in folder.glob(pattern))
+    return sorted(path for pattern in patterns for path in folder.glob(pattern) if not path.is_dir())

@@ -10,12 +10,15 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from stat import S_ISLNK
 
 from memtax.core.errors import InputError, MissingInput
 from memtax.core.files import Lock, WriteError, write_json
 from memtax.core.protocol import Frame
+from memtax.models.process.witness import stamp_of
 from memtax.store.layout import work_folder
 
+ABSENT = "absent"
 _PREFIX = "sha256:"
 _SMALL_BYTES = 2**15
 _LARGE_BYTES = 2**29
@@ -30,6 +33,30 @@ def key_of(value: object) -> str:
 
 def pixels_key(frame: Frame) -> str:
     return key_of([frame.shape, hashlib.sha256(frame.tobytes()).hexdigest()])
+
+
+def digest_of(path: Path, files: Mapping[Path, str]) -> str:
+    """Of a file or a folder, from the digests of its files."""
+    return files.get(path) or key_of({str(file.relative_to(path)): digest for file, digest in files.items()})
+
+
+def stamp(file: Path) -> str:
+    """What tells, without reading a file, whether it has been written since."""
+    try:
+        return stamp_of(file.stat())
+    except OSError:
+        return ABSENT
+
+
+def stamps_with_links(files: Sequence[Path]) -> dict[str, str]:
+    """Also of each link on the way to them: one that was pointed elsewhere and back leaves no other trace."""
+    found = {str(file): stamp(file) for file in files}
+    folders = {parent for folder in {file.parent for file in files} for parent in (folder, *folder.parents)}
+    for path in (*files, *sorted(folders)):
+        with suppress(OSError):
+            if S_ISLNK((status := path.lstat()).st_mode):
+                found[str(path)] = f"{found.get(str(path), '')} link {status.st_ctime_ns}"
+    return found
 
 
 def changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
@@ -52,10 +79,8 @@ class Digests:
 
     def of(self, path: Path, suffixes: Sequence[str] | None = None) -> str:
         """A file's content, or the names and contents of the files in a folder that have one of the suffixes."""
-        if not path.is_dir():
-            return self.each([path])[0]
         files = self.files(path, suffixes)
-        return key_of(dict(zip((str(file.relative_to(path)) for file in files), self.each(files), strict=True)))
+        return digest_of(path, dict(zip(files, self.each(files), strict=True)))
 
     def files(self, path: Path, suffixes: Sequence[str] | None = None) -> list[Path]:
         """What `of` reads."""
@@ -89,7 +114,7 @@ class Digests:
     def _in_folder(self, folder: Path, files: list[Path]) -> list[str]:
         statuses = {file: file.stat() for file in files}
         stamps = {
-            file.name: f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+            file.name: f"{stamp_of(status)} {status.st_ino}"
             for file, status in statuses.items()
             if status.st_size > _SMALL_BYTES and abs(time.time() - status.st_ctime) > _SETTLED_S
         }
@@ -102,10 +127,10 @@ class Digests:
         # Workers that need the same checkpoint wait here, and only the first reads it.
         with Lock(cache.with_suffix(".lock")):
             try:
-                known = {name: [stamp, digest] for name, (stamp, digest) in json.loads(cache.read_bytes()).items()}
+                known = {name: [then, digest] for name, (then, digest) in json.loads(cache.read_bytes()).items()}
             except (OSError, ValueError, TypeError, AttributeError):
                 known = {}
-            new = [name for name, stamp in stamps.items() if name not in known or known[name][0] != stamp]
+            new = [name for name, now in stamps.items() if name not in known or known[name][0] != now]
             known |= {name: [stamps[name], self._hash(folder / name)] for name in new}
             if new:
                 with suppress(WriteError):

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import ValidationError
+from pydantic import AfterValidator, PlainSerializer, ValidationError
 
 from memtax.core.errors import InputError, MemtaxError
+from memtax.core.files import encodable
 from memtax.core.protocol import modes_of
 from memtax.core.records import Record
 from memtax.core.text import read_bytes
@@ -23,6 +24,8 @@ FORMAT_VERSION = 2
 MAX_STORED_BYTES = 64 * 2**20
 
 StoredT = TypeVar("StoredT", bound="Stored")
+Text = Annotated[str, AfterValidator(encodable), PlainSerializer(encodable)]
+"""What comes from a dataset or a model. Both steps, since `model_copy` validates nothing."""
 
 
 class NewerFormat(MemtaxError):
@@ -127,7 +130,7 @@ class Provenance(Record):
     sample_seed: int | None = None
     loaded: dict[str, str] = {}
     """As in the generation record."""
-    environment: dict[str, str] = {}
+    environment: dict[Text, Text] = {}
     """Library versions, devices and kernels. They explain a result and are part of no key."""
 
 
@@ -138,16 +141,17 @@ class Result(Stored, Scores):
     method: str
     sample: str
     mode: str
-    prompt: str | None
-    scene: str | None
+    prompt: Text | None
+    scene: Text | None
     start_frame: int | None
     hfov: float | None
-    video: str
+    video: Text
     """The scored video or frame folder: a name in the sample's folder, or an absolute path if it was imported."""
-    reference_end: str | None
+    reference_end: Text | None
     """The image that the last frame was compared with, or the video that ends on it. None if that was frame 0."""
     timings: Timings
-    notes: list[str] = []
+    notes: list[Text] = []
+    warnings: list[Text] = []
     provenance: Provenance
 
 
@@ -163,9 +167,12 @@ class Generation(Stored):
     created: float
     """Seconds since 1970."""
     timings: Timings
-    environment: dict[str, str]
+    environment: dict[Text, Text]
     loaded: dict[str, str] = {}
-    """Digests of the files that the model was seen to load, and that the fingerprint does not cover."""
+    """Digests of the files that the model was seen to load, and that the fingerprint does not cover.
+
+    `memtax.run.loaded` explains their names.
+    """
     trimmed_frames: int = 0
 
 
@@ -227,12 +234,12 @@ class Manifest(Stored):
 class Notice(Stored):
     """A method folder's notice.json: why a run that did not select the method found its results out of date."""
 
-    reason: str
+    reason: Text
 
 
 class Problem(Stored):
     """A sample's problem.json: why it has no usable result."""
 
-    reason: str
+    reason: Text
     voids: str | None
     """The scoring key of the metrics.json that must not be used, if there was one."""

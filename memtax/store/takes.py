@@ -23,6 +23,7 @@ from memtax.store.schema import Generation
 VIDEO = "video.mp4"
 GENERATION = "generation.json"
 SUPERSEDED = "superseded"
+REJECTED = "rejected"
 
 
 @dataclass(frozen=True)
@@ -100,13 +101,27 @@ class Takes:
     def set_aside(self, take: Take) -> None:
         if not take.video.exists():
             return
-        stem = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid.uuid4().hex[:6]}"
+        stem = _new_stem()
         aside = Take.named(self._folder / SUPERSEDED, stem)
         if record := take.generation():
             write_record(aside.record, record)
         if take == self.current and (self._folder / METRICS_FILE).exists():
             _move(self._folder / METRICS_FILE, aside.video.with_name(f"{stem}.{METRICS_FILE}"))
         _move(take.video, aside.video)
+
+    def reject(self, source: Path) -> Path:
+        """Keep a wrong video, or folder of frames, to look at. It has no record, so nothing reuses it."""
+        target = self._folder / REJECTED / f"{_new_stem()}{source.suffix}"
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(source, target)
+        except OSError as error:
+            raise WriteError(target, error) from error
+        return target
+
+
+def _new_stem() -> str:
+    return f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid.uuid4().hex[:6]}"
 
 
 def _move(source: Path, target: Path) -> None:

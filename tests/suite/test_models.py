@@ -57,12 +57,10 @@ def ask(project):
         ("exit", ["SystemExit"]),
         ("hang", ["timeout of 2 s", "Raise `timeout`"]),
         ("stopped", ["timeout of 2 s"]),
-        ("dtype", ["dtype float64", "Expected uint8"]),
-        ("shape", ["(81, 3, 48, 64)", "Expected (n, height, width, 3)"]),
+        ("dtype", ["dtype float64", "Add `output_range = [0, 1]`"]),
         ("size", ["(24, 64, 3)", "Expected (48, 64, 3)"]),
         ("short", ["158 frames", "Expected 162"]),
-        ("long", ["165 frames", "Expected 162"]),
-        ("list", ["yielded a list", "NumPy array"]),
+        ("long", ["165 frames", "Expected 162", "`trim_tail = true`"]),
     ],
 )
 def test_a_fault_is_named_with_the_log_and_the_next_sample_works(project, ask, fault, words):

@@ -60,10 +60,8 @@ class Toy:
             time.sleep(600)
         wrong = {
             "dtype": frames / 255,
-            "shape": frames.transpose(0, 3, 1, 2),
             "size": frames[:, ::2],
             "short": frames[:-4],
             "long": np.concatenate([frames, frames[:3]]),
-            "list": list(frames),
         }
         return wrong.get(self.fault, frames)

@@ -60,6 +60,9 @@ def _import_file(file: Path) -> Any:
 def describe(error: BaseException) -> str:
     """One line for an exception whose traceback goes to the log."""
     text = str(error).strip() if isinstance(error, MemtaxError) else f"{type(error).__name__}: {error}".strip(": ")
-    if isinstance(error, MemoryError) or "out of memory" in text.lower():
-        text += "\nIt ran out of memory. Check that nothing else uses its GPUs, or give it more, or larger ones."
-    return text
+    return with_memory_hint(text, always=isinstance(error, MemoryError))
+
+
+def with_memory_hint(text: str, *, always: bool = False) -> str:
+    hint = "\nIt ran out of memory. Check that nothing else uses its GPUs, or give it more, or larger ones."
+    return text + hint * (always or "out of memory" in text.lower())

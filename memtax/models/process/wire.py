@@ -32,6 +32,8 @@ class Launch:
     ranks: int
     """How many processes torchrun starts, or 0 for one plain process."""
     imports: list[str]
+    output_range: tuple[float, float] | None = None
+    trim_tail: bool = False
 
     def write(self, folder: Path) -> None:
         (folder / "launch.json").write_text(json.dumps(asdict(self)))
@@ -66,14 +68,15 @@ def receive(connection: Connection) -> tuple[dict[str, Any], NDArray[np.uint8] |
 
 def send_request(connection: Connection, request: Request) -> None:
     fields = {"prompt": request.prompt, "poses": request.camera_to_world.tolist(), "seed": request.seed}
-    send(connection, {**fields, "lens": asdict(request.lens)}, request.first_frame)
+    fields |= {"lens": asdict(request.lens), "sample": request.sample, "task": request.task}
+    send(connection, fields, request.first_frame)
 
 
 def receive_request(connection: Connection) -> Request:
     message, frame = receive(connection)
     assert frame is not None
-    poses = np.array(message["poses"], dtype=np.float64)
-    return Request(frame.copy(), message["prompt"], poses, Lens(**message["lens"]), message["seed"])
+    poses, lens = np.array(message["poses"], dtype=np.float64), Lens(**message["lens"])
+    return Request(frame.copy(), message["prompt"], poses, lens, message["seed"], message["sample"], message["task"])
 
 
 def die_with_parent() -> None:

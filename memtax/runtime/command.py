@@ -1,0 +1,106 @@
+"""One run of a method's `command`, for one sample."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from memtax.core.errors import InputError
+from memtax.core.files import WriteError
+from memtax.core.placeholders import fill, names_in
+from memtax.core.protocol import Frame, Request
+from memtax.models.process.loading import with_memory_hint
+from memtax.runtime.inputs import INPUTS
+from memtax.runtime.journal import Journal, Read, note_rollout
+from memtax.runtime.launcher import Launcher
+from memtax.runtime.supervised import Failure, Rollout, Supervised, ending, is_of_the_card, tail, timed_out
+from memtax.store.digests import stamp
+
+OUT_NAME = "video.mp4"
+# Linux's limit for one argument.
+_LONGEST_ARGUMENT = 2**17 - 1
+
+
+class Command(Supervised):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.files = folder / "files"
+        """Its inputs and its output."""
+        self._named: list[Read] = []
+        self._started = time.monotonic()
+
+    def start(self, model: Launcher, gpus: Sequence[str], log: Path, held: Sequence[int] = ()) -> None:
+        """Nothing runs until there is a request."""
+        self._place = gpus, log, held
+
+    def rollout(self, model: Launcher, request: Request, take: Callable[[Frame], None]) -> Rollout:
+        """Return when the command and all that it started are gone. Its frames are in a file, and not for `take`."""
+        command = self._filled(model, request)
+        (self.folder / "busy").touch()
+        note_rollout(self.folder, self.folder / "busy")
+        self._named = [Read(str(file), stamp(file)) for file in model.named]
+        self._started = time.monotonic()
+        try:
+            self._spawn(model, command, *self._place)
+            while self.alive() and time.monotonic() - self._started < model.timeout:
+                time.sleep(0.02)
+            late = self.alive()
+        finally:
+            self.stop()
+            self._named += [Read(str(file), stamp(file)) for file in model.named]
+        if self.succeeded():
+            return self.so_far()
+        if late:
+            raise Failure(f"{model.name} failed", timed_out(model), self.log)
+        said = tail(self.log)
+        last = said.rpartition("\n")[2].strip()[:300]
+        cause = ending("its command", self._status()) + f" Its last line: {with_memory_hint(last)}" * bool(last)
+        # CUDA's errors run over a few lines.
+        of_the_card = is_of_the_card("\n".join(said.split("\n")[-6:]))
+        raise Failure(f"{model.name} failed", cause, self.log, of_the_card=of_the_card)
+
+    def succeeded(self) -> bool:
+        return self._status() == 0
+
+    def so_far(self) -> Rollout:
+        seconds, versions = time.monotonic() - self._started, Journal.read(self.folder).versions
+        return Rollout(load_s=None, generate_s=seconds, environment=versions, output=self.files / "out")
+
+    def reads(self) -> list[Read]:
+        """A named file that no Python was seen to open must have stayed as it was from start to end."""
+        journal, real = Journal.read(self.folder), os.path.realpath
+        named = {real(read.path) for read in self._named}
+        seen = {*map(real, journal.written), *(real(read.path) for read in journal.reads)}
+        reads = [replace(read, scratch=False) if real(read.path) in named else read for read in journal.reads]
+        return reads + [read for read in self._named if real(read.path) not in seen]
+
+    def _filled(self, model: Launcher, request: Request) -> list[str]:
+        (height, width), out = request.first_frame.shape[:2], self.files / "out"
+        values: dict[str, object] = {"prompt": request.prompt, "seed": request.seed, "frames": request.num_frames}
+        values |= {"width": width, "height": height, "hfov": request.lens.hfov, "vfov": request.lens.vfov}
+        values |= {"sample": request.sample, "task": request.task, "gpus": model.launch.gpus}
+        values |= {"out": str(out / OUT_NAME), "out_dir": str(out), **model.launch.options}
+        try:
+            out.mkdir(parents=True)
+            for name in INPUTS.keys() & names_in(model.arguments):
+                file, content = INPUTS[name]
+                (self.files / file).write_bytes(content(request))
+                values[name] = str(self.files / file)
+        except OSError as error:
+            raise WriteError(self.files, error) from error
+        if "prompt" in names_in(model.arguments):
+            _require_argument(request)
+        program, *arguments = (fill(argument, values) for argument in model.arguments)
+        return [str(model.python) if program == "python" else os.path.expanduser(program), *arguments]  # noqa: PTH111
+
+
+def _require_argument(request: Request) -> None:
+    text = request.prompt.encode(errors="replace")
+    if b"\0" in text or len(text) > _LONGEST_ARGUMENT or text.decode() != request.prompt:
+        raise InputError(
+            f"{request.sample}: its prompt cannot be an argument: it holds a NUL or half of a character, or is over "
+            "128 KiB. Mend it, or use {prompt_file} in the command."
+        )

@@ -1,0 +1,72 @@
+"""What a run has learnt about a method: which slots it cannot use, and whether it is worth another try."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from memtax.core.files import Lock
+from memtax.models.process.wire import post
+
+FEW = 3
+
+
+@dataclass
+class Health:
+    refusal: str | None = None
+    """Why no further copy may be loaded."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The error of each slot that it cannot use."""
+    puzzling_loads: int = 0
+    """How many loads failed with an error that does not point at the card."""
+    loaded_on: dict[str, bool] = field(default_factory=dict)
+    """The slots on which it has loaded, and whether it has finished a video there."""
+    tasks_done: list[str] = field(default_factory=list)
+    failures: dict[str, list[str]] = field(default_factory=dict)
+    """The task of each sample that failed, by the failure's `likeness`."""
+    messages: dict[str, str] = field(default_factory=dict)
+    """The first error of each likeness."""
+
+    @classmethod
+    def of(cls, session: Path, method: str) -> Health:
+        file = _file(session, method)
+        return cls(**json.loads(file.read_text())) if file.exists() else cls()
+
+    def may_load(self, slot: str) -> bool:
+        """Any number of cards may be full. Another fault that has come on a few slots is the method's own."""
+        worth_it = self.puzzling_loads < FEW or slot in self.loaded_on
+        return worth_it and not self.refusal and slot not in self.left_out
+
+    def add_failure(self, task: str, cause: str, message: str) -> None:
+        self.failures.setdefault(likeness(cause), []).append(task)
+        self.messages.setdefault(likeness(cause), message)
+
+    def hopeless(self, task: str) -> str | None:
+        """The error that this task's samples would end in. Each task gets a try, and one success clears it for good."""
+        for kind, tasks in self.failures.items():
+            barren = [one for one in tasks if one not in self.tasks_done]
+            if task in barren and len(barren) >= FEW:
+                return self.messages[kind]
+        return None
+
+
+@contextmanager
+def amended(session: Path, method: str) -> Iterator[Health]:
+    file = _file(session, method)
+    with Lock(file.with_suffix(".lock")):
+        health = Health.of(session, method)
+        yield health
+        post(file, asdict(health))
+
+
+def likeness(cause: str) -> str:
+    """Failures are equal if their first lines differ only in numbers and paths."""
+    return re.sub(r"\S*/\S+|\d+", "#", cause.partition("\n")[0])
+
+
+def _file(session: Path, method: str) -> Path:
+    return session / "health" / f"{method}.json"

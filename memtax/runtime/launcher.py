@@ -1,0 +1,55 @@
+"""All that it takes to run a method's model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from memtax.models.process import entry
+from memtax.models.process.wire import Launch
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Where the witness looks. `memtax.models.process.witness` explains each list."""
+
+    homes: list[str] = field(default_factory=list)
+    own: list[str] = field(default_factory=list)
+    data: list[str] = field(default_factory=list)
+    foreign: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Launcher:
+    name: str
+    launch: Launch
+    python: Path
+    cwd: Path
+    timeout: float
+    load_timeout: float
+    scope: Scope = field(default_factory=Scope)
+    arguments: Sequence[str] = ()
+    """Those of a `command`, with its placeholders. Empty for an adapter."""
+    named: Sequence[Path] = ()
+    """The files that the command names."""
+
+    def command(self, job: str, folder: Path) -> list[str]:
+        """The command that runs a module of `memtax.models.process` in the model's interpreter."""
+        torchrun = []
+        if job == "host" and self.launch.ranks:
+            torchrun = ["-m", "torch.distributed.run", "--standalone", "--local_addr=127.0.0.1"]
+            torchrun.append(f"--nproc_per_node={self.launch.ranks}")
+        return [str(self.python), *torchrun, entry.__file__, job, str(folder)]
+
+    def environment(self, gpus: Sequence[str]) -> dict[str, str]:
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        return inherited | {
+            "CUDA_VISIBLE_DEVICES": ",".join(gpus),
+            # As if its environment were activated: extensions look there for ninja and nvcc.
+            "PATH": f"{self.python.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
+            "PYTHONUNBUFFERED": "1",
+            "PYTHONFAULTHANDLER": "1",
+            "PYTHONIOENCODING": "utf-8:backslashreplace",
+        }

@@ -1,0 +1,93 @@
+"""Runs that only generate, in this process: real models, slots and stores, without the cost of starting pytest."""
+
+import json
+import textwrap
+from contextlib import contextmanager
+
+from memtax.config import read_config
+from memtax.core.errors import MemtaxError
+from memtax.media.read import first_frame
+from memtax.run.case import Case
+from memtax.run.gpu import Gpu
+from memtax.run.plan import Plan
+from memtax.run.work import Policy
+from memtax.runtime.session import Session
+from memtax.runtime.slots import Slots
+
+# Each frame is filled with the value of `level`, an expression, so a video tells what the model had read.
+FLAT = """
+import numpy as np
+{head}
+class Model:
+    def __init__(self, device, **options):
+        self.options = options
+        open("loads.log", "a").write("x")
+{load}
+    def rollout(self, request):
+        open("rollouts.log", "a").write("x")
+{roll}
+        yield np.full((request.num_frames, 16, 16, 3), {level}, np.uint8)
+"""
+
+
+class Run:
+    def __init__(self, project, session):
+        self.said = []
+        self.session = session.folder
+        file = project.folder / "memtax.toml"
+        self.plan = Plan(file, read_config(file), self.said.append, session.folder / "pins")
+        self.specs = [spec for series in self.plan.series for spec in series.cases]
+        self._slots = Slots(session.folder, project.out / ".memtax/logs", 1, self.said.append)
+
+    def case(self, index=0):
+        """Returns "generated", "reused" or the error."""
+        case = Case(self.specs[index], None, Policy())
+        try:
+            case.generate(Gpu(self._slots, self.session, lambda rollout: rollout(), lambda: self._slots.claim(None)))
+        except MemtaxError as error:
+            return str(error)
+        finally:
+            case.close()
+            self.said += case.work.notes
+        return "generated" if case.work.generated else "reused"
+
+    def cases(self):
+        return [self.case(index) for index in range(len(self.specs))]
+
+
+class Bench:
+    def __init__(self, project):
+        self.project = project
+
+    @contextmanager
+    def run(self):
+        session = Session()
+        try:
+            yield Run(self.project, session)
+        finally:
+            session.close()
+
+    def once(self):
+        """A run of the first case alone."""
+        with self.run() as run:
+            return run.case()
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.project.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.project.folder / name).write_text(text)
+
+    def model(self, level="1", *, head="", load="", roll="", **table):
+        load, roll = (textwrap.indent(code, " " * 8) for code in (load, roll))
+        self.write({"model.py": FLAT.format(level=level, head=head, load=load, roll=roll)})
+        self.project.configure({"adapter": "model.py:Model", **table}, lossless=True)
+
+    def count(self, what):
+        log = self.project.folder / f"{what}.log"
+        return len(log.read_text()) if log.exists() else 0
+
+    def level(self, sample="OV_s0"):
+        return first_frame(self.project.sample(sample) / "video.mp4")[0, 0, 0]
+
+    def record(self, sample="OV_s0"):
+        return json.loads((self.project.sample(sample) / "generation.json").read_text())
