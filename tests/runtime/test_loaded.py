@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-
 BY_PATH = """
 import importlib.util
 spec = importlib.util.spec_from_file_location("by_path", "parts/by_path.py")

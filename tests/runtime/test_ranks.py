@@ -4,7 +4,8 @@ import pytest
 
 TORCHRUN = """
 import os, subprocess, sys
-ranks = [subprocess.Popen([sys.executable, *sys.argv[-3:]], env=os.environ | {"RANK": r, "WORLD_SIZE": "2"}) for r in "01"]
+command = [sys.executable, *sys.argv[-3:]]
+ranks = [subprocess.Popen(command, env=os.environ | {"RANK": r, "WORLD_SIZE": "2"}) for r in "01"]
 os.wait()
 for rank in ranks: rank.terminate()
 for rank in ranks: rank.wait()

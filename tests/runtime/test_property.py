@@ -1,0 +1,246 @@
+"""Any history of edits, reverts, kills and reruns: every score is that of today's inputs, and no video is lost.
+
+The model's last frame is one colour, a hash of all its inputs. So the right scores follow from the inputs by
+arithmetic, and a video's pixels tell what it was made from. MEMTAX_PROPERTY_STEPS sets the number of steps.
+"""
+
+import hashlib
+import json
+import math
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+from statistics import fmean
+
+import av
+import pytest
+from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+from PIL import Image
+
+from memtax.core.protocol import sample_seed
+from memtax.store.layout import read_results
+from tests.suite.project import UNUSED_PLUGINS, Project, Ran, clean_environment
+
+STEPS = int(os.environ.get("MEMTAX_PROPERTY_STEPS", 24))
+SAMPLES = ("OV_s0", "OV_s1", "OV_s2")
+FRAME_0 = 9
+# hypothesis starts with histories that repeat the simplest step.
+UNVARIED = 12
+ADAPTER = """
+import hashlib, importlib, json, os, time
+import numpy as np
+
+class Model:
+    def __init__(self, device, checkpoint):
+        self.known = [VERSION, importlib.import_module("plug" + "in").VERSION, int(open(checkpoint).read())]
+
+    def rollout(self, request):
+        trouble = json.load(open("trouble.json")).get(request.sample, {})
+        os.system(trouble["before"]) if trouble else None
+        inputs = [*self.known, int(open("notes/watched").read()), request.prompt, request.seed]
+        os.system(trouble["after"]) if trouble else None
+        colour = list(hashlib.sha256(repr(inputs).encode()).digest()[:3])
+        print(*colour, file=open("rollouts.log", "a"), flush=True)
+        yield np.full((161, 8, 8, 3), 9, np.uint8)
+        yield np.full((1, 8, 8, 3), colour, np.uint8)
+"""
+FILES = {
+    "adapter": ("model.py", "VERSION = {}" + ADAPTER.replace("{}", "{{}}")),
+    "module": ("plugin.py", "VERSION = {}"),
+    "weights": ("weights.pt", "{}"),
+    "watched": ("notes/watched", "{}"),
+    "metric": ("metric.py", "def error(frame, truth): return ({} + 1) * abs(frame.astype(int) - truth).mean()"),
+}
+CHOICES = dict.fromkeys([*FILES, *SAMPLES], (0, 1, 2)) | {
+    "seeds": ((1,), (2,), (1, 2), (2, 1)),
+    "metrics": (("psnr", "error"), ("psnr", "ssim", "error"), ("ssim",)),
+    "closure_reference": ("input", "frame0"),
+}
+EDITS = st.sampled_from([(name, value) for name, values in CHOICES.items() for value in values[::-1]])
+SELECTIONS = st.sampled_from([SAMPLES, SAMPLES[:1], SAMPLES[1:], SAMPLES[2:]])
+
+
+def colour_of(world, sample, run_seed):
+    inputs = [world[name] for name in ("adapter", "module", "weights", "watched")]
+    inputs += [f"prompt {world[sample]}", sample_seed(run_seed, sample)]
+    return tuple(hashlib.sha256(repr(inputs).encode()).digest()[:3])
+
+
+def scores_of(world, sample, seeds):
+    """The means over these seeds. The input image is black."""
+    truth, c1, found = FRAME_0 * (world["closure_reference"] == "frame0"), 2.55**2, []
+    for colour in (colour_of(world, sample, one) for one in seeds):
+        psnr = 10 * math.log10(255**2 / fmean((value - truth) ** 2 for value in colour))
+        ssim = fmean((2 * value * truth + c1) / (value**2 + truth**2 + c1) for value in colour)
+        error = (world["metric"] + 1) * fmean(abs(value - truth) for value in colour)
+        found.append({"psnr": psnr, "ssim": ssim, "error": error})
+    return {name: fmean(scores[name] for scores in found) for name in world["metrics"]}
+
+
+def assert_scores(reported, expected):
+    found = {name: float(reported[name]) for name in ("psnr", "ssim", "error") if reported.get(name) not in (None, "")}
+    assert found == pytest.approx(expected, rel=1e-4, abs=1e-5)
+
+
+class Suite(RuleBasedStateMachine):
+    def __init__(self, folder, warm, tally):
+        super().__init__()
+        shutil.rmtree(folder, ignore_errors=True)
+        self.project, self.warm, self.tally = Project(folder), warm, tally
+        self.world = {name: values[0] for name, values in CHOICES.items()}
+        self.history, self.videos, self.done = [], {}, Counter()
+        self.finished = set()
+        Image.new("RGB", (8, 8)).save(folder / "black.png")
+        (folder / "notes").mkdir()
+        self.write(self.world)
+
+    def write(self, world):
+        folder = self.project.folder
+        lines = [
+            {"id": name, "mode": "OV", "image": "black.png", "prompt": f"prompt {world[name]}"} for name in SAMPLES
+        ]
+        (folder / "samples.jsonl").write_text("\n".join(map(json.dumps, lines)))
+        for name, (file, text) in FILES.items():
+            # The same size and the same times, whatever the content.
+            (folder / file).write_text(text.format(world[name]))
+            os.utime(folder / file, (1e9, 1e9))
+        self.project.configure(
+            {"adapter": "model.py:Model", "options": {"checkpoint": "weights.pt"}, "watch": ["notes"]},
+            lossless=True,
+            custom_metrics={"error": {"function": "metric.py:error", "better": "lower"}},
+            closure_reference=world["closure_reference"],
+            **{name: list(world[name]) for name in ("seeds", "metrics")},
+        )
+
+    def counts(self, kind):
+        """Whether there are steps left. A history that fails is not counted, so that it can be replayed."""
+        left = self.tally["histories"] >= UNVARIED and self.tally["steps"] + self.done["steps"] < STEPS
+        self.done.update(["steps", kind] * left)
+        return left
+
+    def teardown(self):
+        if not sys.exc_info()[0]:
+            self.tally.update(self.done + Counter(histories=1))
+
+    def change(self, world):
+        self.history.append(self.world)
+        self.world = world
+        self.write(world)
+
+    @rule(edit=EDITS)
+    def edit(self, edit):
+        if self.counts("edits"):
+            self.change(self.world | dict([edit]))
+
+    @precondition(lambda self: self.history)
+    @rule(back=st.integers(1, 3))
+    def revert(self, back):
+        if self.counts("reverts"):
+            self.change(self.history[-back:][0])
+
+    @rule(edit=EDITS, samples=SELECTIONS)
+    def edit_and_rerun(self, edit, samples):
+        self.edit(edit)
+        self.rerun(samples)
+
+    @rule(samples=SELECTIONS)
+    def rerun(self, samples):
+        if self.counts("runs"):
+            self.check(self.pytest(samples), samples, must_pass=True)
+
+    @rule(samples=SELECTIONS, rename=st.integers(1, 14))
+    def kill_while_storing(self, samples, rename):
+        if self.counts("runs"):
+            self.check(self.pytest(samples, kill_at=rename), samples, must_pass=True)
+
+    @rule(sample=st.sampled_from(SAMPLES), name=st.sampled_from(["KILL", "INT", "TERM"]))
+    def kill_in_a_rollout(self, sample, name):
+        if self.counts("runs"):
+            trouble = {sample: {"before": f"kill -{name} $RUN_PID; sleep 60", "after": ":"}}
+            self.check(self.pytest(SAMPLES, trouble=trouble), SAMPLES, must_pass=True)
+
+    @rule(sample=st.sampled_from(SAMPLES), name=st.sampled_from(list(FILES)[:4]), put_back=st.booleans())
+    def edit_in_a_rollout(self, sample, name, put_back):
+        if self.counts("runs"):
+            folder, (file, text), other = self.project.folder, FILES[name], (self.world[name] + 1) % 3
+            (folder / "edited").write_text(text.format(other))
+            shutil.copy2(folder / file, folder / "original")
+            trouble = {"before": f"cp edited {file}", "after": f"cp -p original {file}" if put_back else ":"}
+            ran = self.pytest(SAMPLES, trouble={sample: trouble})
+            self.check(ran, SAMPLES, must_pass=name in ("adapter", "module"))
+            self.done["runs that refused an edit"] += ran.status == 1
+            if (folder / file).read_text() == text.format(other):
+                self.change(self.world | {name: other})
+
+    def pytest(self, samples, kill_at=0, trouble=None):
+        folder = self.project.folder
+        (folder / "trouble.json").write_text(json.dumps(trouble or {}))
+        (folder / "rollouts.log").write_text("")
+        (folder / "junit.xml").unlink(missing_ok=True)
+        arguments = ["benchmarks", *UNUSED_PLUGINS, "--assert=plain", "--junitxml=junit.xml"]
+        arguments.append(f"--memtax-sample={','.join(samples)}")
+        print(json.dumps([str(folder), arguments, kill_at]), file=self.warm.stdin, flush=True)
+        return Ran(int(self.warm.stdout.readline()), (folder / "output.log").read_text(), folder / "junit.xml")
+
+    def check(self, ran, samples, *, must_pass):
+        world, seeds = self.world, self.world["seeds"]
+        made = [tuple(map(int, line.split())) for line in (self.project.folder / "rollouts.log").open()]
+        assert not self.finished & set(made), f"a finished video was generated again\n{ran}"
+        cut_short = ran.status in (2, -signal.SIGKILL, -signal.SIGTERM)
+        self.done.update({"rollouts": len(made), "kills": cut_short})
+        assert cut_short or ran.status == 0 or (ran.status == 1 and not must_pass), ran
+
+        for name, case in ran.cases().items() if ran.junit.exists() else ():
+            reported = {one.get("name"): one.get("value") for one in case.iter("property")}
+            if "sample" in reported:
+                assert_scores(reported, scores_of(world, reported["sample"], [int(reported.get("seed", seeds[0]))]))
+                self.done["scores checked"] += 1
+            elif not cut_short:
+                assert "changed during this run" in ran.failures()[name]
+        if not cut_short:
+            rows = self.project.summary(name="per_sample.csv")
+            stored = read_results(self.project.out)[0].results
+            assert {row["sample"] for row in rows} == set(stored) >= set(() if ran.status else samples)
+            for row in rows:
+                own = [int(row["seed"])] if row.get("seed") else seeds
+                assert_scores(row, scores_of(world, row["sample"], own))
+            expected = {sample: scores_of(world, sample, seeds) for sample in stored}
+            for sample, result in stored.items():
+                assert_scores({name: result.get(name) for name in world["metrics"]}, expected[sample])
+            means = {name: fmean(one[name] for one in expected.values()) for name in world["metrics"] if expected}
+            assert_scores(self.project.summary()[0], means)
+            self.done["scores checked"] += len(rows) + 1
+
+    @invariant()
+    def no_finished_video_is_lost(self):
+        """A video is finished once a record names it."""
+        out = self.project.out
+        present = {"sha256:" + hashlib.sha256(file.read_bytes()).hexdigest(): file for file in out.rglob("*.mp4")}
+        recorded = {json.loads(file.read_text())["video_digest"] for file in out.rglob("*generation.json")}
+        assert self.videos.keys() <= present.keys() & recorded
+        for digest in (present.keys() & recorded) - self.videos.keys():
+            with av.open(present[digest]) as container:
+                *_, last = container.decode(video=0)
+            self.videos[digest] = tuple(map(int, last.to_ndarray(format="rgb24")[0, 0]))
+        self.finished = set(self.videos.values())
+
+
+def test_every_score_is_of_todays_inputs_and_no_video_is_lost(tmp_path):
+    command, tally = [sys.executable, "-P", str(Path(__file__).with_name("warm.py"))], Counter()
+    environment = clean_environment(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as warm:
+        limits = settings(
+            max_examples=UNVARIED + 8 + STEPS // 20,
+            stateful_step_count=min(STEPS // 2, 50),
+            phases=[Phase.generate],
+            suppress_health_check=list(HealthCheck),
+        )
+        run_state_machine_as_test(seed(12)(lambda: Suite(tmp_path / "project", warm, tally)), settings=limits)
+    print(dict(tally))
+    assert tally["steps"] == STEPS and all(tally[kind] for kind in ("edits", "kills", "scores checked"))
