@@ -65,14 +65,14 @@ def gain_name(metric: str) -> str:
 def columns_of(metrics: Mapping[str, Better], *, phases: bool, gains: bool) -> dict[str, Column]:
     """The metrics' own columns, then those that are made from them."""
     plain = [_plain(name, better) for name, better in metrics.items()]
-    found = list(plain)
-    for column in plain if gains else ():
+    found, pairwise = list(plain), [column for column in plain if not column.partial]
+    for column in pairwise if gains else ():
         title = "Revisit gain" if column.metric == "ssim" else f"Revisit gain, {column.title.removeprefix('1−')}"
         found.append(Column(gain_name(column.name), column.name, "higher", title, "gain", column.digits, partial=True))
     found += [
         replace(column, name=f"{phase}_{column.name}", title=f"{column.title}, {phase}", kind="phase", partial=True)
         for phase in (PHASES if phases else ())
-        for column in plain
+        for column in pairwise
     ]
     return {column.name: column for column in found}
 
@@ -88,4 +88,6 @@ def _plain(name: str, better: Better) -> Column:
     if not (metric := BUILT_IN.get(name)):
         return Column(name, name, better, name)
     title = f"1−{metric.title}" if metric.complemented else metric.title
-    return Column(name, name, better, title, "metric", metric.digits, metric.complemented, metric.limits)
+    return Column(
+        name, name, better, title, "metric", metric.digits, metric.complemented, metric.limits, metric.whole_video
+    )

@@ -37,8 +37,8 @@ class Meter:
                 check_device(scoring.device)
                 stack.enter_context(exact_torch())
                 use_one_thread()
-            self._kernels = {metric.name: metric.kernel(scoring) for metric in scoring.metrics}
-        self.batch = max(kernel.batch for kernel in self._kernels.values())
+            self._kernels = {metric.name: metric.kernel(scoring) for metric in scoring.pairwise}
+        self.batch = max((kernel.batch for kernel in self._kernels.values()), default=1)
 
     @contextmanager
     def pool(self) -> Iterator[ThreadPoolExecutor]:
@@ -60,4 +60,4 @@ class Meter:
             name: kernel.measure([(a.by_metric[name], b.by_metric[name]) for a, b in pairs])
             for name, kernel in self._kernels.items()
         }
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        return [{name: column[row] for name, column in columns.items()} for row in range(len(pairs))]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
@@ -30,8 +30,24 @@ class Kernel(Protocol):
         """A score for each prepared (frame, truth). An error in its place fails that video alone."""
 
 
+class Watcher(Protocol):
+    """What reads a video beside the pairs, in the same pass."""
+
+    frames: Container[int]
+    """Those that it wants."""
+
+    def see(self, index: int, frame: Frame) -> None:
+        """Called in order, on a thread of the video's own, with pixels that are at full size and must not change."""
+
+
+class VideoKernel(Watcher, Protocol):
+    """What measures one video for a metric that is not a mean over pairs."""
+
+    def value(self) -> float: ...
+
+
 class Metric(Protocol):
-    """Inherit from this to take its defaults."""
+    """Inherit from this to take its defaults, and give it `kernel`, or else `whole_video` and `video_kernel`."""
 
     name: str
     title: str
@@ -48,8 +64,17 @@ class Metric(Protocol):
     """Whether it runs on the scoring device."""
     packages: tuple[str, ...] = ()
     """Those whose versions are recorded with its scores."""
+    whole_video: bool = False
+    """Whether it is one number for a video. It then has no frame's score, no phases and no gain, and may be null."""
+    caveat: str | None = None
+    """A warning that every result with this score carries."""
 
-    def kernel(self, scoring: Scoring) -> Kernel: ...
+    def kernel(self, scoring: Scoring) -> Kernel:
+        raise TypeError(f"{self.name} scores no pair of frames")
+
+    def video_kernel(self, scoring: Scoring, phases: Mapping[str, range]) -> VideoKernel | str:
+        """For a video whose phases have these frames. A string says why that video has no score."""
+        raise TypeError(f"{self.name} scores no whole video")
 
     def definition(self, profile: Profile) -> dict[str, str]:
         """Each choice that shapes its scores, as a short code. Stored videos are scored again when one changes."""

@@ -6,127 +6,133 @@ measures the pairs. A frame is dropped after its last pair, and only a few pairs
 
 from __future__ import annotations
 
-from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Executor, Future
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 
-from memtax.core.errors import InputError, MemtaxError
+from memtax.core.errors import MemtaxError
 from memtax.core.protocol import Frame
-from memtax.media.read import Source, lazy_frames, name_of
-from memtax.metrics.meter import Meter, Prepared, Reading
+from memtax.media.read import Source
+from memtax.metrics.meter import Meter, Reading
+from memtax.metrics.metric import Watcher
 from memtax.metrics.profiles import Size
+from memtax.metrics.streams import Coming, Stream
 
 Indices = tuple[int, int]
-"""A frame of a video, and the frame of the truth that it is compared with."""
-
-_Coming = Future[dict[Size, Prepared]]
+Readings = dict[Indices, Reading]
 
 
 @dataclass(eq=False)
 class Job:
-    """One video's comparison. `compare` fills in `readings`, or sets `error`."""
+    """All that is read from one video. `compare` fills in the fields from `size` on, or sets `error`."""
 
     video: Source
     frames: int
-    size: Size
     pairs: Collection[Indices]
-    readings: dict[Indices, Reading] = field(default_factory=dict)
+    """A frame of the video, and the frame of the truth that it is compared with."""
+    own_pairs: Collection[Indices] = ()
+    """Two of its own frames. The earlier is first, and is kept until the later comes, so there must be few."""
+    watchers: Sequence[Watcher] = ()
+    size: Size = (0, 0)
+    readings: Readings = field(default_factory=dict)
+    own_readings: Readings = field(default_factory=dict)
     error: MemtaxError | None = None
 
 
-def compare(jobs: Sequence[Job], truth: Source, frames: int, meter: Meter, advance: Callable[[int], None]) -> None:
-    """Measure every job's pairs against a truth of `frames` frames. `advance` is told of each few that are done."""
-    plan = sorted((partner, frame, number) for number, job in enumerate(jobs) for frame, partner in job.pairs)
+Opening = Callable[[Job, Frame, Frame | None], Size]
+"""Takes frame 0 of a job's video and of the truth, and gives the size at which to compare them."""
+
+
+def compare(
+    jobs: Sequence[Job],
+    truth: tuple[Source, int] | None,
+    meter: Meter,
+    opening: Opening,
+    advance: Callable[[int], None],
+) -> None:
+    """Decode each video once, and the truth, which comes with its length. `advance` is told of the pairs done."""
     with ExitStack() as stack:
         pool = stack.enter_context(meter.pool())
-
-        def open_stream(source: Source, count: int, uses: Iterable[tuple[int, Size]]) -> _Stream:
-            return stack.enter_context(closing(_Stream(source, count, uses, meter, pool)))
-
-        truths = open_stream(truth, frames, ((partner, jobs[number].size) for partner, _, number in plan))
-        videos = [open_stream(job.video, job.frames, ((frame, job.size) for frame, _ in job.pairs)) for job in jobs]
         queue = _Queue(meter, pool, advance)
-        for partner, frame, number in plan:
-            job, prepared_truth = jobs[number], truths.take(partner)
-            if job.error is None:
-                try:
-                    prepared = videos[number].take(frame)
-                except MemtaxError as error:
-                    job.error = error
-                else:
-                    queue.put(_Waiting(job, (frame, partner), prepared, prepared_truth))
-                    continue
-            advance(1)
-            videos[number].close()
-            if all(job.error for job in jobs):
-                return
+        truths = stack.enter_context(closing(Stream(*truth, meter, pool))) if truth else None
+        start = truths.first() if truths else None
+        videos = [stack.enter_context(closing(_Video(job, meter, pool))) for job in jobs]
+        for video in videos:
+            video.open(opening, start)
+        if truths:
+            sound = [(number, job) for number, job in enumerate(jobs) if not job.error]
+            plan = sorted((partner, frame, number) for number, job in sound for frame, partner in job.pairs)
+            truths.expect((partner, jobs[number].size) for partner, _, number in plan)
+            for partner, frame, number in plan:
+                if all(job.error for job in jobs):
+                    return
+                queue.put(videos[number].up_to((frame, partner), truths.take(partner)))
+            truths.finish()
+        for video in videos:
+            queue.put(video.rest())
         queue.drain(leaving=0)
-        truths.finish()
-        for job, video in zip(jobs, videos, strict=True):
-            try:
-                if job.error is None:
-                    video.finish()
-            except MemtaxError as error:
-                job.error = error
-
-
-def miscounted(source: Source, counted: int, decoded: int) -> InputError:
-    return InputError(
-        f"{name_of(source)}: {decoded} frames were decoded where {counted} were counted. "
-        "The file is damaged or still being written: copy or generate it again."
-    )
-
-
-class _Stream:
-    """A source's frames, decoded in order. Each is prepared once and kept until its last use."""
-
-    def __init__(
-        self, source: Source, count: int, uses: Iterable[tuple[int, Size]], meter: Meter, pool: Executor
-    ) -> None:
-        self._source, self._count, self._meter, self._pool = source, count, meter, pool
-        self._uses: Counter[int] = Counter()
-        self._sizes: dict[int, set[Size]] = {}
-        for index, size in uses:
-            self._uses[index] += 1
-            self._sizes.setdefault(index, set()).add(size)
-        self._frames = lazy_frames(source)
-        self._decoded = 0
-        self._held: dict[int, _Coming] = {}
-
-    def take(self, index: int) -> _Coming:
-        while self._decoded <= index:
-            load = next(self._frames, None)
-            if load is None:
-                raise miscounted(self._source, self._count, self._decoded)
-            if sizes := self._sizes.pop(self._decoded, None):
-                self._held[self._decoded] = self._pool.submit(self._prepare, load, sizes)
-            self._decoded += 1
-        self._uses[index] -= 1
-        return self._held[index] if self._uses[index] else self._held.pop(index)
-
-    def finish(self) -> None:
-        """Read to the end, where a reader reports a truncated file."""
-        decoded = self._decoded + sum(1 for _ in self._frames)
-        if decoded != self._count:
-            raise miscounted(self._source, self._count, decoded)
-
-    def close(self) -> None:
-        self._frames.close()
-        self._held.clear()
-
-    def _prepare(self, load: Callable[[], Frame], sizes: set[Size]) -> dict[Size, Prepared]:
-        frame = load()
-        return {size: self._meter.prepare(frame, size) for size in sizes}
 
 
 @dataclass(frozen=True)
 class _Waiting:
     job: Job
     indices: Indices
-    frame: _Coming
-    truth: _Coming
+    frame: Coming
+    truth: Coming
+    own: bool = False
+    """Whether an earlier frame of the video stands in for the truth."""
+
+
+class _Video:
+    """A job's side of the pass. Whatever is wrong with its video ends that job alone."""
+
+    def __init__(self, job: Job, meter: Meter, pool: Executor) -> None:
+        self._job = job
+        self._stream = Stream(job.video, job.frames, meter, pool, job.watchers)
+        self._own = deque(sorted(job.own_pairs, key=lambda pair: pair[1]))
+
+    def open(self, opening: Opening, truth: Frame | None) -> None:
+        job = self._job
+        with self._guarded():
+            job.size = opening(job, self._stream.first(), truth)
+            frames = [*(frame for frame, _ in job.pairs), *(frame for pair in job.own_pairs for frame in pair)]
+            self._stream.expect((frame, job.size) for frame in frames)
+
+    def up_to(self, indices: Indices, truth: Coming) -> list[_Waiting]:
+        """This pair with the truth, and the video's own pairs that end by then."""
+        if not self._job.error:
+            with self._guarded():
+                pairs = self._own_pairs(until=indices[0])
+                return [*pairs, _Waiting(self._job, indices, self._stream.take(indices[0]), truth)]
+        return []
+
+    def rest(self) -> list[_Waiting]:
+        if not self._job.error:
+            with self._guarded():
+                pairs = self._own_pairs(until=self._job.frames)
+                self._stream.finish()
+                return pairs
+        return []
+
+    def close(self) -> None:
+        self._stream.close()
+
+    def _own_pairs(self, until: int) -> list[_Waiting]:
+        pairs, take = [], self._stream.take
+        while self._own and self._own[0][1] <= until:
+            earlier, later = indices = self._own.popleft()
+            pairs.append(_Waiting(self._job, indices, take(later), take(earlier), own=True))
+        return pairs
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except MemtaxError as error:
+            self._job.error = error
+            self.close()
 
 
 class _Queue:
@@ -135,10 +141,10 @@ class _Queue:
     def __init__(self, meter: Meter, pool: Executor, advance: Callable[[int], None]) -> None:
         self._meter, self._pool, self._advance = meter, pool, advance
         self._waiting: deque[_Waiting] = deque()
-        self._measuring: deque[tuple[list[tuple[Job, Indices]], Future[list[Reading]]]] = deque()
+        self._measuring: deque[tuple[list[tuple[Readings, Indices]], Future[list[Reading]]]] = deque()
 
-    def put(self, pair: _Waiting) -> None:
-        self._waiting.append(pair)
+    def put(self, pairs: Sequence[_Waiting]) -> None:
+        self._waiting += pairs
         self.drain(leaving=self._meter.threads + 1)
 
     def drain(self, leaving: int) -> None:
@@ -148,21 +154,21 @@ class _Queue:
             self._submit([self._waiting.popleft() for _ in range(min(batch, len(self._waiting)))])
         while len(self._measuring) > -(-leaving // batch):
             places, future = self._measuring.popleft()
-            for (job, indices), reading in zip(places, future.result(), strict=True):
-                job.readings[indices] = reading
+            for (readings, indices), reading in zip(places, future.result(), strict=True):
+                readings[indices] = reading
             self._advance(len(places))
 
     def _submit(self, batch: list[_Waiting]) -> None:
         places, pairs = [], []
         for pair in batch:
             job = pair.job
-            truth = pair.truth.result()[job.size]
+            if not pair.own:
+                pair.truth.result()  # A bad truth is no video's fault, so it raises.
             try:
-                pairs.append((pair.frame.result()[job.size], truth))
+                pairs.append((pair.frame.result()[job.size], pair.truth.result()[job.size]))
             except MemtaxError as error:
                 job.error = job.error or error
-                self._advance(1)
             else:
-                places.append((job, pair.indices))
+                places.append((job.own_readings if pair.own else job.readings, pair.indices))
         if pairs:
             self._measuring.append((places, self._pool.submit(self._meter.measure, pairs)))

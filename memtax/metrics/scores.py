@@ -8,6 +8,7 @@ from typing import Generic, Literal, TypeVar
 from pydantic import ConfigDict, Field
 
 from memtax.core.records import Record
+from memtax.core.revisits import Kind
 
 METRICS = ("psnr", "ssim", "lpips")
 """The paper's, which are the default. Every result has these keys, measured or not."""
@@ -65,6 +66,28 @@ class CameraCheck:
     turnaround_ssim: float | None = None
 
 
+class Revisit(Record):
+    """Two frames at one pose with an absence between them, held against two that look at different places."""
+
+    frames: tuple[int, int]
+    control_frames: tuple[int, int]
+    away: int
+    kind: Kind
+    scores: dict[str, float]
+    control_scores: dict[str, float]
+    gains: dict[str, float]
+    """By column, as `revisit_gain`. Positive is better for every metric."""
+
+
+class Revisits(Record):
+    """What a video's gains are the means of."""
+
+    version: int
+    pairs: list[Revisit] = []
+    reason: str | None = None
+    """Why a gain is null."""
+
+
 class Scores(ByMetric[float]):
     """One video's scores."""
 
@@ -85,6 +108,10 @@ class Scores(ByMetric[float]):
     """Signs that the video is not what it should be, such as swapped colours."""
     camera: CameraCheck | None = None
     phases: dict[str, Phase] = {}
+    nulls: dict[str, str] = {}
+    """Why each of these metrics has no value, though it was asked for."""
+    revisits: Revisits | None = None
+    """None where the gain was not asked for."""
     per_frame: PerFrame
 
     def get(self, name: str) -> float | None:

@@ -61,6 +61,11 @@ class Scoring:
         return [metric.name for metric in self.metrics]
 
     @property
+    def pairwise(self) -> list[Metric]:
+        """The metrics that score pairs of frames."""
+        return [metric for metric in self.metrics if not metric.whole_video]
+
+    @property
     def uses_torch(self) -> bool:
         return any(metric.uses_torch for metric in self.metrics)
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from memtax.core.cpus import thread_share
 from memtax.core.errors import InputError, MemtaxError
@@ -17,7 +18,8 @@ from memtax.core.progress import every_so_often
 from memtax.media.folders import INPUT_IMAGE
 from memtax.media.images import write_image
 from memtax.media.read import Source, count_frames, first_frame
-from memtax.metrics.camera.check import check_camera
+from memtax.metrics.camera.check import Commanded
+from memtax.metrics.gain import GAIN_VERSION, pairings_of, pairs_in
 from memtax.metrics.scores import Scores
 from memtax.metrics.settings import Scoring
 from memtax.run.plan import Plan
@@ -28,6 +30,25 @@ from memtax.runtime.devices import allotted_gpus
 from memtax.store.digests import key_of
 from memtax.store.layout import work_folder, write_record
 from memtax.store.schema import Generation, Result
+
+
+def lacks_gain(spec: CaseSpec, stored: Result) -> bool:
+    """Whether a run would decode the video of this result, though it is current, to add its revisit gain."""
+    return _gain_is_due(spec, stored) and bool(pairs_in(pairings_of(_commanded(spec), stored.frames)))
+
+
+def _gain_is_due(spec: CaseSpec, stored: Result) -> bool:
+    return spec.series.plan.config.revisit_gain and not (stored.revisits and stored.revisits.version == GAIN_VERSION)
+
+
+def _commanded(spec: CaseSpec) -> Commanded:
+    poses, lens = spec.extras.poses, spec.extras.lens
+    return Commanded(poses, lens.hfov, lens.vfov) if lens else Commanded(poses)
+
+
+def _beside_the_scores(spec: CaseSpec) -> dict[str, Any]:
+    config = spec.series.plan.config
+    return {"camera": config.camera_check, "gain": config.revisit_gain, "commanded": _commanded(spec)}
 
 
 class Scorer:
@@ -61,7 +82,7 @@ class Scorer:
         why = spec.outdated(stored) if stored else None
         if stored and not why:
             work.notes += spec.extras.faults
-            return reused_result(spec, video, stored)
+            return self._with_gain(work, video, reused_result(spec, video, stored))
         work.begin("scored", why)
         if generation and spec.sample.task.closure:
             write_image(spec.folder / INPUT_IMAGE, first_frame(spec.sample.first_frame()))
@@ -70,6 +91,20 @@ class Scorer:
         measured = self._measure(spec, video, spec.scoring_key(inputs), just_generated=work.generated)
         work.scored = True
         return new_result(work, video, inputs, measured, generation)
+
+    def _with_gain(self, work: Work, video: Path, result: Result) -> Result:
+        """The gain is no part of any key, so a result that lacks it gets it here, and keeps every other number."""
+        spec = work.spec
+        if work.policy.stored_only or not _gain_is_due(spec, result):
+            return result
+        from memtax.metrics.scoring import score_gain
+
+        scoring = self._plan.scoring
+        if lacks_gain(spec, result):
+            scoring, work.scored = replace(self._placed, threads=thread_share(self._workers)), True
+            work.notes.append("measured the revisit gain, which the stored result lacked")
+        gain = score_gain(spec.frames(video), result.frames, result.size, scoring, _commanded(spec))
+        return result.model_copy(update=gain)
 
     def _measure(self, spec: CaseSpec, video: Path, key: str, *, just_generated: bool) -> Measured:
         # While a method is generating, one worker waits on each GPU slot, and the others can have its CPUs.
@@ -87,6 +122,7 @@ class Scorer:
                 scoring,
                 expected_frames=task.frames,
                 closure_frame=task.closure_frame,
+                **_beside_the_scores(spec),
             )
             measured = Measured(scores=scores, seconds=time.perf_counter() - started, environment=environment(scoring))
         else:
@@ -94,7 +130,7 @@ class Scorer:
         if spec.frames(video) is not video:
             surplus = {"trimmed_frames": count_frames(video) - measured.scores.frames}
             measured = measured.model_copy(update={"scores": measured.scores.model_copy(update=surplus)})
-        return self._with_camera(spec, spec.frames(video), measured) if self._plan.config.camera_check else measured
+        return measured
 
     def _against_ground_truth(self, spec: CaseSpec, video: Path, key: str, scoring: Scoring) -> Measured:
         from memtax.metrics.scoring import environment, score_videos
@@ -115,6 +151,7 @@ class Scorer:
                 phase_bounds=spec.extras.phase_bounds,
                 expected_frames=None if sample.task.any_length else sample.task.frames,
                 progress=every_so_often(lambda count: self._plan.say(f"{spec.name}: scored {count} pairs")),
+                **_beside_the_scores(spec),
             )
             seconds, facts = (time.perf_counter() - started) / len(outcomes), environment(scoring)
             for peer_key, outcome in zip(peers, outcomes[1:], strict=True):
@@ -143,17 +180,3 @@ class Scorer:
     def _waiting(self, key: str) -> Path:
         """Where scores wait for their case to collect them."""
         return work_folder(self._plan.config.out) / "scores" / f"{key.rpartition(':')[2]}.json"
-
-    def _with_camera(self, spec: CaseSpec, video: Source, measured: Measured) -> Measured:
-        started, lens = time.perf_counter(), spec.extras.lens
-        camera = check_camera(
-            video,
-            hfov=lens.hfov if lens else None,
-            vfov=lens.vfov if lens else None,
-            commanded=spec.extras.poses,
-            closure=spec.sample.task.closure,
-        )
-        seconds = measured.seconds + time.perf_counter() - started
-        return measured.model_copy(
-            update={"scores": measured.scores.model_copy(update={"camera": camera}), "seconds": seconds}
-        )

@@ -13,7 +13,7 @@ from PIL import Image
 
 from memtax.core.errors import ConfigError, InputError, MemtaxError, MissingInput
 from memtax.media.write import write_video
-from memtax.metrics import meter, pipeline, scoring
+from memtax.metrics import meter, scoring, streams
 from memtax.metrics.lpips.batched import BatchedLpips
 from memtax.metrics.lpips.cpu import CpuLpips
 from memtax.metrics.scoring import environment, score_closure, score_videos
@@ -94,14 +94,14 @@ def test_phase_bounds_outside_the_reference_are_refused(folder, bounds):
 
 def test_each_frame_is_decoded_and_featurised_once(folder, weights, monkeypatch):
     opened, loaded, featurised = Counter(), [], []
-    lazy_frames, prepare = pipeline.lazy_frames, CpuLpips.prepare
+    lazy_frames, prepare = streams.lazy_frames, CpuLpips.prepare
 
     def counted_frames(source):
         opened[source] += 1
         for index, load in enumerate(lazy_frames(source)):
             yield lambda index=index, load=load: loaded.append((source, index)) or load()
 
-    monkeypatch.setattr(pipeline, "lazy_frames", counted_frames)
+    monkeypatch.setattr(streams, "lazy_frames", counted_frames)
     monkeypatch.setattr(CpuLpips, "prepare", lambda self, pixels: featurised.append(1) or prepare(self, pixels))
     videos, reference = [folder(20, 1), folder(20, 2), folder(9, 3)], folder(7, 4)
     score_videos(videos, reference, SMALL, phase_bounds=(2, 5))

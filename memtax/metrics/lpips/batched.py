@@ -59,7 +59,8 @@ class BatchedLpips:
             x = functional.conv2d(x, weight, bias, stride, padding).relu_()
             layers.append(x / (x.square().sum(1, keepdim=True).sqrt() + EPSILON))
         for place, picture in enumerate(pictures):
-            picture.features = [layer[place] for layer in layers]
+            # Copies, or a frame that waits for its revisit would keep the whole pass on the card.
+            picture.features = [layer[place].clone() for layer in layers]
 
     def _distance(self, a: list[Tensor], b: list[Tensor]) -> Tensor:
         layers = zip(a, b, self._channel_weights, strict=True)

@@ -1,0 +1,43 @@
+"""What the frames of a camera path look at, from the poses alone."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memtax.core.camera import Lens, Poses
+
+SAME_DEG, SAME_M = 2.0, 0.2
+"""How near two poses must be for their pictures to be compared pixel by pixel."""
+_SCENE_M = 10.0  # Poses hold no depth, so each camera is taken to look at a point this far ahead.
+
+Frames = int | slice | NDArray[np.intp]
+
+
+class Views:
+    """Each method takes two selections of frames, which are broadcast against each other."""
+
+    def __init__(self, poses: Poses, lens: Lens) -> None:
+        self._rotations, self._positions = poses[:, :3, :3], poses[:, :3, 3]
+        self._targets = self._positions + _SCENE_M * self._rotations[:, :, 2]
+        self._fields = np.radians([lens.hfov, lens.vfov])
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def mismatch(self, a: Frames, b: Frames) -> NDArray[np.float64]:
+        """How far two poses differ. At 1 or less they are the same place."""
+        trace = np.einsum("...ij,...ij->...", self._rotations[a], self._rotations[b])
+        degrees = np.degrees(np.arccos(np.clip((trace - 1) / 2, -1, 1)))
+        metres = np.linalg.norm(self._positions[a] - self._positions[b], axis=-1)
+        return np.maximum(degrees / SAME_DEG, metres / SAME_M).round(4)
+
+    def shift(self, a: Frames, b: Frames) -> NDArray[np.float64]:
+        """How far apart two views are, in widths or heights of the picture. From 1 on they share nothing."""
+        return np.minimum(self._off_centre(a, b), self._off_centre(b, a)).round(6)
+
+    def _off_centre(self, camera: Frames, other: Frames) -> NDArray[np.float64]:
+        ray = self._targets[other] - self._positions[camera]
+        x, y, z = np.einsum("...ij,...i->j...", self._rotations[camera], ray)
+        across, down = np.arctan2(abs(x), z), np.arctan2(abs(y), np.hypot(x, z))
+        return np.maximum(across / self._fields[0], down / self._fields[1])
