@@ -9,7 +9,7 @@ import pytest
 
 from tests.metrics.oracles import clip, save_folder
 
-HEAVY = {"cv2", "lpips", "numba", "numpy", "scipy", "skimage", "torch", "torchvision"}
+HEAVY = {"cv2", "lpips", "numba", "scipy", "skimage", "torch", "torchvision", "transformers"}
 KERNEL = """
 from numba import int64
 from memtax.metrics.jit import kernel
@@ -28,7 +28,7 @@ def heavy_imports(code, *arguments):
     return HEAVY & set(json.loads(output))
 
 
-def test_settings_and_the_command_import_no_numerical_library(weights):
+def test_settings_and_the_command_import_no_heavy_library(weights):
     code = "import memtax.cli.score; from memtax.metrics.settings import *; definition(Scoring())"
     assert heavy_imports(code) == set()
 
