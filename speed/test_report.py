@@ -30,9 +30,7 @@ def test_building(results: Path, say: Say) -> None:
     scores = next(results.glob("res_memobench_*/real_0/metrics.json"))
     scores.write_text(json.dumps(json.loads(scores.read_text()) | {"ssim": 0.9, "psnr": 30, "lpips": 0.1}))
     changed = run_python("-c", BUILD, results)
-    say(
-        f"CPU time: first {first.cpu_seconds:.1f} s, again {again:.1f} s, after one new score {changed.cpu_seconds:.1f} s"
-    )
+    say(f"CPU seconds: first {first.cpu_seconds:.1f}, again {again:.1f}, after a new score {changed.cpu_seconds:.1f}")
     assert again <= MOST_REBUILD_S
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from memtax.analysis.summary import MIXED_REFERENCES, flag_count, mixed_environments, mixes_references, unlike_stated
 from memtax.core.errors import some
+from memtax.metrics.catalog import BUILT_IN
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
 
@@ -149,8 +150,10 @@ def ranking_notes(stored: MethodResults, standing: Footing) -> list[str]:
     name, results = stored.manifest.method, list(stored.results.values())
     notes = [f"{name} is not ranked. {' '.join(dict.fromkeys(standing.obstacles))}"] if standing.obstacles else []
     notes += camera_remark(name, results)
-    if warned := [result for result in results if result.warnings]:
-        kinds = dict.fromkeys(warning for result in warned for warning in result.warnings)
+    # A metric's caveat says nothing of this method.
+    caveats = {metric.caveat for metric in BUILT_IN.values()}
+    if warned := [result for result in results if set(result.warnings) - caveats]:
+        kinds = dict.fromkeys(text for result in warned for text in result.warnings if text not in caveats)
         notes.append(f"{name} has warnings on {_listed([result.sample for result in warned])}: {some(kinds, 2)}")
     if (profile := stored.manifest.scoring.profile) != "memtax" and not stored.released:
         notes.append(f"{name} was scored with the profile {profile}.")

@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from memtax.analysis.compare import DEFAULT_REFERENCE, Comparison, compare_pair
 from memtax.analysis.footing import DEMO_NOTE, Dataset, dataset_name, on_shared_samples
 from memtax.core.errors import some
-from memtax.metrics.columns import Column
+from memtax.metrics.columns import Column, gain_name
 from memtax.metrics.scores import METRICS
-from memtax.reporting.charts import Chart, Styles, effects_chart, frames_chart, mean_time, sweep_charts, time_chart
+from memtax.reporting.charts import (
+    Chart,
+    Styles,
+    effects_chart,
+    forgetting_charts,
+    frames_chart,
+    mean_time,
+    sweep_charts,
+    time_chart,
+)
 from memtax.reporting.standings import POOLED, Standing, column_notes, digits_of, standings, tasks_among
-from memtax.reporting.study import Study
+from memtax.reporting.study import Study, columns_among
 from memtax.reporting.tasks import task_views
 from memtax.reporting.verdict import verdict
 from memtax.store.layout import MethodResults
 from memtax.store.released.records import RELEASED_NOTE
+from memtax.store.schema import Manifest
 
 Json = dict[str, Any]
 FileChart = Callable[[Chart, Sequence[str], str], Json]
@@ -25,6 +35,16 @@ FileChart = Callable[[Chart, Sequence[str], str], Json]
 
 _DEMO_REFERENCE = "forget"
 _MOST_REASONS = 3
+
+
+class _Showing(Manifest):
+    """A manifest with only the page's columns. The others are twice as many, and comparing them is slow."""
+
+    shown: list[Column]
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        return {column.name: column for column in self.shown}
 
 
 def dataset_view(
@@ -36,7 +56,8 @@ def dataset_view(
     base, why = _reference(study, methods, reference)
 
     def boards(methods: Sequence[MethodResults], shared: bool) -> Json:
-        comparisons = [compare_pair(one, methods[base], seed=seed) for one in methods if one is not methods[base]]
+        against = replace(methods[base], manifest=_Showing(**dict(methods[base].manifest), shown=columns))
+        comparisons = [compare_pair(one, against, seed=seed) for one in methods if one is not methods[base]]
         found = {}
         for task in [POOLED, *modes * (len(modes) > 1)]:
             rows = standings(methods, task, seed)
@@ -44,8 +65,8 @@ def dataset_view(
             found[task] = _board(rows, columns)
             found[task]["charts"] = {
                 column.name: [
-                    file(chart, [key, task, column.name, chart.kind, *["shared"] * shared], subject)
-                    for chart in _charts(rows, column, study.styles, comparisons, task)
+                    file(chart, [key, task, of.name, chart.kind, *["shared"] * shared], subject)
+                    for of, chart in _charts(rows, column, study.styles, comparisons, task)
                 ]
                 for column in columns
             }
@@ -101,13 +122,19 @@ def _board(rows: Sequence[Standing], columns: Sequence[Column]) -> Json:
 
 def _charts(
     rows: Sequence[Standing], column: Column, styles: Styles, comparisons: Sequence[Comparison], task: str
-) -> list[Chart]:
-    return [
+) -> list[tuple[Column, Chart]]:
+    """Each with the column that it plots. A metric comes with the forgetting curves of its gain."""
+    gain = columns_among(row.stored for row in rows).get(gain_name(column.metric))
+    curves = (
+        [(gain, chart) for chart in forgetting_charts(rows, gain, styles)] if gain and column.kind != "phase" else []
+    )
+    own = [
         *sweep_charts(rows, column, styles),
         *effects_chart(rows, column, styles, comparisons, task),
         *frames_chart(rows, column, styles),
         *(time_chart(rows, column, styles) if task == POOLED else ()),
     ]
+    return curves + [(column, chart) for chart in own]
 
 
 def _row(row: Standing, columns: Sequence[Column]) -> Json:

@@ -82,9 +82,8 @@ def _rows(chart: Chart) -> list[Row]:
         rows.append(row)
     # A sweep's places are not its values.
     values = dict(chart.ticks)
-    return rows + [
-        {"method": one.label, chart.x_title: values.get(x, x), chart.y_title: y, "low": low, "high": high}
-        for one in chart.series
-        if one.style.marker
-        for x, y, low, high in zip_longest(one.x, one.y, one.low, one.high)
-    ]
+    for one in (one for one in chart.series if one.style.marker):
+        for x, y, low, high, samples in zip_longest(one.x, one.y, one.low, one.high, one.samples):
+            row = {"method": one.label, chart.x_title: values.get(x, x), chart.y_title: y, "low": low, "high": high}
+            rows.append(row | {"samples": samples, "remark": one.remark} if one.samples else row)
+    return rows

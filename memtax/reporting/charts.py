@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from memtax.analysis.compare import CAVEATS, NO_SEEDS, Comparison, Effect
+from memtax.analysis.forgetting import forgetting_curves
 from memtax.core.errors import some
 from memtax.core.protocol import CHUNK
 from memtax.metrics.columns import Column
@@ -26,6 +27,7 @@ Mark = tuple[float, str]
 
 _MINUTES_FROM_S = 300
 _WIDE_RANGE = 8
+_VIEWS = {"input": "Forgetting curve: the input view", "invented": "Forgetting curve: invented views"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,9 @@ class Series:
     y: list[float]
     low: list[float | None] = field(default_factory=list)
     high: list[float | None] = field(default_factory=list)
+    samples: list[int] = field(default_factory=list)
+    """How many are behind each point, where that varies."""
+    remark: str = ""
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,30 @@ class Chart:
     """Where each starts."""
     notes: list[str] = field(default_factory=list)
     digits: int = 3
+
+
+def forgetting_charts(standings: Sequence[Standing], gain: Column, styles: Styles) -> Iterator[Chart]:
+    """One for each kind of view that is revisited after absences of several lengths."""
+    kinds = defaultdict[str, list[Series]](list)
+    for one in standings:
+        for curve in forgetting_curves(one.stored, gain.name, seed=one.seed):
+            points, life = curve.points, curve.half_life
+            series = Series(
+                one.label,
+                styles[one.name],
+                [point.away for point in points],
+                [point.gain.value for point in points],
+                [point.gain.low for point in points],
+                [point.gain.high for point in points],
+                [point.samples for point in points],
+                f"no half-life ({curve.summary})" if life is None else f"half-life {life:.0f} frames",
+            )
+            kinds[curve.kind].append(series)
+    notes = ["The gain is the score of two frames at one pose, less that of two that look at different places."]
+    for kind, title in _VIEWS.items():
+        if any(len(series.x) > 1 for series in kinds[kind]):
+            axes = "Frames out of view", gain.title
+            yield Chart(f"forgetting-{kind}", title, *axes, kinds[kind], notes=notes, digits=digits_of(gain))
 
 
 def effects_chart(

@@ -37,7 +37,8 @@ _SETTINGS: dict[str, Any] = {
 _UNDATED = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 # In inches. Laying out by hand takes half the time that measuring every label would.
 _WIDTH, _LEFT, _RIGHT, _PLOT, _AXIS, _LINE = 3.4, 0.55, 0.12, 1.7, 0.42, 0.14
-_LETTERS = 58
+_LEGEND_LINE = 0.165
+_LETTERS = 54
 _MOST_MARKERS = 12
 _GREY = "#555555"
 
@@ -59,9 +60,9 @@ def save(figure: Figure, path: Path, dpi: float = 200) -> None:
 def draw_chart(chart: Chart, subject: str, paths: Sequence[Path]) -> None:
     title = [(line, "black") for line in textwrap.wrap(chart.title, _LETTERS)]
     title += [(line, _GREY) for line in textwrap.wrap(subject, _LETTERS)]
-    labels = [textwrap.fill(one.label, _LETTERS - 8) for one in chart.series]
+    labels = [textwrap.fill(": ".join(filter(None, [one.label, one.remark])), _LETTERS - 8) for one in chart.series]
     across = max(1, min(3, _LETTERS // (5 + max(map(len, labels), default=0))))
-    legend = -(-sum(label.count("\n") + 1 for label in labels) // across) * _LINE * 1.15
+    legend = -(-sum(label.count("\n") + 1 for label in labels) // across) * _LEGEND_LINE
     plot = _PLOT if chart.series else len(chart.bars) * _bar_height(chart)
     above = (len(title) + 1 + bool(chart.phases)) * _LINE
     height = above + plot + _AXIS + legend + 0.05
@@ -81,7 +82,7 @@ def draw_chart(chart: Chart, subject: str, paths: Sequence[Path]) -> None:
                 "bbox_to_anchor": (0.5, (legend + 0.05) / height),
                 "borderaxespad": 0,
             }
-            figure.legend(
+            key = figure.legend(
                 handles,
                 labels,
                 ncols=across,
@@ -92,6 +93,8 @@ def draw_chart(chart: Chart, subject: str, paths: Sequence[Path]) -> None:
                 handletextpad=0.5,
                 **place,
             )
+            for text in key.get_texts():
+                text.set_linespacing(1.15)
         else:
             _draw_bars(axes, chart)
         for path in paths:

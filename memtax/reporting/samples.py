@@ -77,6 +77,9 @@ def _run(stored: MethodResults, sample: str, columns: Sequence[Column], media: M
     if not (result := stored.results.get(sample)):
         return {"method": name, "missing": stored.missing.get(sample, "not in this method's sample list")}
     remarks = [_camera_line(result), *result.warnings, *result.notes]
+    remarks += [f"No {metric}: {reason}" for metric, reason in result.nulls.items()]
+    if result.revisits and result.revisits.reason:
+        remarks.append(f"No revisit gain: {result.revisits.reason}")
     if stored.seeds:
         remarks.append(
             f"The scores are means over {len(stored.seeds)} seeds. The video is seed {next(iter(stored.seeds))}."
@@ -95,7 +98,7 @@ def _run(stored: MethodResults, sample: str, columns: Sequence[Column], media: M
             for column in columns
             if result.phases and column.kind == "metric"
         },
-        "remarks": list(filter(None, remarks)),
+        "remarks": [f"{remark.rstrip('.')}." for remark in remarks if remark],
         "video": media.video(clip, rank) if (clip := video_of(stored, result)) else {"problem": NO_VIDEO},
     }
 

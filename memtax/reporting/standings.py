@@ -140,6 +140,8 @@ def column_notes(methods: Sequence[MethodResults], names: Iterable[str]) -> list
         for reason, who in lacking.items():
             whom = "" if len(who) == len(methods) else f" for {some(who)}"
             notes.append(f"{title} was not measured{whom}: {reason.rstrip('.')}.")
+        if metric and metric.caveat:
+            notes.append(metric.caveat)
     return notes
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -75,7 +76,7 @@ def read_study(
             update(len(stored), len(folders))
 
     paper, measured = published_rows(), {one.manifest.method for one in stored}
-    rows = [name for name in paper if published or name in measured] + sorted(measured - paper.keys())
+    rows = [name for name in paper if published or name in measured] + sorted(measured - paper.keys(), key=_by_number)
     check_names(out, "method", [*methods, *(names or ())], rows)
     check_names(out, "metric", metrics, columns_among(stored))
     display = {name: (names or {}).get(name, name) for name in methods or rows}
@@ -107,6 +108,11 @@ def check_names(out: Path, kind: str, asked: Iterable[str], known: Iterable[str]
     for name in asked:
         if name not in known:
             raise ConfigError(f"{out} has no results for the {kind} '{name}'. {suggest(name, known)}")
+
+
+def _by_number(name: str) -> tuple[str, str]:
+    """A sweep's memory_2 comes before its memory_16."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name
 
 
 def _measured(methods: Sequence[MethodResults], name: str) -> bool:

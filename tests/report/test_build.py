@@ -15,6 +15,7 @@ import pytest
 import memtax
 from memtax.core.errors import ConfigError
 from memtax.media.read import count_frames
+from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.scores import PerFrame, Phase
 from memtax.reporting import media
 from memtax.reporting.figure import figure
@@ -272,6 +273,16 @@ def test_the_lead_is_judged_on_paired_samples(tmp_path, gaps, clear, words):
     verdict = page_data(report(tmp_path))["datasets"][0]["boards"]["all"]["verdicts"]["ssim"]
     assert verdict["headline"].startswith("ours leads on SSIM") and verdict["clear"] is clear
     assert words in verdict["details"][0]
+
+
+def test_a_metrics_caveat_is_said_once_beside_its_scores(tmp_path, monkeypatch):
+    caveat = "A frozen video wins it."
+    monkeypatch.setattr(BUILT_IN["ssim"], "caveat", caveat)
+    for method in "ab":
+        add_method(tmp_path, method, {"D_1": {"warnings": [caveat]}})
+    [dataset] = page_data(report(tmp_path))["datasets"]
+    assert dataset["boards"]["all"]["notes"] + dataset["notes"] == [caveat]
+    assert memtax.paper_table(tmp_path).notes == [f"CASM: {caveat}"]
 
 
 def test_what_to_distrust_names_stale_warned_and_mixed_results(tmp_path):

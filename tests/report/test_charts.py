@@ -12,7 +12,9 @@ from matplotlib.colors import to_rgb
 from skimage.color import deltaE_cie76, rgb2lab
 
 import memtax
-from memtax.reporting import chart_files
+from memtax.metrics.scores import Revisit, Revisits
+from memtax.reporting import chart_files, plots
+from memtax.reporting.charts import Chart, Series
 from memtax.reporting.styles import style_of
 from memtax.store.schema import Sweep, Timings
 from tests.report.pages import build, charts_of, page_data
@@ -73,6 +75,36 @@ def test_methods_can_be_told_apart_with_colour_blindness_and_in_grey():
     for name, matrix in COLOUR_BLINDNESS.items():
         seen = rgb2lab((colours**2.2 @ np.transpose(matrix)).clip(0, 1) ** (1 / 2.2))
         assert min(deltaE_cie76(a, b) for a, b in itertools.combinations(seen, 2)) > 10, name
+
+
+def test_the_forgetting_curve_is_drawn_once_for_a_metric_and_its_gain(tmp_path):
+    def pair(kind, away, gain):
+        scores = {"scores": {"ssim": 0.3 + gain}, "control_scores": {"ssim": 0.3}, "gains": {"revisit_gain": gain}}
+        return Revisit(frames=(0, away), control_frames=(1, away + 1), away=away, kind=kind, **scores)
+
+    for method, gains in (("forget", (0.6, 0.4, 0.2)), ("recall", (0.6, 0.6, 0.6))):
+        pairs = [pair("input", 100 * n, gain) for n, gain in enumerate(gains, 1)] + [pair("invented", 50, 0.1)]
+        fields = {"revisits": Revisits(version=1, pairs=pairs), "revisit_gain": np.mean(gains)}
+        add_method(tmp_path, method, {"A_1": fields}, metrics=["ssim"], revisit_gain=True)
+    page = memtax.report(tmp_path)
+    chart = charts_of(page)["forgetting-input"]
+    assert chart == charts_of(page, "revisit_gain")["forgetting-input"] and "forgetting-invented" not in charts_of(page)
+    assert chart["file"] == "charts/casm-all-revisit_gain-forgetting-input"
+    rows = table(page.parent / f"{chart['file']}.csv")
+    assert [(row["Frames out of view"], row["Revisit gain"], row["remark"]) for row in rows[2:4]] == [
+        ("300", "0.2", "half-life 250 frames"),
+        ("100", "0.6", "no half-life (not reached)"),
+    ]
+
+
+def test_a_legend_of_eight_long_names_stays_on_the_figure(tmp_path, monkeypatch):
+    names = [f"wan2_1_14b_memory_ablation_layers_{n}_checkpoint_000500_ema" for n in range(8)]
+    series = [Series(name, style_of(index), [0, 1], [0, index]) for index, name in enumerate(names)]
+    drawn = []
+    monkeypatch.setattr(plots, "save", lambda figure, _: drawn.append((figure.get_tightbbox(), figure.bbox_inches)))
+    plots.draw_chart(Chart("frames", names[0], "Frame", "SSIM", series), "CASM", [tmp_path / "chart.pdf"])
+    [(content, sheet)] = drawn
+    assert all(sheet.contains(*corner) for corner in content.corners()), content.extents
 
 
 def test_a_sweep_of_two_options_has_a_chart_for_each_and_no_line_through_an_unranked_method(tmp_path):

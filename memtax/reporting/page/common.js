@@ -21,8 +21,9 @@ const svg = (tag, attributes = {}, ...children) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 const when = (condition) => (condition ? "" : null);
-const empty = (text) => el("p", { class: "empty" }, text);
-const small = (text) => text && el("p", { class: "small" }, text);
+const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? el("code", {}, part) : part));
+const empty = (text) => el("p", { class: "empty" }, prose(text));
+const small = (text) => text && el("p", { class: "small" }, prose(text));
 const tags = (words) => words.map((word) => [" ", el("span", { class: "tag" }, word)]);
 const named = (method) => el("span", { class: "named" }, key(data.methods[method], false), el("span", {}, method));
 

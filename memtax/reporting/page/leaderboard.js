@@ -52,7 +52,7 @@ function drawLeaderboard(view) {
     table("Leaderboard", columns, rows, (row) => ({ "data-method": row.method, class: row.ranked ? null : "unranked" })),
     small([
       rows.some((row) => Object.values(row.scores).some((found) => found?.sd != null)) && "± is the standard deviation over seeds.",
-      reasons.size && `Where there is no interval: ${[...reasons][0]}.`,
+      reasons.size && `No interval: ${[...reasons][0]}.`,
       unchecked.length && `Videos with no camera check: ${unchecked.join(", ")}.`,
     ].filter(Boolean).join(" ")));
 }

@@ -78,7 +78,7 @@ function seriesPlot(chart, width, height) {
 }
 
 const legend = ({ series }) =>
-  el("ul", { class: "legend" }, series.map((one) => el("li", { class: "named" }, key(one.style, one.x.length > 1), el("span", {}, one.label))));
+  el("ul", { class: "legend" }, series.map((one) => el("li", { class: "named" }, key(one.style, one.x.length > 1), el("span", {}, one.label, one.remark && `: ${one.remark}`))));
 
 // Names stand above their bars as text, where they can wrap, so none is ever shortened.
 function barsPlot(chart, width) {

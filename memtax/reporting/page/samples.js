@@ -27,7 +27,8 @@ function drawSampleList(view, listed) {
   $("#find").value = view.find;
   fill($("#sample-list"), listed.map(({ sample, mean }) => option(sample.id, `${score(mean, view.column ?? {})}\u2003${sample.id}`)));
   const judges = judgesOf(view);
-  fill($("#judges"), judges.length > 0 && `${view.column.title} of ${judges.join(", ")}`);
+  const who = judges.join().length > 60 && judges.length > 1 ? `the same ${judges.length} methods` : judges.join(", ");
+  fill($("#judges"), who && `${view.column.title} of ${who}`);
 }
 
 function drawPicker({ methods, shown }) {

@@ -73,7 +73,7 @@ function drawStage(sample, runs) {
     markFrame(place);
   };
   const targetName = sample.closure ? "Input image" : "Ground truth";
-  const caption = (run) => [el("span", {}, named(run.method), tags(flagsOf(run))), el("span", { class: "score" })];
+  const caption = (run) => [named(run.method), " ", el("span", { class: "score" }), tags(flagsOf(run))];
   fill($("#videos"),
     el("div", { id: "tiles" },
       target && tile(targetName, targetName, target.canvas, sample.size),

@@ -12,7 +12,7 @@ function drawVerdict({ board, column, dataset, shared }) {
 }
 
 function drawDistrust({ board, dataset }) {
-  const notes = [...new Set([...dataset.changed, ...board.notes, ...dataset.notes])].map((note) => el("li", {}, note));
+  const notes = [...new Set([...dataset.changed, ...board.notes, ...dataset.notes])].map((note) => el("li", {}, prose(note)));
   const rest = notes.splice(MOST_NOTES_AT_FIRST + (notes.length === MOST_NOTES_AT_FIRST + 1));
   fill($("#distrust .body"),
     notes.length ? el("ul", {}, notes) : el("p", { class: "muted" }, "memtax's checks found nothing."),
