@@ -18,7 +18,7 @@ def run():
     return lambda *arguments: CliRunner().invoke(app, list(map(str, arguments)))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def tab():
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium on PATH")

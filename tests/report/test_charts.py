@@ -127,7 +127,7 @@ def test_a_sweep_of_two_options_has_a_chart_for_each_and_no_line_through_an_unra
 def test_a_sweep_of_forget_over_its_context_draws_a_curve_that_rises(tmp_path):
     project = Project(tmp_path)
     project.samples(1)
-    project.configure(methods={"forget": {"sweep": {"context": [1, 4, 16]}}}, metrics=["ssim"])
+    project.configure(methods={"forget": {"sweep": {"context": [1, 4, 16]}}}, metrics=["ssim"], revisit_gain=False)
     project.run()
     page = memtax.report(project.out)
     rows = table(page.parent / f"{charts_of(page)['sweep-forget-context']['file']}.csv")

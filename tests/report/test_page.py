@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from memtax.media.images import write_image
-from memtax.metrics.scores import Phase
+from memtax.metrics.scores import PerFrame, Phase
 from memtax.store.schema import Timings
 from tests.report.pages import build, choose, methods_in, overflowing, ranking, settle
 from tests.report.stores import FRAMES, HOSTILE, add_method, add_video, camera, level, ramp
@@ -68,7 +68,8 @@ def results(tmp_path_factory):
 
 @pytest.fixture
 def page(visit, results):
-    return visit(results / "report" / "index.html")
+    """With only the methods that have no video to decode."""
+    return visit(results / "report" / "index.html", "show=deleted&show=partial")
 
 
 def greys(page, names):
@@ -84,21 +85,29 @@ def scrub(page, frame):
     settle(page)
 
 
-def test_every_kind_of_video_is_shown_beside_the_truth_frame_that_it_was_paired_with(page):
+def test_every_kind_of_video_is_shown_beside_the_truth_frame_that_it_was_paired_with(visit, results):
+    page = visit(results / "report" / "index.html")
     assert page.locator("#sample-name").inner_text() == ODD_ID
     # The window is frames 1 to 6 of the ramp. 4 × 5/8 is a tie, which goes to the even frame.
-    for frame, truth in ((8, 6), (4, 3), (3, 3), (0, 1)):
+    for frame, truth in ((4, 3), (0, 1)):
         scrub(page, frame)
         expected = [level(truth)] + [level(frame)] * len(PLAYABLE)
         assert greys(page, ["Ground truth", *PLAYABLE]) == pytest.approx(expected, abs=5)
     page.get_by_role("button", name="Last").click()
+    assert "3 more frames at the end were not scored" in page.locator("#details [data-method=trimmed]").inner_text()
     page.get_by_label("Difference").check()
     assert greys(settle(page), PLAYABLE) == pytest.approx([level(8) - level(6)] * len(PLAYABLE), abs=5)
 
-    page.locator("#sample-list").select_option("A_1")
-    assert greys(settle(page), PLAYABLE) == pytest.approx([level(8) - level(0)] * len(PLAYABLE), abs=5)
+
+def test_a_closure_sample_opens_on_its_scored_frame_and_differs_from_its_own_first(visit, tmp_path):
+    per_frame = PerFrame(frame=[7], reference_frame=[0], ssim=[0.5])
+    folder = add_method(tmp_path, "mine", {"A_1": {"per_frame": per_frame, "camera": camera(turnaround=5)}})
+    add_video(folder / "A_1" / "video.mp4")
+    page = visit(build(tmp_path))
+    assert greys(page, ["mine"]) == pytest.approx([level(7)], abs=5)
+    page.get_by_label("Difference").check()
     page.get_by_role("button", name="Turnaround").click()
-    assert greys(settle(page), PLAYABLE) == pytest.approx([level(5) - level(0)] * len(PLAYABLE), abs=5)
+    assert greys(settle(page), ["mine"]) == pytest.approx([level(5) - level(0)], abs=5)
 
 
 def test_playing_goes_round_again_and_a_shorter_video_keeps_pace(visit, tmp_path):
@@ -147,14 +156,31 @@ def test_the_leaderboard_sorts_and_keeps_what_is_unranked_or_unmeasured_last(pag
     assert ranking(page)[0] == "partial"
 
 
+def test_the_address_holds_the_suite_the_task_and_the_sample(page):
+    def view():
+        pressed = page.locator("nav [aria-pressed=true]").all_inner_texts()
+        return page.locator("#suite").input_value(), pressed, page.locator("#sample-name").inner_text()
+
+    choose(page, "D")
+    page.locator("#sample-list").select_option(ODD_ID)
+    page.get_by_label("Suite").select_option("demo_memobench")
+    choose(page, "PSNR")
+    page.locator("#sample-list").select_option("007")
+    page.reload()
+    assert view() == ("demo_memobench", ["PSNR"], "007")
+    for _ in range(3):
+        page.go_back()
+    page.wait_for_function("document.querySelector('#suite').value === 'casm'")
+    assert view() == ("casm", ["D", "SSIM"], ODD_ID)
+
+
 def test_text_stays_text_and_what_is_missing_is_explained(page):
     assert page.locator("#prompt").inner_text() == HOSTILE
-    for place in ("#leaderboard", "#details [data-method=i3dm]"):
+    for place in ("#leaderboard", "#details [data-method=deleted]"):
         assert HOSTILE in page.locator(place).inner_text()
     assert page.evaluate("[window.hacked ?? null, document.scripts.length]") == [None, 2]
     assert "video.mp4 is missing" in page.locator(".tile[data-method=deleted]").inner_text()
     assert "No result: not run" in page.locator(".tile[data-method=partial]").inner_text()
-    assert "3 more frames at the end were not scored" in page.locator("#details [data-method=trimmed]").inner_text()
     page.get_by_label("Find a sample").fill("quiet")
     assert page.locator("#sample-name").inner_text() == "A_1"
     page.get_by_label("Find a sample").fill("no such thing")

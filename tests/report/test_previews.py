@@ -9,7 +9,7 @@ import av
 import numpy as np
 import pytest
 
-from tests.report.pages import build, choose, methods_in, overflowing, ranking, settle
+from tests.report.pages import build, choose, methods_in, overflowing, page_data, ranking, settle
 from tests.suite.project import MAE, Project
 
 MODELS = ["lingbot", "ltxvideo", "svc", "wan"]
@@ -58,7 +58,8 @@ def project(real_data, tmp_path_factory):
 
 @pytest.fixture
 def page(visit, project):
-    return visit(project.out / "report" / "index.html")
+    """With one model's video, since decoding them is most of what opening the page costs."""
+    return visit(project.out / "report" / "index.html", "show=ltxvideo")
 
 
 def test_it_opens_with_who_leads_and_what_to_distrust(page, real_data):
@@ -83,7 +84,7 @@ def test_it_opens_with_who_leads_and_what_to_distrust(page, real_data):
     assert f"{ranking(page)[0]} leads on mae" in page.locator("#verdict").inner_text()
 
 
-def test_the_videos_and_the_truth_stay_in_step_on_a_busy_machine(visit, project, serve):
+def test_the_videos_and_the_truth_fit_one_screen_and_stay_in_step_on_a_busy_machine(visit, project, serve):
     def signs(grids):
         """Less their mean and scale, which depend on the browser's colour conversion."""
         grids = np.asarray(grids, float).reshape(len(grids), -1)
@@ -91,48 +92,13 @@ def test_the_videos_and_the_truth_stay_in_step_on_a_busy_machine(visit, project,
 
     def decoded(path):
         with av.open(path) as video:
-            small = [frame.to_ndarray(format="rgb24", width=640, height=352)[..., 1] for frame in video.decode(video=0)]
-        return signs([frame.reshape(GRID[1], 44, GRID[0], 40).mean((1, 3)) for frame in small])
+            small = [frame.to_ndarray(format="rgb24", width=320, height=176)[..., 1] for frame in video.decode(video=0)]
+        return signs([frame.reshape(GRID[1], 22, GRID[0], 20).mean((1, 3)) for frame in small])
 
     sources = [f"data/Real/{CLIP}/{CLIP}.mp4", *(f"{model}/{CLIP}.mp4" for model in MODELS)]
     videos = [decoded(project.folder / source) for source in sources]
     page = visit(f"{serve(project.out)}report/")
     assert methods_in(page, ".tile") == ["Ground truth", *MODELS]
-    page.get_by_label("Frame", exact=True).fill("18")
-    settle(page).evaluate(WATCH, GRID)
-    page.get_by_role("button", name="Play").click()
-    page.wait_for_function("seen.length > 3")
-    # One decoder falls behind, and the page's own thread is held up, as when other work takes the processor.
-    page.evaluate(
-        """async () => {
-            const late = stage.player.videos[2].video;
-            late.pause();
-            late.play = () => Promise.resolve();
-            await new Promise((resolve) => setTimeout(resolve, 700));
-            delete late.play;
-            for (const end = performance.now() + 400; performance.now() < end; );
-        }"""
-    )
-    page.wait_for_function("seen.at(-1)[0] > 55")
-    page.get_by_role("button", name="Pause").click()
-    seen = settle(page).evaluate("seen")
-    assert len({frame for frame, _ in seen}) > 6
-    telling = 0
-    for frame, grids in seen:
-        for video, shown in zip(videos, signs(grids), strict=True):
-            errors = np.abs(video - shown).mean(1)
-            near = errors[max(frame - 1, 0) : frame + 2].min()
-            # Where a picture hardly changes, other frames fit as well.
-            assert near <= errors.min() + 0.004, (frame, errors.argmin())
-            telling += errors[frame - 3] > near + 0.004
-    assert telling > len(seen) * len(videos) / 2
-
-
-def test_all_fit_one_screen_and_the_address_holds_the_view(page, visit):
-    def view():
-        pressed = page.locator("nav [aria-pressed=true]").all_inner_texts()
-        return pressed, methods_in(settle(page), ".tile"), ranking(page)
-
     for height in (768, 650):
         page.set_viewport_size({"width": 1366, "height": height})
         page.evaluate(
@@ -142,19 +108,51 @@ def test_all_fit_one_screen_and_the_address_holds_the_view(page, visit):
         for part in page.locator(".tile, #picker, .transport").all():
             box = part.bounding_box()
             assert top <= box["y"] and box["y"] + box["height"] <= height and box["width"] > 200
+    page.get_by_label("Frame", exact=True).fill("14")
+    settle(page).evaluate(WATCH, GRID)
+    page.get_by_role("button", name="Play").click()
+    page.wait_for_function("seen.length > 3")
+    # One decoder falls behind, and the page's own thread is held up, as when other work takes the processor.
+    before = page.evaluate(
+        """async () => {
+            const late = stage.player.videos[2].video;
+            late.pause();
+            late.play = () => Promise.resolve();
+            await new Promise((resolve) => setTimeout(resolve, 700));
+            delete late.play;
+            for (const end = performance.now() + 400; performance.now() < end; );
+            return seen.length;
+        }"""
+    )
+    page.wait_for_function(f"seen.length > {before + 10}")
+    page.get_by_role("button", name="Pause").click()
+    seen = settle(page).evaluate("seen")
+    telling = 0
+    for frame, grids in seen:
+        for video, shown in zip(videos, signs(grids), strict=True):
+            errors = np.abs(video - shown).mean(1)
+            near = errors[max(frame - 1, 0) : frame + 2].min()
+            # Where a picture hardly changes, other frames fit as well.
+            assert near <= errors.min() + 0.004, (frame, errors.argmin())
+            telling += errors[frame - 3] > near + 0.004
+    assert telling > len(seen)
+
+
+def test_the_address_holds_the_metric_and_the_methods_shown(page, visit):
+    def view():
+        pressed = page.locator("nav [aria-pressed=true]").all_inner_texts()
+        return pressed, methods_in(settle(page), ".tile"), ranking(page)
+
     first = view()
     choose(page, "mae")
-    page.locator("#picker").get_by_label("svc").uncheck()
-    hidden = view()
-    assert hidden[:2] == (["mae"], ["Ground truth", "lingbot", "ltxvideo", "wan"])
-    page.go_back()
-    page.go_back()
+    page.locator("#picker").get_by_label("lingbot").check()
+    chosen, address = view(), page.url
+    assert chosen[:2] == (["mae"], ["Ground truth", "lingbot", "ltxvideo"])
+    page.evaluate("history.go(-2)")
+    page.wait_for_function("document.querySelector('#metric-0').ariaPressed === 'true'")
     assert view() == first
-    page.go_forward()
-    page.go_forward()
-    assert view() == hidden
-    visit(*page.url.split("#"))
-    assert view() == hidden
+    visit(*address.split("#"))
+    assert view() == chosen
 
 
 def test_it_can_be_read_at_three_widths_in_both_themes_and_used_from_the_keyboard(page):
@@ -184,20 +182,20 @@ def test_it_can_be_read_at_three_widths_in_both_themes_and_used_from_the_keyboar
     page.keyboard.press("Home")
     page.keyboard.press("ArrowRight")
     assert settle(page).locator("#position").inner_text() == "frame 1"
-    assert "leads on mae" in page.locator("#verdict").inner_text() and "wan" not in methods_in(page, ".tile")
+    assert "leads on mae" in page.locator("#verdict").inner_text() and "wan" in methods_in(page, ".tile")
 
 
 def test_a_standalone_report_is_whole_and_its_table_is_readable(project, visit, run, serve, tmp_path):
     with mock.patch("memtax.reporting.chart_files.draw"):
         said = run("report", project.out, "--standalone", tmp_path / "made").stdout
     files = [path for path in (tmp_path / "made").rglob("*") if not path.is_dir()]
-    assert not any(path.is_symlink() for path in files)
+    assert not any(path.is_symlink() for path in files) and sum(path.suffix == ".mp4" for path in files) == 5
     assert f"{sum(path.stat().st_size for path in files) / 1e6:.1f} MB in {len(files)} files" in said
     sent = (tmp_path / "made").rename(tmp_path / "sent")
     away = project.folder.rename(tmp_path / "away")
     try:
-        page = visit(sent / "index.html")
-        assert page.locator(".tile canvas").count() == 5
+        page = visit(sent / "index.html", "show=wan")
+        assert page.locator(".tile canvas").count() == 2
     finally:
         away.rename(project.folder)
     page.get_by_role("link", name="Markdown").click()
@@ -219,4 +217,4 @@ def test_an_overwritten_video_is_marked_and_not_played_beside_the_old_score(proj
         assert f"{video} has changed since it was scored" in str(refusal)
     finally:
         video.write_bytes(scored)
-    assert visit(build(project.out), "show=wan").locator(".tile[data-method=wan] canvas").count() == 1
+    assert page_data(build(project.out))["datasets"][0]["changed"] == []

@@ -8,7 +8,7 @@ const MOST_LEAD = 4;
 const SLOWEST_PACE = 0.1;
 
 const whyNot = ({ url, problem }) => problem ?? data.problems[url] ??
-  `Cannot show ${url}. Either "memtax report" has not finished converting it, or it was moved, or this browser does not play H.264.`;
+  `Cannot show ${url}. Either "memtax report" has not finished converting it, or it was moved, or this browser cannot play it.`;
 
 // Simple servers, such as Python's http.server, send no byte ranges, and without them a browser cannot seek.
 async function seekable({ url, problem }, signal) {
@@ -47,6 +47,7 @@ class Reel {
       return el("img", { load, error: fail, src: address });
     }
     const { video } = this;
+    if (!video.requestVideoFrameCallback) return fail();
     const presented = (_, { mediaTime }) => {
       this.keep(Math.round(mediaTime * this.source.fps), video);
       video.requestVideoFrameCallback(presented);
@@ -110,7 +111,7 @@ class Reel {
 // It holds what the reader asked for, and the videos follow when they can, so no input is lost while they load.
 class Player {
   playing = false;
-  pace = 1;
+  pace = 0.6;
   wanted = null;
   sought = false;
 
@@ -170,8 +171,8 @@ class Player {
     if (!videos.length) this.playing = false;
     else if (slowest > last + 0.9) return this.seek(0);
 
-    const strained = videos.some((reel) => reel.skipped);
-    this.pace = strained ? Math.max(this.pace * 0.8, SLOWEST_PACE) : Math.min(this.pace * 1.01, 1);
+    const strained = videos.some((reel) => reel.skipped) || slowest - this.place > MOST_LEAD;
+    this.pace = strained ? Math.max(this.pace * 0.7, SLOWEST_PACE) : Math.min(this.pace * 1.01, 1);
     for (const reel of videos) {
       reel.skipped = false;
       reel.run(reel.progress - slowest < MOST_LEAD, Math.round(this.pace * 10) / 10);
