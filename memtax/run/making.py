@@ -152,8 +152,10 @@ class Maker:
 
         fps, trim_tail = method.description.fps, method.table.trim_tail
         order = Order(self._takes, request.num_frames, fps, plan.config.lossless, trim_tail, progress, keep)
-        gpu.render(spec.series, request, order, last_problem)
-        self._work.notes += gpu.notes()
+        try:
+            gpu.render(spec.series, request, order, last_problem)
+        finally:
+            self._work.notes += gpu.notes()
         return kept[0]
 
     def _last_problem(self) -> str:

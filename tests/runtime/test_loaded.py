@@ -100,13 +100,14 @@ os.system("echo $$ > ../repo/frame.png"); open("../repo/frame.png").read()
     assert (bench.once(), bench.level()) == ("generated", 4)
 
 
-def test_a_result_is_outdated_by_a_loaded_module_also_when_it_is_not_selected(bench):
+def test_a_result_is_outdated_by_a_loaded_module(bench):
     bench.write({"helper.py": "V = 1"})
     bench.model('__import__("helper").V')
     bench.project.run()
-    bench.write({"helper.py": "V = 2"})
-    assert "OV_s1: stale: helper.py changed" in bench.project.run("--memtax-sample=OV_s0")
-    assert bench.project.summary()[0]["scored"] == "1"
+    for text, why in (("V = 2", "helper.py changed"), ("V = 1", None)):
+        bench.write({"helper.py": text})
+        with bench.run() as run:
+            assert run.specs[1].outdated(run.specs[1].stored()) == why
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ import av
 import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from PIL import Image
 
 from memtax.core.protocol import sample_seed
@@ -138,10 +138,9 @@ class Suite(RuleBasedStateMachine):
         if self.counts("edits"):
             self.change(self.world | dict([edit]))
 
-    @precondition(lambda self: self.history)
     @rule(back=st.integers(1, 3))
     def revert(self, back):
-        if self.counts("reverts"):
+        if self.history and self.counts("reverts"):
             self.change(self.history[-back:][0])
 
     @rule(edit=EDITS, samples=SELECTIONS)
@@ -154,13 +153,15 @@ class Suite(RuleBasedStateMachine):
         if self.counts("runs"):
             self.check(self.pytest(samples), samples, must_pass=True)
 
-    @rule(samples=SELECTIONS, rename=st.integers(1, 14))
-    def kill_while_storing(self, samples, rename):
+    @rule(edit=EDITS, samples=SELECTIONS, rename=st.integers(1, 14))
+    def kill_while_storing(self, edit, samples, rename):
+        self.edit(edit)
         if self.counts("runs"):
             self.check(self.pytest(samples, kill_at=rename), samples, must_pass=True)
 
-    @rule(sample=st.sampled_from(SAMPLES), name=st.sampled_from(["KILL", "INT", "TERM"]))
-    def kill_in_a_rollout(self, sample, name):
+    @rule(edit=EDITS, sample=st.sampled_from(SAMPLES), name=st.sampled_from(["KILL", "INT", "TERM"]))
+    def kill_in_a_rollout(self, edit, sample, name):
+        self.edit(edit)
         if self.counts("runs"):
             trouble = {sample: {"before": f"kill -{name} $RUN_PID; sleep 60", "after": ":"}}
             self.check(self.pytest(SAMPLES, trouble=trouble), SAMPLES, must_pass=True)
