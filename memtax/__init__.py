@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from memtax.analysis.compare import compare
     from memtax.analysis.summary import summarize
-    from memtax.config.scaffold import init
     from memtax.core.errors import MemtaxError
     from memtax.core.protocol import Request
     from memtax.datasets.casm.subset import subset
@@ -20,6 +19,8 @@ if TYPE_CHECKING:
     from memtax.metrics.api import score
     from memtax.metrics.metric import Metric
     from memtax.models import Model
+    from memtax.release.project import init
+    from memtax.release.verify import verify
     from memtax.reporting.build import report
     from memtax.reporting.table import paper_table
     from memtax.run.case import Case
@@ -56,6 +57,7 @@ __all__ = [
     "score",
     "subset",
     "summarize",
+    "verify",
 ]
 
 _HOMES = {
@@ -75,12 +77,13 @@ _HOMES = {
     "clean": "store.clean",
     "compare": "analysis.compare",
     "doctor": "run.doctor",
-    "init": "config.scaffold",
+    "init": "release.project",
     "paper_table": "reporting.table",
     "report": "reporting.build",
     "score": "metrics.api",
     "subset": "datasets.casm.subset",
     "summarize": "analysis.summary",
+    "verify": "release.verify",
 }
 
 

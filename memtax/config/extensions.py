@@ -26,7 +26,6 @@ from memtax.metrics.scores import FLAGS
 from memtax.store.schema import Result
 
 MOST_FRAMES = 100 * CHUNK
-_Side = Annotated[int, Field(ge=1, le=MAX_SIDE // 2), Number]
 # The other columns of the CSVs, and the other properties of a JUnit case.
 _COLUMNS = (
     "group scored expected absent note seed seeds reused one_minus_lpips hfov_group camera_flag peak_turn_deg "
@@ -52,14 +51,17 @@ class MetricTable(Table):
 def _size(value: object) -> object:
     if isinstance(value, str) and value.strip().lower() == "native":
         return None
-    if not isinstance(value, list) or len(value) != 2:
-        raise ValueError(f'expected [width, height] or "native", but got {value!r}')
+    sides = value if isinstance(value, list) and len(value) == 2 else [value] * (type(value) is int)
+    if not sides:
+        raise ValueError(f'expected [width, height], the most for the long side, or "native", but got {value!r}')
+    if not all(side in range(1, MAX_SIDE // 2 + 1) and side is not True for side in sides):
+        raise ValueError(f"expected whole numbers from 1 to {MAX_SIDE // 2}, but got {value!r}")
     return value
 
 
 class ProfileTable(Table):
-    size: Annotated[tuple[_Side, _Side] | None, BeforeValidator(_size)] = STRETCHED_SIZE
-    """None is each video's own."""
+    size: Annotated[tuple[int, int] | int | None, BeforeValidator(_size)] = STRETCHED_SIZE
+    """One number is the most for each video's long side, and None is its own size."""
     filter: Annotated[str, one_of(*FILTERS)] = "bicubic"
     ssim: Annotated[str, one_of(*SSIM_VARIANTS)] = "rgb-uniform"
 

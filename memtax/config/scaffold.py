@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from pathlib import Path
 
 from memtax.core.errors import ConfigError
@@ -9,6 +10,9 @@ from memtax.core.files import user_path, write_text
 
 _PYTEST_INI = "[pytest]\ntestpaths = benchmarks\naddopts = -ra\n"
 _PYTEST_CONFIGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
+_HOOK = b"pytest_memtax_benchmarks"
+# The start of the SHA-256 of each file that 0.1.0 copied. They still work, so a project keeps them.
+_OF_0_1_0 = ("67200d51ff2a", "fe315583269b", "709909a619ed", "d0ce6114ce03", "098afca40613", "5e10851768bf")
 
 
 def scaffold_root() -> Path:
@@ -19,23 +23,38 @@ def scaffold_root() -> Path:
 
 def init(folder: str | Path = ".") -> list[Path]:
     """Write the suite and the demo's files into `folder`, and return those that are new. No file is overwritten."""
-    folder, source = user_path(folder), scaffold_root()
+    files = new_files(user_path(folder))
+    for path, text in files.items():
+        write_text(path, text)
+    return list(files)
+
+
+def is_set_up(folder: Path) -> bool:
+    hooks = (path for path in (folder / "conftest.py", folder / "benchmarks" / "conftest.py") if path.is_file())
+    return (folder / "benchmarks").is_dir() and any(_HOOK in path.read_bytes() for path in hooks)
+
+
+def new_files(folder: Path) -> dict[Path, str]:
+    """The text of each file that the project lacks. Another file in the place of one is refused."""
+    source = scaffold_root()
     copies = [*source.glob("benchmarks/test_*.py"), *source.glob("fixtures/*.*")]
     files = {folder / path.relative_to(source): path.read_text(encoding="utf-8") for path in sorted(copies)}
 
     hook = (source / "conftest.py").read_text(encoding="utf-8")
     if not (folder / "conftest.py").exists():
         files[folder / "conftest.py"] = hook
-    elif b"pytest_memtax_benchmarks" not in (folder / "conftest.py").read_bytes():
+    elif _HOOK not in (folder / "conftest.py").read_bytes():
         files[folder / "benchmarks" / "conftest.py"] = hook.replace(' / "benchmarks"', "")
     # A new pytest.ini would silently take the place of the project's own pytest settings.
     if not any((folder / name).exists() for name in _PYTEST_CONFIGS):
         files[folder / "pytest.ini"] = _PYTEST_INI
 
     for path, text in files.items():
-        if path.exists() and path.read_bytes() != text.encode():
+        if path.exists() and not _stands_for(path, text):
             raise ConfigError(f"{path} exists with other content. Move it away, or run `memtax init` in a new folder.")
-    new = [path for path in files if not path.exists()]
-    for path in new:
-        write_text(path, files[path])
-    return new
+    return {path: text for path, text in files.items() if not path.exists()}
+
+
+def _stands_for(path: Path, text: str) -> bool:
+    content = path.read_bytes() if path.is_file() else b""
+    return content == text.encode() or hashlib.sha256(content).hexdigest().startswith(_OF_0_1_0)

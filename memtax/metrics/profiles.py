@@ -11,8 +11,8 @@ Size = tuple[int, int]
 STRETCHED_SIZE = (640, 352)
 PILLOW_FILTERS = ("bicubic", "bilinear", "lanczos", "box", "nearest")
 OPENCV_FILTERS = ("opencv-area", "opencv-linear", "opencv-cubic", "opencv-lanczos4")
-FILTERS = (*PILLOW_FILTERS, *OPENCV_FILTERS)
-SSIM_VARIANTS = ("rgb-uniform", "rgb-gaussian", "grey-uniform", "grey-gaussian", "memobench")
+FILTERS = (*PILLOW_FILTERS, *OPENCV_FILTERS, "torch-bilinear")
+SSIM_VARIANTS = ("rgb-uniform", "rgb-gaussian", "grey-uniform", "grey-gaussian", "memobench", "torchmetrics")
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ def resizer(name: str, kernels: str = "fast") -> Callable[[Frame, int, int], Fra
         from memtax.metrics.bicubic import resize
 
         return resize
+    if name == "torch-bilinear":
+        return _exact_bilinear
     return partial(_opencv if name in OPENCV_FILTERS else _pillow, name)
 
 
@@ -24,6 +26,13 @@ def _pillow(name: str, frame: Frame, width: int, height: int) -> Frame:
     from PIL import Image
 
     return np.array(Image.fromarray(frame).resize((width, height), Image.Resampling[name.upper()]))
+
+
+def _exact_bilinear(frame: Frame, width: int, height: int) -> Frame:
+    """torch's `interpolate` without antialiasing, rounded to 8 bits. On 8-bit frames OpenCV would use fixed point."""
+    import cv2
+
+    return np.rint(cv2.resize(frame.astype(np.float32), (width, height))).astype(np.uint8)
 
 
 def _opencv(name: str, frame: Frame, width: int, height: int) -> Frame:

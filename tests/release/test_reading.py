@@ -12,15 +12,10 @@ from memtax.cli import app
 from memtax.core.errors import InputError
 from memtax.store.layout import method_folders, read_method, read_results
 from tests.datasets.downloads import put
+from tests.release.releases import tree
 from tests.report.stores import add_method, add_video
 
 SCORES = (20.5, 0.61, 0.27)
-
-
-def tree(folder):
-    return {
-        path: (path.stat().st_mtime_ns, path.is_file() and path.read_bytes()) for path in [folder, *folder.rglob("*")]
-    }
 
 
 def read(tmp_path, files, name="res_casm_test_I3DM"):

@@ -28,9 +28,17 @@ class Entry:
     start_frame: int | None = None
     image: Path | None = None
     prompt: str | None = None
+    stand_in: str | None = None
+    """The method whose video's frame 0 `image` is, where the real input is not to be had."""
+
+    @property
+    def placed(self) -> bool:
+        """Whether its frames can be found in the dataset."""
+        return self.scene is not None and self.start_frame is not None
 
 
 KEYS = tuple(field.name for field in fields(Entry))
+STAND_IN_PROMPT = "The camera turns on the spot in a still scene."
 
 
 def dataset_entry(mode: str, scene: str, start_frame: int) -> Entry:
@@ -61,13 +69,18 @@ def read_sample_list(path: Path) -> list[Entry]:
 
 
 def write_sample_list(path: Path, entries: Iterable[Entry]) -> None:
+    write_text(path, sample_list_text(path.parent, entries))
+
+
+def sample_list_text(folder: Path, entries: Iterable[Entry]) -> str:
+    """The lines of a list that lies in `folder`."""
     lines = []
     for entry in entries:
         value = {key: item for key, item in asdict(entry).items() if item is not None}
         if entry.image:
-            value["image"] = _relative(entry.image, path.parent)
+            value["image"] = _relative(entry.image, folder)
         lines.append(json.dumps(value, ensure_ascii=False) + "\n")
-    write_text(path, "".join(lines))
+    return "".join(lines)
 
 
 def frame_number(value: object) -> int | None:
@@ -92,7 +105,7 @@ def _entry(value: Any, folder: Path, where: str) -> Entry:
     mode = given.get("mode", "").upper()
     if mode not in modes_of("casm"):
         raise InputError(f'{where}: "mode" must be A, OV or D, not {reprlib.repr(given.get("mode"))}. Set it.')
-    for key in ("scene", "start_frame") if mode == "OV" else ("image",):
+    for key in {"OV": ("scene", "start_frame"), "A": (), "D": ("image",)}[mode]:
         if key in given:
             raise InputError(f'{where}: task {mode} takes no "{key}". Remove it, or change the mode.')
 
@@ -107,14 +120,19 @@ def _entry(value: Any, folder: Path, where: str) -> Entry:
         name = f"{mode}_{name[len(mode) + 1 :] if name.upper().startswith(f'{mode}_') else name}"
         if mode != "OV":
             scene, start = _agree(name, scene, start, where)
-    elif image:
+    elif image and mode == "OV":
         name = f"OV_{image.stem}"
     elif scene and start is not None:
         name = dataset_entry(mode, scene, start).id
     else:
         needs = '"image"' if mode == "OV" else '"scene" and "start_frame"'
         raise InputError(f"{where}: task {mode} needs {needs}. Add what is missing.")
-    return Entry(check_name(name, where), mode, scene, start, image, given.get("prompt"))
+    entry = Entry(check_name(name, where), mode, scene, start, image, given.get("prompt"), given.get("stand_in"))
+    if image and entry.placed:
+        raise InputError(f'{where}: task A takes no "image" beside a scene and a start frame. Remove one of them.')
+    if entry.stand_in and not image:
+        raise InputError(f'{where}: "stand_in" says where "image" is from, and there is none. Remove it.')
+    return entry
 
 
 def _agree(name: str, scene: str | None, start: int | None, where: str) -> tuple[str | None, int | None]:

@@ -87,7 +87,7 @@ def subset(
     if path.exists() and not force:
         raise ConfigError(f"{path}: exists, and results may depend on it. Choose another --out, or add --force.")
 
-    images = _open_domain(user_path(ov), ov_prompt) if ov else []
+    images = open_domain(user_path(ov), ov_prompt) if ov else []
     if from_results:
         entries, notes = recover_entries(user_path(from_results), images, ov_prompt)
     else:
@@ -116,7 +116,7 @@ def _check_ids(entries: list[Entry], path: Path) -> None:
         raise InputError(f"{some(clashes)} would share a results folder (letter case does not count). Rename one.")
 
 
-def _open_domain(folder: Path, prompt: str | None) -> list[Entry]:
+def open_domain(folder: Path, prompt: str | None) -> list[Entry]:
     files = [path for path in children(folder) if path.is_file()]
     images = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
     if not images:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from memtax.core.camera import Lens, Poses, relative_to
 from memtax.core.errors import MissingInput, some
 from memtax.core.protocol import CASM_HFOV, TASKS, modes_of
 from memtax.datasets.casm.files import dataset_root, frame_path, read_poses, scene_caption, scene_names
-from memtax.datasets.casm.samplelist import read_sample_list
+from memtax.datasets.casm.samplelist import STAND_IN_PROMPT, Entry, read_sample_list
 from memtax.datasets.disk import file_names
 from memtax.datasets.poses import check_steps
 from memtax.datasets.sample import Listing, Sample
@@ -24,6 +25,7 @@ class CasmSample(Sample):
     sample_list: Path
     image: Path | None
     own_prompt: str | None
+    stand_in: str | None = None
 
     def prompt(self) -> str:
         if self.own_prompt:
@@ -34,7 +36,7 @@ class CasmSample(Sample):
         return scene_caption(root, scene)
 
     def first_frame(self) -> Path:
-        if self.mode != "OV":
+        if self.mode != "OV" and self.image is None:
             return self._frames(1)[0]
         if self.image is None:
             raise self._not_listed('"image"')
@@ -67,6 +69,11 @@ class CasmSample(Sample):
     def last_truth(self) -> Path:
         root, scene, start = self._place()
         return frame_path(root, scene, start + self.task.frames - 1)
+
+    def warnings(self) -> list[str]:
+        image = f"The input image is a stand-in: frame 0 of {self.stand_in}'s video."
+        prompt = "The prompt is a stand-in, and not the one that the released videos were made with."
+        return [image] * bool(self.stand_in) + [prompt] * (self.own_prompt == STAND_IN_PROMPT)
 
     def _frames(self, count: int) -> tuple[Path, ...]:
         root, scene, start = self._place()
@@ -103,25 +110,28 @@ class Casm(Suite):
 
 
 def list_casm(root: Path | None, sample_list: Path) -> Listing:
-    """The list's samples, in its order. With a root, those whose scene has no folder of frames are absent."""
-    entries = read_sample_list(sample_list)
+    return listing_of(root, read_sample_list(sample_list), sample_list)
+
+
+def listing_of(root: Path | None, entries: Sequence[Entry], sample_list: Path) -> Listing:
+    """The list's samples, in its order. With a root, those whose scene has no folder of frames are absent.
+
+    Until a root has its first scene, A samples stay, as they do without one: their videos can be scored.
+    """
     root = dataset_root(root) if root else None
     scenes = scene_names(root) if root else []
     spelling = {scene.casefold(): scene for scene in scenes} | {scene: scene for scene in scenes}
     samples, absent, lacking = list[Sample](), [], set()
     for entry in entries:
-        scene = entry.scene
-        if root and scene:
+        scene, task = entry.scene, TASKS[entry.mode]
+        if root and scene and not entry.image and (scenes or not task.closure):
             scene = spelling.get(scene) or spelling.get(scene.casefold())
             if scene is None:
                 absent.append(entry.id)
                 lacking.add(str(entry.scene))
                 continue
-        samples.append(
-            CasmSample(
-                entry.id, TASKS[entry.mode], scene, entry.start_frame, root, sample_list, entry.image, entry.prompt
-            )
-        )
+        inputs = (entry.image, entry.prompt, entry.stand_in)
+        samples.append(CasmSample(entry.id, task, scene, entry.start_frame, root, sample_list, *inputs))
     notes = (
         [f"{root}/frames has no scene {some(sorted(lacking))}. `memtax download casm` fetches it."] if lacking else []
     )

@@ -31,6 +31,10 @@ class Ssim(Metric):
             from memtax.metrics.ssim import fast
 
             return Pairwise(fast.ssim)
+        if variant == "torchmetrics" or scoring.kernels == "fast":
+            from memtax.metrics.ssim import windowed
+
+            return Pairwise(partial(windowed.ssim, variant=variant))
         return Pairwise(partial(library_ssim, variant=variant))
 
 

@@ -19,7 +19,7 @@ AS_RELEASED = "as released"
 RELEASED_NOTE = "Figures as released were not measured by memtax. `memtax verify` checks them against their videos."
 
 
-def memory_of(method: str) -> str | None:
+def _memory(method: str) -> str | None:
     """A baseline's form of memory. Its other labels describe memtax's adapter, which did not make these videos."""
     return built_in_class(method).description.labels.memory if method in BASELINES else None
 
@@ -30,7 +30,7 @@ def manifest_of(folder: ReleasedFolder) -> Manifest:
         suite=folder.suite,
         method=folder.method,
         settings_key=AS_RELEASED,
-        method_info=MethodInfo(kind="released", labels=Labels(memory=memory_of(folder.method))),
+        method_info=MethodInfo(kind="released", labels=Labels(memory=_memory(folder.method))),
         scoring=ScoringInfo(
             profile=AS_RELEASED, metrics=[name for name in METRICS if name in given], camera_check=False
         ),

@@ -1,0 +1,1 @@
+"""From the paper's released results to a project that ranks a new method beside them. A release is only read."""

@@ -1,0 +1,45 @@
+"""The memtax.toml of a project that starts from a release."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from memtax.downloads.plan import quoted
+
+_OWN_MODEL = """
+# Your own method. Uncomment the table, and one of its three keys.
+# [methods.mine]
+# adapter = "my_model.py:MyModel"
+# command = ["python", "infer.py", "--image", "{image}", "--poses", "{poses}", "--out", "{out}"]
+# videos = "outputs/mine"
+"""
+
+
+def from_project(path: Path, project: Path) -> Path:
+    """Relative if it is inside, so that the project can move."""
+    return path.relative_to(project) if path.is_relative_to(project) else path
+
+
+def config_text(
+    project: Path, notes: Sequence[str], settings: str, data: Mapping[str, Path], homes: Mapping[str, Path]
+) -> str:
+    """`homes` has the folder of each released method's results."""
+
+    def path(target: Path) -> str:
+        return quoted(from_project(target, project))
+
+    lines = [
+        f"# {line}"
+        for note in notes
+        for line in textwrap.wrap(note, 118, subsequent_indent="  ", break_on_hyphens=False)
+    ]
+    taken = any(home.resolve().is_relative_to((project / "results").resolve()) for home in homes.values())
+    lines += ["", f'out = "{"own_results" if taken else "results"}"', settings.rstrip(), "", "[data]"]
+    lines += [f"{key} = {path(target)}" for key, target in data.items()]
+    for method, home in homes.items():
+        lines += ["", f"[methods.{method if re.fullmatch('[a-z0-9_-]+', method) else quoted(method)}]"]
+        lines.append(f"videos = {path(home)}")
+    return "\n".join([*lines, _OWN_MODEL]).lstrip()
