@@ -101,6 +101,10 @@ class Takes:
     def set_aside(self, take: Take) -> None:
         if not take.video.exists():
             return
+        if take == self.incoming and not take.generation():
+            # A run was killed between the encoder's end and the record. Nothing says what made this video.
+            self.reject(take.video)
+            return
         stem = _new_stem()
         aside = Take.named(self._folder / SUPERSEDED, stem)
         if record := take.generation():
