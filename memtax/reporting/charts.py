@@ -73,7 +73,7 @@ def forgetting_charts(standings: Sequence[Standing], gain: Column, styles: Style
     kinds = defaultdict[str, list[Series]](list)
     for one in standings:
         for curve in forgetting_curves(one.stored, gain.name, seed=one.seed):
-            points, life = curve.points, curve.half_life
+            points = curve.points
             series = Series(
                 one.label,
                 styles[one.name],
@@ -82,7 +82,7 @@ def forgetting_charts(standings: Sequence[Standing], gain: Column, styles: Style
                 [point.gain.low for point in points],
                 [point.gain.high for point in points],
                 [point.samples for point in points],
-                f"no half-life ({curve.summary})" if life is None else f"half-life {life:.0f} frames",
+                curve.summary.replace("not reached", "half-life not reached"),
             )
             kinds[curve.kind].append(series)
     notes = ["The gain is the score of two frames at one pose, less that of two that look at different places."]

@@ -49,8 +49,11 @@ def _of_the_paper(mode: str) -> TaskInfo | None:
 def _line(opening: str | None, task: TaskInfo) -> str:
     if task.closure_frame is None:
         return f"{opening or 'The camera follows a recorded clip.'} Every frame is scored against the ground truth."
-    peak = max(task.yaw, key=abs, default=0.0)
+    peak = max(task.yaw, key=abs)
     turn = f"turns {abs(peak):.0f}° {'right' if peak > 0 else 'left'}" if round(peak) else "moves away"
-    back = " and back" if abs(peak) < 360 else ""
+    if abs(peak) < 360:
+        turn += " and back" if abs(task.yaw[-1]) < 1 else ", back and away again"
+    if round(peak) and any(a == b == c for a, b, c in zip(task.yaw, task.yaw[1:], task.yaw[2:], strict=False)):
+        turn += ", with pauses,"
     scored = "The last frame" if task.closure_frame == task.frames - 1 else f"Frame {task.closure_frame}"
-    return f"{opening or 'The camera'} {turn}{back} in {task.frames} frames. {scored} is scored against the first view."
+    return f"{opening or 'The camera'} {turn} in {task.frames} frames. {scored} is scored against the first view."

@@ -19,8 +19,8 @@ from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.scores import PerFrame, Phase
 from memtax.reporting import media
 from memtax.reporting.figure import figure
-from memtax.store.layout import NOTICE, write_record
-from memtax.store.schema import Notice
+from memtax.store.layout import MANIFEST, NOTICE, write_record
+from memtax.store.schema import Manifest, ManifestEntry, Notice, TaskInfo
 from tests.report.pages import build as report
 from tests.report.pages import charts_of, page_data
 from tests.report.stores import FRAMES, add_method, add_video, ramp
@@ -273,6 +273,22 @@ def test_the_lead_is_judged_on_paired_samples(tmp_path, gaps, clear, words):
     verdict = page_data(report(tmp_path))["datasets"][0]["boards"]["all"]["verdicts"]["ssim"]
     assert verdict["headline"].startswith("ours leads on SSIM") and verdict["clear"] is clear
     assert words in verdict["details"][0]
+
+
+def test_a_users_task_is_explained_from_its_manifest(tmp_path):
+    folder = add_method(tmp_path, "mine", {"D_1": 0.5})
+    tasks = {
+        "lap": TaskInfo(frames=486, closure_frame=324, yaw=[0, 180, 360, 540]),
+        "wait": TaskInfo(frames=405, closure_frame=324, yaw=[0, -60, -60, -60, 0, -60]),
+    }
+    samples = [ManifestEntry(sample=mode, mode=mode) for mode in tasks]
+    manifest = Manifest.read(folder / MANIFEST).model_copy(update={"suite": "own", "tasks": tasks, "samples": samples})
+    write_record(folder / MANIFEST, manifest)
+    scored = "Frame 324 is scored against the first view."
+    assert [task["line"] for task in page_data(report(tmp_path))["datasets"][0]["tasks"]] == [
+        f"The camera turns 540° right in 486 frames. {scored}",
+        f"The camera turns 60° left, back and away again, with pauses, in 405 frames. {scored}",
+    ]
 
 
 def test_a_metrics_caveat_is_said_once_beside_its_scores(tmp_path, monkeypatch):

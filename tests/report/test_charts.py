@@ -92,8 +92,8 @@ def test_the_forgetting_curve_is_drawn_once_for_a_metric_and_its_gain(tmp_path):
     assert chart["file"] == "charts/casm-all-revisit_gain-forgetting-input"
     rows = table(page.parent / f"{chart['file']}.csv")
     assert [(row["Frames out of view"], row["Revisit gain"], row["remark"]) for row in rows[2:4]] == [
-        ("300", "0.2", "half-life 250 frames"),
-        ("100", "0.6", "no half-life (not reached)"),
+        ("300", "0.2", "half gone after 250 frames"),
+        ("100", "0.6", "half-life not reached"),
     ]
 
 

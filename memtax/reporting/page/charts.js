@@ -13,7 +13,7 @@ function chartCard(chart, { dataset }) {
 function drawCharts(view) {
   const charts = view.board.charts[view.column?.name] ?? [];
   const cards = charts.map((chart) => chartCard(chart, view));
-  fill($("#charts"), cards).dataset.count = charts.length;
+  fill($("#charts"), cards);
   charts.forEach((chart, index) => {
     const body = cards[index].querySelector(".body");
     const width = body.clientWidth;

@@ -171,8 +171,8 @@ class Player {
     if (!videos.length) this.playing = false;
     else if (slowest > last + 0.9) return this.seek(0);
 
-    const strained = videos.some((reel) => reel.skipped) || slowest - this.place > MOST_LEAD;
-    this.pace = strained ? Math.max(this.pace * 0.7, SLOWEST_PACE) : Math.min(this.pace * 1.01, 1);
+    const strained = videos.some((reel) => reel.skipped);
+    this.pace = strained ? Math.max(this.pace * 0.7, SLOWEST_PACE) : Math.min(this.pace * 1.02, 1);
     for (const reel of videos) {
       reel.skipped = false;
       reel.run(reel.progress - slowest < MOST_LEAD, Math.round(this.pace * 10) / 10);

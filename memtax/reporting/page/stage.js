@@ -1,6 +1,7 @@
 // One sample's videos, on one screen. Only this sample is in the page, however many results there are.
 
-const [NARROWEST_TILE, WIDEST_TILE] = [140, 640];
+const [NARROWEST_TILE, WIDEST_TILE] = [120, 640];
+const LEAST_FILL = 0.75;
 
 let stage = { leaving: new AbortController() };
 
@@ -14,12 +15,15 @@ function tile(name, caption, content, [width, height]) {
   return el("figure", { class: "tile", "data-method": name, style: `--shape:${width}/${height}` }, el("figcaption", {}, caption), content);
 }
 
-// The largest tiles with which the whole stage fits under the header.
+// The largest tiles that fill their rows, and with which the whole stage fits under the header.
 function fitTiles() {
   const [tiles, header] = [$("#tiles"), $("header")];
   if (!tiles) return;
   const room = innerHeight - (getComputedStyle(header).position === "sticky" ? header.offsetHeight : 0) - 16;
+  const gap = parseFloat(getComputedStyle(tiles).columnGap);
   for (let width = Math.min(WIDEST_TILE, tiles.clientWidth); width >= NARROWEST_TILE; width -= 8) {
+    const across = Math.floor((tiles.clientWidth + gap) / (width + gap));
+    if (across < tiles.children.length && across * width < LEAST_FILL * tiles.clientWidth) continue;
     tiles.style.setProperty("--tile", `${width}px`);
     if ($("#stage").offsetHeight <= room) break;
   }

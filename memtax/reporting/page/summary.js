@@ -45,6 +45,6 @@ function drawTasks({ dataset, task }) {
   const item = ({ name, line, yaw }) => el("li", {},
     svg("svg", { viewBox: "0 0 64 64", role: "img", "aria-label": `The camera's path in ${name}, from above` },
       yaw.length ? turnPicture(yaw) : recordedPicture()),
-    el("p", {}, el("b", {}, name), " ", line));
+    el("p", {}, el("b", {}, `${name}: `), line));
   fill($("#tasks"), dataset.tasks.filter(({ name }) => task === "all" || name === task).map(item));
 }
