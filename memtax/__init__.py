@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from memtax.release.project import init
     from memtax.release.verify import verify
     from memtax.reporting.build import report
+    from memtax.reporting.figure import figure
     from memtax.reporting.table import paper_table
     from memtax.run.case import Case
     from memtax.run.doctor import doctor
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
     from memtax.store.clean import clean
     from memtax.store.schema import Result
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Case",
     "Gates",
@@ -50,6 +51,7 @@ __all__ = [
     "download",
     "evaluate",
     "export",
+    "figure",
     "init",
     "paper_table",
     "plan",
@@ -61,24 +63,25 @@ __all__ = [
 ]
 
 _HOMES = {
-    "evaluate": "run.evaluate",
-    "export": "run.export",
-    "plan": "run.forecast",
-    "download": "downloads.api",
     "Case": "run.case",
     "Gates": "run.gates",
     "Gpu": "run.gpu",
+    "MemtaxError": "core.errors",
     "Metric": "metrics.metric",
     "Model": "models",
+    "Request": "core.protocol",
     "Result": "store.schema",
     "Suite": "datasets.suite",
-    "MemtaxError": "core.errors",
-    "Request": "core.protocol",
     "clean": "store.clean",
     "compare": "analysis.compare",
     "doctor": "run.doctor",
+    "download": "downloads.api",
+    "evaluate": "run.evaluate",
+    "export": "run.export",
+    "figure": "reporting.figure",
     "init": "release.project",
     "paper_table": "reporting.table",
+    "plan": "run.forecast",
     "report": "reporting.build",
     "score": "metrics.api",
     "subset": "datasets.casm.subset",

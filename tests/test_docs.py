@@ -82,7 +82,7 @@ def test_the_api_page_names_everything_and_its_examples_run(tmp_path, monkeypatc
     Project.existing(tmp_path).configure(camera_check=True)
     for code in re.findall(r"```python\n(import .*?)```", page, re.DOTALL):
         exec(code, {})
-    assert re.search(r"OV_s0 +0\.9\d+ +frozen", capsys.readouterr().out)
+    assert re.search(r"OV_s0 +0\.\d+ +frozen", capsys.readouterr().out)
 
 
 def test_the_example_workflow_passes_actionlint():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -111,7 +111,8 @@ def check_reference(out: Path, stored: Sequence[MethodResults], reference: str) 
         )
 
 
-def compare_pair(ours: MethodResults, theirs: MethodResults, *, seed: int) -> Comparison:
+def compare_pair(ours: MethodResults, theirs: MethodResults, *, seed: int, only: Collection[str] = ()) -> Comparison:
+    """`only` names the columns to compare. The default is all."""
     manifest, found = ours.manifest, footing(ours, theirs)
     pairs = [(ours.results[sample], theirs.results[sample]) for sample in found.shared]
     expected = len({entry.sample for entry in (*manifest.samples, *theirs.manifest.samples)})
@@ -133,7 +134,7 @@ def compare_pair(ours: MethodResults, theirs: MethodResults, *, seed: int) -> Co
         members = [pair for pair in pairs if group in ("all", pair[0].mode)]
         if mixed := mixes_references(result for result, _ in members):
             notes.append(f"{manifest.method}, {group}: {MIXED_REFERENCES}.")
-        for column in columns:
+        for column in (column for column in columns if not only or column.name in only):
             both = [pair for pair in members if all(result.get(column.name) is not None for result in pair)]
             if both and not (mixed and column.kind == "metric"):
                 noise = _seed_noise((ours, theirs), [result.sample for result, _ in both], column)

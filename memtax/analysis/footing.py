@@ -154,7 +154,9 @@ def ranking_notes(stored: MethodResults, standing: Footing) -> list[str]:
     caveats = {metric.caveat for metric in BUILT_IN.values()}
     if warned := [result for result in results if set(result.warnings) - caveats]:
         kinds = dict.fromkeys(text for result in warned for text in result.warnings if text not in caveats)
-        notes.append(f"{name} has warnings on {_listed([result.sample for result in warned])}: {some(kinds, 2)}")
+        notes.append(
+            f"{name} has warnings on {_listed([result.sample for result in warned])}: {' '.join(list(kinds)[:2])}"
+        )
     if (profile := stored.manifest.scoring.profile) != "memtax" and not stored.released:
         notes.append(f"{name} was scored with the profile {profile}.")
     if mixes_references(results):

@@ -13,6 +13,7 @@ from memtax.core.files import Lock, user_path, write_text
 from memtax.core.protocol import PHASES
 from memtax.metrics.columns import Column
 from memtax.metrics.scores import FLAGS, METRICS
+from memtax.store.format1 import as_named_today
 from memtax.store.layout import MethodResults, method_folders, read_method, work_folder
 from memtax.store.released.folder import is_released
 from memtax.store.released.keys import rounding
@@ -55,7 +56,7 @@ def mixed_environments(results: Iterable[Result]) -> str | None:
     for result in results:
         for name, value in result.provenance.environment.items():
             if name.startswith("model ") and not name.startswith(_PLACES):
-                seen[name.removeprefix("model ")][value] += 1
+                seen[name.removeprefix("model ")][as_named_today(name, value)] += 1
     mixed = [
         f"{name} {' and '.join(f'{value} ({count})' for value, count in sorted(values.items()))}"
         for name, values in sorted(seen.items())

@@ -2,22 +2,44 @@
 
 from __future__ import annotations
 
-import importlib.util
 import sys
 from typing import Annotated
 
 import typer
 
 from memtax import __version__
+from memtax.cli import (
+    clean,
+    compare,
+    doctor,
+    download,
+    export,
+    figure,
+    init,
+    plan,
+    report,
+    score,
+    submit,
+    subset,
+    summarize,
+    verify,
+)
 from memtax.core.errors import MemtaxError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-_COMMANDS = "init download subset doctor plan export submit score verify summarize compare report figure clean"
-_PASSING_ON = {"ignore_unknown_options": True, "allow_extra_args": True}
-for _name in _COMMANDS.split():
-    if importlib.util.find_spec(f"memtax.cli.{_name}"):
-        _command = getattr(importlib.import_module(f"memtax.cli.{_name}"), _name)
-        app.command(context_settings=_PASSING_ON if _name in ("plan", "export", "submit") else None)(_command)
+app.command()(init.init)
+app.command()(download.download)
+app.command()(subset.subset)
+app.command()(doctor.doctor)
+for with_pytest_arguments in (plan.plan, export.export, submit.submit):
+    app.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})(with_pytest_arguments)
+app.command()(score.score)
+app.command()(verify.verify)
+app.command()(summarize.summarize)
+app.command()(compare.compare)
+app.command()(report.report)
+app.command()(figure.figure)
+app.command()(clean.clean)
 
 
 def _show_version(asked: bool) -> None:

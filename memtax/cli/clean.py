@@ -14,7 +14,7 @@ def clean(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the files and delete nothing.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
 ) -> None:
-    """Delete superseded videos, and the half-written files of killed runs. Current results stay."""
+    """Delete superseded and rejected videos, and the half-written files of killed runs. Current results stay."""
     from memtax.config import default_out
     from memtax.store import clean as cleaning
 

@@ -42,6 +42,7 @@ class Data(Table):
     casm: Location | None = None
     casm_samples: Location | None = None
     memobench: Location | None = None
+    memobench_clips: Annotated[list[str], Field(min_length=1), Listed] | None = None
     memobench_units: Annotated[str, one_of("m", "cm")] = "m"
     memobench_axes: str = "x,y,z"
 

@@ -24,7 +24,7 @@ def from_project(path: Path, project: Path) -> Path:
 
 
 def config_text(
-    project: Path, notes: Sequence[str], settings: str, data: Mapping[str, Path], homes: Mapping[str, Path]
+    project: Path, notes: Sequence[str], settings: str, data: Mapping[str, Path | list[str]], homes: Mapping[str, Path]
 ) -> str:
     """`homes` has the folder of each released method's results."""
 
@@ -38,7 +38,9 @@ def config_text(
     ]
     taken = any(home.resolve().is_relative_to((project / "results").resolve()) for home in homes.values())
     lines += ["", f'out = "{"own_results" if taken else "results"}"', settings.rstrip(), "", "[data]"]
-    lines += [f"{key} = {path(target)}" for key, target in data.items()]
+    for key, value in data.items():
+        text = path(value) if isinstance(value, Path) else f"[{', '.join(map(quoted, value))}]"
+        lines.append(f"{key} = {text}")
     for method, home in homes.items():
         lines += ["", f"[methods.{method if re.fullmatch('[a-z0-9_-]+', method) else quoted(method)}]"]
         lines.append(f"videos = {path(home)}")

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from memtax.config import CONFIG_NAME, parse_config, scaffold
 from memtax.core.errors import ConfigError, InputError, some
@@ -123,9 +124,10 @@ def _homes(release: Path, folders: Sequence[ReleasedFolder]) -> dict[str, Path]:
 
 def _data(
     project: Path, folders: Sequence[ReleasedFolder], truths: Truths, entries: list[Entry]
-) -> tuple[dict[str, Path], list[Path], list[str]]:
+) -> tuple[dict[str, Any], list[Path], list[str]]:
     """The [data] table, the empty folders that make it valid until they are filled, and the commands that fill them."""
-    data, empty, downloads = {}, [], []
+    data: dict[str, Any] = {}
+    empty, downloads = [], []
     if placed := [entry for entry in entries if entry.placed]:
         data["casm"] = truths.casm or project / DOWNLOADS["casm"]
         empty += [data["casm"]] * (not truths.casm)
@@ -136,6 +138,8 @@ def _data(
         data["casm_samples"] = project / SAMPLE_LIST
     if clips := _clips(folders):
         data["memobench"] = truths.memobench or project / DOWNLOADS["memobench"]
+        if len(clips) < _MEMOBENCH_CLIPS:
+            data["memobench_clips"] = sorted(clips)
         empty += [data["memobench"] / "Real"] * (not truths.memobench)
         if not truths.memobench or len(list_memobench(truths.memobench).samples) < len(clips):
             downloads.append("memtax download memobench")
@@ -167,11 +171,6 @@ def _gaps(folders: Sequence[ReleasedFolder]) -> list[str]:
             notes.append(
                 f"{folder.method} has no video for {some(lacking, 3)}, so it will not be ranked on {folder.suite}."
             )
-    if 0 < (clips := len(_clips(folders))) < _MEMOBENCH_CLIPS:
-        notes.append(
-            f"The release has {clips} of MemoBench's {_MEMOBENCH_CLIPS} clips. Keep only those in its folder: "
-            "every clip there is a case."
-        )
     return notes
 
 

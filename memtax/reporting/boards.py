@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 from memtax.analysis.compare import DEFAULT_REFERENCE, Comparison, compare_pair
@@ -27,7 +27,6 @@ from memtax.reporting.tasks import task_views
 from memtax.reporting.verdict import verdict
 from memtax.store.layout import MethodResults
 from memtax.store.released.records import RELEASED_NOTE
-from memtax.store.schema import Manifest
 
 Json = dict[str, Any]
 FileChart = Callable[[Chart, Sequence[str], str], Json]
@@ -35,16 +34,6 @@ FileChart = Callable[[Chart, Sequence[str], str], Json]
 
 _DEMO_REFERENCE = "forget"
 _MOST_REASONS = 3
-
-
-class _Showing(Manifest):
-    """A manifest with only the page's columns. The others are twice as many, and comparing them is slow."""
-
-    shown: list[Column]
-
-    @property
-    def columns(self) -> dict[str, Column]:
-        return {column.name: column for column in self.shown}
 
 
 def dataset_view(
@@ -56,8 +45,8 @@ def dataset_view(
     base, why = _reference(study, methods, reference)
 
     def boards(methods: Sequence[MethodResults], shared: bool) -> Json:
-        against = replace(methods[base], manifest=_Showing(**dict(methods[base].manifest), shown=columns))
-        comparisons = [compare_pair(one, against, seed=seed) for one in methods if one is not methods[base]]
+        shown, against = [column.name for column in columns], methods[base]
+        comparisons = [compare_pair(one, against, seed=seed, only=shown) for one in methods if one is not against]
         found = {}
         for task in [POOLED, *modes * (len(modes) > 1)]:
             rows = standings(methods, task, seed)

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import io
 import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-
-import numpy as np
-from PIL import Image
 
 from memtax.config.methods import MethodTable
 from memtax.config.schema import Config
@@ -19,14 +15,13 @@ from memtax.core.files import atomic, user_path, write_text
 from memtax.core.progress import progress
 from memtax.core.protocol import Request
 from memtax.datasets.jsonlines import json_lines
-from memtax.media.folders import INPUT_IMAGE
 from memtax.run.plan import Plan
 from memtax.run.selection import Selection
 from memtax.run.spec import CaseSpec
+from memtax.runtime.inputs import INPUTS
 from memtax.store.takes import VIDEO
 
 INDEX = "index.jsonl"
-_ROWS_A_SECOND = 30
 
 
 def inputs_only(config: Config) -> Config:
@@ -65,14 +60,8 @@ def export(folder: str | Path, pytest_arguments: Sequence[str] = ()) -> list[Pat
 
 
 def _write_sample(root: Path, place: str, suite: str, request: Request) -> dict[str, Any]:
-    poses, (height, width) = request.camera_to_world, request.first_frame.shape[:2]
-    files = {
-        "image": (INPUT_IMAGE, _png(request)),
-        "prompt_file": ("prompt.txt", request.prompt.encode(errors="replace")),
-        "poses": ("poses.npy", _npy(poses)),
-        "world_to_camera": ("poses_w2c.npy", _npy(np.linalg.inv(poses))),
-        "realestate10k": ("poses_re10k.txt", _realestate10k(request)),
-    }
+    height, width = request.first_frame.shape[:2]
+    files = {key: (name, make(request)) for key, (name, make) in INPUTS.items()}
     folder = root / place
     changed = [
         name
@@ -89,27 +78,6 @@ def _write_sample(root: Path, place: str, suite: str, request: Request) -> dict[
         **{"suite": suite, "sample": request.sample, "task": request.task, "folder": place},
         **{"prompt": request.prompt, "seed": request.seed, "frames": request.num_frames},
         **{"width": width, "height": height, "hfov": request.lens.hfov, "vfov": request.lens.vfov},
-        "intrinsics": request.intrinsics(width, height).tolist(),
         **{key: f"{place}/{name}" for key, (name, _) in files.items()},
         "out": f"{place}/{VIDEO}",
     }
-
-
-def _png(request: Request) -> bytes:
-    Image.fromarray(request.first_frame).save(content := io.BytesIO(), "PNG")
-    return content.getvalue()
-
-
-def _npy(array: np.ndarray) -> bytes:
-    np.save(content := io.BytesIO(), array)
-    return content.getvalue()
-
-
-def _realestate10k(request: Request) -> bytes:
-    """The first line, where the dataset has a video's address, is skipped by its readers."""
-    lens, views = request.intrinsics(1, 1), np.linalg.inv(request.camera_to_world)
-    lines, intrinsics = [request.sample], lens[[0, 1, 0, 1], [0, 1, 2, 2]]
-    for frame, view in enumerate(views):
-        numbers = " ".join(f"{value:z.9f}" for value in (*intrinsics, 0, 0, *view[:3].ravel()))
-        lines.append(f"{round(frame * 1e6 / _ROWS_A_SECOND)} {numbers}")
-    return "\n".join([*lines, ""]).encode()

@@ -17,6 +17,7 @@ from memtax.core.protocol import TASKS
 from memtax.models.catalog import built_in_class
 from memtax.models.needs import shortfalls
 from memtax.models.shards import missing_shards
+from memtax.run.commands import command_faults
 from memtax.run.method import Method
 from memtax.run.plan import Plan
 from memtax.runtime.devices import allotted_gpus, card_memory, require_gpus
@@ -24,7 +25,9 @@ from memtax.runtime.devices import allotted_gpus, card_memory, require_gpus
 _PROBE_TIMEOUT_S = 600
 
 
-def files(plan: Plan, method: Method) -> str:
+def files(plan: Plan, method: Method) -> str | None:
+    if method.table.command and command_faults(method):
+        return None  # `interpreter` names them all.
     keyed = plan.identity(method).info.fingerprint
     weights = [
         locate(value, plan.file.parent)
@@ -59,6 +62,10 @@ def memory(plan: Plan, method: Method) -> str | None:
 
 
 def interpreter(plan: Plan, method: Method) -> str:
+    if method.table.command:
+        if faults := command_faults(method):
+            raise ModelError("\n".join(faults))
+        return "its command's program is there"
     model = method.model()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -32,7 +32,9 @@ def suites_of(config: Config, file: Path) -> dict[str, Suite]:
         data = data.model_copy(update=vars(ensure_demo(work_folder(config.out) / "demo-data")))
     suites: list[Suite] = [Casm(data.casm, data.casm_samples)] if data.casm_samples else []
     if data.memobench:
-        suites.append(MemoBench(data.memobench, PoseSettings(data.memobench_units, data.memobench_axes)))
+        suites.append(
+            MemoBench(data.memobench, PoseSettings(data.memobench_units, data.memobench_axes), data.memobench_clips)
+        )
     suites += [Turns(name, _tasks(name, table, file), suites[0]) for name, table in config.tasks.items()]
     suites += [Clips(name, table.clips, table.frames) for name, table in config.datasets.items()]
     return {suite.name: suite for suite in suites}

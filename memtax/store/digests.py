@@ -76,6 +76,7 @@ class Digests:
         self._out = out
         self._cache = work_folder(out) / "digests"
         self._say = say
+        self._known: dict[Path, dict[str, list[str]]] = {}
 
     def of(self, path: Path, suffixes: Sequence[str] | None = None) -> str:
         """A file's content, or the names and contents of the files in a folder that have one of the suffixes."""
@@ -123,6 +124,9 @@ class Digests:
 
     def _remembered(self, folder: Path, stamps: dict[str, str]) -> dict[str, list[str]]:
         """The folder's cache, by name: each file's stamp and digest."""
+        known = self._known.get(folder, {})
+        if all(name in known and known[name][0] == now for name, now in stamps.items()):
+            return known
         cache = self._cache / f"{key_of(str(folder)).removeprefix(_PREFIX)}.json"
         # Workers that need the same checkpoint wait here, and only the first reads it.
         with Lock(cache.with_suffix(".lock")):
@@ -135,6 +139,7 @@ class Digests:
             if new:
                 with suppress(WriteError):
                     write_json(cache, known)
+        self._known[folder] = known
         return known
 
     def _hash(self, path: Path) -> str:

@@ -26,3 +26,9 @@ def as_words(definition: Mapping[str, str]) -> dict[str, str]:
     """The reverse. Results and `memtax score --json` keep these sentences, which programs may read."""
     words = {code: sentence for sentence, code in _CODES.items()}
     return {name: words.get(value, value) for name, value in definition.items()}
+
+
+def as_named_today(fact: str, value: str) -> str:
+    """A value of a result's environment. 0.1.0 had other names for two attention kernels."""
+    renamed = {"torch": "torch sdpa", "flash-attn": "flash-attn 2"}
+    return renamed.get(value, value) if fact == "model attention" else value

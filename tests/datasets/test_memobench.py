@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from memtax.core.errors import InputError, MissingInput
+from memtax.core.errors import ConfigError, InputError, MissingInput
+from memtax.datasets.memobench import MemoBench, PoseSettings
 from memtax.datasets.memobench.suite import list_memobench
 from tests.datasets.downloads import put, real_clip, synthetic_clip, workbook
 
@@ -160,3 +161,13 @@ def test_all_360_real_prompts_are_passed_on_unchanged(tmp_path, real_data):
     listing = list_memobench(tmp_path)
     assert {sample.id: sample.prompt() for sample in listing.samples} == expected
     assert (len(expected), listing.absent, listing.notes) == (360, [], [])
+
+
+def test_a_list_of_clips_is_the_suite(tmp_path):
+    for clip in ("007", "020"):
+        real_clip(tmp_path, clip)
+    suite = MemoBench(tmp_path, PoseSettings(), ["7", "Miami_1"])
+    listing = suite.listing()
+    assert ([sample.id for sample in listing.samples], listing.absent, suite.listed) == (["007"], ["Miami_001"], True)
+    with pytest.raises(ConfigError, match="memobench_clips holds 'kitchen'"):
+        MemoBench(tmp_path, PoseSettings(), ["kitchen"]).listing()

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from memtax.core.camera import Lens, Poses, relative_to
-from memtax.core.errors import InputError, MissingInput, some
+from memtax.core.errors import ConfigError, InputError, MissingInput, some
 from memtax.core.protocol import CHUNK, TASKS, Task, modes_of
 from memtax.core.text import check_name
 from memtax.datasets.disk import children, has_children, subfolders
@@ -129,13 +129,27 @@ class MemoBenchSample(Sample):
 class MemoBench(Suite):
     root: Path
     poses: PoseSettings
+    clips: list[str] | None = None
+    """Only these. The default is every clip on disk."""
 
     name = "memobench"
     tasks = tuple(TASKS[mode] for mode in modes_of("memobench"))
-    listed = False
+
+    def __post_init__(self) -> None:
+        self.listed = self.clips is not None
 
     def listing(self) -> Listing:
-        return list_memobench(self.root, self.poses)
+        found = list_memobench(self.root, self.poses)
+        if self.clips is None:
+            return found
+        wanted = {self._key(clip): clip for clip in self.clips}
+        samples = [sample for sample in found.samples if wanted.pop(self._key(sample.id), None)]
+        return Listing(samples, [str(clip_id(self.task_of(clip).mode, clip)) for clip in wanted.values()], found.notes)
+
+    def _key(self, clip: str) -> str:
+        if not (key := clip_key(self.task_of(clip).mode, clip)):
+            raise ConfigError(f'[data] memobench_clips holds {clip!r}. Name clips like "007" or "Barnyard_001".')
+        return key
 
     def task_of(self, sample: str) -> Task:
         return TASKS["real" if clip_id("real", sample) else "synthetic"]
