@@ -10,6 +10,8 @@ _CLASSES = (
     "memtax.metrics.psnr:Psnr",
     "memtax.metrics.ssim:Ssim",
     "memtax.metrics.lpips:Lpips",
+    "memtax.metrics.dino:Dino",
+    "memtax.metrics.dino.obj_consist:ObjConsist",
 )
 
 BUILT_IN: dict[str, Metric] = {metric.name: metric for metric in (pkgutil.resolve_name(name)() for name in _CLASSES)}

@@ -39,7 +39,7 @@ def exact_torch() -> Iterator[None]:
     with ExitStack() as stack:
         # torch 2.9 added the first way to set the precision, and raises where a process mixes the two.
         if hasattr(backends.cudnn, "conv"):
-            operations = (backends.cudnn.conv, backends.mkldnn.conv, backends.mkldnn.matmul)
+            operations = (backends.cudnn.conv, backends.cuda.matmul, backends.mkldnn.conv, backends.mkldnn.matmul)
             wanted += [(operation, "fp32_precision", "ieee") for operation in operations]
         else:
             wanted.append((backends.cudnn, "allow_tf32", False))

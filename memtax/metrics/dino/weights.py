@@ -1,0 +1,81 @@
+"""Finding the DINOv2 weights that `dino` and `obj_consist` share. Only loading them imports torch."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from memtax.core.errors import ConfigError, InputError, MissingInput, unreadable
+from memtax.core.files import user_path
+from memtax.metrics.metric import Metric
+from memtax.metrics.profiles import Profile
+
+REPOSITORY = "facebook/dinov2-base"
+WEIGHTS = "model.safetensors"
+_FILES = ("config.json", WEIGHTS)
+FIX = f"Set MEMTAX_DINO to a folder with {' and '.join(_FILES)} from the Hugging Face repository {REPOSITORY}."
+
+
+class OnDinov2(Metric):
+    """What the metrics on this network have in common."""
+
+    uses_torch = True
+    packages: tuple[str, ...] = ("torch", "transformers")
+    recipe: str
+
+    def definition(self, profile: Profile) -> dict[str, str]:
+        return {self.name: self.recipe, "dinov2_sha256": digest_of(dinov2_folder())}
+
+    def check(self) -> str:
+        from memtax.metrics.dino.network import network_on
+
+        network_on("cpu")
+        return f"DINOv2 weights in {dinov2_folder()}"
+
+
+def dinov2_folder() -> Path:
+    """The folder that MEMTAX_DINO names, or else the hub's cached copy, which is downloaded if need be."""
+    if not find_spec("transformers"):
+        raise ConfigError(
+            'The metrics dino and obj_consist need the transformers package. Run `pip install "transformers>=5"`, '
+            "which is memtax's extra `dino`, or leave them out of the metrics."
+        )
+    if not (named := os.environ.get("MEMTAX_DINO")):
+        return _from_the_hub()
+    folder = user_path(named).absolute()
+    if lacking := [name for name in _FILES if not os.path.isfile(folder / name)]:  # noqa: PTH113 (Path's may raise)
+        raise MissingInput(f"{folder}: MEMTAX_DINO names this, but there is no {lacking[0]} in it. {FIX}")
+    return folder
+
+
+def digest_of(folder: Path) -> str:
+    """The SHA-256 of the weights. A process reads the file once, and again if it changes."""
+    path = folder / WEIGHTS
+    try:
+        status = path.stat()
+        return _digest(path, status.st_size, status.st_mtime_ns)
+    except OSError as error:
+        raise unreadable(path, error) from error
+
+
+@lru_cache(maxsize=1)
+def _digest(path: Path, size: int, changed: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _from_the_hub() -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        # The cache comes first, so that a node without a network does not wait for one.
+        cached = [try_to_load_from_cache(REPOSITORY, name) for name in _FILES]
+        found = [path for path in cached if isinstance(path, str)]
+        paths = found if found == cached else [hf_hub_download(REPOSITORY, name) for name in _FILES]
+    except Exception as error:  # The hub's client raises its own errors, its HTTP library's and the disk's.
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"DINOv2's weights could not be downloaded ({cause}). {FIX}") from error
+    return Path(paths[-1]).parent
