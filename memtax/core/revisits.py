@@ -14,10 +14,12 @@ from memtax.core.views import SAME_DEG, SAME_M, Views
 
 MOST_PAIRS = 8
 SHORTEST_ABSENCE = 8
+"""Frames in a row in which no part of the view is in the picture."""
 SHORTEST_CONTROL = 0.7
 """Of its revisit's gap. A control's is never the longer, so a picture that only drifts with time cannot gain."""
 
 _MOST_STARTS = 512
+_CONTROLS_TO_CHOOSE_FROM = 16
 _STILL_THE_INPUT = 0.25
 _ALL = slice(None)
 
@@ -32,7 +34,7 @@ class Pairing:
     control: tuple[int, int]
     """Two frames about as far apart in time, which share no part of their views."""
     away: int
-    """For how many frames in a row no part of the view was in the picture."""
+    """For how many frames in a row the view's centre was out of the picture. A window that long keeps half of it."""
     kind: Kind
 
 
@@ -65,18 +67,17 @@ def find_revisits(views: Views) -> list[Pairing] | str:
         if (from_input >= 1).sum() < SHORTEST_ABSENCE:
             return "no revisit: the camera never leaves its first view"
         return f"no revisit: the camera never comes back within {SAME_DEG:g}° and {SAME_M:g} m of a view that it left"
-    chosen: list[Return] = []
+    chosen: dict[Return, list[tuple[int, int]]] = {}
     for one in candidates:
-        if len(chosen) < MOST_PAIRS and not any(_repeats(views, one, other) for other in chosen):
-            chosen += [one] if _controls(views, one) else []
+        fresh = len(chosen) < MOST_PAIRS and not any(_repeats(views, one, other) for other in chosen)
+        if fresh and (controls := _controls(views, one, kind(one))):
+            chosen[one] = controls[:_CONTROLS_TO_CHOOSE_FROM]
     if not chosen:
         return "no control: the camera comes back, but no two frames about as far apart look at different places"
     # Each further frame costs a pass through every metric's network.
-    firsts = {one.first for one in chosen}
+    read = {frame for one in chosen for frame in (one.first, one.again)}
     return [
-        Pairing(
-            (one.first, one.again), min(_controls(views, one), key=lambda c: c[0] not in firsts), one.away, kind(one)
-        )
+        Pairing((one.first, one.again), min(chosen[one], key=lambda pair: len({*pair} - read)), one.away, kind(one))
         for one in sorted(chosen, key=lambda one: one.first)
     ]
 
@@ -84,16 +85,15 @@ def find_revisits(views: Views) -> list[Pairing] | str:
 def returns(views: Views, *, step: int = 1, within: int) -> Iterator[Return]:
     """For each `step`th frame, the next return to its pose after an absence, if the two fit `within` that many."""
     for first in range(0, len(views), step):
-        later = slice(first, first + within)
-        mismatch = views.mismatch(first, later)
-        visits = _runs(mismatch <= 1)[1:]
-        absences = _runs(views.shift(first, later) >= 1) if visits else []
-        for arrives, leaves in visits:
-            away = max((end - start for start, end in absences if end <= arrives), default=0)
-            if away >= SHORTEST_ABSENCE:
-                best = arrives + int(mismatch[arrives:leaves].argmin())
-                yield Return(first, first + best, away, float(mismatch[best]))
-                break
+        mismatch = views.mismatch(first, slice(first, first + within))
+        if not (visits := _runs(mismatch <= 1)[1:]):
+            continue
+        shift = views.shift(first, slice(first, first + within))
+        back = next((end for start, end in _runs(shift >= 1) if end - start >= SHORTEST_ABSENCE), within)
+        for arrives, leaves in [visit for visit in visits if visit[0] >= back][:1]:
+            best = arrives + int(mismatch[arrives:leaves].argmin())
+            away = max(end - start for start, end in _runs(shift[:arrives] >= 0.5))
+            yield Return(first, first + best, away, float(mismatch[best]))
 
 
 def _runs(mask: NDArray[np.bool_]) -> list[list[int]]:
@@ -105,14 +105,20 @@ def _repeats(views: Views, one: Return, other: Return) -> bool:
     return one.first < other.again and other.first < one.again and bool(views.shift(one.first, other.first) < 1)
 
 
-def _controls(views: Views, one: Return) -> list[tuple[int, int]]:
-    """The best first. They end on the returning frame if they can, so that a rollout's blur lifts both scores alike."""
-    gap = one.again - one.first
-    shortest = math.ceil(SHORTEST_CONTROL * gap)
-    if len(starts := np.flatnonzero(views.shift(one.again, slice(one.first, one.again - shortest + 1)) >= 1)):
-        return [(one.first + start, one.again) for start in starts.tolist()]
-    for length in (gap, (gap + shortest) // 2, shortest):
+def _controls(views: Views, one: Return, kind: Kind) -> list[tuple[int, int]]:
+    """The best first. A control shares a frame with its revisit if it can, so that frame's look counts on both sides.
+
+    That is the input, which is unlike any generated frame, or else the returning frame, which is the more blurred.
+    """
+    first, again = one.first, one.again
+    shortest = math.ceil(SHORTEST_CONTROL * (again - first))
+    lengths = np.arange(again - first, shortest - 1, -1)
+    from_first = [(first, first + int(length)) for length in lengths[views.shift(first, first + lengths) >= 1]]
+    to_again = [(again - int(length), again) for length in lengths[views.shift(again, again - lengths) >= 1]]
+    if sharing := (from_first or to_again) if kind == "input" else (to_again or from_first):
+        return sharing
+    for length in (again - first, (again - first + shortest) // 2, shortest):
         if len(starts := np.flatnonzero(views.shift(slice(-length), slice(length, None)) >= 1)):
-            start = int(starts[abs(starts + length - one.again).argmin()])
+            start = int(starts[abs(starts + length - again).argmin()])
             return [(start, start + length)]
     return []

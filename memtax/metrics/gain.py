@@ -59,10 +59,10 @@ def gains(
         for name, value in readings[pair].items()
         if isinstance(value, Exception) or not math.isfinite(value)
     }
-    signs = {metric.name: 1 if metric.better == "higher" else -1 for metric in metrics if metric.name not in faults}
+    sound = [metric for metric in metrics if metric.name not in faults]
 
     def record(pairing: Pairing) -> Revisit:
-        own, other = ({name: readings[pair][name] for name in signs} for pair in (pairing.revisit, pairing.control))
+        own, other = ({m.name: readings[pair][m.name] for m in sound} for pair in (pairing.revisit, pairing.control))
         return Revisit(
             frames=pairing.revisit,
             control_frames=pairing.control,
@@ -70,9 +70,14 @@ def gains(
             kind=pairing.kind,
             scores=own,
             control_scores=other,
-            gains={gain_name(name): sign * own[name] - sign * other[name] for name, sign in signs.items()},
+            gains={gain_name(metric.name): _gain(metric, own[metric.name], other[metric.name]) for metric in sound},
         )
 
     pairs = [record(pairing) for pairing in pairings]
     fields |= {name: fmean(pair.gains[name] for pair in pairs) for name in pairs[0].gains}
     return fields | {"revisits": Revisits(version=GAIN_VERSION, pairs=pairs, reason="; ".join(faults.values()) or None)}
+
+
+def _gain(metric: Metric, revisit: float, control: float) -> float:
+    revisit, control = min(revisit, metric.gain_ceiling), min(control, metric.gain_ceiling)
+    return revisit - control if metric.better == "higher" else control - revisit

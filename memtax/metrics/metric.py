@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
@@ -59,6 +60,8 @@ class Metric(Protocol):
     """The ends of the score's range, which no interval passes."""
     tolerance: tuple[float, float] | None = None
     """How far a case and a mean may fall behind a saved run. None takes a share of the saved score."""
+    gain_ceiling: float = math.inf
+    """Higher scores count as this one in a revisit gain, where they tell only of noise between equal pictures."""
     smallest_side: int = 1
     uses_torch: bool = False
     """Whether it runs on the scoring device."""
