@@ -13,6 +13,9 @@ def subset(
     a: Annotated[int | None, typer.Option("--a", help="How many A samples to draw.", show_default="8")] = None,
     d: Annotated[int | None, typer.Option("--d", help="How many D samples to draw.", show_default="6")] = None,
     seed: Annotated[int, typer.Option(help="The same seed and download give the same list.")] = 42,
+    revisits: Annotated[
+        bool, typer.Option("--revisits", help="Prefer D samples whose path leaves a view and comes back. Needs jsons/.")
+    ] = False,
     ov: Annotated[
         Path | None, typer.Option(help="A folder of OV images, with a .txt prompt for each or one prompt.txt.")
     ] = None,
@@ -27,7 +30,16 @@ def subset(
     from memtax.datasets.casm.subset import subset as write_subset
 
     written = write_subset(
-        out, casm=casm, a=a, d=d, seed=seed, ov=ov, ov_prompt=ov_prompt, from_results=from_results, force=force
+        out,
+        casm=casm,
+        a=a,
+        d=d,
+        seed=seed,
+        revisits=revisits,
+        ov=ov,
+        ov_prompt=ov_prompt,
+        from_results=from_results,
+        force=force,
     )
     counts = ", ".join(f"{count} {mode}" for mode, count in written.counts.items())
     typer.echo(f"Wrote {written.path}: {counts}. Name it as casm_samples under [data] in memtax.toml.")

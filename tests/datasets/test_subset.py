@@ -1,18 +1,22 @@
 import json
+import shutil
 
 import pytest
 import typer
 from typer.testing import CliRunner
 
 from memtax.cli.subset import subset as command
+from memtax.core.camera import Lens
 from memtax.core.errors import ConfigError, InputError, MissingInput
+from memtax.core.revisits import find_revisits
+from memtax.core.views import Views
 from memtax.datasets.casm import subset as drawing
 from memtax.datasets.casm.files import SCENE_INDEX, write_scene_index
 from memtax.datasets.casm.samplelist import Entry, read_sample_list
 from memtax.datasets.casm.subset import subset
 from memtax.datasets.casm.suite import list_casm
 from memtax.datasets.imported import ImportedVideos
-from tests.datasets.downloads import casm_scene, put
+from tests.datasets.downloads import casm_poses, casm_scene, put, unreal_track
 
 
 @pytest.fixture(scope="module")
@@ -179,3 +183,40 @@ def test_an_image_in_a_hubs_cache_keeps_its_own_name(tmp_path):
     subset(tmp_path / "project/list.jsonl", ov=tmp_path / "hub/snapshots/main", ov_prompt="A wall")
     [entry] = read_sample_list(tmp_path / "project/list.jsonl")
     assert (entry.image.name, entry.image.read_bytes()) == ("wall.png", b"png")
+
+
+@pytest.fixture
+def tracks(tmp_path):
+    """Three scenes that turn without coming back, but for one turn away and back in Town_1, from frame 300 to 420."""
+    for scene in ("Town_0", "Town_1", "Port_0"):
+        casm_scene(tmp_path, scene, range(600))
+        track = unreal_track(600)
+        for frame in range(300, 600) if scene == "Town_1" else ():
+            yaw = 150 + 2 * max(60 - abs(frame - 360), 0) - max(frame - 420, 0) / 2
+            track[str(frame)] |= {"position": [1200 + 4 * max(frame - 420, 0), 0, -200], "rotation": [0, 0, yaw]}
+        casm_poses(tmp_path, scene, track)
+    return tmp_path
+
+
+def test_revisits_come_first_and_are_counted_and_the_plain_draw_makes_up_the_rest(tracks):
+    plain = drawn(tracks, casm=tracks, a=2, d=3)
+    app = typer.Typer()
+    app.command()(command)
+    options = ["--casm", tracks, "--a", "2", "--d", "3", "--revisits", "--out", tracks / "back.jsonl"]
+    assert "1 of the 3 D samples leave a view and come back" in CliRunner().invoke(app, list(map(str, options))).stderr
+    entries = read_sample_list(tracks / "back.jsonl")
+    assert entries[:2] + entries[3:] == plain[:4]
+    sample = list_casm(tracks, tracks / "back.jsonl").samples[2]
+    assert sample.scene == "Town_1" and 130 < sample.start_frame < 340
+    assert isinstance(find_revisits(Views(sample.trajectory(), Lens(52.67, 31.1))), list)
+
+
+def test_revisits_say_which_poses_they_need(tracks):
+    (tracks / "jsons/Town_1.json").unlink()
+    notes = " ".join(subset(tracks / "list.jsonl", casm=tracks, d=2, revisits=True).notes)
+    assert "0 of the 2 D samples" in notes and "lacks the poses of Town_1" in notes
+    shutil.rmtree(tracks / "jsons")
+    with pytest.raises(MissingInput, match="has no scene's poses, which --revisits searches"):
+        drawn(tracks, casm=tracks, revisits=True)
+    with pytest.raises(ConfigError, match="chooses among D samples"):
+        drawn(tracks, casm=tracks, d=0, revisits=True)

@@ -7,7 +7,7 @@ import random
 import re
 import shlex
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -28,6 +28,7 @@ from memtax.datasets.casm.files import (
 )
 from memtax.datasets.casm.recover import recover_entries
 from memtax.datasets.casm.samplelist import Entry, dataset_entry, write_sample_list
+from memtax.datasets.casm.windows import with_a_revisit
 from memtax.datasets.disk import children
 from memtax.media.folders import IMAGE_SUFFIXES
 
@@ -60,12 +61,14 @@ def subset(
     ov_prompt: str | None = None,
     from_results: PathLike | None = None,
     force: bool = False,
+    revisits: bool = False,
 ) -> Subset:
     """Write a CASM sample list to `out`, which is replaced only with `force`.
 
-    From the dataset at `casm`, `a` revisits (8 by default) and `d` replays (6) are drawn across environments and
+    From the dataset at `casm`, `a` samples of A (8 by default) and `d` of D (6) are drawn across environments and
     scenes. The same seed and download give the same list, and a higher count only adds samples. A folder
     that `memtax download casm` wrote stands for the whole dataset, whatever frames it holds.
+    With `revisits`, D samples that have a revisit gain come first, by the poses of the scenes that have them on disk.
     Each image in the folder `ov` is an OV sample. Its prompt is the .txt file of its name, else `ov_prompt`, else
     the folder's prompt.txt. `from_results` names a res_casm_test_* folder, whose samples are listed in place of a
     draw; `ov` then supplies the images that it lacks.
@@ -80,6 +83,8 @@ def subset(
         raise ConfigError("--a and --d are counts. Give 0 or more.")
     if any(counts.values()) and not casm:
         raise ConfigError("--a and --d draw from the dataset. Name it with --casm.")
+    if revisits and (not casm or d == 0):
+        raise ConfigError("--revisits chooses among D samples. Give --casm, and a --d above 0.")
     if ov_prompt and not (ov or from_results):
         raise ConfigError("--ov-prompt is for OV images. Name their folder with --ov.")
     if path.is_dir():
@@ -101,7 +106,11 @@ def subset(
         if casm:
             scenes = _Scenes(dataset_root(user_path(casm)))
             for mode, count in (DEFAULT_COUNTS | counts).items():
-                entries += _draw(scenes, mode, count, seed)
+                if revisits and mode == "D":
+                    drawn, found = _draw_revisits(scenes, count, seed)
+                    entries, notes = entries + drawn, notes + found
+                else:
+                    entries += _draw(scenes, mode, count, seed)
             notes += scenes.notes(path)
     _check_ids(entries, path)
     write_sample_list(path, sorted(entries, key=lambda entry: modes_of("casm").index(entry.mode)))
@@ -162,11 +171,7 @@ class _Scenes:
 
 
 def _draw(scenes: _Scenes, mode: str, count: int, seed: int) -> list[Entry]:
-    """Environments take turns, and so do the scenes of each, so that a short list is as varied as it can be."""
-    environments = defaultdict(list)
-    for scene in _shuffled(scenes.names, f"{seed}:{mode}"):
-        environments[re.sub(r"_[0-9]+$", "", scene)].append(_entries_in(scenes, scene, mode, seed))
-    entries = list(islice(_in_turn(_in_turn(environments.values())), count))
+    entries = list(islice(_spread(scenes, mode, seed, lambda scene: _starts_in(scenes, scene, mode, seed)), count))
     if len(entries) < count:
         more = "" if scenes.indexed else ", unpack more scenes, or run `memtax download casm --scenes`"
         raise MissingInput(
@@ -176,13 +181,44 @@ def _draw(scenes: _Scenes, mode: str, count: int, seed: int) -> list[Entry]:
     return entries
 
 
-def _entries_in(scenes: _Scenes, scene: str, mode: str, seed: int) -> Iterator[Entry]:
-    """Every sample that the scene's frames allow, in a seeded order."""
+def _draw_revisits(scenes: _Scenes, count: int, seed: int) -> tuple[list[Entry], list[str]]:
+    """The plain draw makes up the count where too few windows have a revisit."""
+    plain, folder = _draw(scenes, "D", count, seed), scenes.root / "jsons"
+    posed = {scene for scene in scenes.names if (folder / f"{scene}.json").exists()}
+    fetch = "Unpack the archive's whole jsons/ there: `memtax download casm` fetches only that of a list's D samples."
+    if not posed:
+        raise MissingInput(f"{folder}: has no scene's poses, which --revisits searches. {fetch}")
+
+    def starts(scene: str) -> Iterator[int]:
+        if scene in posed:
+            yield from with_a_revisit(folder / f"{scene}.json", _starts_in(scenes, scene, "D", seed))
+
+    found = list(islice(_spread(scenes, "D", seed, starts), count))
+    notes = [f"{len(found)} of the {count} D samples leave a view and come back to it, and so have a revisit gain."]
+    if lacking := sorted(set(scenes.names) - posed):
+        notes.append(f"{folder} lacks the poses of {some(lacking, 3)}, so those scenes were not searched. {fetch}")
+    return list(dict.fromkeys(found + plain))[:count], notes
+
+
+def _spread(scenes: _Scenes, mode: str, seed: int, starts: Callable[[str], Iterable[int]]) -> Iterator[Entry]:
+    """Environments take turns, and so do the scenes of each, so that a short list is as varied as it can be."""
+
+    def entries_in(scene: str) -> Iterator[Entry]:
+        for start in starts(scene):
+            yield dataset_entry(mode, check_name(scene, scenes.source), start)
+
+    environments = defaultdict(list)
+    for scene in _shuffled(scenes.names, f"{seed}:{mode}"):
+        environments[re.sub(r"_[0-9]+$", "", scene)].append(entries_in(scene))
+    return _in_turn(_in_turn(environments.values()))
+
+
+def _starts_in(scenes: _Scenes, scene: str, mode: str, seed: int) -> list[int]:
+    """Every start that the scene's frames allow, in a seeded order."""
     frames = scenes.frames(scene)
     span = 0 if TASKS[mode].closure else TASKS[mode].frames - 1
     starts = [first for first, last in zip(frames, frames[span:], strict=False) if last - first == span]
-    for start in _shuffled(starts, f"{seed}:{mode}:{scene}"):
-        yield dataset_entry(mode, check_name(scene, scenes.source), start)
+    return _shuffled(starts, f"{seed}:{mode}:{scene}")
 
 
 def _shuffled(items: list[T], seed: str) -> list[T]:
