@@ -1,5 +1,6 @@
 """How well the turn is measured."""
 
+import functools
 import json
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from memtax.media.images import resize, write_image
 from memtax.media.read import read_frames
 from memtax.metrics.camera.check import check_camera
 from tests.camera.films import HFOV, and_back, film, view
+from tests.memory.probes import PATHS
 
 
 @pytest.mark.parametrize(("mode", "turn"), [("OV", 45), ("A", 90)])
@@ -40,6 +42,16 @@ def test_a_fast_turn_past_180_degrees_does_not_wrap(tmp_path):
     check = check_camera(video, hfov=80, commanded=yaw_poses(headings))
     assert (check.flag, check.commanded_turn_deg) == (None, -210)
     assert check.peak_turn_deg == pytest.approx(-210, rel=0.05)
+
+
+@pytest.mark.parametrize(("mode", "turn", "peak_frame"), [("spin", 540, 161), ("pause1", 90, 27)])
+def test_a_turn_and_a_half_and_a_turn_with_pauses_are_measured(tmp_path, mode, turn, peak_frame):
+    poses, seen = PATHS[mode].poses, functools.cache(view)
+    headings = np.degrees(np.arctan2(poses[:, 0, 2], poses[:, 2, 2]))[::3]
+    video = film(tmp_path, [seen(round(heading / 3.75) * 3.75 % 360) for heading in headings])
+    check = check_camera(video, hfov=HFOV, commanded=poses, closure=True)
+    assert (check.flag, check.commanded_turn_deg, check.turnaround_frame) == (None, turn, peak_frame)
+    assert check.peak_turn_deg == pytest.approx(turn, rel=0.05)
 
 
 def test_a_stretched_video_is_measured_with_its_vertical_field_of_view(tmp_path):

@@ -1,21 +1,16 @@
-"""The reference methods on the demo's samples."""
+"""The toy methods. tests/suite/test_demo.py checks their scores and their camera flags."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from skimage.metrics import peak_signal_noise_ratio, structural_similarity
+from skimage.metrics import peak_signal_noise_ratio
 
 from memtax.core.camera import Lens, yaw_poses
 from memtax.core.errors import ConfigError
 from memtax.core.protocol import Request, sample_seed
-from memtax.media.images import resize
 from memtax.media.read import first_frame, read_frames
-from memtax.media.write import write_video
-from memtax.metrics.camera.check import check_camera
 from memtax.models.toys.adapters import Forget, Freeze, Recall
-
-CLOSURE_CASES = [(mode, index) for mode in ("A", "OV") for index in range(3)]
 
 
 def request_for(sample):
@@ -25,39 +20,6 @@ def request_for(sample):
 
 def rollout(method, request):
     return np.concatenate(list(method.rollout(request)))
-
-
-def checked(method, sample, folder):
-    """The camera check of every fourth frame of a small rollout, which keeps these tests quick."""
-    request = request_for(sample)
-    write_video(folder / "video.mp4", [rollout(method("cpu", max_side=160), request)[::4]], fps=16, lossless=False)
-    lens = request.lens
-    return check_camera(folder / "video.mp4", hfov=lens.hfov, vfov=lens.vfov, commanded=request.camera_to_world)
-
-
-@pytest.mark.parametrize(("mode", "index"), CLOSURE_CASES)
-def test_freeze_is_flagged(samples, tmp_path, mode, index):
-    assert checked(Freeze, samples[mode][index], tmp_path).flag == "frozen"
-
-
-@pytest.mark.parametrize(("mode", "index"), [*CLOSURE_CASES, ("D", 0), ("synthetic", 0), ("real", 0)])
-def test_recall_is_not_flagged(samples, tmp_path, mode, index):
-    check = checked(Recall, samples[mode][index], tmp_path)
-    assert check.flag is None
-    assert check.peak_turn_deg == pytest.approx(check.commanded_turn_deg, rel=0.1)
-
-
-def test_stored_closure_ranks_freeze_then_recall_then_forget(samples, tmp_path):
-    request = request_for(samples["OV"][0])
-    scores = []
-    for method in (Freeze, Recall, Forget):
-        write_video(tmp_path / "video.mp4", method("cpu").rollout(request), fps=16, lossless=False)
-        *_, last = read_frames(tmp_path / "video.mp4")
-        pair = resize(request.first_frame, 640, 352), resize(last, 640, 352)
-        scores.append([peak_signal_noise_ratio(*pair), structural_similarity(*pair, channel_axis=2)])
-    freeze, recall, forget = np.array(scores)
-    assert (freeze >= recall).all()
-    assert (recall > forget + np.array([10, 0.2])).all()
 
 
 def test_recall_warps_the_first_frame_onto_the_ground_truth(samples):

@@ -43,8 +43,9 @@ def assert_close(scores, expected):
 
 
 @pytest.mark.parametrize("clip", ["007", "020"])
-@pytest.mark.parametrize(("profile", "comparison"), [("memtax", "all"), ("memtax", "closure"), ("memobench", "all")])
+@pytest.mark.parametrize(("profile", "comparison"), [("memtax", "closure"), ("memobench", "all")])
 def test_expected_scores(previews, clip, profile, comparison):
+    """tests/suite/test_imported.py checks the table's other rows."""
     table = csv.DictReader((previews / "expected.csv").read_text().splitlines())
     rows = [row for row in table if (row["clip"], row["profile"], row["comparison"]) == (clip, profile, comparison)]
     videos = [previews / "generated" / row["method"] / f"{clip}.mp4" for row in rows]

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import site
 import subprocess
 import sys
 import venv
@@ -10,12 +9,15 @@ from statistics import fmean
 
 import pytest
 
+from memtax.analysis.forgetting import forgetting_curves
 from memtax.core.protocol import TASKS
+from memtax.store.layout import read_method
 from tests.suite.project import ROOT, Project, clean_environment
 
 NO_DOWNLOAD = (
     "import memtax.metrics.lpips.weights as w\nw.ALEXNET_URL = Path('gone/alexnet-00.pth').absolute().as_uri()\n"
 )
+SUITES = ("casm_test", "linger", "memobench", "spin")
 METHODS = ("forget", "freeze", "recall")
 
 
@@ -34,14 +36,14 @@ def demo(tmp_path_factory):
 def test_it_passes_its_gates_without_lpips_and_says_so(demo):
     assert "WARNING: LPIPS is not measured" in demo.ran
     assert "skipped" not in demo.ran
-    assert len([name for name in demo.ran.cases() if name.startswith("test_case")]) == 27
-    assert "mean[casm-recall-all]" in demo.ran.cases()
+    assert len([name for name in demo.ran.cases() if name.startswith("test_case")]) == 42
+    assert {"mean[casm-recall-all]", "mean[spin-recall-all]", "mean[spin-freeze-all]"} <= set(demo.ran.cases())
 
 
 def test_it_writes_the_result_layout(demo):
     folders = sorted(path.name for path in demo.out.iterdir() if path.name != ".memtax")
-    assert folders == [f"res_{suite}_{method}" for suite in ("casm_test", "memobench") for method in METHODS]
-    for folder in folders:
+    assert folders == [f"res_{suite}_{method}" for suite in SUITES for method in METHODS]
+    for folder in (name for name in folders if "casm" in name or "memobench" in name):
         casm = "casm" in folder
         samples, summary = demo.summary(folder, "per_sample.csv"), demo.summary(folder)
         assert list(samples[0])[:6] == ["sample", "mode", "start_frame", "psnr", "ssim", "lpips"]
@@ -72,21 +74,35 @@ def test_recall_beats_forget_and_freeze_wins_with_a_flag(demo):
     closures = [rows for rows in zip(forget, freeze, recall, strict=True) if rows[0]["mode"] != "D"]
     assert len(closures) == 6
     for forgot, froze, recalled in closures:
-        for metric in ("psnr", "ssim"):
-            assert float(forgot[metric]) < float(recalled[metric]) <= float(froze[metric])
+        for metric, margin in {"psnr": 10, "ssim": 0.2}.items():
+            assert float(forgot[metric]) + margin < float(recalled[metric]) <= float(froze[metric])
         assert froze["camera_flag"] == "frozen"
-    assert not any(row["camera_flag"] for row in recall + demo.summary("res_memobench_recall", "per_sample.csv"))
+    for row in (row for suite in SUITES for row in demo.summary(f"res_{suite}_recall", "per_sample.csv")):
+        assert not row["camera_flag"]
+        assert float(row["peak_turn_deg"]) == pytest.approx(float(row["commanded_turn_deg"]), rel=0.1)
+
+
+def test_recall_is_first_by_gain_and_alone_has_a_curve_to_keep(demo):
+    for suite in ("casm_test", "spin", "linger"):
+        forget, freeze, recall = (float(demo.summary(f"res_{suite}_{name}")[0]["revisit_gain"]) for name in METHODS)
+        assert recall > 0.3 and max(forget, freeze) < recall / 3
+    for method, summary in zip(METHODS, ("no gain to lose", "no gain to lose", "not reached"), strict=True):
+        curves = forgetting_curves(read_method(demo.out / f"res_linger_{method}"))
+        assert [(len(curve.points), curve.summary) for curve in curves] == [(4, summary)] * 2
 
 
 def test_one_process_gives_the_same_scores_and_feeds_the_benchmark_fixture(demo):
     shutil.copytree(demo.out / ".memtax/demo-data", demo.folder / "serial/.memtax/demo-data")
     options = ["-n", "0", "--memtax-out=serial", "--benchmark-json=times.json", "--memtax-method=recall"]
-    demo.run(*options, "--junitxml=serial.xml", **demo.offline)
-    assert demo.csvs("serial") == {name: text for name, text in demo.csvs("results/demo").items() if "recall" in name}
+    demo.run(*options, "-m", "not linger", "--junitxml=serial.xml", **demo.offline)
+    expected = demo.csvs("results/demo")
+    assert demo.csvs("serial") == {
+        name: expected[name] for name in expected if "recall" in name and "linger" not in name
+    }
     timings = {
         entry["name"]: entry["stats"] for entry in json.loads((demo.folder / "times.json").read_text())["benchmarks"]
     }
-    assert len(timings) == 9
+    assert len(timings) == 10
     for path in demo.folder.glob("serial/res_*/*/metrics.json"):
         timing = timings[f"test_case[recall-{path.parent.name}]"]
         assert timing["rounds"] == 1
@@ -106,7 +122,7 @@ def test_an_installed_memtax_sets_a_project_up(demo, tmp_path, source):
     # The new environment borrows this one's libraries, but not its editable memtax.
     venv.create(tmp_path / "env", symlinks=True)
     packages = next((tmp_path / "env").glob("lib/python*/site-packages"))
-    (packages / "libraries.pth").write_text("\n".join(site.getsitepackages()))
+    (packages / "libraries.pth").write_text("\n".join(path for path in sys.path if path.endswith("-packages")))
     python, target = tmp_path / "env/bin/python", f"git+{ROOT.as_uri()}"
     if source == "wheel":
         run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
@@ -119,5 +135,12 @@ def test_an_installed_memtax_sets_a_project_up(demo, tmp_path, source):
         file.write(NO_DOWNLOAD)
     shutil.copytree(demo.out / ".memtax/demo-data", tmp_path / "work/results/demo/.memtax/demo-data")
     assert "3 generated" in run(
-        python, "-m", "pytest", "benchmarks", "-k", "recall and OV_", "--memtax-shard=1/1", cwd=tmp_path / "work"
+        python,
+        "-m",
+        "pytest",
+        "benchmarks",
+        "-k",
+        "recall and casm and OV_",
+        "--memtax-shard=1/1",
+        cwd=tmp_path / "work",
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 from memtax.core.errors import ConfigError
 from memtax.core.files import Lock, WriteError, write_text
 
-DEMO_VERSION = 2
+DEMO_VERSION = 3
 """Raise it with any change to what is rendered, so that existing copies are made again."""
 
 

@@ -12,12 +12,15 @@ from memtax.core.protocol import CASM_HFOV, TASKS, Frame
 from memtax.datasets.demo import subjects
 from memtax.datasets.demo.render import Camera, render
 from memtax.datasets.demo.town import SEASONS, build_town, with_subject
+from memtax.datasets.turns import READY_MADE
+from memtax.datasets.turns.suite import own_list
 
 _SEGMENT = 76  # The dataset's camera moves evenly for this many frames, then changes course.
 _WAYPOINTS = ((-1.0, -1.5, 20.0), (1.0, -0.5, 64.0), (1.5, 1.5, 82.0), (-0.5, -0.5, 26.0), (-2.0, -1.5, -8.0))
 """North, east and heading at the ends of the segments."""
 _REPLAY_SEASON = "summer"
 _REVISIT_START = 2 * _SEGMENT
+_SMALL = (128, 72)
 _CAPTIONS = {
     "summer": "A paved town square on a bright summer day, ringed by painted houses and green trees.",
     "autumn": "A town square at dusk in autumn. Windows are lit, and the trees have turned orange.",
@@ -64,6 +67,16 @@ def write_casm(root: Path, sample_list: Path) -> None:
     (root / "captions.txt").write_text("".join(captions))
     samples.sort(key=lambda sample: list(TASKS).index(str(sample["mode"])))
     sample_list.write_text("".join(json.dumps(sample) + "\n" for sample in samples))
+    _write_long_tasks(root, sample_list, render(build_town(_REPLAY_SEASON), cameras[0]))
+
+
+def _write_long_tasks(root: Path, sample_list: Path, frame: Frame) -> None:
+    """One small first frame for the ready-made tasks, which have many more frames than the paper's."""
+    image = "open_domain/square.png"
+    _save(root / image, np.asarray(cv2.resize(frame, _SMALL, interpolation=cv2.INTER_AREA)))
+    for task in READY_MADE:
+        line = {"mode": "OV", "image": image, "prompt": _CAPTIONS[_REPLAY_SEASON]}
+        own_list(sample_list, task).write_text(json.dumps(line) + "\n")
 
 
 def _walk() -> list[Camera]:

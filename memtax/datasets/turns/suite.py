@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from memtax.core.camera import Lens, Poses, relative_to
 from memtax.core.errors import ConfigError
 from memtax.core.protocol import Task
+from memtax.datasets.casm import Casm
 from memtax.datasets.poses import check_steps
 from memtax.datasets.sample import Listing, Sample
 from memtax.datasets.suite import Suite
@@ -46,7 +47,11 @@ class Turns(Suite):
     source: Suite
 
     def listing(self) -> Listing:
-        source = self.source.listing()
+        suite, notes = self.source, []
+        # These paths are long, so a task may have a shorter list of its own.
+        if isinstance(suite, Casm) and (own := own_list(suite.sample_list, self.name)).exists():
+            suite, notes = replace(suite, sample_list=own), [f"{self.name} starts from the samples in {own}"]
+        source = suite.listing()
         starts = [sample for sample in source.samples if sample.task.closure]
         absent = [sample for sample in source.absent if self.source.task_of(sample).closure]
         if not starts and not absent:
@@ -58,10 +63,16 @@ class Turns(Suite):
                 for one in starts
             ],
             [self._id(task, sample) for task in self.tasks for sample in absent],
+            notes,
         )
 
     def _id(self, task: Task, sample: str) -> str:
         return sample if len(self.tasks) == 1 else f"{task.mode}_{sample}"
+
+
+def own_list(sample_list: Path, task: str) -> Path:
+    """The list that a task takes in place of CASM's if it is there, as `casm_test.spin.jsonl`."""
+    return sample_list.with_suffix(f".{task}{sample_list.suffix}")
 
 
 def closure_task(suite: str, mode: str, poses: Poses, where: object) -> Task:

@@ -1,0 +1,70 @@
+"""The curve, from gains that are given."""
+
+import pytest
+
+from memtax.analysis.forgetting import forgetting_curves
+from memtax.analysis.statistics import estimate
+from memtax.metrics.scores import Revisit, Revisits
+from memtax.store.layout import read_method
+from memtax.store.seeds import mean_over_seeds
+from tests.report.stores import add_method
+
+
+def record(*gains, kind="input"):
+    """From (frames away, gain)."""
+    fixed = {"frames": (0, 9), "control_frames": (1, 9), "kind": kind, "control_scores": {"ssim": 0.4}}
+    pairs = [
+        Revisit(away=away, scores={"ssim": 0.4 + gain}, gains={"revisit_gain": gain}, **fixed) for away, gain in gains
+    ]
+    return {"revisits": Revisits(version=1, pairs=pairs), "revisit_gain": sum(gain for _, gain in gains) / len(gains)}
+
+
+def stored(out, *samples, revisit_gain=True):
+    return read_method(
+        add_method(out, "m", {f"A_{n}": one for n, one in enumerate(samples)}, revisit_gain=revisit_gain)
+    )
+
+
+@pytest.mark.parametrize(
+    ("gains", "half_life", "summary"),
+    [
+        ([(100, 0.4), (200, 0.3), (300, 0.1), (400, 0.3)], 250, "half gone after 250 frames"),
+        ([(100, 0.4), (200, 0.21)], None, "not reached"),
+        ([(100, 0.03), (200, 0.0)], None, "no gain to lose"),
+        ([(100, 0.4), (110, 0.1)], None, "only one length of absence"),
+    ],
+)
+def test_the_figure_that_sums_it_up(tmp_path, gains, half_life, summary):
+    [curve] = forgetting_curves(stored(tmp_path, record(*gains)))
+    assert (curve.half_life, curve.summary) == (pytest.approx(half_life), summary)
+
+
+def test_each_sample_counts_once_and_intervals_are_over_scenes(tmp_path):
+    gains, scenes = [0.02, 0.03, 0.021, 0.032, 0.025, 0.027, 0.024], list("abcdeff")
+    samples = [record((100, gain), (200, 0)) | {"scene": scene} for gain, scene in zip(gains, scenes, strict=True)]
+    samples[0] |= record((99, 0.01), (101, 0.03), (200, 0))
+    [curve] = forgetting_curves(stored(tmp_path, *samples), seed=3)
+    point, expected = curve.points[0], estimate(gains, scenes, seed=3)
+    assert (point.away, point.samples) == (100, 7)
+    assert vars(point.gain) == pytest.approx(vars(expected)) and point.gain.low > 0
+    assert curve.half_life == pytest.approx(150)
+
+
+def test_a_gain_that_its_interval_cannot_tell_from_nothing_has_no_half_life(tmp_path):
+    samples = [record((100, gain), (200, 0)) for gain in (0.5, -0.3, 0.4, -0.2, 0.3)]
+    assert forgetting_curves(stored(tmp_path, *samples))[0].summary == "no gain to lose"
+
+
+def test_there_is_no_curve_without_pairs_of_a_pure_kind_or_of_that_column(tmp_path):
+    assert forgetting_curves(stored(tmp_path / "a", 0.5, record((9, 0.4), kind="mixed"))) == []
+    assert forgetting_curves(stored(tmp_path / "b", record((9, 0.4))), "revisit_gain_lpips") == []
+    assert forgetting_curves(stored(tmp_path / "c", record((9, 0.4)), revisit_gain=False)) == []
+
+
+def test_seeds_are_averaged_pair_by_pair_and_only_when_all_have_a_gain(tmp_path):
+    *seeds, lacking = stored(tmp_path, record((9, 0.4), (20, 0.0)), record((9, 0.2), (20, 0.1)), 0.5).results.values()
+    mean = mean_over_seeds(seeds)
+    assert [pair.gains["revisit_gain"] for pair in mean.revisits.pairs] == pytest.approx([0.3, 0.05])
+    assert mean.get("revisit_gain") == pytest.approx(0.175)
+    for some in ([lacking, *seeds], [*seeds, lacking]):
+        assert (mean_over_seeds(some).revisits, mean_over_seeds(some).get("revisit_gain")) == (None, None)

@@ -1,0 +1,105 @@
+"""The scores, the camera check, the gain and the oddities share one pass."""
+
+import weakref
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from memtax.core.camera import yaw_poses
+from memtax.core.errors import InputError
+from memtax.media import video as decoder
+from memtax.media.read import InMemory
+from memtax.media.write import write_video
+from memtax.metrics import meter
+from memtax.metrics.camera.check import Commanded, check_camera
+from memtax.metrics.scoring import score_closure, score_gain, score_videos
+from memtax.metrics.settings import Scoring
+from tests.metrics.oracles import clip, save_folder
+
+SCORING = Scoring("memobench", ["psnr", "ssim"], threads=2)
+FRAMES = 40
+
+
+def lap(frames):
+    return Commanded(yaw_poses(np.linspace(0, 540, frames)), 60, 40)
+
+
+EVERYTHING = {"camera": True, "gain": True, "commanded": lap(FRAMES)}
+
+
+def pan(frames):
+    [picture] = clip(1, 0)
+    return np.stack([np.roll(picture, -index, axis=1) for index in range(frames)])
+
+
+@pytest.fixture
+def files(tmp_path):
+    made = {"same": pan(FRAMES), "bgr": pan(FRAMES)[..., ::-1], "truth": pan(25)}
+    for name, frames in made.items():
+        write_video(tmp_path / f"{name}.mp4", [np.ascontiguousarray(frames)], fps=16, lossless=False)
+    return [tmp_path / f"{name}.mp4" for name in made]
+
+
+@pytest.fixture
+def work(monkeypatch):
+    """How many frames of each file were decoded, and how many converted to RGB."""
+    decoded, converted, decode, convert = Counter(), [], decoder._decoded, decoder.upright_rgb
+
+    def counted(path, stream):
+        for frame in decode(path, stream):
+            decoded[path.stem] += 1
+            yield frame
+
+    monkeypatch.setattr(decoder, "_decoded", counted)
+    monkeypatch.setattr(decoder, "upright_rgb", lambda path, *rest: converted.append(path.stem) or convert(path, *rest))
+    return lambda: (dict(decoded), dict(Counter(converted)))
+
+
+def camera_alone(video, **more):
+    return check_camera(video, hfov=60, vfov=40, commanded=lap(FRAMES).poses, **more)
+
+
+def test_against_a_truth(files, work):
+    *videos, truth = files
+    same, swapped = score_videos(videos, truth, SCORING, phase_bounds=(5, 20), **EVERYTHING)
+    assert work() == ({"same": FRAMES, "bgr": FRAMES, "truth": 25},) * 2
+    assert same.warnings == [] and "red and blue swapped" in swapped.warnings[0]
+    assert same.camera == camera_alone(videos[0]) and same.camera.peak_turn_deg > 20
+    assert same.revisits.pairs
+
+    [bare] = score_videos(videos[:1], truth, SCORING, phase_bounds=(5, 20))
+    gain = score_gain(videos[0], FRAMES, bare.size, SCORING, lap(FRAMES))
+    assert bare.model_copy(update={**gain, "camera": same.camera}) == same
+
+
+@pytest.mark.parametrize("image", [None, InMemory(pan(1), "input")])
+def test_closure(files, work, image):
+    scores = score_closure(files[0], image, SCORING, closure_frame=26, **EVERYTHING)
+    assert work() == ({"same": FRAMES},) * 2
+    assert scores.camera == camera_alone(files[0], closure=True)
+    assert scores.revisits.pairs[0].frames == (0, 26)
+    assert image or scores.revisits.pairs[0].scores["ssim"] == scores.ssim
+
+
+def test_a_frame_that_only_the_camera_check_reads_fails_its_video(tmp_path):
+    video = save_folder(tmp_path / "video", pan(FRAMES))
+    (video / "38.png").write_bytes(b"not a picture")
+    assert score_closure(video, None, SCORING).ssim
+    with pytest.raises(InputError, match=r"38\.png"):
+        score_closure(video, None, SCORING, camera=True)
+
+
+def test_a_video_ten_times_as_long_holds_no_more_frames(monkeypatch):
+    alive, counts, prepare = weakref.WeakSet(), [], meter.Meter.prepare
+
+    def counted(self, frame, size):
+        alive.add(picture := prepare(self, frame, size))
+        counts.append(len(alive))
+        return picture
+
+    monkeypatch.setattr(meter.Meter, "prepare", counted)
+    for frames in (FRAMES, 10 * FRAMES):
+        video = InMemory(pan(frames)[:, :16, :16], "video")
+        [scores] = score_videos([video], video, SCORING, gain=True, commanded=lap(frames))
+        assert len(scores.revisits.pairs) >= 2 and max(counts) <= 28
