@@ -23,13 +23,21 @@ def download(
         Path | None, typer.Option(help="casm: the sample list to fetch for.", show_default="the config's casm_samples")
     ] = None,
     scenes: Annotated[bool, typer.Option("--scenes", help="casm: only list the scenes, for `memtax subset`.")] = False,
+    poses: Annotated[bool, typer.Option("--poses", help="casm: add every scene's poses, for --revisits.")] = False,
 ) -> None:
     """Fetch the paper's results, a dataset or a baseline's weights from Hugging Face. A rerun adds what is missing."""
     from memtax.downloads import api
 
     try:
         done = api.download(
-            what, to, dry_run=dry_run, methods=method or (), scores_only=scores_only, samples=samples, scenes=scenes
+            what,
+            to,
+            dry_run=dry_run,
+            methods=method or (),
+            scores_only=scores_only,
+            samples=samples,
+            scenes=scenes,
+            poses=poses,
         )
     except api.Incomplete as error:
         _show(error.download)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from memtax.metrics.metric import Metric
     from memtax.metrics.profiles import Profile
 
-_DETAILS = ("comparison", "closure_reference", "reference_frames", "size", "capped_frames", "warnings")
+_DETAILS = ("comparison", "closure_reference", "reference_frames", "size", "capped_frames", "warnings", "nulls")
 
 
 def score(
@@ -112,12 +112,16 @@ def _record(result: VideoScore | MemtaxError) -> dict[str, Any]:
     return record
 
 
+def _number(value: float | None, digits: int) -> str:
+    return "-" if value is None else f"{value:.{digits}f}"
+
+
 def _print_table(results: list[VideoScore], metrics: Sequence[str], profile: str) -> None:
     """The path comes last and is never cut or wrapped, since videos often differ only at the end of a long one."""
     details, camera = results[0].details, results[0].camera
     rows = [[*(name.upper() for name in metrics), "frames", *(["turn", "flag"] if camera else []), "video"]]
     for result in results:
-        row = [f"{result.get(name):.{3 if name == 'psnr' else 4}f}" for name in metrics] + [str(result.frames)]
+        row = [_number(result.get(name), 3 if name == "psnr" else 4) for name in metrics] + [str(result.frames)]
         if check := result.camera:
             row += ["-" if check.peak_turn_deg is None else f"{check.peak_turn_deg:+.1f}° {check.axis}"]
             row += [check.flag or "-"]
@@ -132,5 +136,7 @@ def _print_table(results: list[VideoScore], metrics: Sequence[str], profile: str
             "frame0": "the last frame against frame 0",
         }
         print(f"Profile {profile}: {against[details.closure_reference]}.")
+        for name, reason in details.nulls.items():
+            print(f"No {name}: {reason}")
     if camera and camera.hfov_assumed:
         print(f"Turns assume a horizontal field of view of {camera.hfov:g}°; --hfov sets it.")

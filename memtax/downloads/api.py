@@ -60,21 +60,22 @@ def download(
     scores_only: bool = False,
     samples: PathLike | None = None,
     scenes: bool = False,
+    poses: bool = False,
 ) -> Download:
     """Fetch "paper", "memobench", "casm" or a baseline's weights into the folder `to`. A rerun adds what is missing.
 
     The size and the progress go to stderr. With `dry_run`, nothing is written to the folder.
     "paper" can be limited to some `methods`, and with `scores_only` to its scores.
     "casm" takes what the list `samples` needs, which is the config's by default. With `scenes` it takes no frames,
-    and only lists the scenes for `memtax.subset`.
+    and only lists the scenes for `memtax.subset`. `poses` adds every scene's poses.
     """
     name = what.strip().lower()
     if name not in NAMES:
         raise ConfigError(f"There is no download named '{what}'. {suggest(what, NAMES)}")
     if name != "paper" and (methods or scores_only):
         raise ConfigError("--method and --scores-only are for `memtax download paper`. Leave them out.")
-    if name != "casm" and (samples or scenes):
-        raise ConfigError("--samples and --scenes are for `memtax download casm`. Leave them out.")
+    if name != "casm" and (samples or scenes or poses):
+        raise ConfigError("--samples, --scenes and --poses are for `memtax download casm`. Leave them out.")
     if samples and scenes:
         raise ConfigError("--scenes fetches no frames, and --samples lists the scenes too. Give one of them.")
 
@@ -85,7 +86,7 @@ def download(
     elif name == "memobench":
         plan = plan_memobench(folder)
     elif name == "casm":
-        plan = plan_casm(folder, None if scenes else _usable(samples or _default_samples()))
+        plan = plan_casm(folder, None if scenes else _usable(samples or _default_samples()), poses=poses)
     else:
         plan = plan_weights(folder, name)
     return carry_out(plan, folder, dry_run=dry_run)

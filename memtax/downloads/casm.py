@@ -24,8 +24,8 @@ _TOP = re.compile(f"(?:{ARCHIVE_NAME}/)*")
 _FRAME = re.compile(r"frames/([^/.][^/]*)/([0-9]{4}|[1-9][0-9]{4,8})\.png")
 
 
-def plan_casm(folder: Path, sample_list: Path | None) -> Plan:
-    """Without a sample list, only the index of the scenes is written."""
+def plan_casm(folder: Path, sample_list: Path | None, *, poses: bool = False) -> Plan:
+    """Without a sample list, only the index of the scenes is written. `poses` adds those of every scene."""
     entries = read_sample_list(sample_list) if sample_list else []
     repository = Repository.listed(REPOSITORY, "dataset")
     parts = sorted(name for name in repository.files if is_part(name))
@@ -53,6 +53,8 @@ def plan_casm(folder: Path, sample_list: Path | None) -> Plan:
                     f"{sample_list}: {entry.id} needs {some(lacking, 2)}, which CASM lacks. Mend its line."
                 )
             targets |= {members[name]: root / name for name in names}
+    paths = (f"jsons/{scene}.json" for scene in scenes if poses)
+    targets |= {members[name]: root / name for name in paths if name in members}
     plan.sizes = {path: member.file_size for member, path in targets.items()}
     lacks = {member: path for member, path in targets.items() if not is_whole(path, member.file_size)}
     # The index comes first, so that `memtax subset` never draws from the few frames of an interrupted download.

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from memtax.analysis.forgetting import forgetting_curves
 from memtax.analysis.summary import (
     MIXED_REFERENCES,
     Row,
@@ -100,6 +101,8 @@ def _remarks(methods: Sequence[MethodResults]) -> list[str]:
         if stored.stated and not stored.results:
             remarks.append(f"{name}: no sample has a score, so these means are those of its own summary.")
         remarks += [*(f"{name}: {text}." for text in unlike_stated(stored)[:3]), *stored.faults]
+        curves = [f"{curve.kind} view: {curve.summary}" for curve in forgetting_curves(stored) if len(curve.points) > 1]
+        remarks += [f"{name}: {'; '.join(curves)}."] * bool(curves)
         for warning in _warnings(stored)[:5]:
             warned[manifest.suite, warning].append(manifest.method)
         by_reason = stored.missing_by_reason()

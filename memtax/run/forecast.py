@@ -19,6 +19,7 @@ from memtax.run.making import Maker
 from memtax.run.method import Method
 from memtax.run.plan import Plan, unmeasurable
 from memtax.run.remarks import unlike_references
+from memtax.run.scorer import lacks_gain
 from memtax.run.selection import Selection, series_name
 from memtax.run.spec import CaseSpec
 from memtax.run.work import Policy, Work
@@ -99,6 +100,8 @@ def _step(work: Work) -> Step:
                 return Step(spec.name, "score", "an earlier video with these settings is restored")
         stored = work.stored(report=False)
         why = spec.outdated(stored) if stored else "it has no scores yet"
+        if stored and not why and lacks_gain(spec, stored):
+            why = "it has no revisit gain yet"
     except MemtaxError as error:
         return Step(spec.name, "fail", str(error))
     return Step(spec.name, "score" if why else "reuse", why)

@@ -198,3 +198,11 @@ def test_a_list_or_an_archive_that_does_not_fit_is_refused(hub, dataset, tmp_pat
     with pytest.raises(DownloadError, match=r"has no parts named .*only data\.tar"):
         download("casm", scenes=True)
     assert not (tmp_path / "data").exists()
+
+
+def test_every_scenes_poses_can_be_fetched_without_frames(hub, dataset):
+    publish(hub, dataset)
+    root = download("casm", scenes=True, poses=True).folder
+    wanted = {name.rpartition("/")[2] for name in dataset if "jsons/" in name}
+    assert {path.name for path in root.glob("jsons/*")} == wanted != set()
+    assert not list(root.rglob("*.png"))

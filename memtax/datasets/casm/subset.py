@@ -185,7 +185,7 @@ def _draw_revisits(scenes: _Scenes, count: int, seed: int) -> tuple[list[Entry],
     """The plain draw makes up the count where too few windows have a revisit."""
     plain, folder = _draw(scenes, "D", count, seed), scenes.root / "jsons"
     posed = {scene for scene in scenes.names if (folder / f"{scene}.json").exists()}
-    fetch = "Unpack the archive's whole jsons/ there: `memtax download casm` fetches only that of a list's D samples."
+    fetch = "Run `memtax download casm --scenes --poses`, or unpack the archive's whole jsons/ there."
     if not posed:
         raise MissingInput(f"{folder}: has no scene's poses, which --revisits searches. {fetch}")
 

@@ -36,6 +36,9 @@ class Turn(Sample):
     def lens(self) -> Lens:
         return self.source.lens()
 
+    def warnings(self) -> list[str]:
+        return self.source.warnings()
+
     def ground_truth(self) -> Path:
         raise NotImplementedError("a closure task has no ground truth")
 
@@ -58,13 +61,17 @@ class Turns(Suite):
             raise ConfigError(f"tasks.{self.name} starts from the A and OV samples, but the list has none. Add some.")
         return Listing(
             [
-                Turn(self._id(task, one.id), task, one.scene, one.start_frame, one)
+                Turn(self._id(task, one.id), task, self._scene(one), one.start_frame, one)
                 for task in self.tasks
                 for one in starts
             ],
             [self._id(task, sample) for task in self.tasks for sample in absent],
             notes,
         )
+
+    def _scene(self, start: Sample) -> str | None:
+        """Rollouts from one image rise and fall together, so intervals must count them once."""
+        return start.scene or (start.id if len(self.tasks) > 1 else None)
 
     def _id(self, task: Task, sample: str) -> str:
         return sample if len(self.tasks) == 1 else f"{task.mode}_{sample}"
