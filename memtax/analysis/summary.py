@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import csv
+import io
 import math
 import statistics
 from collections import Counter, defaultdict
@@ -157,11 +159,9 @@ def sample_row(result: Result, manifest: Manifest) -> Row:
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, Any]], columns: Sequence[str] | None = None) -> None:
     """Write rows at full precision. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    import pandas as pd
-
-    names = list(columns or rows[0])
-    cells = [[_as_text(row.get(name)) for name in names] for row in rows]
-    write_text(path, pd.DataFrame(cells, columns=names, dtype=object).to_csv(index=False, lineterminator="\n"))
+    names, text = list(columns or rows[0]), io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([names, *([_as_text(row.get(name)) for name in names] for row in rows)])
+    write_text(path, text.getvalue())
 
 
 def _as_text(value: object) -> object:
