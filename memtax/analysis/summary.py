@@ -160,7 +160,9 @@ def sample_row(result: Result, manifest: Manifest) -> Row:
 def write_csv(path: Path, rows: Sequence[Mapping[str, Any]], columns: Sequence[str] | None = None) -> None:
     """Write rows at full precision. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     names, text = list(columns or rows[0]), io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([names, *([_as_text(row.get(name)) for name in names] for row in rows)])
+    csv.writer(text, lineterminator="\n").writerows(
+        [names, *([_as_text(row.get(name)) for name in names] for row in rows)]
+    )
     write_text(path, text.getvalue())
 
 
