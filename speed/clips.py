@@ -1,5 +1,6 @@
 """Videos to score: pans over a seeded landscape."""
 
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -34,6 +35,12 @@ def write_repeated(path: Path, video: Path, times: int) -> Path:
                         packet.stream = copy
                         target.mux(packet)
     return path
+
+
+def write_marked(path: Path, video: Path, number: int) -> None:
+    """The same frames in a file with another digest: the number is in a box that players skip."""
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(video.read_bytes() + struct.pack(">I4sI", 12, b"free", number))
 
 
 def _pan(width: int, height: int, speed: float) -> Iterator[Frame]:

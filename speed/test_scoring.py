@@ -13,7 +13,7 @@ import memtax
 from memtax.media.images import resize
 from memtax.media.read import first_frame
 from memtax.metrics.lpips.weights import alexnet_file
-from speed.clips import FRAMES, write_pan, write_repeated
+from speed.clips import FRAMES, write_repeated
 from speed.processes import Run, run_python
 
 Say = Callable[[str], None]
@@ -27,18 +27,10 @@ def run_baseline(videos: list[Path], reference: Path) -> Run:
     return run_python(Path(__file__).with_name("baseline.py"), alexnet_file(), reference, *videos)
 
 
-@pytest.fixture(scope="module")
-def reference(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    return write_pan(tmp_path_factory.mktemp("reference") / "truth.mp4", 1920, 1080)
-
-
-@pytest.fixture(scope="module")
-def videos(tmp_path_factory: pytest.TempPathFactory) -> list[Path]:
-    folder = tmp_path_factory.mktemp("videos")
-    paths = [write_pan(folder / f"{speed}.mp4", 832, 480, speed=speed) for speed in (0.98, 0.9, 0.7, 0.4)]
-    # The first run after an install compiles the kernels.
-    run_memtax(paths[:1], "--closure")
-    return paths
+@pytest.fixture(scope="module", autouse=True)
+def _compiled(videos: list[Path]) -> None:
+    """The first run after an install compiles the kernels."""
+    run_memtax(videos[:1], "--closure")
 
 
 @pytest.mark.parametrize(("count", "rounds", "target"), [(1, 3, 2.2), (4, 1, 4.0)], ids=["one_video", "four_videos"])
@@ -66,8 +58,9 @@ def test_whole_process(
 
 
 def test_ssim_alone(benchmark: BenchmarkFixture, say: Say, videos: list[Path], reference: Path) -> None:
-    from memtax.metrics.pixels import ssim
     from skimage.metrics import structural_similarity
+
+    from memtax.metrics.ssim.fast import ssim
 
     a, b = (resize(first_frame(path), 640, 352) for path in (videos[0], reference))
     slow = median(
@@ -89,14 +82,19 @@ def test_difference_from_the_reference_kernels(say: Say, videos: list[Path], ref
     assert max(worst.values()) <= 1e-5
 
 
-def test_peak_memory(say: Say, videos: list[Path], reference: Path, tmp_path: Path) -> None:
-    short = run_memtax(videos[:1], "--reference", reference)
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_peak_memory(
+    request: pytest.FixtureRequest, say: Say, videos: list[Path], reference: Path, tmp_path: Path, device: str
+) -> None:
+    if device == "cuda":
+        request.getfixturevalue("cuda")
+    short = run_memtax(videos[:1], "--reference", reference, "--device", device)
     long_video, long_reference = (write_repeated(tmp_path / path.name, path, 10) for path in (videos[0], reference))
-    long = run_memtax([long_video], "--reference", long_reference)
+    long = run_memtax([long_video], "--reference", long_reference, "--device", device)
     growth = long.peak_mib / short.peak_mib - 1
     say(
-        f"Peak memory: {short.peak_mib:.0f} MiB for {FRAMES} frames, {long.peak_mib:.0f} MiB for {10 * FRAMES}: "
-        f"{growth:+.1%} (target 10%)."
+        f"Peak host memory, scoring on {device}: {short.peak_mib:.0f} MiB for {FRAMES} frames, "
+        f"{long.peak_mib:.0f} MiB for {10 * FRAMES}: {growth:+.1%} (target 10%)."
     )
     assert long.scores[0]["frames"] == 10 * FRAMES
     assert growth <= 0.10

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from memtax.core.protocol import Frame
 from memtax.media.images import resize
-from memtax.media.read import Source, count_frames, first_frame, hdr_tag
 
 _Thumbnail = NDArray[np.float32]
 
@@ -29,33 +30,52 @@ _RECOLOURINGS: dict[str, Callable[[_Thumbnail], _Thumbnail]] = {
 }
 
 
-def oddities(video: Source, truth: Source | None) -> list[str]:
-    """Warnings to keep beside the video's scores. `truth` is a video, the input image, or None for frame 0 itself."""
-    frame = first_frame(video)
+@dataclass(frozen=True, eq=False)
+class Start:
+    """A source's frame 0, and what else the warnings need to know of it. A truth's serves all its videos."""
+
+    frame: Frame
+    hdr: str | None = None
+    """As `read.hdr_tag` gives it."""
+    only_frame: bool = False
+
+    @cached_property
+    def blank(self) -> bool:
+        """One colour but for compression noise. A night scene with one lamp is not blank."""
+        return bool((self.frame.max(axis=0).max(axis=0) - self.frame.min(axis=0).min(axis=0)).max() <= 4 * _FLAT)
+
+    @cached_property
+    def thumbnail(self) -> _Thumbnail:
+        return _thumbnail(self.frame)
+
+
+def oddities(video: Start, truth: Start | None) -> list[str]:
+    """Warnings to keep beside the video's scores. `truth` is a video's, the input image, or None for frame 0 itself."""
     if truth is None:
-        return list(_alone(frame))
-    return [*_against(frame, truth), *_curves(hdr_tag(video), hdr_tag(truth))]
+        return list(_alone(video))
+    return [*_against(video, truth), *_curves(video.hdr, truth.hdr)]
 
 
-def _alone(frame: Frame) -> Iterator[str]:
-    if _blank(frame):
+def _alone(video: Start) -> Iterator[str]:
+    frame = video.frame
+    if video.blank:
         yield "Frame 0 is blank, so closure against it means nothing. Give the input image, or start the video with it."
     if frame.shape[1] > _WIDEST_PICTURE * frame.shape[0]:
         yield f"The video is {_size(frame)}, as wide as pictures side by side. Score the model's picture alone."
 
 
-def _against(frame: Frame, truth: Source) -> Iterator[str]:
-    wanted = first_frame(truth)
-    if _blank(wanted):
+def _against(video: Start, truth: Start) -> Iterator[str]:
+    frame, wanted = video.frame, truth.frame
+    if truth.blank:
         # A whole clip may fade in from black.
-        if count_frames(truth) == 1:
+        if truth.only_frame:
             yield "The input image is blank, so closure against it means nothing. Check that it is the right image."
         return
-    if _blank(frame):
+    if video.blank:
         yield "Frame 0 is blank, and the truth's is not. Check that the video starts with its input image."
         return
 
-    own, target = _thumbnail(frame), _thumbnail(wanted)
+    own, target = video.thumbnail, truth.thumbnail
     error, contrast = _distance(own, target), _contrast(target)
 
     def fits_better(other: _Thumbnail) -> bool:
@@ -90,11 +110,6 @@ def _panels(frame: Frame) -> Iterator[Frame]:
     for across, down in _GRIDS:
         for row in np.array_split(frame, down):
             yield from (panel for panel in np.array_split(row, across, axis=1) if panel.size)
-
-
-def _blank(frame: Frame) -> bool:
-    """One colour but for compression noise. A night scene with one lamp is not blank."""
-    return bool((frame.max(axis=0).max(axis=0) - frame.min(axis=0).min(axis=0)).max() <= 4 * _FLAT)
 
 
 def _thumbnail(frame: Frame) -> _Thumbnail:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypedDict, TypeVar, Unpack, overload
+from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
 from PIL.Image import Image
@@ -16,7 +16,7 @@ from memtax.core.files import user_path
 from memtax.core.progress import progress
 from memtax.media.arrays import KEYWORD_FIX, as_frames
 from memtax.media.read import InMemory, Source, count_frames, first_frame, name_of
-from memtax.metrics.camera.check import check_camera, check_fov
+from memtax.metrics.camera.check import Commanded, check_camera, check_fov
 from memtax.metrics.libraries import check_device
 from memtax.metrics.metric import Metric
 from memtax.metrics.profiles import Profile
@@ -27,8 +27,6 @@ from memtax.metrics.settings import Scoring
 PathLike = str | os.PathLike[str]
 Frames = PathLike | Any
 """A path, or frames in memory: an array, a tensor, or a list of images."""
-
-_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -145,22 +143,19 @@ def _source(frames: Frames, name: str, output_range: tuple[float, float] | None)
 def _measure(
     videos: list[Source], truth: Source | None, scoring: Scoring, closure: bool, camera: bool, hfov: float | None
 ) -> list[VideoScore | MemtaxError]:
+    beside: dict[str, Any] = {"camera": camera, "commanded": Commanded(hfov=hfov)}
     if closure:
-        results = _closures(videos, truth, scoring)
-    elif truth is not None:
-        with progress("Scoring frames") as update:
-            outcomes = score_videos(videos, truth, scoring, progress=update)
-        results = [_summary(*pair) for pair in zip(videos, outcomes, strict=True)]
-    else:
-        results = _each("Counting frames", videos, lambda video: VideoScore(_path(video), count_frames(video)))
-    if not camera:
-        return results
-    return _each(
-        "Checking cameras", list(zip(videos, results, strict=True)), lambda pair: _with_camera(*pair, hfov, closure)
-    )
+        return _closures(videos, truth, scoring, beside)
+    if truth is None:
+        return _each("Checking cameras", videos, lambda video: _camera_alone(video, hfov))
+    with progress("Scoring frames") as update:
+        outcomes = score_videos(videos, truth, scoring, progress=update, **beside)
+    return [_summary(*pair) for pair in zip(videos, outcomes, strict=True)]
 
 
-def _closures(videos: list[Source], image: Source | None, scoring: Scoring) -> list[VideoScore | MemtaxError]:
+def _closures(
+    videos: list[Source], image: Source | None, scoring: Scoring, beside: dict[str, Any]
+) -> list[VideoScore | MemtaxError]:
     # A fault that all the videos share is raised once, and not given as each one's own.
     if image is not None:
         if (frames := count_frames(image)) != 1:
@@ -172,7 +167,9 @@ def _closures(videos: list[Source], image: Source | None, scoring: Scoring) -> l
     scoring.check()
     if scoring.uses_torch:
         check_device(scoring.device)
-    return _each("Scoring videos", videos, lambda video: _summary(video, score_closure(video, image, scoring)))
+    return _each(
+        "Scoring videos", videos, lambda video: _summary(video, score_closure(video, image, scoring, **beside))
+    )
 
 
 def _path(video: Source) -> Path | None:
@@ -182,27 +179,22 @@ def _path(video: Source) -> Path | None:
 def _summary(video: Source, scores: Scores | MemtaxError) -> VideoScore | MemtaxError:
     if isinstance(scores, MemtaxError):
         return scores
-    return VideoScore(_path(video), scores.frames, scores.psnr, scores.ssim, scores.lpips, details=scores)
+    return VideoScore(_path(video), scores.frames, scores.psnr, scores.ssim, scores.lpips, scores.camera, scores)
 
 
-def _with_camera(
-    video: Source, result: VideoScore | MemtaxError, hfov: float | None, closure: bool
-) -> VideoScore | MemtaxError:
-    if isinstance(result, MemtaxError):
-        return result
-    check = check_camera(video, hfov=hfov, closure=closure)
-    return replace(result, camera=check, details=result.details and result.details.model_copy(update={"camera": check}))
+def _camera_alone(video: Source, hfov: float | None) -> VideoScore:
+    return VideoScore(_path(video), count_frames(video), camera=check_camera(video, hfov=hfov))
 
 
 def _each(
-    description: str, items: Sequence[_Item], work: Callable[[_Item], VideoScore | MemtaxError]
+    description: str, videos: Sequence[Source], work: Callable[[Source], VideoScore | MemtaxError]
 ) -> list[VideoScore | MemtaxError]:
     results = []
     with progress(description) as update:
-        for item in items:
+        for video in videos:
             try:
-                results.append(work(item))
+                results.append(work(video))
             except MemtaxError as error:
                 results.append(error)
-            update(len(results), len(items))
+            update(len(results), len(videos))
     return results

@@ -15,7 +15,7 @@ from memtax.core.protocol import Frame
 from memtax.media import images
 from memtax.metrics.jit import kernel, reads, writes
 
-_BITS = 22
+BITS = 22
 """Pillow's weights are fixed-point numbers with this many binary places."""
 
 
@@ -44,12 +44,12 @@ def _across_then_down(frame: NDArray[Any], width: int, height: int) -> Frame:
 
 def _stretch(rows: NDArray[Any], count: int) -> NDArray[Any]:
     stretched = np.empty((count, rows.shape[1]), np.uint8)
-    _mix_rows(np.ascontiguousarray(rows), *_filter(len(rows), count), stretched)
+    _mix_rows(np.ascontiguousarray(rows), *taps(len(rows), count), stretched)
     return stretched
 
 
 @lru_cache(maxsize=32)
-def _filter(before: int, after: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+def taps(before: int, after: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """For each new row, the old rows that it mixes and their weights. Spare places have the weight 0."""
     scale = before / after
     widening = max(scale, 1.0)
@@ -59,7 +59,7 @@ def _filter(before: int, after: int) -> tuple[NDArray[np.int32], NDArray[np.int3
     rows = first + np.arange(4 * math.ceil((end - first).max() / 4))
     x = np.abs((rows - centres + 0.5) * (1 / widening))
     cubic = np.where(x < 1, (1.5 * x - 2.5) * x * x + 1, (((x - 5) * x + 8) * x - 4) * -0.5) * ((x < 2) & (rows < end))
-    weights = cubic / cubic.cumsum(axis=1)[:, -1:] * 2**_BITS
+    weights = cubic / cubic.cumsum(axis=1)[:, -1:] * 2**BITS
     return np.minimum(rows, before - 1).astype(np.int32), (weights + np.copysign(0.5, weights)).astype(np.int32)
 
 
@@ -67,7 +67,7 @@ def _filter(before: int, after: int) -> tuple[NDArray[np.int32], NDArray[np.int3
 def _mix_rows(source: Frame, rows: NDArray[np.int32], weights: NDArray[np.int32], target: Frame) -> None:
     sums = np.empty(source.shape[1], np.int32)
     for y in range(len(target)):
-        sums[:] = 1 << (_BITS - 1)
+        sums[:] = 1 << (BITS - 1)
         for tap in range(0, rows.shape[1], 4):
             a, b, c, d = (
                 source[rows[y, tap]],
@@ -79,4 +79,4 @@ def _mix_rows(source: Frame, rows: NDArray[np.int32], weights: NDArray[np.int32]
             for x in range(len(sums)):
                 sums[x] += p * a[x] + q * b[x] + r * c[x] + s * d[x]
         for x in range(len(sums)):
-            target[y, x] = min(max(np.int32(sums[x] >> _BITS), np.int32(0)), np.int32(255))
+            target[y, x] = min(max(np.int32(sums[x] >> BITS), np.int32(0)), np.int32(255))

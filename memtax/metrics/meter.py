@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +12,7 @@ from memtax.core.cpus import thread_share
 from memtax.core.errors import MemtaxError
 from memtax.core.protocol import Frame
 from memtax.metrics.libraries import check_device, exact_torch, single_threaded_opencv, use_one_thread
+from memtax.metrics.metric import Metric
 from memtax.metrics.profiles import Size
 from memtax.metrics.resize import resizer
 from memtax.metrics.settings import Scoring
@@ -27,8 +28,30 @@ class Prepared:
     by_metric: dict[str, Any]
 
 
+Pair = tuple[Any, Any]
+"""A frame and its truth, as the meter prepared them."""
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How a meter wants its work handed over. It bounds the frames that are in memory."""
+
+    pairs: int
+    frames: int
+    """A batch ends at this many pairs, or before it would hold more frames."""
+    run: int
+    """How many frames of a source go from thread to thread together."""
+    lead: int
+    """How many pairs are being prepared at once."""
+    batches: int
+    """How many are being measured at once."""
+
+
 class Meter:
-    def __init__(self, scoring: Scoring) -> None:
+    """Measures each pair on one of a pool's threads."""
+
+    def __init__(self, scoring: Scoring, metrics: Sequence[Metric] | None = None) -> None:
+        """`metrics` leaves out the others of `scoring`."""
         self.threads = scoring.threads or thread_share()
         self._torch = scoring.uses_torch
         self._resize = resizer(scoring.profile.filter, scoring.kernels)
@@ -37,8 +60,11 @@ class Meter:
                 check_device(scoring.device)
                 stack.enter_context(exact_torch())
                 use_one_thread()
-            self._kernels = {metric.name: metric.kernel(scoring) for metric in scoring.pairwise}
-        self.batch = max((kernel.batch for kernel in self._kernels.values()), default=1)
+            self._kernels = {
+                one.name: one.kernel(scoring) for one in (scoring.pairwise if metrics is None else metrics)
+            }
+        pairs, lead = max((kernel.batch for kernel in self._kernels.values()), default=1), self.threads + 1
+        self.pace = Pace(pairs, 2 * pairs, run=1, lead=lead, batches=-(-lead // pairs))
 
     @contextmanager
     def pool(self) -> Iterator[ThreadPoolExecutor]:
@@ -55,7 +81,10 @@ class Meter:
         pixels = self._resize(frame, *size)
         return Prepared({name: kernel.prepare(pixels) for name, kernel in self._kernels.items()})
 
-    def measure(self, pairs: Sequence[tuple[Prepared, Prepared]]) -> list[Reading]:
+    def submit(self, pool: Executor, pairs: Sequence[Pair]) -> Future[list[Reading]]:
+        return pool.submit(self.measure, pairs)
+
+    def measure(self, pairs: Sequence[Pair]) -> list[Reading]:
         columns = {
             name: kernel.measure([(a.by_metric[name], b.by_metric[name]) for a, b in pairs])
             for name, kernel in self._kernels.items()

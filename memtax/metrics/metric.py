@@ -12,6 +12,9 @@ from memtax.core.protocol import Frame
 from memtax.metrics.profiles import Profile
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
+    from memtax.metrics.card.batch import Batch
     from memtax.metrics.settings import Scoring
 
 Better = Literal["higher", "lower"]
@@ -29,6 +32,17 @@ class Kernel(Protocol):
 
     def measure(self, pairs: Sequence[tuple[Any, Any]]) -> Sequence[float | MemtaxError]:
         """A score for each prepared (frame, truth). An error in its place fails that video alone."""
+
+
+class BatchKernel(Protocol):
+    """What measures one metric on a GPU, to within 0.00001 of its `Kernel`."""
+
+    def measure(self, batch: Batch) -> Tensor:
+        """A float64 value for each pair, which depends on that pair alone. It must not wait for the card."""
+
+    def score(self, value: float) -> float:
+        """The score that such a value stands for."""
+        return value
 
 
 class Watcher(Protocol):
@@ -74,6 +88,10 @@ class Metric(Protocol):
 
     def kernel(self, scoring: Scoring) -> Kernel:
         raise TypeError(f"{self.name} scores no pair of frames")
+
+    def batch_kernel(self, scoring: Scoring, device: str) -> BatchKernel | None:
+        """Without one, `kernel` gets the pixels on the CPU."""
+        return None
 
     def video_kernel(self, scoring: Scoring, phases: Mapping[str, range]) -> VideoKernel | str:
         """For a video whose phases have these frames. A string says why that video has no score."""

@@ -1,6 +1,6 @@
 """Streaming the frames of several videos past those of one ground truth.
 
-The calling thread decodes, in the truth's order. A pool converts, resizes and featurises each frame once, then
+The calling thread takes frames in the truth's order. A pool converts and prepares each frame once, and the meter
 measures the pairs. A frame is dropped after its last pair, and only a few pairs are in flight, so memory stays flat.
 """
 
@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from memtax.core.errors import MemtaxError
 from memtax.core.protocol import Frame
 from memtax.media.read import Source
-from memtax.metrics.meter import Meter, Reading
+from memtax.metrics.meter import Meter, Pair, Prepared, Reading
 from memtax.metrics.metric import Watcher
 from memtax.metrics.profiles import Size
 from memtax.metrics.streams import Coming, Stream
@@ -57,8 +57,8 @@ def compare(
         pool = stack.enter_context(meter.pool())
         queue = _Queue(meter, pool, advance)
         truths = stack.enter_context(closing(Stream(*truth, meter, pool))) if truth else None
-        start = truths.first() if truths else None
         videos = [stack.enter_context(closing(_Video(job, meter, pool))) for job in jobs]
+        start = truths.first() if truths else None
         for video in videos:
             video.open(opening, start)
         if truths:
@@ -72,7 +72,7 @@ def compare(
             truths.finish()
         for video in videos:
             queue.put(video.rest())
-        queue.drain(leaving=0)
+        queue.finish()
 
 
 @dataclass(frozen=True)
@@ -141,34 +141,48 @@ class _Queue:
     def __init__(self, meter: Meter, pool: Executor, advance: Callable[[int], None]) -> None:
         self._meter, self._pool, self._advance = meter, pool, advance
         self._waiting: deque[_Waiting] = deque()
+        self._places: list[tuple[Readings, Indices]] = []
+        self._batch: list[Pair] = []
+        self._frames: set[Prepared] = set()
         self._measuring: deque[tuple[list[tuple[Readings, Indices]], Future[list[Reading]]]] = deque()
 
     def put(self, pairs: Sequence[_Waiting]) -> None:
         self._waiting += pairs
-        self.drain(leaving=self._meter.threads + 1)
+        while len(self._waiting) > self._meter.pace.lead:
+            self._add(self._waiting.popleft())
 
-    def drain(self, leaving: int) -> None:
-        """Wait until each stage holds little more than `leaving` pairs."""
-        batch = self._meter.batch
-        while len(self._waiting) >= (leaving + batch if leaving else 1):
-            self._submit([self._waiting.popleft() for _ in range(min(batch, len(self._waiting)))])
-        while len(self._measuring) > -(-leaving // batch):
+    def finish(self) -> None:
+        while self._waiting:
+            self._add(self._waiting.popleft())
+        self._submit()
+        self._collect(leaving=0)
+
+    def _add(self, waiting: _Waiting) -> None:
+        job, pace = waiting.job, self._meter.pace
+        if not waiting.own:
+            waiting.truth.result()  # A bad truth is no video's fault, so it raises.
+        try:
+            pair = waiting.frame.result()[job.size], waiting.truth.result()[job.size]
+        except MemtaxError as error:
+            job.error = job.error or error
+            return
+        if len(self._frames.union(pair)) > pace.frames:
+            self._submit()
+        self._places.append((job.own_readings if waiting.own else job.readings, waiting.indices))
+        self._batch.append(pair)
+        self._frames.update(pair)
+        if len(self._batch) == pace.pairs:
+            self._submit()
+
+    def _submit(self) -> None:
+        if self._batch:
+            self._measuring.append((self._places, self._meter.submit(self._pool, self._batch)))
+            self._places, self._batch, self._frames = [], [], set()
+        self._collect(leaving=self._meter.pace.batches)
+
+    def _collect(self, leaving: int) -> None:
+        while len(self._measuring) > leaving:
             places, future = self._measuring.popleft()
             for (readings, indices), reading in zip(places, future.result(), strict=True):
                 readings[indices] = reading
             self._advance(len(places))
-
-    def _submit(self, batch: list[_Waiting]) -> None:
-        places, pairs = [], []
-        for pair in batch:
-            job = pair.job
-            if not pair.own:
-                pair.truth.result()  # A bad truth is no video's fault, so it raises.
-            try:
-                pairs.append((pair.frame.result()[job.size], pair.truth.result()[job.size]))
-            except MemtaxError as error:
-                job.error = job.error or error
-            else:
-                places.append((job.own_readings if pair.own else job.readings, pair.indices))
-        if pairs:
-            self._measuring.append((places, self._pool.submit(self._meter.measure, pairs)))

@@ -27,7 +27,7 @@ class Scoring:
     metrics: tuple[Metric, ...]
     kernels: str
     device: str
-    """Where the networks run: cpu, cuda or cuda:N."""
+    """cpu, cuda or cuda:N. A GPU is used only with a metric that uses torch."""
     threads: int | None
     """None takes every CPU that this process may use."""
 
@@ -68,6 +68,10 @@ class Scoring:
     @property
     def uses_torch(self) -> bool:
         return any(metric.uses_torch for metric in self.metrics)
+
+    @property
+    def uses_gpu(self) -> bool:
+        return self.uses_torch and self.device != "cpu"
 
     def check(self) -> None:
         """Load each metric's weights or code, so that a fault stops a run before it generates anything."""

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from statistics import fmean
 from typing import Any, Literal
 
-import numpy as np
-
 from memtax.core.errors import InputError, MemtaxError
 from memtax.core.protocol import Frame
-from memtax.media.oddities import _curves, oddities
-from memtax.media.read import InMemory, Source, hdr_tag, name_of
+from memtax.media.oddities import Start, oddities
+from memtax.media.read import Source, hdr_tag, name_of
 from memtax.metrics.camera.check import Commanded
 from memtax.metrics.camera.watcher import CameraWatcher
 from memtax.metrics.gain import gains, pairings_of, pairs_in
@@ -30,6 +30,20 @@ class Asked:
     camera: bool
     gain: bool
     commanded: Commanded
+
+
+class Truth:
+    """What the sheets of one ground truth share."""
+
+    def __init__(self, source: Source, frames: int) -> None:
+        self.source, self.frames = source, frames
+        self._start: Start | None = None
+        self._lock = threading.Lock()
+
+    def start(self, frame: Frame) -> Start:
+        with self._lock:
+            self._start = self._start or Start(frame, hdr_tag(self.source), only_frame=self.frames == 1)
+            return self._start
 
 
 class Sheet:
@@ -54,19 +68,16 @@ class Sheet:
         pairs, own = set(whole).union(*phases.values()), pairs_in(self._pairings or ())
         if closure == "frame0":
             pairs, own = set(), own | {(first, frame) for frame, first in pairs}
-        watchers: list[Watcher] = [*filter(None, [self._camera]), *self._kernels.values()]
+        self._oddities = _Oddities(video)
+        watchers: list[Watcher] = [self._oddities, *filter(None, [self._camera]), *self._kernels.values()]
         self.job = Job(video, frames, pairs, own, watchers)
 
-    def open(self, frame: Frame, truth_frame: Frame | None, truth: tuple[Source, int] | None) -> Size:
-        """Look at frame 0 of both sides, and give the size at which to compare them."""
-        size = _scoring_size(self.job.video, (frame.shape[1], frame.shape[0]), self._scoring)
-        self._truth_frames = truth[1] if truth and not self._closure else None
-        if truth is None or truth_frame is None:
-            self._warnings = oddities(_still(frame, 1), None)
-        else:
-            self._warnings = oddities(_still(frame, 1), _still(truth_frame, truth[1]))
-            self._warnings += _curves(hdr_tag(self.job.video), hdr_tag(truth[0]))
-        return size
+    def open(self, frame: Frame, truth_frame: Frame | None, truth: Truth | None) -> Size:
+        """Given frame 0 of both sides, the size at which to compare them."""
+        if truth and truth_frame is not None:
+            self._oddities.truth = partial(truth.start, truth_frame)
+        self._truth_frames = truth.frames if truth and not self._closure else None
+        return _scoring_size(self.job.video, (frame.shape[1], frame.shape[0]), self._scoring)
 
     def scores(self) -> Scores | MemtaxError:
         job, scoring = self.job, self._scoring
@@ -91,6 +102,7 @@ class Sheet:
         numbers |= {metric.name: value for metric, value in values.items()}
         if self._pairings is not None:
             numbers |= gains(self._pairings, job.own_readings, scoring.pairwise)
+        caveats = [one.caveat for one in scoring.metrics if one.caveat and one.name not in self._nulls]
         return Scores(
             **numbers,
             frames=job.frames,
@@ -99,7 +111,7 @@ class Sheet:
             reference_frames=self._truth_frames,
             capped_frames=(per_frame.psnr or []).count(scoring.profile.psnr_cap),
             size=job.size,
-            warnings=self._warnings + [m.caveat for m in scoring.metrics if m.caveat and m.name not in self._nulls],
+            warnings=self._oddities.warnings + caveats,
             camera=self._camera.check() if self._camera else None,
             phases={name: Phase(first=own[0][0], last=own[-1][0], **means(own)) for name, own in self._phases.items()},
             nulls=self._nulls,
@@ -107,9 +119,18 @@ class Sheet:
         )
 
 
-def _still(frame: Frame, length: int) -> Source:
-    """Stands for a source of which only frame 0 and the length are read."""
-    return InMemory(np.broadcast_to(frame, (length, *frame.shape)), "frame 0")
+class _Oddities(Watcher):
+    """A watcher, so that no pair waits for it."""
+
+    frames = (0,)
+    truth: Callable[[], Start] | None = None
+
+    def __init__(self, video: Source) -> None:
+        self._video = video
+
+    def see(self, index: int, frame: Frame) -> None:
+        truth = self.truth() if self.truth else None
+        self.warnings = oddities(Start(frame, hdr_tag(self._video) if truth else None), truth)
 
 
 def _scoring_size(video: Source, own_size: Size, scoring: Scoring) -> Size:

@@ -96,7 +96,7 @@ class Worker:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         selected = [spec for item in session.items if (spec := spec_of(item))]
-        self._scorer = Scorer(self._run.plan, selected, self._index, self._workers)
+        self._scorer = Scorer(self._run.plan, selected, self._index, self._workers, self._run.folder)
         # Until a worker has its first case, it may be any that comes first.
         self._claim(next((item for item in session.items if spec_of(item)), None))
 

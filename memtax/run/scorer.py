@@ -1,11 +1,15 @@
-"""Measuring a case's video. Imported videos of one sample are scored together, to read its ground truth once."""
+"""Measuring a case's video.
+
+Imported videos of one sample are scored together, to read its ground truth once. A worker whose sample is in another's
+hands scores a sample that nobody has begun, so the workers spread over the ground truths in any order of cases.
+"""
 
 from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -46,27 +50,36 @@ def _commanded(spec: CaseSpec) -> Commanded:
     return Commanded(poses, lens.hfov, lens.vfov) if lens else Commanded(poses)
 
 
-def _beside_the_scores(spec: CaseSpec) -> dict[str, Any]:
-    config = spec.series.plan.config
-    return {"camera": config.camera_check, "gain": config.revisit_gain, "commanded": _commanded(spec)}
+@contextmanager
+def _releasing(lock: Lock) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 class Scorer:
     """One worker's scoring, for the cases that its run selected."""
 
-    def __init__(self, plan: Plan, selected: Sequence[CaseSpec], worker: int, workers: int) -> None:
+    def __init__(
+        self, plan: Plan, selected: Sequence[CaseSpec], worker: int, workers: int, session: Path | None = None
+    ) -> None:
+        """`session` is the folder that the workers of one run share."""
         self._plan = plan
         self._worker = worker
-        self._workers = workers
+        self._session = session
         self._models_on_gpus = any(spec.series.method.gpus for spec in selected)
-        self._imported = defaultdict(list)
+        self._groups: dict[tuple[str, str], list[CaseSpec]] = defaultdict(list)
         for spec in selected:
-            if spec.series.imported:
-                self._imported[spec.series.suite.name, spec.sample.id].append(spec)
+            if spec.series.imported and not spec.sample.task.closure:
+                self._groups[spec.series.suite.name, spec.sample.id].append(spec)
+        self._untried = iter(self._groups.values() if session else ())
+        # Where there are fewer passes to make than workers, those that have one can have the others' CPUs.
+        self._workers = min(workers, len(selected) - sum(len(group) - 1 for group in self._groups.values()))
 
     @cached_property
     def _placed(self) -> Scoring:
-        """LPIPS takes a GPU only in a run that loads no model on one."""
+        """Scoring takes a GPU only in a run that loads no model on one."""
         scoring = self._plan.scoring
         wanted = self._plan.config.score_device == "auto" and scoring.uses_torch
         if wanted and not self._models_on_gpus and allotted_gpus():
@@ -103,7 +116,7 @@ class Scorer:
         if lacks_gain(spec, result):
             scoring, work.scored = replace(self._placed, threads=thread_share(self._workers)), True
             work.notes.append("measured the revisit gain, which the stored result lacked")
-        gain = score_gain(spec.frames(video), result.frames, result.size, scoring, _commanded(spec))
+        gain = score_gain(spec.frames(video), result.frames, result.size, scoring, _commanded(spec), self._plan.say)
         return result.model_copy(update=gain)
 
     def _measure(self, spec: CaseSpec, video: Path, key: str, *, just_generated: bool) -> Measured:
@@ -112,58 +125,91 @@ class Scorer:
         waiting = len(allotted_gpus()) // gpus if just_generated and gpus else 0
         scoring = replace(self._placed, threads=thread_share(self._workers - waiting))
         if spec.sample.task.closure:
-            from memtax.metrics.scoring import environment, score_closure
-
-            started = time.perf_counter()
-            task = spec.sample.task
-            scores = score_closure(
-                spec.frames(video),
-                spec.input_image(),
-                scoring,
-                expected_frames=task.frames,
-                closure_frame=task.closure_frame,
-                **_beside_the_scores(spec),
-            )
-            measured = Measured(scores=scores, seconds=time.perf_counter() - started, environment=environment(scoring))
+            [measured] = self._pass(spec, [spec.frames(video)], scoring)
         else:
             measured = self._against_ground_truth(spec, video, key, scoring)
+        if isinstance(measured, MemtaxError):
+            raise measured
         if spec.frames(video) is not video:
             surplus = {"trimmed_frames": count_frames(video) - measured.scores.frames}
             measured = measured.model_copy(update={"scores": measured.scores.model_copy(update=surplus)})
         return measured
 
-    def _against_ground_truth(self, spec: CaseSpec, video: Path, key: str, scoring: Scoring) -> Measured:
-        from memtax.metrics.scoring import environment, score_videos
-
-        sample, suite = spec.sample, spec.series.suite.name
-        group = self._imported[suite, sample.id] if spec.series.imported else [spec]
-        with Lock(self._waiting(key_of([spec.name for spec in group])).with_suffix(".lock")):
+    def _against_ground_truth(self, spec: CaseSpec, video: Path, key: str, scoring: Scoring) -> Measured | MemtaxError:
+        group = self._groups[spec.series.suite.name, spec.sample.id] if spec.series.imported else [spec]
+        lock = self._lock(group)
+        while not lock.acquire(wait=False):
+            if not (spec.series.imported and self._score_another(scoring)):
+                lock.acquire()
+                break
+        with _releasing(lock):
             with suppress(InputError):
                 measured = Measured.read(self._waiting(key))
                 self._waiting(key).unlink()
                 return measured
+            self._begin(group)
             peers = self._unscored([peer for peer in group if peer is not spec])
-            started = time.perf_counter()
-            outcomes = score_videos(
-                [spec.frames(video), *peers.values()],
-                sample.ground_truth(),
-                scoring,
-                phase_bounds=spec.extras.phase_bounds,
-                expected_frames=None if sample.task.any_length else sample.task.frames,
-                progress=every_so_often(lambda count: self._plan.say(f"{spec.name}: scored {count} pairs")),
-                **_beside_the_scores(spec),
-            )
-            seconds, facts = (time.perf_counter() - started) / len(outcomes), environment(scoring)
-            for peer_key, outcome in zip(peers, outcomes[1:], strict=True):
-                # A peer that is not stored here is scored, or fails, in its own case.
-                if isinstance(outcome, Scores):
-                    with suppress(WriteError):
-                        write_record(
-                            self._waiting(peer_key), Measured(scores=outcome, seconds=seconds, environment=facts)
-                        )
-        if isinstance(outcomes[0], MemtaxError):
-            raise outcomes[0]
-        return Measured(scores=outcomes[0], seconds=seconds, environment=facts)
+            own, *others = self._pass(spec, [spec.frames(video), *peers.values()], scoring)
+            self._leave(dict(zip(peers, others, strict=True)))
+        return own
+
+    def _score_another(self, scoring: Scoring) -> bool:
+        """Take the next ground truth that nobody has begun, if any. Whatever is wrong with it fails its own cases."""
+        for group in self._untried:
+            lock = self._lock(group)
+            if lock.acquire(wait=False):
+                with _releasing(lock), suppress(Exception):
+                    if self._begin(group) and (videos := self._unscored(group)):
+                        self._leave(dict(zip(videos, self._pass(group[0], [*videos.values()], scoring), strict=True)))
+                return True
+        return False
+
+    def _begin(self, group: list[CaseSpec]) -> bool:
+        """Whether this is the run's first pass for these cases. Their results reach the store only some time after."""
+        if not self._session or not group[0].series.imported:
+            return False
+        try:
+            (self._session / "begun" / self._lock(group).path.stem).mkdir(parents=True)
+        except OSError:
+            return False
+        return True
+
+    def _pass(self, spec: CaseSpec, videos: list[Source], scoring: Scoring) -> list[Measured | MemtaxError]:
+        """Score videos of this case's sample. Closure takes one."""
+        from memtax.metrics.scoring import environment, score_closure, score_videos
+
+        def warn(message: str) -> None:
+            nonlocal scoring
+            scoring = replace(scoring, device="cpu")
+            self._plan.say(f"{spec.name}: WARNING: {message}")
+
+        started, task, config = time.perf_counter(), spec.sample.task, self._plan.config
+        options: dict[str, Any] = {"camera": config.camera_check, "gain": config.revisit_gain, "warn": warn}
+        options |= {"commanded": _commanded(spec), "expected_frames": None if task.any_length else task.frames}
+        outcomes: Sequence[Scores | MemtaxError]
+        if task.closure:
+            outcomes = [
+                score_closure(videos[0], spec.input_image(), scoring, closure_frame=task.closure_frame, **options)
+            ]
+        else:
+            progress = every_so_often(lambda count: self._plan.say(f"{spec.name}: scored {count} pairs"))
+            truth, bounds = spec.sample.ground_truth(), spec.extras.phase_bounds
+            outcomes = score_videos(videos, truth, scoring, phase_bounds=bounds, progress=progress, **options)
+        seconds, facts = (time.perf_counter() - started) / len(outcomes), environment(scoring)
+        return [
+            Measured(scores=one, seconds=seconds, environment=facts) if isinstance(one, Scores) else one
+            for one in outcomes
+        ]
+
+    def _leave(self, outcomes: dict[str, Measured | MemtaxError]) -> None:
+        """A video that is not stored here is scored, or fails, in its own case."""
+        for key, outcome in outcomes.items():
+            if isinstance(outcome, Measured):
+                with suppress(WriteError):
+                    write_record(self._waiting(key), outcome)
+
+    def _lock(self, group: list[CaseSpec]) -> Lock:
+        return Lock(self._waiting(key_of([spec.name for spec in group])).with_suffix(".lock"))
 
     def _unscored(self, peers: Sequence[CaseSpec]) -> dict[str, Source]:
         """By scoring key, the videos of the peers that will need scoring."""
@@ -171,7 +217,7 @@ class Scorer:
         for peer in peers:
             with suppress(MemtaxError):
                 video = peer.video()
-                key = peer.scoring_key(peer.scored_inputs(video))
+                key = peer.scoring_key(peer.scored_inputs(video, afresh=True))
                 stored = peer.stored()
                 if (not stored or peer.outdated(stored)) and not self._waiting(key).exists():
                     found[key] = peer.frames(video)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from memtax.media.images import resize
-from memtax.media.oddities import oddities
-from memtax.media.read import InMemory, Trimmed, first_frame
+from memtax.media.oddities import Start, oddities
+from memtax.media.read import Trimmed, first_frame, hdr_tag
 from tests.media.clips import encode, noise, scene
 
 TRUTH = scene(1, 160, 90)[0]
@@ -12,9 +12,11 @@ BLACK = noise(1, 160, 90)[0] // 64
 
 
 def warnings(frame, truth, truth_frames=2):
-    return oddities(
-        InMemory(frame[None], "a"), truth if truth is None else InMemory(np.stack([truth] * truth_frames), "b")
-    )
+    return oddities(Start(frame), truth if truth is None else Start(truth, only_frame=truth_frames == 1))
+
+
+def of_files(*sources):
+    return oddities(*(source and Start(first_frame(source), hdr_tag(source)) for source in sources))
 
 
 def faults(frame, truth):
@@ -73,9 +75,9 @@ def test_hdr_on_one_side(tmp_path, number, curve, suffix, codec):
     hdr = encode(
         tmp_path / f"hdr.{suffix}", scene(2), codec, prepare=lambda _, stream: setattr(stream, "color_trc", number)
     )
-    assert f"video is tagged as {curve} HDR and the truth is not" in oddities(Trimmed(hdr, 1), plain)[0]
-    assert f"truth is tagged as {curve}" in oddities(plain, hdr)[0]
-    assert oddities(hdr, hdr) == oddities(hdr, None) == []
+    assert f"video is tagged as {curve} HDR and the truth is not" in of_files(Trimmed(hdr, 1), plain)[0]
+    assert f"truth is tagged as {curve}" in of_files(plain, hdr)[0]
+    assert of_files(hdr, hdr) == of_files(hdr, None) == []
 
 
 def test_real_models_get_no_warning_until_they_are_spoiled(real_data):
@@ -83,7 +85,7 @@ def test_real_models_get_no_warning_until_they_are_spoiled(real_data):
     assert len(videos) == 8
     for video in videos:
         clip = real_data / f"memobench-previews/dataset/Real/{video.stem}/{video.name}"
-        assert oddities(video, clip) == oddities(video, None) == []
+        assert of_files(video, clip) == of_files(video, None) == []
         frame, truth = (resize(first_frame(path), 320, 180) for path in (video, clip))
         for shaped in fair_shapes(frame):
             assert warnings(shaped, truth) == []

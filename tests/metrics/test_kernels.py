@@ -6,10 +6,12 @@ from hypothesis import strategies as st
 
 from memtax.metrics import bicubic
 from memtax.metrics.libraries import exact_torch
+from memtax.metrics.lpips import Lpips
 from memtax.metrics.lpips.batched import BatchedLpips
 from memtax.metrics.lpips.cpu import CpuLpips
 from memtax.metrics.lpips.package import PackageLpips
 from memtax.metrics.meter import Meter
+from memtax.metrics.metric import Pairwise
 from memtax.metrics.profiles import MEMOBENCH, MEMTAX, Profile
 from memtax.metrics.psnr import decibels
 from memtax.metrics.psnr.fast import mean_squared_error
@@ -48,7 +50,7 @@ def full_size(first, second):
 def engine(request, weights):
     return {
         "cpu": CpuLpips,
-        "batched": lambda: BatchedLpips("cpu", 2),
+        "batched": lambda: Pairwise(BatchedLpips("cpu").of_pair),
         "reference": lambda: PackageLpips("cpu"),
     }[request.param]()
 
@@ -92,18 +94,11 @@ def test_equal_frames_score_perfectly(engine, kind):
     assert fast.ssim(frame, frame) == 1
 
 
-def test_a_batch_gives_each_pair_the_score_that_it_gets_alone(weights):
-    engine = BatchedLpips("cpu", 4)
-    frames = [
-        (a, b) for size in ((64, 48), (47, 35)) for a, b in zip(clip(5, 1, *size), clip(5, 2, *size), strict=True)
-    ]
-    together = engine.measure([tuple(map(engine.prepare, pair)) for pair in frames])
-    assert together == [engine.measure([tuple(map(engine.prepare, pair))])[0] for pair in frames]
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_matches_the_package(weights, package_lpips):
-    engine, pair = BatchedLpips("cuda"), full_size("smooth", "noise")
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("kernels", ["fast", "reference"])
+def test_one_pair_on_a_gpu_matches_the_package(weights, package_lpips, kernels):
+    engine, pair = Lpips().kernel(Scoring(kernels=kernels, device="cuda")), full_size("smooth", "noise")
     with exact_torch():
         [distance] = engine.measure([tuple(map(engine.prepare, pair))])
     assert distance == pytest.approx(lpips_of(package_lpips, *pair), abs=1e-5)

@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+import memtax
 from memtax.core.camera import yaw_poses
 from memtax.core.errors import InputError
 from memtax.media import video as decoder
@@ -80,6 +81,14 @@ def test_closure(files, work, image):
     assert scores.camera == camera_alone(files[0], closure=True)
     assert scores.revisits.pairs[0].frames == (0, 26)
     assert image or scores.revisits.pairs[0].scores["ssim"] == scores.ssim
+
+
+@pytest.mark.parametrize("closure", [False, True])
+def test_the_score_function(files, work, closure):
+    truth = None if closure else files[2]
+    result = memtax.score(files[0], truth, closure=closure, profile="memobench", metrics=["psnr"], camera=True, hfov=50)
+    assert work()[0] == {"same": FRAMES} | ({} if closure else {"truth": 25})
+    assert result.camera == check_camera(files[0], hfov=50, closure=closure)
 
 
 def test_a_frame_that_only_the_camera_check_reads_fails_its_video(tmp_path):

@@ -14,7 +14,6 @@ from PIL import Image
 from memtax.core.errors import ConfigError, InputError, MemtaxError, MissingInput
 from memtax.media.write import write_video
 from memtax.metrics import meter, scoring, streams
-from memtax.metrics.lpips.batched import BatchedLpips
 from memtax.metrics.lpips.cpu import CpuLpips
 from memtax.metrics.scoring import environment, score_closure, score_videos
 from memtax.metrics.settings import Scoring
@@ -139,21 +138,6 @@ def test_a_long_list_is_scored_in_groups(folder, monkeypatch):
     monkeypatch.setattr(scoring, "VIDEOS_AT_ONCE", 2)
     assert score_videos(videos, reference, SMALL_PIXELS, progress=lambda *update: updates.append(update)) == expected
     assert updates == [(done, 15) for done in range(1, 16)]
-
-
-def test_the_gpu_path_runs_through_the_pipeline_on_cpu_tensors(folder, weights, monkeypatch):
-    videos, reference, passes = [folder(13, 1), folder(6, 2), folder(5, 3, 50, 40)], folder(7, 4), []
-    expected = score_videos(videos, reference, SMALL, phase_bounds=(2, 4))
-    engine, featurise = BatchedLpips("cpu", 4), BatchedLpips._featurise
-    monkeypatch.setattr("memtax.metrics.lpips._engine", lambda *_: engine)
-    monkeypatch.setattr(meter, "check_device", lambda device: None)
-    monkeypatch.setattr(engine, "_featurise", lambda batch: passes.append(len(batch)) or featurise(engine, batch))
-    batched = score_videos(videos, reference, replace(SMALL, device="cuda"), phase_bounds=(2, 4))
-    for scores, wanted in zip(batched, expected, strict=True):
-        assert scores.per_frame.lpips == pytest.approx(wanted.per_frame.lpips, abs=1e-5)
-        assert scores.per_frame.ssim == wanted.per_frame.ssim
-    assert max(passes) == 4
-    assert sum(passes) <= 13 + 6 + 5 + 2 * 7
 
 
 def test_a_gpu_that_is_not_there_is_named(folder, weights):

@@ -25,6 +25,21 @@ scoring.score_videos = counted
 """
 
 
+# No pass ends until two have begun.
+MEET_IN_EVERY_PASS = """
+import pathlib, time
+counting = scoring.score_videos
+def meeting(videos, reference, *arguments, **keywords):
+    pathlib.Path(f"{reference.stem}.began").touch()
+    deadline = time.monotonic() + 60
+    while len(list(pathlib.Path().glob("*.began"))) < 2:
+        assert time.monotonic() < deadline, "a worker waited while there was work"
+        time.sleep(0.01)
+    return counting(videos, reference, *arguments, **keywords)
+scoring.score_videos = meeting
+"""
+
+
 def contents(folder):
     return {path: path.is_file() and hashlib.sha256(path.read_bytes()).digest() for path in folder.rglob("*")}
 
@@ -91,6 +106,21 @@ def test_methods_share_each_ground_truth_and_a_bad_video_fails_alone(project):
     clip(project.folder / "b/real_001/video.mp4", 12, 9)
     assert "scored again: video changed" in project.run("--memtax-method=b")
     assert float(project.summary("res_memobench_b")[0]["psnr"]) < 70
+
+
+def test_a_worker_whose_ground_truth_is_taken_scores_another(project):
+    """xdist starts one worker on a-001 and a-002, and the other on b-001 and b-002."""
+    for number in (1, 2):
+        clip(project.folder / f"data/Real/00{number}/00{number}.mp4", 8, number)
+        for seed, name in enumerate("ab"):
+            clip(project.folder / f"{name}/00{number}.mp4", 8, number + seed)
+    with (project.folder / "conftest.py").open("a") as file:
+        file.write(COUNT_GROUND_TRUTH_READS + MEET_IN_EVERY_PASS)
+    project.configure(data={"memobench": "data"}, methods={name: {"videos": name} for name in "ab"})
+    assert "4 scored" in project.run("-n2")
+    assert sorted((project.folder / "reads.txt").read_text().splitlines()) == ["001 2", "002 2"]
+    assert [row["psnr"] for row in project.summary("res_memobench_a", "per_sample.csv")] == ["100.0"] * 2
+    assert not list(project.out.rglob("scores/*.json"))
 
 
 def test_a_released_folder_is_scored_by_its_names_and_references_are_not_pooled(project):

@@ -6,10 +6,11 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from memtax.metrics.lpips import weights
-from memtax.metrics.metric import Better, Kernel, Metric
+from memtax.metrics.metric import BatchKernel, Better, Kernel, Metric, Pairwise
 from memtax.metrics.profiles import Profile
 
 if TYPE_CHECKING:
+    from memtax.metrics.lpips.batched import BatchedLpips
     from memtax.metrics.settings import Scoring
 
 
@@ -25,7 +26,12 @@ class Lpips(Metric):
     packages = ("torch", "lpips")
 
     def kernel(self, scoring: Scoring) -> Kernel:
+        if scoring.kernels == "fast" and scoring.device != "cpu":
+            return Pairwise(_batched(scoring.device, weights.alexnet_digest()).of_pair)
         return _engine(scoring.kernels, scoring.device, weights.alexnet_digest())
+
+    def batch_kernel(self, scoring: Scoring, device: str) -> BatchKernel:
+        return _batched(device, weights.alexnet_digest())
 
     def definition(self, profile: Profile) -> dict[str, str]:
         return {"lpips": "alex-0.1", "alexnet_sha256": weights.alexnet_digest()}
@@ -42,10 +48,13 @@ def _engine(kernels: str, device: str, weights_digest: str) -> Kernel:
         from memtax.metrics.lpips.package import PackageLpips
 
         return PackageLpips(device)
-    if device == "cpu":
-        from memtax.metrics.lpips.cpu import CpuLpips
+    from memtax.metrics.lpips.cpu import CpuLpips
 
-        return CpuLpips()
+    return CpuLpips()
+
+
+@lru_cache(maxsize=1)
+def _batched(device: str, weights_digest: str) -> BatchedLpips:
     from memtax.metrics.lpips.batched import BatchedLpips
 
     return BatchedLpips(device)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from memtax.metrics.metric import Better, Kernel, Metric, Pairwise
+from memtax.metrics.metric import BatchKernel, Better, Kernel, Metric, Pairwise
 from memtax.metrics.profiles import Profile
 
 if TYPE_CHECKING:
@@ -28,6 +28,11 @@ class Psnr(Metric):
             from skimage.metrics import mean_squared_error
 
         return Pairwise(lambda a, b: decibels(float(mean_squared_error(a, b)), scoring.profile))
+
+    def batch_kernel(self, scoring: Scoring, device: str) -> BatchKernel:
+        from memtax.metrics.psnr.batched import BatchedPsnr
+
+        return BatchedPsnr(scoring.profile)
 
 
 def decibels(mean_squared_error: float, profile: Profile) -> float:

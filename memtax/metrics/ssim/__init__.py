@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from memtax.core.protocol import Frame
-from memtax.metrics.metric import Better, Kernel, Metric, Pairwise
+from memtax.metrics.metric import BatchKernel, Better, Kernel, Metric, Pairwise
 
 if TYPE_CHECKING:
     from memtax.metrics.settings import Scoring
@@ -36,6 +36,11 @@ class Ssim(Metric):
 
             return Pairwise(partial(windowed.ssim, variant=variant))
         return Pairwise(partial(library_ssim, variant=variant))
+
+    def batch_kernel(self, scoring: Scoring, device: str) -> BatchKernel | None:
+        from memtax.metrics.ssim.batched import BatchedSsim
+
+        return BatchedSsim() if scoring.profile.ssim == "rgb-uniform" else None
 
 
 def library_ssim(a: Frame, b: Frame, variant: str = "rgb-uniform") -> float:

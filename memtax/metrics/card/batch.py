@@ -1,0 +1,34 @@
+"""What a metric's batch kernel is given."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+_GRID = 2**26
+
+
+@dataclass(frozen=True)
+class Batch:
+    frames: Tensor
+    """uint8, shaped (frames, 3, height, width). Their number depends on their size alone: the last may be padding."""
+    pairs: Sequence[tuple[int, int]]
+    """The places of a frame and of its truth."""
+
+    def sides(self, by_frame: Tensor) -> tuple[Tensor, Tensor]:
+        """Of a tensor with an entry for each frame, new tensors of each pair's first entry and of its second."""
+        entries = by_frame.unbind()
+        firsts, seconds = (torch.stack([entries[place] for place in side]) for side in zip(*self.pairs, strict=True))
+        return firsts, seconds
+
+
+def means(maps: Tensor) -> Tensor:
+    """The mean of each pair's map, whose values are near 1 or below. This uses `maps` up.
+
+    A card orders a sum by the tensor's shape and address. Whole numbers add up to the same in any order.
+    """
+    rows = maps.flatten(1)
+    return rows.mul_(_GRID).round_().sum(1, dtype=torch.float64) / (_GRID * rows.shape[1])

@@ -1,0 +1,158 @@
+"""Whole processes against those of 0.1.0: `pytest speed/test_release.py` on an idle machine."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+
+import pytest
+from pytest_benchmark.fixture import BenchmarkFixture
+
+from memtax.core.cpus import thread_share
+from speed.clips import FRAMES, write_marked
+from speed.test_harness import write_clips
+from tests.suite.project import ROOT, Project
+
+Say = Callable[[str], None]
+
+RELEASE = "54a96ae"
+
+
+class Version:
+    """A project that runs the memtax of one source tree."""
+
+    def __init__(self, folder: Path, tree: Path) -> None:
+        folder.mkdir()
+        self.project, self.seconds = Project.existing(folder), list[float]()
+        self._path = os.pathsep.join(filter(None, [str(tree), os.environ.get("PYTHONPATH")]))
+        assert str(tree / "memtax") in self.python("-c", "import memtax; print(memtax.__file__)")
+        self.python("-m", "memtax", "init", ".")
+
+    def python(self, *arguments: str | Path, **environment: str | None) -> str:
+        process = self.project.spawn([sys.executable, *arguments], PYTHONPATH=self._path, **environment)
+        return self.project.finish(process).text
+
+    def timed(self, *arguments: str | Path, **environment: str | None) -> str:
+        shutil.rmtree(self.project.out, ignore_errors=True)
+        started = time.perf_counter()
+        text = self.python(*arguments, **environment)
+        self.seconds.append(time.perf_counter() - started)
+        return text
+
+    def results(self) -> list[dict]:
+        return [json.loads(path.read_text()) for path in sorted(self.project.out.glob("res_*/*/metrics.json"))]
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    if named := os.environ.get("MEMTAX_RELEASE_TREE"):
+        return Path(named).resolve()
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"needs commit {RELEASE}, or a copy of its tree in MEMTAX_RELEASE_TREE")
+    folder = tmp_path_factory.mktemp("release")
+    subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
+    return folder
+
+
+@pytest.fixture
+def versions(release: Path, videos: list[Path], tmp_path: Path) -> tuple[Version, Version]:
+    old, new = Version(tmp_path / "old", release), Version(tmp_path / "new", ROOT)
+    for version in (old, new):
+        # The first run compiles the kernels.
+        version.python("-m", "memtax", "score", videos[0], "--closure")
+    return old, new
+
+
+def speed_up(
+    benchmark: BenchmarkFixture, old: Version, new: Version, run: Callable[[Version], None], rounds: int
+) -> tuple[float, str]:
+    """The two take turns, so that a change in the machine's load falls on both."""
+    benchmark.pedantic(lambda: run(new), setup=lambda: run(old), rounds=rounds)
+    before, after = median(old.seconds), median(new.seconds)
+    benchmark.extra_info.update(baseline_s=before, ratio=before / after)
+    return before / after, f"{RELEASE} {before:.1f} s, memtax {after:.1f} s: {before / after:.2f}×"
+
+
+def write_imported(folder: Path, clips: int, videos: list[Path], reference: Path) -> dict:
+    """A method for each video, and their config. No two files are equal, so that no score can be shared."""
+    write_clips(folder / "data", clips, reference)
+    for number, truth in enumerate(sorted(folder.glob("data/Real/*/*.mp4"))):
+        truth.unlink()
+        write_marked(truth, reference, number)
+        for video in videos:
+            write_marked(folder / f"m{video.stem}" / truth.name, video, number)
+    methods = {f"m{video.stem}": {"videos": str(folder / f"m{video.stem}")} for video in videos}
+    return {"data": {"memobench": str(folder / "data")}, "methods": methods, "metrics": None, "camera_check": None}
+
+
+def suite(config: dict, workers: int, gpus: str | None) -> Callable[[Version], None]:
+    def run(version: Version) -> None:
+        version.project.configure(**config)
+        version.timed("-m", "pytest", "benchmarks", f"-n{workers}", CUDA_VISIBLE_DEVICES=gpus)
+
+    return run
+
+
+def assert_same_results(old: Version, new: Version, count: int, device: str) -> None:
+    assert len(new.results()) == count
+    for before, after in zip(old.results(), new.results(), strict=True):
+        assert after["camera"] == before["camera"] and after["camera"]["peak_turn_deg"]
+        assert after["provenance"]["environment"]["device"].startswith(device)
+        for name in ("psnr", "ssim", "lpips"):
+            assert after["per_frame"][name] == pytest.approx(before["per_frame"][name], abs=1e-5 * (device != "cpu"))
+
+
+@pytest.mark.parametrize("options", [[], ["--camera"]], ids=["scores", "with_the_camera_check"])
+def test_score_on_a_cpu(
+    benchmark: BenchmarkFixture,
+    say: Say,
+    versions: tuple[Version, Version],
+    videos: list[Path],
+    reference: Path,
+    options: list[str],
+) -> None:
+    command = ["-m", "memtax", "score", videos[0], "--reference", reference, *options]
+    ratio, words = speed_up(benchmark, *versions, lambda version: version.timed(*command), rounds=3)
+    say(f"{' '.join(['memtax score', *options])} on a CPU: {words} (target 1×).")
+    assert ratio >= 1
+
+
+def test_a_suite_on_a_cpu(
+    benchmark: BenchmarkFixture,
+    say: Say,
+    versions: tuple[Version, Version],
+    videos: list[Path],
+    reference: Path,
+    tmp_path: Path,
+) -> None:
+    config = write_imported(tmp_path, 2, videos[:2], reference)
+    ratio, words = speed_up(benchmark, *versions, suite(config, 2, ""), rounds=1)
+    say(f"A suite of 2 methods × 2 clips on a CPU, -n 2: {words} (target 1×).")
+    assert_same_results(*versions, 4, "cpu")
+    assert ratio >= 1
+
+
+@pytest.mark.gpu
+@pytest.mark.usefixtures("cuda")
+def test_a_suite_on_a_gpu(
+    benchmark: BenchmarkFixture,
+    say: Say,
+    versions: tuple[Version, Version],
+    videos: list[Path],
+    reference: Path,
+    tmp_path: Path,
+) -> None:
+    config, gpus = write_imported(tmp_path, 16, videos, reference), os.environ.get("CUDA_VISIBLE_DEVICES")
+    ratio, words = speed_up(benchmark, *versions, suite(config, 8, gpus), rounds=1)
+    say(
+        f"A suite of 6 methods × 16 clips on a GPU, -n 8, {thread_share()} cores: {words} (target 2.5× on 16 cores), "
+        f"or {96 * FRAMES / versions[1].seconds[0]:.0f} pairs a second."
+    )
+    assert_same_results(*versions, 96, "cuda")
+    assert ratio >= 2.5
