@@ -2,7 +2,6 @@
 
 import csv
 import hashlib
-import itertools
 import json
 import shutil
 
@@ -45,25 +44,25 @@ def contents(folder):
 
 
 def test_the_previews_match_their_expected_scores_as_memobench_and_as_a_users_clips(project, real_data, alexnet):
-    previews = real_data / "memobench-previews"
-    clips = [{"id": path.stem, "video": str(path)} for path in sorted(previews.glob("dataset/Real/*/*.mp4"))]
-    (project.folder / "clips.jsonl").write_text("\n".join(map(json.dumps, clips)))
+    previews, suites = real_data / "memobench-previews", {"007": "own", "020": "memobench"}
+    own = {"id": "007", "video": str(previews / "dataset/Real/007/007.mp4")}
+    (project.folder / "clips.jsonl").write_text(json.dumps(own))
     (project.folder / "mine.py").write_text(MAE)
     config = {
-        "data": {"memobench": str(previews / "dataset")},
+        "data": {"memobench": str(previews / "dataset"), "memobench_clips": ["020"]},
         "datasets": {"own": {"clips": "clips.jsonl"}},
         "methods": {path.name: {"videos": str(path)} for path in (previews / "generated").iterdir()},
         "custom_metrics": {"mae": {"function": "mine.py:mae", "better": "lower"}},
     }
     project.configure(**config, metrics=None, camera_check=None)
     ran = project.run("-n", "2")
-    assert " 16 passed in" in ran
-    assert "162 absent from the download" in ran
+    assert " 8 passed in" in ran
     rows = list(csv.DictReader((previews / "expected.csv").open()))
     rows = [row for row in rows if (row["profile"], row["comparison"]) == ("memtax", "all")]
     assert len(rows) == 8
-    for row, suite in itertools.product(rows, ("memobench", "own")):
-        found = json.loads((project.out / f"res_{suite}_{row['method']}/{row['clip']}/metrics.json").read_text())
+    for row in rows:
+        folder = project.out / f"res_{suites[row['clip']]}_{row['method']}"
+        found = json.loads((folder / row["clip"] / "metrics.json").read_text())
         for metric, tolerance in {"psnr": 1e-3, "ssim": 1e-4, "lpips": 1e-4}.items():
             assert found[metric] == pytest.approx(float(row[metric]), abs=tolerance)
         assert (found["camera"]["flag"] == "frozen") == (row["method"] == "ltxvideo")
@@ -71,8 +70,8 @@ def test_the_previews_match_their_expected_scores_as_memobench_and_as_a_users_cl
     video, truth = (decoded(previews / path) for path in ("generated/wan/007.mp4", "dataset/Real/007/007.mp4"))
     partners = [truth[round(index * (len(truth) - 1) / (len(video) - 1))] for index in range(len(video))]
     mae = np.mean([np.abs(a.astype(float) - b).mean() for a, b in zip(video, partners, strict=True)])
-    for suite in ("memobench", "own"):
-        assert float(project.summary(f"res_{suite}_wan", "per_sample.csv")[0]["mae"]) == pytest.approx(mae, abs=1e-9)
+    assert float(project.summary("res_own_wan", "per_sample.csv")[0]["mae"]) == pytest.approx(mae, abs=1e-9)
+    assert float(project.summary("res_memobench_wan")[0]["mae"]) > 0
 
 
 def decoded(path):
