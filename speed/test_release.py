@@ -37,12 +37,11 @@ class Version:
         process = self.project.spawn([sys.executable, *arguments], PYTHONPATH=self._path, **environment)
         return self.project.finish(process).text
 
-    def timed(self, *arguments: str | Path, **environment: str | None) -> str:
+    def timed(self, *arguments: str | Path, **environment: str | None) -> None:
         shutil.rmtree(self.project.out, ignore_errors=True)
         started = time.perf_counter()
-        text = self.python(*arguments, **environment)
+        self.python(*arguments, **environment)
         self.seconds.append(time.perf_counter() - started)
-        return text
 
     def results(self) -> list[dict]:
         return [json.loads(path.read_text()) for path in sorted(self.project.out.glob("res_*/*/metrics.json"))]
