@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import csv
+import gc
 import io
 import math
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -188,4 +190,9 @@ def summarize(results: str | Path) -> list[MethodResults]:
 
     A release's scores are returned as they stand, and nothing is written there.
     """
-    return [write_summaries(folder) for folder in method_folders(user_path(results).absolute())]
+    with ExitStack() as stack:
+        # Results hold no cycles, and searching them all again and again makes the time grow faster than their number.
+        if gc.isenabled():
+            gc.disable()
+            stack.callback(gc.enable)
+        return [write_summaries(folder) for folder in method_folders(user_path(results).absolute())]

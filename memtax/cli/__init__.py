@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -56,6 +58,9 @@ def _options(
 
 
 def main() -> None:
+    # Searching torch's and Numba's objects for cycles, as they are imported and again at exit, takes over a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="memtax")
     except MemtaxError as error:
