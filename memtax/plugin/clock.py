@@ -33,7 +33,7 @@ class Clock:
         self._frames[spec.series.method.name] += spec.sample.task.frames
         if time.monotonic() >= self._next and (left := [one for one in self._work() if one.name not in self._ended]):
             self._next = time.monotonic() + THEN_EVERY_S
-            self._run.say(f"{len(left)} cases to go: {self._time_for(left)}")
+            self._run.say(f"{len(left)} case{'s' * (len(left) != 1)} to go: {self._time_for(left)}")
 
     def _work(self) -> list[CaseSpec]:
         """The selected cases that had no result when this was first asked."""

@@ -16,6 +16,7 @@ from memtax.plugin.run import Run, path_option
 from memtax.plugin.selectors import DATA_KEYS, keyword_words
 from memtax.reporting.overview import escape_markdown, markdown_table, terminal_table
 from memtax.run.fingerprint import commit_warning
+from memtax.run.plan import not_measured
 from memtax.run.remarks import unlike_references
 from memtax.run.selection import series_name
 from memtax.run.spec import CaseSpec
@@ -27,7 +28,7 @@ _MOST_NOTES = 20
 class Output:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self.warnings = [*run.plan.unmeasured.values(), *unlike_references(run.plan)]
+        self.warnings = [*not_measured(run.plan.unmeasured), *unlike_references(run.plan)]
         self._clock = Clock(run)
         self._work = Counter[str]()
         self._notes: dict[str, list[str]] = defaultdict(list)

@@ -79,7 +79,7 @@ def _run(stored: MethodResults, sample: str, columns: Sequence[Column], media: M
     remarks = [_camera_line(result), *result.warnings, *result.notes]
     remarks += [f"No {metric}: {reason}" for metric, reason in result.nulls.items()]
     if result.revisits and result.revisits.reason:
-        remarks.append(f"No revisit gain: {result.revisits.reason}")
+        remarks.append(f"No revisit gain ({result.revisits.reason})")
     if stored.seeds:
         remarks.append(
             f"The scores are means over {len(stored.seeds)} seeds. The video is seed {next(iter(stored.seeds))}."

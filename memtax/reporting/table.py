@@ -95,7 +95,7 @@ def table_blocks(
     check_names(study.folder, "suite or task", tasks, [*(one.suite for one in datasets), *tasks_among(study.stored)])
     notes = [DEMO_NOTE] * any(one.demo for one in datasets) + [RELEASED_NOTE] * any(one.released for one in datasets)
     notes += ["Only the samples that all methods have are counted."] * shared
-    blocks = []
+    blocks, by_title = [], dict[str, list[str]]()
     for word in dict.fromkeys(tasks) or [None]:
         for dataset, methods in datasets.items():
             task = POOLED if word in (None, dataset.suite) else word
@@ -109,7 +109,10 @@ def table_blocks(
             blocks.append(Block(key, title, {row.name: _entry(row, columns) for row in rows}, columns, intervals))
             own = [note for row in rows for note in row.notes]
             own += column_notes(methods, dict.fromkeys(column.metric for column in columns))
-            notes += [f"{title}: {note}" for note in own]
+            by_title.setdefault(title, []).extend(own)
+    for title, own in by_title.items():
+        everywhere = set(own).intersection(*by_title.values()) if len(by_title) > 1 else set()
+        notes += [note if note in everywhere else f"{title}: {note}" for note in own]
     if published:
         blocks += _published(study, [suite for suite in SUITE_NAMES if suite in (tasks or SUITE_NAMES)])
         notes.append(PUBLISHED_NOTE)

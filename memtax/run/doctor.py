@@ -59,7 +59,7 @@ def findings(config: str | Path | None, names: Collection[str]) -> Iterator[Find
     except MemtaxError as error:
         yield Finding("fault", "LPIPS", str(error))
     else:
-        yield from (Finding("warning", name.upper(), why) for name, why in plan.unmeasured.items())
+        yield from (Finding("warning", name.upper(), f"not measured: {why}") for name, why in plan.unmeasured.items())
         checks = (_check(metric.title, metric.check) for metric in plan.scoring.metrics)
         yield from (finding for finding in checks if finding.text)
     yield Finding("ok", "GPUs", ", ".join(allotted_gpus()) or "none")

@@ -31,7 +31,7 @@ from memtax.media.write import write_video
 from memtax.metrics.catalog import BUILT_IN
 from memtax.models import Model
 from memtax.models.process.frames import checked
-from memtax.run.plan import Plan, unmeasurable
+from memtax.run.plan import Plan, not_measured, unmeasurable
 from memtax.run.scorer import Scorer
 from memtax.run.series import Series
 from memtax.run.spec import CaseSpec
@@ -138,7 +138,7 @@ def _plan(file: Path, given: Config, changes: dict[str, Any], videos: Path) -> P
     for name in (name for name in config.metrics if name not in known):
         raise ConfigError(f"Unknown metric '{name}'. {suggest(name, known)}")
     unmeasured = unmeasurable(config)
-    for why in unmeasured.values():
+    for why in not_measured(unmeasured):
         warnings.warn(why, stacklevel=3)
     config = config.model_copy(update={"methods": {_NAME: MethodTable.model_construct(videos=videos)}})
     plan = Plan(file, config, lambda text: print(text, file=sys.stderr), unmeasured=unmeasured)

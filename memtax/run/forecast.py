@@ -17,7 +17,7 @@ from memtax.models import needs
 from memtax.models.catalog import built_in_class
 from memtax.run.making import Maker
 from memtax.run.method import Method
-from memtax.run.plan import Plan, unmeasurable
+from memtax.run.plan import Plan, not_measured, unmeasurable
 from memtax.run.remarks import unlike_references
 from memtax.run.scorer import lacks_gain
 from memtax.run.selection import Selection, series_name
@@ -78,7 +78,7 @@ def plan(pytest_arguments: Sequence[str] = ()) -> Forecast:
         for method in run.methods.values()
         if (own_steps := [step for step in steps if step.case.split("/")[1] == method.name])
     ]
-    return Forecast(steps, costs, [*run.unmeasured.values(), *unlike_references(run)])
+    return Forecast(steps, costs, [*not_measured(run.unmeasured), *unlike_references(run)])
 
 
 def _say(text: str) -> None:

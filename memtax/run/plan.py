@@ -133,7 +133,9 @@ def unmeasurable(config: Config) -> dict[str, str]:
         toys = all(not table.command and (table.adapter or name) in TOYS for name, table in config.methods.items())
         if not (config.data.demo and toys and len(config.metrics) > 1):
             raise
-        return {
-            "lpips": "LPIPS is not measured: AlexNet's weights could not be downloaded. Set MEMTAX_ALEXNET to a copy."
-        }
+        return {"lpips": "AlexNet's weights could not be downloaded. Set MEMTAX_ALEXNET to a copy."}
     return {}
+
+
+def not_measured(reasons: Mapping[str, str]) -> list[str]:
+    return [f"{name.upper()} is not measured: {why}" for name, why in reasons.items()]

@@ -9,6 +9,7 @@ from statistics import fmean
 
 import pytest
 
+import memtax
 from memtax.analysis.forgetting import forgetting_curves
 from memtax.core.protocol import TASKS
 from memtax.store.layout import read_method
@@ -35,6 +36,8 @@ def demo(tmp_path_factory):
 
 def test_it_passes_its_gates_without_lpips_and_says_so(demo):
     assert "WARNING: LPIPS is not measured" in demo.ran
+    [note] = [note for note in memtax.paper_table(demo.out).notes if "AlexNet" in note]
+    assert note.startswith("LPIPS was not measured: AlexNet's weights could not be downloaded")
     assert "skipped" not in demo.ran
     assert len([name for name in demo.ran.cases() if name.startswith("test_case")]) == 42
     assert {"mean[casm-recall-all]", "mean[spin-recall-all]", "mean[spin-freeze-all]"} <= set(demo.ran.cases())
