@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,9 @@ from hypothesis import settings
 
 settings.register_profile("memtax", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("memtax")
+
+# A shell's background job ignores Ctrl-C, and so would the runs that the tests start in order to interrupt them.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -94,5 +94,5 @@ def test_the_example_workflow_passes_actionlint():
 
 def test_ci_runs_the_readmes_test_command():
     command = block("README.md", "bash").strip().splitlines()[-1]
-    script = (ROOT / ".ci/run").read_text().replace("install -q", "install").splitlines()
+    script = [line.strip().replace("install -q", "install") for line in (ROOT / ".ci/run").read_text().splitlines()]
     assert all(step in script for step in command.split(" && "))
