@@ -110,8 +110,9 @@ def test_gif_with_partial_frames_and_uneven_delays_is_exact(tmp_path):
     ],
 )
 def test_colours_follow_the_tags(tmp_path, name, codec, pix_fmt, matrix, levels):
-    path = encode(tmp_path / name, CLEAN[:2], codec, pix_fmt, colours=(matrix, levels))
-    assert distance(read_all(path), CLEAN[:2]) < CODEC_LOSS
+    clean = CLEAN[:3]  # With fewer, x265 takes its decoding times from uninitialised memory, which can fail the muxer.
+    path = encode(tmp_path / name, clean, codec, pix_fmt, colours=(matrix, levels))
+    assert distance(read_all(path), clean) < CODEC_LOSS
 
 
 def test_the_wrong_matrix_would_be_noticed(tmp_path):
