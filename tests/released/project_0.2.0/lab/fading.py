@@ -1,0 +1,2 @@
+def fade(frame, level):
+    return frame.clip(level, 255 - level)
