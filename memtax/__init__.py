@@ -8,6 +8,8 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from memtax.core.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from memtax.analysis.compare import compare
     from memtax.analysis.summary import summarize
@@ -34,7 +36,6 @@ if TYPE_CHECKING:
     from memtax.store.clean import clean
     from memtax.store.schema import Result
 
-__version__ = "0.2.0"
 __all__ = [
     "Case",
     "Gates",

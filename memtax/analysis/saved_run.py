@@ -10,9 +10,11 @@ from pydantic import Field
 
 from memtax.core.errors import ConfigError, InputError, some
 from memtax.core.files import write_text
+from memtax.metrics.columns import GAIN
+from memtax.metrics.gain import GAIN_VERSION
 from memtax.metrics.scores import ByMetric
-from memtax.store.format1 import as_codes
 from memtax.store.layout import MethodResults
+from memtax.store.legacy import as_codes
 from memtax.store.schema import ScoringInfo, Stored
 
 DECIMALS = 6
@@ -35,6 +37,10 @@ class SavedRun(Stored):
     scores: dict[str, dict[str, Saved]]
     """By `suite/method`, and then by sample."""
 
+    @property
+    def has_todays_gain(self) -> bool:
+        return self.definition.get("gain_version", "1") == str(GAIN_VERSION)
+
     def differences(self, scoring: ScoringInfo, demo: bool) -> list[str]:
         """What makes a run's scores incomparable with these. A run may measure more metrics."""
         if self.profile != scoring.profile:
@@ -44,7 +50,7 @@ class SavedRun(Stored):
         found = [
             f"its {name} is {value}, and this run's is {scoring.choices.get(name)}"
             for name, value in as_codes(self.definition).items()
-            if scoring.choices.get(name) != value
+            if name != "gain_version" and scoring.choices.get(name) != value
         ]
         return found + [f"only {'it' if self.demo else 'this run'} is on the demo's data"] * (self.demo != demo)
 
@@ -88,7 +94,9 @@ def save_run(path: Path, methods: Sequence[MethodResults]) -> None:
     if path.exists():
         old = SavedRun.read(path)
         others = [name for name in old.scores if name not in scores]
-        if others and (old.differences(scoring, demo) or [name for name in scoring.metrics if name not in old.metrics]):
+        more_metrics = set(scoring.metrics) - set(old.metrics)
+        other_gain = scoring.revisit_gain and GAIN in old.metrics and not old.has_todays_gain
+        if others and (old.differences(scoring, demo) or more_metrics or other_gain):
             raise InputError(
                 f"{path} was not saved: it also holds {some(others)}, scored with other settings. "
                 "Select those too, or name another file."

@@ -17,8 +17,8 @@ from memtax.core.files import Lock, user_path, write_text
 from memtax.core.protocol import PHASES
 from memtax.metrics.columns import Column
 from memtax.metrics.scores import FLAGS, METRICS
-from memtax.store.format1 import as_named_today
 from memtax.store.layout import MethodResults, method_folders, read_method, work_folder
+from memtax.store.legacy import as_named_today
 from memtax.store.released.folder import is_released
 from memtax.store.released.keys import rounding
 from memtax.store.schema import Manifest, Result

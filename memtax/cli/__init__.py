@@ -9,7 +9,6 @@ from typing import Annotated
 
 import typer
 
-from memtax import __version__
 from memtax.cli import (
     clean,
     compare,
@@ -18,6 +17,7 @@ from memtax.cli import (
     export,
     figure,
     init,
+    keep,
     plan,
     report,
     score,
@@ -27,6 +27,7 @@ from memtax.cli import (
     verify,
 )
 from memtax.core.errors import MemtaxError
+from memtax.core.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(init.init)
@@ -35,6 +36,7 @@ app.command()(subset.subset)
 app.command()(doctor.doctor)
 for with_pytest_arguments in (plan.plan, export.export, submit.submit):
     app.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})(with_pytest_arguments)
+app.command()(keep.keep)
 app.command()(score.score)
 app.command()(verify.verify)
 app.command()(summarize.summarize)

@@ -47,7 +47,7 @@ def score(
 
     from memtax.metrics import api
     from memtax.metrics.settings import Scoring, definition
-    from memtax.store.format1 import as_words
+    from memtax.store.legacy import as_words
 
     scoring = Scoring(*_named(profile, metrics.lower().replace(",", " ").split()), kernels, device)
     results = api.score(

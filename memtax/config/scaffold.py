@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from pathlib import Path
 
 from memtax.core.errors import ConfigError
@@ -11,8 +10,6 @@ from memtax.core.files import user_path, write_text
 _PYTEST_INI = "[pytest]\ntestpaths = benchmarks\naddopts = -ra\n"
 _PYTEST_CONFIGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 _HOOK = b"pytest_memtax_benchmarks"
-# The start of the SHA-256 of each file that 0.1.0 copied. They still work, so a project keeps them.
-_OF_0_1_0 = ("67200d51ff2a", "fe315583269b", "709909a619ed", "d0ce6114ce03", "098afca40613", "5e10851768bf")
 
 
 def scaffold_root() -> Path:
@@ -35,7 +32,7 @@ def is_set_up(folder: Path) -> bool:
 
 
 def new_files(folder: Path) -> dict[Path, str]:
-    """The text of each file that the project lacks. Another file in the place of one is refused."""
+    """The text of each file that the project lacks. In a new project, another file in the place of one is refused."""
     source = scaffold_root()
     copies = [*source.glob("benchmarks/test_*.py"), *source.glob("fixtures/*.*")]
     files = {folder / path.relative_to(source): path.read_text(encoding="utf-8") for path in sorted(copies)}
@@ -49,12 +46,10 @@ def new_files(folder: Path) -> dict[Path, str]:
     if not any((folder / name).exists() for name in _PYTEST_CONFIGS):
         files[folder / "pytest.ini"] = _PYTEST_INI
 
-    for path, text in files.items():
-        if path.exists() and not _stands_for(path, text):
-            raise ConfigError(f"{path} exists with other content. Move it away, or run `memtax init` in a new folder.")
+    if not is_set_up(folder):
+        for path, text in files.items():
+            if path.exists() and not (path.is_file() and path.read_bytes() == text.encode()):
+                raise ConfigError(
+                    f"{path} exists with other content. Move it away, or run `memtax init` in a new folder."
+                )
     return {path: text for path, text in files.items() if not path.exists()}
-
-
-def _stands_for(path: Path, text: str) -> bool:
-    content = path.read_bytes() if path.is_file() else b""
-    return content == text.encode() or hashlib.sha256(content).hexdigest().startswith(_OF_0_1_0)

@@ -20,7 +20,7 @@ from memtax.metrics.metric import Metric
 from memtax.metrics.scores import Revisit, Revisits
 
 GAIN_VERSION = 1
-"""Raise it with any change to which pairs are chosen. Stored results then get their gain again, and keep the rest."""
+"""Raise it with any change to which pairs are chosen. Stored videos are then scored again."""
 
 Pairings = Sequence[Pairing] | str
 """A video's revisits, or why it has none."""

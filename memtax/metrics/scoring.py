@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
-from typing import Any
 
 from memtax.core.cpus import thread_share
 from memtax.core.errors import InputError, MemtaxError
@@ -14,12 +13,11 @@ from memtax.core.protocol import pair_frames, pair_phases
 from memtax.media.read import Source, Trimmed, count_frames, decoder_name, name_of
 from memtax.metrics.camera.check import Commanded
 from memtax.metrics.fallback import Warn, or_on_the_cpu, warn_the_caller
-from memtax.metrics.gain import gains, pairings_of, pairs_in
 from memtax.metrics.lengths import check_enough, check_length
 from memtax.metrics.libraries import check_device
 from memtax.metrics.meter import Meter
-from memtax.metrics.pipeline import Job, compare
-from memtax.metrics.profiles import OPENCV_FILTERS, Size
+from memtax.metrics.pipeline import compare
+from memtax.metrics.profiles import OPENCV_FILTERS
 from memtax.metrics.scores import Scores
 from memtax.metrics.settings import Scoring
 from memtax.metrics.sheet import Asked, Sheet, Truth
@@ -106,23 +104,6 @@ def score_closure(
         if isinstance(outcome, MemtaxError):
             raise outcome
         return outcome
-
-    return or_on_the_cpu(score, scoring, warn)
-
-
-def score_gain(
-    video: Source, frames: int, size: Size, scoring: Scoring, commanded: Commanded, warn: Warn = warn_the_caller
-) -> dict[str, Any]:
-    """The gain's fields alone, for scores that were measured at `size` without it. With no pairs, nothing is read."""
-    pairings = pairings_of(commanded, frames)
-
-    def score(scoring: Scoring) -> dict[str, Any]:
-        job = Job(video, frames, (), pairs_in(pairings))
-        if job.own_pairs:
-            compare([job], None, _meter(scoring), lambda *_: size, lambda _: None)
-        if job.error:
-            raise job.error
-        return gains(pairings, job.own_readings, scoring.pairwise)
 
     return or_on_the_cpu(score, scoring, warn)
 

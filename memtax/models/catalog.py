@@ -25,8 +25,3 @@ def built_in_class(name: str) -> Any:
     """The adapter's class. Importing it loads none of its libraries."""
     module, _, class_name = BUILT_IN[name].partition(":")
     return getattr(importlib.import_module(module), class_name)
-
-
-def released_spelling(name: str) -> str:
-    """What 0.1.0 called the adapter. Configs accept it, and results store it."""
-    return BUILT_IN[name].replace(".models.", ".methods.").replace(".toys:", ".reference:")

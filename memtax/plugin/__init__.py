@@ -38,6 +38,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add("--memtax-list", metavar="FILE", help="write the selected cases to this file, as a JSON list")
     add("--memtax-inputs-only", action="store_true", help=argparse.SUPPRESS)  # For `memtax export`.
+    add("--memtax-check", action="store_true", help=argparse.SUPPRESS)  # With --collect-only: check as a run does.
     add("--memtax-started", type=float, metavar="TIME", help="with --memtax-regenerate: keep videos made since then")
 
 

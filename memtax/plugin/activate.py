@@ -14,11 +14,11 @@ from memtax.core.protocol import TASKS
 from memtax.core.text import read_text
 from memtax.plugin.collection import Collection
 from memtax.plugin.controller import Controller
-from memtax.plugin.run import Handover, Run, path_option, settings_of
+from memtax.plugin.run import Handover, Run, only_lists, path_option, settings_of
 from memtax.plugin.selectors import Selectors, require_named_methods
 from memtax.plugin.signals import end_gracefully_on_sigterm
 from memtax.plugin.worker import Worker
-from memtax.run.plan import unmeasurable
+from memtax.run.context import unmeasurable
 from memtax.runtime.session import Session
 
 
@@ -27,11 +27,11 @@ def activate(config: pytest.Config, benchmarks: Path) -> None:
         run = Run(config, Handover(**config.workerinput["memtax"]))
     else:
         run = _control(config, benchmarks)
-    tasks = [*TASKS.values(), *(task for suite in run.plan.suites.values() for task in suite.tasks)]
+    tasks = [*TASKS.values(), *(task for suite in run.context.suites.values() for task in suite.tasks)]
     markers = {task.mode: f"{task.suite} cases of this task or split" for task in tasks}
     for name, text in (markers | {task.suite: f"cases of the {task.suite} suite" for task in tasks}).items():
         config.addinivalue_line("markers", f"{name}: {text}")
-    config.pluginmanager.register(Collection(run, Selectors(config, run.plan), benchmarks), "memtax-collection")
+    config.pluginmanager.register(Collection(run, Selectors(config, run.context), benchmarks), "memtax-collection")
     config.pluginmanager.register(Worker(run), "memtax-worker")
 
 
@@ -42,7 +42,7 @@ def _control(config: pytest.Config, benchmarks: Path) -> Run:
     require_named_methods(config, file, settings)
     if config.option.memtax_shard and config.option.memtax_save_baseline:
         raise ConfigError("A shard cannot save a baseline. Save it after all shards, with --memtax-stored-only.")
-    unmeasured = unmeasurable(settings)
+    unmeasured = {} if only_lists(config) else unmeasurable(settings)
 
     # Workers that are sent one case at a time stay on one method together, so each model loads once.
     if getattr(config.option, "maxschedchunk", 1) is None:

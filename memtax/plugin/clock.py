@@ -7,8 +7,8 @@ from collections import defaultdict
 
 from memtax.core.progress import duration
 from memtax.plugin.run import Run
-from memtax.run.spec import CaseSpec
-from memtax.store.layout import current_result
+from memtax.run.cases import CaseSpec
+from memtax.run.status import status
 
 FIRST_AFTER_S, THEN_EVERY_S = 15, 60
 
@@ -29,36 +29,31 @@ class Clock:
         self._ended.add(spec.name)
         if worked_s is None:
             return
-        self._seconds[spec.series.method.name] += worked_s
-        self._frames[spec.series.method.name] += spec.sample.task.frames
+        self._seconds[spec.method.name] += worked_s
+        self._frames[spec.method.name] += spec.sample.task.frames
         if time.monotonic() >= self._next and (left := [one for one in self._work() if one.name not in self._ended]):
             self._next = time.monotonic() + THEN_EVERY_S
-            self._run.say(f"{len(left)} case{'s' * (len(left) != 1)} to go: {self._time_for(left)}")
+            self._run.say(f"{len(left)} case{'s' * (len(left) != 1)} left; {self._time_for(left)}")
 
     def _work(self) -> list[CaseSpec]:
-        """The selected cases that had no result when this was first asked."""
+        """The selected cases that had no current result when this was first asked."""
         if self._to_do is None:
-            selection, self._to_do = set(self._run.selection()), []
-            for series in self._run.plan.series:
-                manifest = series.stored_manifest()
-                self._to_do += [
-                    spec
-                    for spec in series.cases
-                    if spec.name in selection and spec.name not in self._ended
-                    if self._run.config.option.memtax_regenerate
-                    or not manifest
-                    or isinstance(current_result(series.folder, manifest, spec.sample.id, spec.seed), str)
-                ]
+            context, waiting = self._run.context, set(self._run.selection()) - self._ended
+            cases = (case for name, case in context.cases.items() if name in waiting)
+            self._to_do = [
+                case for case in cases if not case.folder.exists() or status(case, context).action != "reuse"
+            ]
         return self._to_do
 
     def _time_for(self, left: list[CaseSpec]) -> str:
-        timed = [spec for spec in left if spec.series.method.name in self._frames]
+        timed = [spec for spec in left if spec.method.name in self._frames]
+        if not timed:
+            return "time unknown"
         busy = sum(self._seconds.values())
         pace = {name: self._seconds[name] / frames for name, frames in self._frames.items()}
-        work = sum(pace[spec.series.method.name] * spec.sample.task.frames for spec in timed)
+        work = sum(pace[spec.method.name] * spec.sample.task.frames for spec in timed)
         # Cases overlap, so the wall's time for each second of theirs is what it has been so far.
-        time_left = f"about {duration(work * min((time.monotonic() - self._began) / busy, 1))} left"
+        time_left = f"about {duration(work * min((time.monotonic() - self._began) / busy, 1))}"
         if len(timed) == len(left):
             return time_left
-        untimed = f"{len(left) - len(timed)} of methods that have not been timed yet"
-        return f"{time_left}, plus {untimed}" if timed else f"all {untimed}"
+        return f"{time_left} for {len(timed)} of them, and unknown for the rest"

@@ -1,4 +1,4 @@
-"""Turning the plan into pytest items, and choosing among them."""
+"""Turning the run's cases into pytest items, and choosing among them."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from memtax.core.protocol import SUITES
 from memtax.plugin import own_suite
 from memtax.plugin.run import Run
 from memtax.plugin.selectors import Selectors
+from memtax.run.cases import CaseSpec, Series
 from memtax.run.shards import shard
-from memtax.run.spec import CaseSpec
 
 
 def spec_of(item: pytest.Item | None) -> CaseSpec | None:
@@ -46,7 +46,7 @@ class Collection:
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
         if isinstance(collector, pytest.Directory) and collector.path.resolve() == self._benchmarks:
-            for suite in (name for name in self._run.plan.suites if name not in SUITES):
+            for suite in (name for name in self._run.context.suites if name not in SUITES):
                 if not (path := collector.path / f"test_{suite}.py").exists():
                     module = OwnSuite.from_parent(collector, path=path)
                     module.add_marker(suite)
@@ -56,13 +56,13 @@ class Collection:
     @pytest.hookimpl(trylast=True)
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         """A function that takes `case` gets those of the suites that it is marked with, or else of all."""
-        node, plan = metafunc.definition, self._run.plan
+        node, context = metafunc.definition, self._run.context
         if "case" not in metafunc.fixturenames or self._has_own_case(metafunc):
             return
-        marked = [suite for suite in (*SUITES, *plan.suites) if node.get_closest_marker(suite)]
+        marked = [suite for suite in (*SUITES, *context.suites) if node.get_closest_marker(suite)]
         cases = [
-            pytest.param(spec, id=_id(spec, with_suite=len(set(marked)) != 1), marks=_marks(spec))
-            for series in plan.series
+            pytest.param(spec, id=_id(spec, series, with_suite=len(set(marked)) != 1), marks=_marks(spec))
+            for series in context.series.values()
             if not marked or series.suite.name in marked
             for spec in (*series.cases, *self._run.gates.absent_cases(series))
         ]
@@ -89,7 +89,7 @@ class Collection:
             config.hook.pytest_deselected(items=dropped)
         items[:] = sorted(
             (item for item in items if item not in specs or specs[item] in kept),
-            key=lambda item: specs[item].series.method.name if item in specs else "",
+            key=lambda item: specs[item].method.name if item in specs else "",
         )
 
     @pytest.hookimpl(tryfirst=True)
@@ -97,11 +97,12 @@ class Collection:
         self._run.publish_selection([spec.name for item in session.items if (spec := spec_of(item))])
 
 
-def _id(spec: CaseSpec, *, with_suite: bool) -> str:
-    series = spec.series
-    seed = [f"seed{spec.seed}"] * (len(series.seeds) > 1)
-    return "-".join([*[series.suite.name] * with_suite, series.method.name, spec.sample.id, *seed])
+def _id(spec: CaseSpec, series: Series, *, with_suite: bool) -> str:
+    name = f"{spec.method.name}-{spec.sample.id}"
+    if with_suite:
+        name = f"{spec.suite}-{name}"
+    return f"{name}-seed{spec.seed}" if len(series.seeds) > 1 else name
 
 
 def _marks(spec: CaseSpec) -> list[pytest.MarkDecorator]:
-    return [getattr(pytest.mark, name) for name in dict.fromkeys((spec.series.suite.name, spec.sample.mode))]
+    return [getattr(pytest.mark, name) for name in dict.fromkeys((spec.suite, spec.sample.mode))]

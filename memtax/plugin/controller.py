@@ -20,8 +20,10 @@ from memtax.plugin.output import Output
 from memtax.plugin.run import Run, path_option
 from memtax.plugin.verdicts import emit
 from memtax.run.audit import audit, review_others
+from memtax.run.cases import Series
+from memtax.run.manifests import publish, update_sample_list
+from memtax.run.regenerate import finish_regeneration
 from memtax.run.selection import series_name
-from memtax.run.series import Series
 from memtax.runtime.session import Session
 from memtax.store.layout import MethodResults, write_result
 from memtax.store.schema import Result
@@ -34,7 +36,6 @@ class Controller:
         self._run = run
         self._session = session
         self._benchmarks = benchmarks
-        self._specs = {spec.name: spec for series in run.plan.series for spec in series.cases}
         self._writes = not run.config.option.memtax_stored_only
         self._ended: set[str] = set()
         self._recorded: set[str] = set()
@@ -61,7 +62,7 @@ class Controller:
         yield
 
     def _store(self, carried: dict[str, Any], report: pytest.TestReport) -> None:
-        config, spec = self._run.config, self._specs[carried["case"]]
+        config, spec = self._run.config, self._run.context.cases[carried["case"]]
         result = Result.model_validate_json(carried["result"])
         self._output.count(spec, carried["work"], carried["notes"], report.duration)
         try:
@@ -81,7 +82,7 @@ class Controller:
             return (yield)
         if self._writes:
             try:
-                self._run.plan.scoring.check()
+                self._run.context.scoring.check()
             except MemtaxError as error:
                 raise pytest.UsageError(str(error)) from None
         self._running = True
@@ -99,7 +100,7 @@ class Controller:
             selection = set(self._run.selection())
             ended = f"{len(selection & self._ended)} of {len(selection)} cases ended" if selection else "no case began"
             message = f"The run is incomplete: {ended}, and the mean gates were not all judged. Run it again to resume."
-            suite = next(iter(self._run.plan.suites))
+            suite = next(iter(self._run.context.suites))
             emit(session, self._benchmarks, Verdict("run[incomplete]", suite, "failed", message), in_shard=False)
             self._output.append_markdown([f"**memtax: {message}**"])
 
@@ -108,28 +109,41 @@ class Controller:
         self._session.stop_models()
         if not self._running:
             return
-        plan, selection, faults = self._run.plan, set(self._run.selection()), self._output.faults
+        context, selection, faults = self._run.context, set(self._run.selection()), self._output.faults
         names = set(map(series_name, selection))
-        selected = [series for series in plan.series if series.name in names]
+        selected = [series for series in context.series.values() if series.name in names]
         # After Ctrl-C, a method that was never reached is not worth hashing its checkpoints for.
-        for series in (series for series in selected if series.cases and plan.has_read(series.method)):
+        for series in (series for series in selected if series.cases and context.has_read(series.method)):
             try:
                 if self._writes:
-                    series.publish(again=True)
+                    publish(series, context)
                 if stored := self._audit(series, selected=True):
                     self._output.tables.append(write_summaries(series.folder) if self._writes else stored)
             except MemtaxError as error:
                 faults.append(str(error))
         if selection and session.exitstatus not in _CUT_SHORT:
             if not self._recorded and not self._unscored:
-                faults.append(f"No case has a result. Check {plan.file}: `memtax doctor` names what to set.")
+                faults.append(f"No case has a result. Check {context.file}: `memtax doctor` names what to set.")
+            if self._writes:
+                self._settle(selected)
             if not self._run.shard:
-                self._output.warnings += review_others(plan, [s for s in selected if s.cases], mark=self._writes)
+                self._output.warnings += review_others(context, [s for s in selected if s.cases], mark=self._writes)
         if selection and (path := path_option(self._run.config, "save_baseline")):
             self._save_run(path, selected, selection - self._recorded)
         self._output.write_markdown()
         if faults and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _settle(self, selected: list[Series]) -> None:
+        """What a run that came to its end leaves for later ones."""
+        context = self._run.context
+        try:
+            finish_regeneration(case for name, case in context.cases.items() if name in self._ended)
+            for series in context.series.values():
+                if series not in selected:
+                    update_sample_list(series, context)
+        except MemtaxError as error:
+            self._output.faults.append(str(error))
 
     def _verdicts(self) -> list[Verdict]:
         selected, lost = defaultdict(set), defaultdict[str, dict[str, str]](dict)
@@ -140,7 +154,7 @@ class Controller:
                 # A case that failed or was skipped now does not pass on what an earlier run left.
                 lost[series_name(name)][sample] = "it has no result from this run"
         verdicts: list[Verdict | None] = []
-        for series in self._run.plan.series if selected else ():
+        for series in self._run.context.series.values() if selected else ():
             gates = self._run.gates.means(series)
             if gates and (series.name in selected or series.folder.exists()):
                 stored = self._audit(series, selected=series.name in selected)
@@ -153,7 +167,7 @@ class Controller:
         if series not in self._audited:
             self._audited[series] = None
             with suppress(MemtaxError):
-                self._audited[series] = audit(series, self._recorded, mark=selected and self._writes)
+                self._audited[series] = audit(series, self._run.context, self._recorded, mark=selected and self._writes)
         return self._audited[series]
 
     def _save_run(self, path: Path, selected: list[Series], unfinished: set[str]) -> None:

@@ -15,11 +15,11 @@ from memtax.plugin.clock import Clock
 from memtax.plugin.run import Run, path_option
 from memtax.plugin.selectors import DATA_KEYS, keyword_words
 from memtax.reporting.overview import escape_markdown, markdown_table, terminal_table
+from memtax.run.cases import CaseSpec
+from memtax.run.context import not_measured
 from memtax.run.fingerprint import commit_warning
-from memtax.run.plan import not_measured
 from memtax.run.remarks import unlike_references
 from memtax.run.selection import series_name
-from memtax.run.spec import CaseSpec
 from memtax.store.layout import MethodResults
 
 _MOST_NOTES = 20
@@ -28,7 +28,7 @@ _MOST_NOTES = 20
 class Output:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self.warnings = [*not_measured(run.plan.unmeasured), *unlike_references(run.plan)]
+        self.warnings = [*not_measured(run.context.unmeasured), *unlike_references(run.context)]
         self._clock = Clock(run)
         self._work = Counter[str]()
         self._notes: dict[str, list[str]] = defaultdict(list)
@@ -44,7 +44,7 @@ class Output:
         self._work[work] += 1
         self._clock.ended(spec, seconds if work != "reused" else None)
         for note in notes:
-            self._notes[f"{spec.series.name}: {note}"].append(spec.place)
+            self._notes[f"{spec.series_name}: {note}"].append(spec.place)
 
     def pytest_sessionstart(self) -> None:
         """pytest-benchmark's wide table would push the scores off the screen, so it shows only if it is asked for."""
@@ -56,9 +56,9 @@ class Output:
             timings.quiet = True
 
     def pytest_report_header(self) -> list[str]:
-        plan = self._run.plan
-        lines = [f"config {plan.file}, results in {plan.config.out}"]
-        for suite, listing in plan.listings.items():
+        context = self._run.context
+        lines = [f"config {context.file}, results in {context.config.out}"]
+        for suite, listing in context.listings.items():
             absent = f", {len(listing.absent)} absent from the download ({some(listing.absent, 3)})"
             lines += [f"{suite} has {len(listing.samples)} samples{absent * bool(listing.absent)}", *listing.notes]
         return [f"memtax: {line}" for line in (*lines, *self._run.gates.notes, *self.warnings)]
@@ -118,7 +118,7 @@ class Output:
             return
         self._announced = True
         counts = Counter(map(series_name, self._run.selection()))
-        methods = [series.method for series in self._run.plan.series if series.name in counts]
+        methods = [series.method for series in self._run.context.series.values() if series.name in counts]
         warnings = list(dict.fromkeys(filter(None, map(commit_warning, methods))))
         self.warnings += warnings
         reporter = self._run.config.pluginmanager.get_plugin("terminalreporter")
@@ -135,18 +135,20 @@ class Output:
             work = self._work
             lines.append(
                 f"{work['generated']} generated, {work['scored']} scored from existing videos, "
-                f"{work['reused']} reused. Results are in {self._run.plan.config.out}"
+                f"{work['reused']} reused. Results are in {self._run.context.config.out}"
             )
         return lines + self.remarks
 
     def _nothing_selected(self) -> list[str]:
-        plan, words = self._run.plan, keyword_words(self._run.config)
-        lines = [f"No case was selected. {plan.file} has {some((series.name for series in plan.series), 20)}."]
-        ids = [sample.id for listing in plan.listings.values() for sample in listing.samples]
-        names = " ".join([*plan.methods, *DATA_KEYS, *plan.suites, *ids]).lower()
+        context, words = self._run.context, keyword_words(self._run.config)
+        lines = [
+            f"No case was selected. {context.file} has {some((series.name for series in context.series.values()), 20)}."
+        ]
+        ids = [sample.id for listing in context.listings.values() for sample in listing.samples]
+        names = " ".join([*context.methods, *DATA_KEYS, *context.suites, *ids]).lower()
         for word in words:
-            if word in DATA_KEYS and word not in plan.listings:
+            if word in DATA_KEYS and word not in context.listings:
                 lines.append(f"To run {word}, add under [data]: {'; '.join(DATA_KEYS[word])}")
             elif word not in names:
-                lines.append(f"'{word}' matches no case. {suggest(word, [*plan.methods, *plan.listings])}")
+                lines.append(f"'{word}' matches no case. {suggest(word, [*context.methods, *context.listings])}")
         return lines

@@ -14,8 +14,8 @@ from memtax.analysis.saved_run import SavedRun
 from memtax.config import parse_config
 from memtax.config.schema import Config, locate
 from memtax.core.files import write_json
+from memtax.run.context import Context
 from memtax.run.gates import Gates
-from memtax.run.plan import Plan
 from memtax.run.shards import parse_shard
 
 
@@ -45,12 +45,12 @@ class Run:
         chosen = config.option.memtax_baseline is not None or config.option.memtax_save_baseline
         baseline = path_option(config, "baseline") if chosen else settings.baseline
         expected = SavedRun.read(baseline).scores if baseline else ()
-        self.plan = Plan(
-            file, settings, self.say, self.folder / "pins", unmeasured=handover.unmeasured, expected=expected
+        self.context = Context(
+            file, settings, self.say, self.folder / "cache", unmeasured=handover.unmeasured, expected=expected
         )
-        self.plan.require_cases()
+        self.context.require_cases()
         self.shard = parse_shard(config.option.memtax_shard) if config.option.memtax_shard else None
-        self.gates = Gates(self.plan, baseline)
+        self.gates = Gates(self.context, baseline, check_fit=not only_lists(config))
 
     def say(self, text: str) -> None:
         """Show a line at once, from any process."""
@@ -68,6 +68,11 @@ class Run:
         """
         file = self.folder / "selection.json"
         return json.loads(file.read_bytes()) if file.exists() else []
+
+
+def only_lists(config: pytest.Config) -> bool:
+    """Whether the cases are only listed, which needs no metric's weights."""
+    return config.option.collectonly and not config.option.memtax_check
 
 
 def settings_of(config: pytest.Config, text: str, file: Path) -> Config:

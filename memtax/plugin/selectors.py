@@ -16,8 +16,8 @@ from memtax.core.errors import ConfigError, suggest
 from memtax.core.protocol import SUITES, TASKS, Task
 from memtax.datasets.memobench.ids import clip_key
 from memtax.models.catalog import BASELINES
-from memtax.run.plan import Plan
-from memtax.run.spec import CaseSpec
+from memtax.run.cases import CaseSpec
+from memtax.run.context import Context
 
 DATA_KEYS = {
     "casm": ['casm = "path/to/Context-as-Memory-Dataset"', 'casm_samples = "casm_test.jsonl"  # from `memtax subset`'],
@@ -26,12 +26,12 @@ DATA_KEYS = {
 
 
 class Selectors:
-    def __init__(self, config: pytest.Config, plan: Plan) -> None:
-        ids = [sample.id for listing in plan.listings.values() for sample in listing.samples]
-        sweeps = [method.sweep.of for method in plan.methods.values() if method.sweep]
-        modes = [task.mode for suite in plan.suites.values() for task in suite.tasks]
-        self._methods = _chosen(config, "method", dict.fromkeys([*plan.methods, *sweeps]))
-        self._tasks = _chosen(config, "task", dict.fromkeys([*TASKS, *modes, *(plan.suites.keys() - SUITES)]))
+    def __init__(self, config: pytest.Config, context: Context) -> None:
+        ids = [sample.id for listing in context.listings.values() for sample in listing.samples]
+        sweeps = [method.sweep.of for method in context.methods.values() if method.sweep]
+        modes = [task.mode for suite in context.suites.values() for task in suite.tasks]
+        self._methods = _chosen(config, "method", dict.fromkeys([*context.methods, *sweeps]))
+        self._tasks = _chosen(config, "task", dict.fromkeys([*TASKS, *modes, *(context.suites.keys() - SUITES)]))
         self._samples = _chosen(config, "sample", dict.fromkeys(ids))
         self._limit = config.option.memtax_limit
         if self._limit is not None and self._limit < 1:
@@ -48,8 +48,8 @@ class Selectors:
 
     def _names(self, spec: CaseSpec) -> bool:
         return (
-            (not self._methods or any(map(spec.series.method.goes_by, self._methods)))
-            and (not self._tasks or not self._tasks.isdisjoint((spec.sample.mode, spec.series.suite.name)))
+            (not self._methods or any(map(spec.method.goes_by, self._methods)))
+            and (not self._tasks or not self._tasks.isdisjoint((spec.sample.mode, spec.suite)))
             and (not self._samples or spec.sample.id in self._samples)
         )
 

@@ -18,8 +18,9 @@ from memtax.plugin.run import Run
 from memtax.run.case import Case
 from memtax.run.gates import Gates
 from memtax.run.gpu import Gpu
+from memtax.run.manifests import manifest_of
+from memtax.run.regenerate import begin_regeneration
 from memtax.run.scorer import Scorer
-from memtax.run.work import Policy
 from memtax.runtime.slots import Slots
 from memtax.runtime.supervised import SESSION_LOCK, Rollout
 from memtax.store.layout import work_folder
@@ -32,16 +33,11 @@ _RESULT = pytest.StashKey[Result]()
 class Worker:
     def __init__(self, run: Run) -> None:
         self._run = run
-        options, info = run.config.option, getattr(run.config, "workerinput", {})
+        info = getattr(run.config, "workerinput", {})
         self._under_xdist = bool(info)
         self._index = int(re.sub(r"\D", "", info.get("workerid", "")) or 0)
         self._workers = info.get("workercount", 1)
-        self._policy = Policy(
-            made_after=run.handover.started if options.memtax_regenerate else 0,
-            stored_only=options.memtax_stored_only,
-            progress_every_s=0 if options.verbose > 0 else 2,
-        )
-        logs = work_folder(run.plan.config.out) / "logs"
+        logs = work_folder(run.context.config.out) / "logs"
         self._slots = Slots(run.folder, logs, min(self._workers, thread_share(1)), run.say)
         self._next: pytest.Item | None = None
         self._finished = False
@@ -51,7 +47,14 @@ class Worker:
     @pytest.fixture
     def case(self, request: pytest.FixtureRequest) -> Iterator[Case]:
         """One method on one sample."""
-        case = request.node.stash[_CASE] = Case(request.param, self._scorer, self._policy)
+        options = self._run.config.option
+        case = request.node.stash[_CASE] = Case(
+            request.param,
+            self._run.context,
+            self._scorer,
+            stored_only=options.memtax_stored_only,
+            progress_every_s=0 if options.verbose > 0 else 2,
+        )
         yield case
         case.close()
 
@@ -67,7 +70,7 @@ class Worker:
             # It takes one call, and a sample may be tried on a second GPU.
             if benchmark.has_error:
                 return rollout()
-            benchmark.group = request.node.stash[_CASE].spec.series.name
+            benchmark.group = request.node.stash[_CASE].spec.series_name
             return benchmark.pedantic(rollout, rounds=1, iterations=1)
 
         return Gpu(self._slots, self._run.folder, timed, lambda: self._claim(self._next))
@@ -79,11 +82,12 @@ class Worker:
         def record(result: Result) -> None:
             request.node.stash[_RESULT] = result
             case = request.node.stash[_CASE]
+            series = self._run.context.series[case.spec.series_name]
             facts = {name: getattr(result, name) for name in ("suite", "method", "sample", "mode")}
-            facts |= {name: result.get(name) for name in case.spec.series.manifest.columns}
-            facts["seed"] = case.spec.seed if len(case.spec.series.seeds) > 1 else None
+            facts |= {name: result.get(name) for name in manifest_of(series, self._run.context).columns}
+            facts["seed"] = case.spec.seed if len(series.seeds) > 1 else None
             facts["camera_flag"] = result.camera.flag if result.camera else None
-            facts["reused"] = str(not case.work.scored).lower()
+            facts["reused"] = str(not case.scored).lower()
             request.node.user_properties += [(name, value) for name, value in facts.items() if value is not None]
 
         return record
@@ -96,7 +100,10 @@ class Worker:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         selected = [spec for item in session.items if (spec := spec_of(item))]
-        self._scorer = Scorer(self._run.plan, selected, self._index, self._workers, self._run.folder)
+        self._scorer = Scorer(self._run.context, selected, self._index, self._workers, self._run.folder)
+        options = self._run.config.option
+        if options.memtax_regenerate and not (options.collectonly or options.setuponly or options.memtax_stored_only):
+            begin_regeneration(selected, self._run.handover.started)
         # Until a worker has its first case, it may be any that comes first.
         self._claim(next((item for item in session.items if spec_of(item)), None))
 
@@ -113,9 +120,8 @@ class Worker:
         if call.when != "call" or _CASE not in item.stash:
             return _sendable(report)
         case, error = item.stash[_CASE], call.excinfo.value if call.excinfo else None
-        work = case.work
         if isinstance(error, MemtaxError):
-            report.longrepr = "\n".join([str(error), *work.notes])
+            report.longrepr = "\n".join([str(error), *case.notes])
         # Scores are kept even if a test did not record them, but not in memory.
         result, case.result = item.stash.get(_RESULT, case.result), None
         if _RESULT in item.stash:
@@ -124,8 +130,8 @@ class Worker:
         vars(report)["memtax"] = {
             "case": case.spec.name,
             "result": result and result.model_dump_json(),
-            "work": "generated" if work.generated else "scored" if work.scored else "reused",
-            "notes": list(map(encodable, work.notes)),
+            "work": "generated" if case.generated else "scored" if case.scored else "reused",
+            "notes": list(map(encodable, case.notes)),
         }
         return _sendable(report)
 
@@ -136,7 +142,7 @@ class Worker:
 
     def _claim(self, item: pytest.Item | None) -> None:
         spec = spec_of(item)
-        method = spec.series.method if spec and not spec.series.imported else None
+        method = spec.method if spec and not spec.method.imported else None
         self._slots.claim(method.name if method else None, on_gpus=bool(method and method.gpus))
 
     def _end_with_the_controller(self) -> None:

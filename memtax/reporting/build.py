@@ -9,10 +9,10 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from memtax import __version__
 from memtax.analysis.footing import by_dataset, environment_of
 from memtax.core.errors import ConfigError
 from memtax.core.files import user_path, write_text
+from memtax.core.version import __version__
 from memtax.reporting.boards import dataset_view
 from memtax.reporting.chart_files import ChartFiles
 from memtax.reporting.media import Media

@@ -12,10 +12,10 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from memtax import __version__
 from memtax.analysis.summary import Row, write_csv
 from memtax.core.files import write_json
 from memtax.core.progress import progress
+from memtax.core.version import __version__
 from memtax.reporting.charts import Chart
 from memtax.store.digests import key_of
 

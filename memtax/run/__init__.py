@@ -1,1 +1,1 @@
-"""The plan of a run, its reuse keys, a case's steps and the doctor."""
+"""A run: config → cases → status → generate → score → result."""

@@ -1,65 +1,140 @@
-"""The two steps of a benchmark case. Each reuses what is stored if it still holds, and says why if not."""
+"""The two steps of a benchmark case. Each does what `status` says, and notes why."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from memtax.core.errors import MemtaxError
 from memtax.datasets.sample import AbsentSample
+from memtax.run.cases import CaseSpec
+from memtax.run.context import Context
+from memtax.run.generate import generate, last_problem, under_todays_key
 from memtax.run.gpu import Gpu
-from memtax.run.making import Maker
+from memtax.run.manifests import publish
+from memtax.run.records import reused_result
 from memtax.run.scorer import Scorer
-from memtax.run.spec import CaseSpec
-from memtax.run.work import Policy, Work
-from memtax.store.layout import case_lock
+from memtax.run.status import Status, status
+from memtax.store.layout import case_lock, void_result
 from memtax.store.schema import Generation, Result
+from memtax.store.videos import CaseVideos
 
 
 class Case:
-    """What the `case` fixture gives. From `generate` until `close`, no other run works on this case."""
+    """What the `case` fixture gives. From `generate` until `close`, no other run works on this case.
 
-    def __init__(self, spec: CaseSpec, scorer: Scorer, policy: Policy) -> None:
+    With `stored_only`, it judges what is stored and writes nothing.
+    """
+
+    def __init__(
+        self,
+        spec: CaseSpec,
+        context: Context,
+        scorer: Scorer,
+        *,
+        stored_only: bool = False,
+        progress_every_s: float = 2,
+    ) -> None:
         self.spec = spec
-        self.work = Work(spec, policy)
         self.result: Result | None = None
+        self.notes: list[str] = []
+        """Why work was redone, and what the result lacks."""
+        self.generated = False
+        self.scored = False
+        self._context = context
         self._scorer = scorer
-        self._lock = case_lock(spec.series.folder, spec.place)
-        self._locked = False
+        self._stored_only = stored_only
+        self._progress_every_s = progress_every_s
+        self._lock = case_lock(spec.method_folder, spec.place)
+        self._status: Status | None = None
         self._generation: Generation | None = None
 
     def generate(self, gpu: Gpu) -> Path:
         """The sample's video: imported, reused or generated now."""
-        spec = self.spec
-        if isinstance(spec.sample, AbsentSample):
-            raise spec.sample.absence()
-        if not self.work.policy.stored_only:
-            spec.series.publish()
-        if not self._locked and not self._lock.acquire(wait=False):
-            spec.series.plan.say(f"{spec.name}: waiting for another run that is working on it")
-            self._lock.acquire()
-        self._locked = True
-        with self._step():
-            if not spec.series.imported:
-                self._generation = Maker(self.work).take(gpu)
-            gpu.released()
-            return spec.video()
+        if self._status is None:
+            self._take_lock()
+            with self._voiding_on_failure():
+                self._status = self._get_video(gpu)
+        gpu.released()
+        return self.spec.video()
 
     def score(self, video: Path) -> Result:
-        """The video's result: reused or measured now."""
-        with self._step():
-            self.result = self._scorer.result(self.work, video, self._generation)
+        """The result of the video that `generate` gave: reused or measured now."""
+        found = self._status
+        if found is None:
+            raise MemtaxError(f"{self.spec.name}: call case.generate(gpu) before case.score(video).")
+        with self._voiding_on_failure():
+            if self.result is None:
+                self.result = self._get_result(video, found)
         return self.result
 
     def close(self) -> None:
         self._lock.release()
 
+    def _take_lock(self) -> None:
+        spec, context = self.spec, self._context
+        if isinstance(spec.sample, AbsentSample):
+            raise spec.sample.absence()
+        if not self._stored_only and spec.series_name not in context.published:
+            publish(context.series[spec.series_name], context)
+        self._lock.release()
+        if not self._lock.acquire(wait=False):
+            context.say(f"{spec.name}: waiting for another run that is working on it")
+            self._lock.acquire()
+
+    def _get_video(self, gpu: Gpu) -> Status:
+        spec, context = self.spec, self._context
+        found = status(spec, context)
+        if found.error:
+            raise found.error
+        if self._stored_only and found.action != "reuse":
+            raise MemtaxError(f"{spec.folder} has no current result: {found.reason}")
+        if found.action == "generate":
+            problem = last_problem(spec)
+            if found.again:
+                context.say(f"{spec.name}: generating again: {found.reason}")
+                self._redo("generated", found.reason)
+            try:
+                self._generation = generate(spec, context, found.inputs, gpu, problem, self._progress_every_s)
+            finally:
+                self.notes += gpu.notes()
+            self.generated = True
+        elif found.video and found.record:
+            self._generation = under_todays_key(spec, context, found.record, found.inputs)
+            videos = CaseVideos(spec.folder, context.digests)
+            if found.action == "restore" and found.video != videos.incoming:
+                self.notes.append(f"restored {found.video.path.name}, which was generated with these settings")
+            elif not found.record.inputs:
+                self.notes.append(f"{found.video.record} was missing or corrupt, and has been rebuilt")
+            if not self._stored_only:
+                videos.make_current(found.video, self._generation)
+        return found
+
+    def _get_result(self, video: Path, found: Status) -> Result:
+        spec, context = self.spec, self._context
+        if found.action == "score" and found.again:
+            self._redo("scored", found.reason)
+        self.notes += spec.extras.faults
+        if found.result:
+            return reused_result(spec, context, video, found.result, self._generation)
+        result = self._scorer.score(spec, video, self._generation, just_generated=self.generated)
+        self.scored = True
+        return result.model_copy(update={"notes": self.notes})
+
+    def _redo(self, done: str, reason: str) -> None:
+        self.notes.append(f"{done} again: {reason}")
+        self._void(f"stale: {reason}")
+
+    def _void(self, reason: str) -> None:
+        if not self._stored_only:
+            with suppress(MemtaxError):
+                void_result(self.spec.folder, reason)
+
     @contextmanager
-    def _step(self) -> Iterator[None]:
+    def _voiding_on_failure(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            if self._locked:
-                self.work.void(str(error) if isinstance(error, MemtaxError) else repr(error))
+            self._void(str(error) if isinstance(error, MemtaxError) else repr(error))
             raise

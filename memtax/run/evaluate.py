@@ -9,7 +9,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,15 +31,14 @@ from memtax.media.write import write_video
 from memtax.metrics.catalog import BUILT_IN
 from memtax.models import Model
 from memtax.models.process.frames import checked
-from memtax.run.plan import Plan, not_measured, unmeasurable
+from memtax.run.cases import CaseSpec, Series
+from memtax.run.context import Context, not_measured, unmeasurable
+from memtax.run.manifests import manifest_of
 from memtax.run.scorer import Scorer
-from memtax.run.series import Series
-from memtax.run.spec import CaseSpec
 from memtax.run.suites import suites_of
-from memtax.run.work import Policy, Work
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
-from memtax.store.takes import VIDEO
+from memtax.store.videos import VIDEO
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -108,14 +107,15 @@ def evaluate(
         if folder.exists() and any(folder.iterdir()):
             raise ConfigError(f"{folder} is not empty, and no video is overwritten. Give `videos` a new folder.")
         changes = {"out": Path(scratch, "results"), "score_device": device, "metrics": list(metrics or given.metrics)}
-        plan = _plan(file, given, changes, folder)
-        chosen = _chosen(plan, _names(tasks), _names(samples), limit)
+        context = _context(file, given, changes, folder)
+        chosen = _chosen(context, _names(tasks), _names(samples), limit)
+        context.series = {series.name: series for series in chosen}
         specs = [spec for series in chosen for spec in series.cases]
         trimmed: dict[CaseSpec, int] = {}
         with progress("Generating") as update:
             for done, spec in enumerate(specs, 1):
                 run_seed = (given.given_seeds or [given.seed])[0] if seed is None else seed
-                request, place = CaseSpec(spec.series, spec.sample, run_seed).request(), _place(folder, spec)
+                request, place = replace(spec, seed=run_seed).request(), _place(folder, spec)
                 write_image(place / INPUT_IMAGE, request.first_frame)
                 with _seeded(request.seed):
                     pieces = checked(
@@ -128,10 +128,10 @@ def evaluate(
                     write_video(place / VIDEO, pieces, fps=_FPS, lossless=given.lossless)
                 trimmed[spec] = pieces.trimmed
                 update(done, len(specs))
-        return Evaluation([_scored(series, Scorer(plan, specs, 0, 1), trimmed) for series in chosen])
+        return Evaluation([_scored(series, context, Scorer(context, specs, 0, 1), trimmed) for series in chosen])
 
 
-def _plan(file: Path, given: Config, changes: dict[str, Any], videos: Path) -> Plan:
+def _context(file: Path, given: Config, changes: dict[str, Any], videos: Path) -> Context:
     """The model stands in it as a folder of videos, so that no key could claim to know its weights."""
     config = given.model_copy(update={**changes, "methods": {}})
     known = [*BUILT_IN, *config.custom_metrics]
@@ -141,45 +141,49 @@ def _plan(file: Path, given: Config, changes: dict[str, Any], videos: Path) -> P
     for why in not_measured(unmeasured):
         warnings.warn(why, stacklevel=3)
     config = config.model_copy(update={"methods": {_NAME: MethodTable.model_construct(videos=videos)}})
-    plan = Plan(file, config, lambda text: print(text, file=sys.stderr), unmeasured=unmeasured)
-    plan.suites = suites_of(given, file)
-    plan.scoring.check()
-    return plan
+    context = Context(file, config, unmeasured=unmeasured)
+    context.suites = suites_of(given, file)
+    context.scoring.check()
+    return context
 
 
 def _names(given: str | Collection[str]) -> set[str]:
     return {given} if isinstance(given, str) else set(given)
 
 
-def _chosen(plan: Plan, tasks: set[str], ids: set[str], limit: int | None) -> list[Series]:
-    listed = [sample for listing in plan.listings.values() for sample in listing.samples]
-    known = {"task": [*plan.suites, *(sample.mode for sample in listed)], "sample": [sample.id for sample in listed]}
+def _chosen(context: Context, tasks: set[str], ids: set[str], limit: int | None) -> list[Series]:
+    listed = [sample for listing in context.listings.values() for sample in listing.samples]
+    known = {"task": [*context.suites, *(sample.mode for sample in listed)], "sample": [sample.id for sample in listed]}
     for kind, names in (("task", tasks), ("sample", ids)):
         for name in names - set(known[kind]):
-            raise ConfigError(f"{plan.file} has no {kind} '{name}'. {suggest(name, known[kind])}")
+            raise ConfigError(f"{context.file} has no {kind} '{name}'. {suggest(name, known[kind])}")
     chosen = []
-    for name, suite in plan.suites.items():
+    for name, suite in context.suites.items():
         taken, listing = Counter[str](), Listing([])
-        for sample in plan.listings[name].samples:
+        for sample in context.listings[name].samples:
             if (not tasks or tasks & {name, sample.mode}) and (not ids or sample.id in ids):
                 taken[sample.mode] += 1
-                listing.samples.extend([sample] * (limit is None or taken[sample.mode] <= limit))
-        chosen += [Series(plan, suite, plan.methods[_NAME], listing)] * bool(listing.samples)
+                if limit is None or taken[sample.mode] <= limit:
+                    listing.samples.append(sample)
+        if listing.samples:
+            chosen.append(context.new_series(suite, context.methods[_NAME], listing))
     if not chosen:
-        raise ConfigError(f"{plan.file} has no sample that these `tasks`, `samples` and `limit` choose.")
+        raise ConfigError(f"{context.file} has no sample that these `tasks`, `samples` and `limit` choose.")
     return chosen
 
 
 def _place(folder: Path, spec: CaseSpec) -> Path:
-    return folder / spec.series.suite.name / spec.sample.id
+    return folder / spec.suite / spec.sample.id
 
 
-def _scored(series: Series, scorer: Scorer, trimmed: dict[CaseSpec, int]) -> MethodResults:
+def _scored(series: Series, context: Context, scorer: Scorer, trimmed: dict[CaseSpec, int]) -> MethodResults:
     results = {}
     for spec in series.cases:
-        result = scorer.result(Work(spec, Policy()), spec.video(), None)
-        results[spec.sample.id] = result.model_copy(update={"trimmed_frames": trimmed[spec]})
-    return MethodResults(series.folder, series.manifest, results, {})
+        result = scorer.score(spec, spec.video(), None, just_generated=False)
+        results[spec.sample.id] = result.model_copy(
+            update={"trimmed_frames": trimmed[spec], "notes": spec.extras.faults}
+        )
+    return MethodResults(series.folder, manifest_of(series, context), results, {})
 
 
 @contextmanager

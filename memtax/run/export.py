@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,11 +14,11 @@ from memtax.core.files import atomic, user_path, write_text
 from memtax.core.progress import progress
 from memtax.core.protocol import Request
 from memtax.datasets.jsonlines import json_lines
-from memtax.run.plan import Plan
+from memtax.run.cases import CaseSpec
+from memtax.run.context import Context
 from memtax.run.selection import Selection
-from memtax.run.spec import CaseSpec
 from memtax.runtime.inputs import INPUTS
-from memtax.store.takes import VIDEO
+from memtax.store.videos import VIDEO
 
 INDEX = "index.jsonl"
 
@@ -38,17 +37,17 @@ def export(folder: str | Path, pytest_arguments: Sequence[str] = ()) -> list[Pat
     if root.resolve().is_relative_to(selection.config.out.resolve()):
         raise ConfigError(f"{root} is in the results folder, which imported videos may not be. Name another folder.")
     names = set(selection.cases("--memtax-inputs-only"))
-    plan = Plan(selection.file, inputs_only(selection.config), lambda text: print(text, file=sys.stderr))
+    context = Context(selection.file, inputs_only(selection.config))
     specs: dict[str, CaseSpec] = {}
-    for spec in (spec for series in plan.series for spec in series.cases if spec.name in names):
-        specs.setdefault(f"{spec.series.suite.name}/{spec.sample.id}", spec)
+    for spec in (spec for name, spec in context.cases.items() if name in names):
+        specs.setdefault(f"{spec.suite}/{spec.sample.id}", spec)
 
     lines = [line for _, line in json_lines(root / INDEX, "index")] if (root / INDEX).exists() else []
     index, faults = {line.get("folder"): line for line in lines if isinstance(line, dict)}, []
     with progress("Exporting") as update:
         for done, (place, spec) in enumerate(specs.items(), 1):
             try:
-                index[place] = _write_sample(root, place, spec.series.suite.name, spec.request())
+                index[place] = _write_sample(root, place, spec.suite, spec.request())
             except InputError as error:
                 faults.append(str(error))
             update(done, len(specs))

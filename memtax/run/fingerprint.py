@@ -14,14 +14,15 @@ from pathlib import Path
 from memtax.config.schema import Config, locate
 from memtax.core.errors import ConfigError, some
 from memtax.core.protocol import PROTOCOL_VERSION
-from memtax.models.catalog import BUILT_IN, built_in_class, released_spelling
-from memtax.run import key_rule1
-from memtax.run.commands import command_faults, words_of
-from memtax.run.identity import KEY_RULE, Identity, Keyed, Respelling, Version
+from memtax.models.catalog import BUILT_IN, built_in_class
+from memtax.run.arguments import path_arguments
+from memtax.run.commands import command_faults
+from memtax.run.identity import Identity, Keyed, Version
 from memtax.run.method import Method
 from memtax.run.sources import adapter_sources, head_commit, script_sources
 from memtax.store.digests import Digests, digest_of, key_of, stamp, stamps_with_links
-from memtax.store.schema import MethodInfo
+from memtax.store.legacy import Respelling
+from memtax.store.schema import KEY_RULE, MethodInfo
 
 SOURCE_SUFFIXES = (".py", ".yaml", ".yml", ".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp")
 _WEIGHTS_OPTION = re.compile(r"checkpoint|ckpt|weights|lora|model|config", re.IGNORECASE)
@@ -103,15 +104,17 @@ class _Parts:
         given = list(method.table.command or ())
         # Like `python`, the place of an interpreter is no part of a key.
         arguments = [re.sub(r"^(.*/)?python[\d.]*$", "python", given[0]), *given[1:]]
-        for word in (word for word in words_of(method) if os.path.exists(word.path)):  # noqa: PTH110 (never raises)
-            flag = word.flag if given[word.place].startswith(f"{word.flag}=") else ""
+        for word in path_arguments(method.table, method.config_file.parent):
+            if not os.path.exists(word.path):  # noqa: PTH110 (never raises)
+                continue
+            flag = word.flag if given[word.index].startswith(f"{word.flag}=") else ""
             if word.path.suffix == ".py" and word.path.is_file():
                 scripts.append(word.path)
-                arguments[word.place] = f"{flag}<{word.path.name}>"
-            elif not word.place or word.path.suffix in (".sh", *_WEIGHTS_SUFFIXES) or _WEIGHTS_OPTION.search(word.flag):
-                part = f"argument {word.place}"
+                arguments[word.index] = f"{flag}<{word.path.name}>"
+            elif not word.index or word.path.suffix in (".sh", *_WEIGHTS_SUFFIXES) or _WEIGHTS_OPTION.search(word.flag):
+                part = f"argument {word.index}"
                 self.parts[part] = self.watch(part, word.path)
-                arguments[word.place] = f"{flag}<file>"
+                arguments[word.index] = f"{flag}<file>"
         sources = script_sources(scripts, method)
         self.parts["command"] = _text(arguments)
         self.parts["script code"] = key_of(list(self.read("script code", sources.files).values()))
@@ -123,17 +126,12 @@ class _Parts:
         method = self._method
         class_name = self.parts["adapter class"] = str(method.adapter).rpartition(":")[2]
         if method.built_in:
-            spelling = released_spelling(method.built_in)
             self.parts["adapter revision"] = str(method.description.revision)
-            then = key_rule1.adapter_code([], [spelling.partition(":")[0]])
-            self.respellings["adapter code"] = Respelling(then=then, now={"adapter revision": "1"})
-            return spelling
+            return BUILT_IN[method.built_in]
         sources = adapter_sources(method)
         own = self.read("adapter code", sources.files).values()
-        code = {"adapter code": key_of(sorted(own))}
-        self.parts |= code | _revisions(sources.of_memtax)
-        then = key_rule1.adapter_code(own, () if sources.installed else sources.of_memtax)
-        self.respellings["adapter code"] = Respelling(then=then, now=code)
+        self.parts["adapter code"] = key_of(sorted(own))
+        self.parts |= _revisions(sources.of_memtax)
         return f"{Path(method.source).name}:{class_name}"
 
     def add_option(self, name: str, value: object) -> None:
@@ -180,7 +178,7 @@ class _Parts:
 
     def _respell(self, part: str, then: str, unseen: Iterable[Path]) -> None:
         written = max((file.stat().st_mtime for path in unseen for file in self._digests.files(path)), default=0)
-        self.respellings[part] = Respelling(then=then, now={part: self.parts[part]}, unseen_until=written)
+        self.respellings[part] = Respelling(then=then, unseen_until=written)
 
 
 def _text(value: object) -> str:
@@ -189,14 +187,9 @@ def _text(value: object) -> str:
 
 def _revisions(imported: Iterable[str]) -> dict[str, str]:
     """Those of the built-in adapters that a user's code builds on. Revision 1 goes without saying."""
-    names = [name for name in BUILT_IN if any(map(_modules_of(name).match, imported))]
+    names = [name for name, home in BUILT_IN.items() if any(one.startswith(home.partition(":")[0]) for one in imported)]
     revisions = {name: built_in_class(name).description.revision for name in names}
     return {f"revision of {name}": str(revision) for name, revision in revisions.items() if revision != 1}
-
-
-def _modules_of(built_in: str) -> re.Pattern[str]:
-    homes = (spelling.partition(":")[0] for spelling in (BUILT_IN[built_in], released_spelling(built_in)))
-    return re.compile("|".join(map(re.escape, homes)))
 
 
 def commit_warning(method: Method) -> str | None:

@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from memtax.core.errors import InputError, MemtaxError
 from memtax.core.progress import progress
 from memtax.models import needs
 from memtax.models.catalog import built_in_class
-from memtax.run.making import Maker
+from memtax.run.context import Context, not_measured, unmeasurable
 from memtax.run.method import Method
-from memtax.run.plan import Plan, not_measured, unmeasurable
+from memtax.run.regenerate import suppose_regeneration
 from memtax.run.remarks import unlike_references
-from memtax.run.scorer import lacks_gain
 from memtax.run.selection import Selection, series_name
-from memtax.run.spec import CaseSpec
-from memtax.run.work import Policy, Work
-from memtax.store.takes import GENERATION, VIDEO, Take
+from memtax.run.status import status
+from memtax.store.videos import CaseVideos
 
 Action = Literal["generate", "score", "reuse", "fail"]
 
@@ -66,51 +61,38 @@ def plan(pytest_arguments: Sequence[str] = ()) -> Forecast:
     """What `pytest benchmarks` would do with these arguments, from the working folder."""
     selection = Selection(pytest_arguments, "nothing can be planned")
     names, config, own = list(dict.fromkeys(selection.cases())), selection.config, selection.options
-    run = Plan(selection.file, config, _say, unmeasured=unmeasurable(config), expected=set(map(series_name, names)))
-    policy = Policy(made_after=(own.memtax_started or time.time()) if own.memtax_regenerate else 0)
-    specs, steps = {spec.name: spec for series in run.series for spec in series.cases}, []
+    context = Context(selection.file, config, unmeasured=unmeasurable(config), expected=set(map(series_name, names)))
+    cases = [context.cases[name] for name in names if name in context.cases]
+    if own.memtax_regenerate:
+        suppose_regeneration(cases, context, own.memtax_started or time.time())
+    return forecast(context, names)
+
+
+def forecast(context: Context, names: Sequence[str]) -> Forecast:
+    steps = []
     with progress("Checking what is stored") as update:
         for name in names:
-            steps.append(_step(Work(specs[name], policy)) if name in specs else Step(name, "fail", "it is not on disk"))
+            steps.append(_step(name, context))
             update(len(steps), len(names))
     costs = [
-        _cost(run, method, own_steps, specs)
-        for method in run.methods.values()
+        _cost(context, method, own_steps)
+        for method in context.methods.values()
         if (own_steps := [step for step in steps if step.case.split("/")[1] == method.name])
     ]
-    return Forecast(steps, costs, [*not_measured(run.unmeasured), *unlike_references(run)])
+    return Forecast(steps, costs, [*not_measured(context.unmeasured), *unlike_references(context)])
 
 
-def _say(text: str) -> None:
-    print(text, file=sys.stderr)
+def _step(name: str, context: Context) -> Step:
+    if name not in context.cases:
+        return Step(name, "fail", "it is not on disk")
+    found = status(context.cases[name], context)
+    return Step(name, "score" if found.action == "restore" else found.action, found.reason or None)
 
 
-def _step(work: Work) -> Step:
-    spec = work.spec
-    try:
-        if spec.series.imported:
-            spec.video()
-        else:
-            # Reading the key refuses a bad sample or a missing checkpoint, as the run would.
-            _ = spec.generation_key
-            maker = Maker(work)
-            if not (take := maker.stored_take()):
-                return Step(spec.name, "generate", maker.why_not_current() or "it has no video yet")
-            if take.video != spec.video():
-                return Step(spec.name, "score", "an earlier video with these settings is restored")
-        stored = work.stored(report=False)
-        why = spec.outdated(stored) if stored else "it has no scores yet"
-        if stored and not why and lacks_gain(spec, stored):
-            why = "it has no revisit gain yet"
-    except MemtaxError as error:
-        return Step(spec.name, "fail", str(error))
-    return Step(spec.name, "score" if why else "reuse", why)
-
-
-def _cost(run: Plan, method: Method, steps: list[Step], specs: dict[str, CaseSpec]) -> Cost:
-    frames = [specs[step.case].sample.task.frames for step in steps if step.action == "generate"]
-    earlier = _earlier_rollouts(run, method) if frames else []
-    size = fmean(size for size, _ in earlier) if earlier else BYTES_A_FRAME[run.config.lossless]
+def _cost(context: Context, method: Method, steps: list[Step]) -> Cost:
+    frames = [context.cases[step.case].sample.task.frames for step in steps if step.action == "generate"]
+    earlier = _earlier_rollouts(context, method) if frames else []
+    size = fmean(size for size, _ in earlier) if earlier else BYTES_A_FRAME[context.config.lossless]
     seconds, basis = _seconds(method, frames, [pace for _, pace in earlier if pace])
     counts = Counter(step.action for step in steps)
     hours = None if seconds is None else seconds * method.gpus / 3600
@@ -126,14 +108,13 @@ def _cost(run: Plan, method: Method, steps: list[Step], specs: dict[str, CaseSpe
     )
 
 
-def _earlier_rollouts(run: Plan, method: Method) -> list[tuple[float, float | None]]:
+def _earlier_rollouts(context: Context, method: Method) -> list[tuple[float, float | None]]:
     """The bytes and the seconds a frame of each stored video, current or not."""
     found = []
-    for spec in (spec for series in run.series if series.method is method for spec in series.cases):
-        with suppress(InputError):
-            if record := Take(spec.folder / VIDEO, spec.folder / GENERATION).generation():
-                frames, seconds = spec.sample.task.frames, record.timings.generate_s
-                found.append((record.video_bytes / frames, seconds and seconds / frames))
+    for case in context.cases.values():
+        if case.method is method and (record := CaseVideos(case.folder, context.digests).current.generation()):
+            frames, seconds = case.sample.task.frames, record.timings.generate_s
+            found.append((record.video_bytes / frames, seconds and seconds / frames))
     return found
 
 

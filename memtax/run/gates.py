@@ -1,4 +1,4 @@
-"""The config's thresholds and a saved run, applied to a plan's methods and samples."""
+"""The config's thresholds and a saved run, applied to a run's methods and samples."""
 
 from __future__ import annotations
 
@@ -18,9 +18,8 @@ from memtax.core.protocol import SUITES, TASKS
 from memtax.datasets.sample import AbsentSample
 from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.columns import Column, columns_of
-from memtax.run.plan import Plan
-from memtax.run.series import Series
-from memtax.run.spec import CaseSpec
+from memtax.run.cases import CaseSpec, Series
+from memtax.run.context import Context
 from memtax.store.schema import Result
 
 ALL = "all"
@@ -33,18 +32,19 @@ def in_ci() -> bool:
 class Gates:
     """What the `gates` fixture gives. Making it refuses any rule that could never be judged."""
 
-    def __init__(self, plan: Plan, baseline: Path | None) -> None:
-        self._plan = plan
-        self._series = {series.name: series for series in plan.series}
+    def __init__(self, context: Context, baseline: Path | None, *, check_fit: bool = True) -> None:
+        """Without `check_fit`, a saved run is not compared with the scoring settings, which needs their weights."""
+        self._context = context
+        self._series = context.series
         self._cases: dict[tuple[str, str], list[Limit]] = defaultdict(list)
         self._means: dict[tuple[str, str], list[Limit]] = defaultdict(list)
         self.notes: list[str] = []
         saved_run = SavedRun.read(baseline) if baseline else None
-        self._expected = {series.name: _expected(series, saved_run) for series in plan.series}
-        for number, threshold in enumerate(plan.config.threshold, 1):
+        self._expected = {series.name: _expected(series, saved_run) for series in context.series.values()}
+        for number, threshold in enumerate(context.config.threshold, 1):
             self._add_threshold(threshold, f"threshold #{number}")
         if baseline and saved_run:
-            self._add_saved_run(saved_run, baseline)
+            self._add_saved_run(saved_run, baseline, check_fit=check_fit)
 
     def assert_case(self, result: Result) -> None:
         """With several seeds, a sample's limits hold for its mean over them, which is judged at the end."""
@@ -62,7 +62,7 @@ class Gates:
         """In CI, a case for each gated sample that is not on disk, so that a run that would select it fails."""
         on_disk = {sample.id for sample in series.listing.samples}
         return [
-            CaseSpec(series, AbsentSample(sample, series.suite.task_of(sample), None, None), series.seeds[0])
+            series.case(AbsentSample(sample, series.suite.task_of(sample), None, None), series.seeds[0])
             for sample, mode in self._expected[series.name].items()
             if in_ci() and sample not in on_disk
             if self._cases[series.name, sample] or self._means[series.name, ALL] or self._means[series.name, mode]
@@ -72,17 +72,17 @@ class Gates:
         return [sample for sample, mode in self._expected[series.name].items() if group in (ALL, mode)]
 
     def _add_threshold(self, threshold: Threshold, name: str) -> None:
-        plan, where = self._plan, f"{self._plan.file}: {name}"
-        modes = [task.mode for suite in plan.suites.values() for task in suite.tasks]
+        context, where = self._context, f"{self._context.file}: {name}"
+        modes = [task.mode for suite in context.suites.values() for task in suite.tasks]
         suite, group = threshold.suite, threshold.mode or ALL
-        methods = [*plan.methods, *(method.sweep.of for method in plan.methods.values() if method.sweep)]
-        for key, known in {"suite": [*SUITES, *plan.suites], "mode": [*TASKS, *modes], "method": methods}.items():
+        methods = [*context.methods, *(method.sweep.of for method in context.methods.values() if method.sweep)]
+        for key, known in {"suite": [*SUITES, *context.suites], "mode": [*TASKS, *modes], "method": methods}.items():
             if (given := getattr(threshold, key)) not in (None, *known):
                 raise ConfigError(f"{where}: unknown {key} '{given}'. {suggest(given, known)}")
         limits = [
             Limit(self._column(f"{side}_{key}", where), side, bound, name) for side, key, bound in threshold.bounds
         ]
-        if threshold.max_flags and not plan.config.camera_check:
+        if threshold.max_flags and not context.config.camera_check:
             raise ConfigError(f"{where} limits camera flags, but `camera_check` is false. Remove one of them.")
         limits += [Limit(flag, "max", bound, name) for flag, bound in threshold.max_flags.items()]
         # Only MemoBench has phases, so a rule on them needs no `suite`.
@@ -90,7 +90,7 @@ class Gates:
             suite = "memobench"
         matched = [
             series
-            for series in plan.series
+            for series in context.series.values()
             if suite in (None, series.suite.name)
             and series.method.goes_by(threshold.method)
             and self._ids(series, group)
@@ -107,24 +107,29 @@ class Gates:
                     self._cases[series.name, sample] += limits
 
     def _column(self, key: str, where: str) -> Column:
-        name, measured = key[4:], self._plan.scoring_info.columns(phases=True)
+        name, measured = key[4:], self._context.columns(phases=True)
         if name in measured:
             return measured[name]
-        metrics = [*BUILT_IN, *self._plan.config.custom_metrics]
+        metrics = [*BUILT_IN, *self._context.config.custom_metrics]
         if name in columns_of(dict.fromkeys(metrics, "higher"), phases=True, gains=True):
             raise ConfigError(f"{where} limits {name}, which this run does not measure. Measure it, or remove it.")
         raise ConfigError(f"{where}: unknown key '{key}'. {suggest(key, (key[:4] + known for known in measured))}")
 
-    def _add_saved_run(self, saved_run: SavedRun, path: Path) -> None:
-        plan = self._plan
+    def _add_saved_run(self, saved_run: SavedRun, path: Path, *, check_fit: bool) -> None:
+        context = self._context
         listed = {
             name: [sample.id for sample in series.listing.samples] or list(saved_run.scores.get(name, ()))
             for name, series in self._series.items()
         }
-        require_fit(saved_run, path, plan.scoring_info, plan.config.data.demo, listed)
-        columns = [
-            column for name, column in plan.scoring_info.columns(phases=False).items() if name in saved_run.metrics
-        ]
+        if check_fit:
+            require_fit(saved_run, path, context.scoring_info, context.config.data.demo, listed)
+        columns = [column for name, column in context.columns(phases=False).items() if name in saved_run.metrics]
+        if not saved_run.has_todays_gain and any(column.kind == "gain" for column in columns):
+            columns = [column for column in columns if column.kind != "gain"]
+            self.notes.append(
+                f"{path.name} does not gate the revisit gain, which an earlier memtax measured in another way. "
+                "Save it again with --memtax-save-baseline."
+            )
 
         def limits(saved: list[Saved], scope: Literal["case", "mean"]) -> Iterator[Limit]:
             reference = next(iter({entry.closure_reference for entry in saved} - {None}), None)
@@ -136,7 +141,7 @@ class Gates:
                     )
                 if values:
                     value = fmean(values)
-                    margin = getattr(plan.config.tolerance, scope).get(column.name, column.tolerance(scope, value))
+                    margin = getattr(context.config.tolerance, scope).get(column.name, column.tolerance(scope, value))
                     source = f"baseline {value:.6f} in {path.name}, tolerance {margin:g}"
                     # The file's own rounding must not fail a run at tolerance 0.
                     bound = value - column.sign * (margin + 10**-DECIMALS)

@@ -11,9 +11,10 @@ from memtax.core.errors import MemtaxError
 from memtax.core.files import WriteError
 from memtax.core.protocol import Request
 from memtax.models.process.frames import WrongCount, WrongFrames
-from memtax.run.footage import Footage, Order
+from memtax.run.cases import CaseSpec
+from memtax.run.context import Context
 from memtax.run.guard import Changed, Guard
-from memtax.run.series import Series
+from memtax.run.writer import VideoRequest, VideoWriter
 from memtax.runtime.command import Command
 from memtax.runtime.health import Health, amended, likeness
 from memtax.runtime.launcher import Launcher
@@ -44,15 +45,17 @@ class Gpu:
         notes, self._slots.notes = self._slots.notes, []
         return notes
 
-    def render(self, series: Series, request: Request, order: Order, last_problem: str = "") -> None:
-        """Fill the order. `last_problem` is why the sample failed in an earlier run."""
-        name, disk_filled = series.method.name, self._session / "disk-filled"
-        if disk_filled.exists() and shutil.disk_usage(series.folder).free < _ROOM_BYTES:
+    def render(
+        self, case: CaseSpec, context: Context, request: Request, wanted: VideoRequest, last_problem: str
+    ) -> None:
+        """Generate one video on a free GPU slot. `last_problem` is why the sample failed in an earlier run."""
+        name, disk_filled = case.method.name, self._session / "disk-filled"
+        if disk_filled.exists() and shutil.disk_usage(case.method_folder).free < _ROOM_BYTES:
             raise MemtaxError(
-                f"{series.folder}: the disk is full, so no GPU time was spent. Free some space and rerun."
+                f"{case.method_folder}: the disk is full, so no GPU time was spent. Free some space and rerun."
             )
         try:
-            self._on_some_slot(Guard(series), request, order)
+            self._on_some_slot(Guard(case.method, context), request, wanted)
         except WriteError as error:
             if error.full:
                 disk_filled.touch()
@@ -64,12 +67,12 @@ class Gpu:
                     health.add_failure(request.task, error.cause, str(error))
             raise
 
-    def _on_some_slot(self, guard: Guard, request: Request, order: Order) -> None:
-        """After an error that may be the card's, try another. If that works, the fault was the card's."""
+    def _on_some_slot(self, guard: Guard, request: Request, wanted: VideoRequest) -> None:
+        """After an error that may be the GPU's, try another. If that works, the fault was the GPU's."""
         model, failed = guard.model(), dict[Slot, Failure]()
         while True:
             try:
-                self._try(guard, model, request, order, [slot.name for slot in failed])
+                self._try(guard, model, request, wanted, [slot.name for slot in failed])
                 break
             except NoSlot:
                 if failed:
@@ -89,58 +92,66 @@ class Gpu:
         if failed and self._slots.last.name not in health.left_out:
             self._slots.leave_out(model.name, failed)
 
-    def _try(self, guard: Guard, model: Launcher, request: Request, order: Order, avoid: Collection[str]) -> None:
+    def _try(
+        self, guard: Guard, model: Launcher, request: Request, wanted: VideoRequest, avoid: Collection[str]
+    ) -> None:
         """The encoder catches up after the slot has been handed on."""
-        footage, process = Footage(order), None
+        writer, process = VideoWriter(wanted), None
         try:
             try:
                 with self._slots.take(model, guard.before_load, task=request.task, avoid=avoid) as process:
-                    self._roll(guard, model, process, request, order, footage)
+                    self._roll(guard, model, process, request, wanted, writer)
                 self.released()
             finally:
-                footage.close()
+                writer.close()
                 if isinstance(process, Command):
                     shutil.rmtree(process.files, ignore_errors=True)
-            footage.result()
+            writer.result()
         except WrongFrames as error:
             assert process
             failure = Failure(f"{model.name} failed", str(error), process.log, kind=type(error).__name__)
-            raise _with_reject(failure, footage) from None
+            raise _with_reject(failure, writer) from None
         except (Failure, Changed) as error:
-            raise _with_reject(error, footage) from None
+            raise _with_reject(error, writer) from None
 
     def _roll(
-        self, guard: Guard, model: Launcher, process: Process, request: Request, order: Order, footage: Footage
+        self,
+        guard: Guard,
+        model: Launcher,
+        process: Process,
+        request: Request,
+        wanted: VideoRequest,
+        writer: VideoWriter,
     ) -> None:
         def is_whole() -> bool:
-            return process.succeeded() if isinstance(process, Command) else footage.count == order.frames
+            return process.succeeded() if isinstance(process, Command) else writer.count == wanted.frames
 
         try:
             guard.loaded(process.reads())
-            order.progress(0)
-            rollout = self._timed(lambda: process.rollout(model, request, footage.add))
-            footage.accept(rollout, guard.loaded(process.reads()))
+            wanted.progress(0)
+            rollout = self._timed(lambda: process.rollout(model, request, writer.add))
+            writer.accept(rollout, guard.loaded(process.reads()))
         except KeyboardInterrupt:
             if is_whole():
                 with suppress(MemtaxError):
-                    footage.accept(process.so_far(), guard.loaded(process.reads()))
-                footage.reject(process.so_far().output)
+                    writer.accept(process.so_far(), guard.loaded(process.reads()))
+                writer.reject(process.so_far().output)
             raise
         except Changed as error:
             process.stop()
             with amended(self._session, model.name) as health:
                 health.refusal = health.refusal or str(error)
             if is_whole():
-                footage.reject(process.so_far().output)
+                writer.reject(process.so_far().output)
             raise
         except Failure as error:
-            if footage.count and (is_whole() or error.kind in (WrongFrames.__name__, WrongCount.__name__)):
-                footage.reject(None)
+            if writer.count and (is_whole() or error.kind in (WrongFrames.__name__, WrongCount.__name__)):
+                writer.reject(None)
             raise
 
 
-def _with_reject(error: MemtaxError, footage: Footage) -> MemtaxError:
-    if footage.rejected:
+def _with_reject(error: MemtaxError, writer: VideoWriter) -> MemtaxError:
+    if writer.rejected:
         first, _, rest = str(error).partition("\n")
-        error.args = (f"{first}\nWhat it made is kept, under no key, as {footage.rejected}\n{rest}".rstrip(),)
+        error.args = (f"{first}\nWhat it made is kept, under no key, as {writer.rejected}\n{rest}".rstrip(),)
     return error

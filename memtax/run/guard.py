@@ -8,12 +8,13 @@ from functools import cached_property
 from pathlib import Path
 
 from memtax.core.errors import ModelError, some
-from memtax.run.commands import named_files
+from memtax.run.arguments import named_files
+from memtax.run.context import Context
+from memtax.run.files_read import FilesRead
 from memtax.run.identity import Keyed, Version
-from memtax.run.loaded import Loaded
-from memtax.run.series import Series
-from memtax.runtime.journal import Read
+from memtax.run.method import Method
 from memtax.runtime.launcher import Launcher
+from memtax.runtime.read_log import Read
 from memtax.store.digests import ABSENT, stamp, stamps_with_links
 
 
@@ -22,17 +23,17 @@ class Changed(ModelError):
 
 
 class Guard:
-    """Code counts as it was when it was run. Weights and watched files may be read at any time, also where the witness
-    cannot see it, so they must not be written at all."""
+    """Code counts as it was when it was run. Weights and watched files may be read at any time, also where the
+    read tracer cannot see it, so they must not be written at all."""
 
-    def __init__(self, series: Series) -> None:
-        self._method, self._digests, self._out = series.method, series.plan.digests, series.plan.config.out
-        self._keyed = series.identity.keyed
+    def __init__(self, method: Method, context: Context) -> None:
+        self._method, self._digests, self._out = method, context.digests, context.config.out
+        self._keyed = context.identity(method).keyed
         self._watched = [keyed for keyed in self._keyed if keyed.root]
-        self._loaded = Loaded(series.method, series.plan)
+        self._loaded = FilesRead(method, context)
 
     def model(self) -> Launcher:
-        """The method's model, with a witness that looks at all that is keyed."""
+        """The method's model, with a read tracer that looks at all that is keyed."""
         model, repo = self._method.model(), self._method.table.repo
         code = [path for keyed in self._keyed if not keyed.root for path in keyed.files if path.endswith(".py")]
         scope = replace(
@@ -51,7 +52,7 @@ class Guard:
                 is_code = path in keyed.files and (path.endswith(".py") or not keyed.root) and Path(path).is_file()
                 if not is_code or self._digests.of(Path(path)) != keyed.files[path].digest:
                     changed.append(f"{keyed.part} ({path})")
-        for file in named_files(self._method):
+        for file in named_files(self._method.table, self._method.config_file.parent):
             name = self._loaded.name(str(file))
             if self._loaded.is_pinned(name) and self._loaded.pin(name).digest != self._digests.of(file):
                 changed.append(str(file))

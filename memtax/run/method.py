@@ -7,17 +7,19 @@ import os
 import shutil
 import sys
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from memtax.config.methods import MethodTable, SweptMethod
 from memtax.config.values import locate
 from memtax.core.errors import ConfigError, suggest
-from memtax.models.catalog import BASELINES, BUILT_IN, built_in_class, released_spelling
+from memtax.datasets.imported import ImportedVideos
+from memtax.models.catalog import BASELINES, BUILT_IN, built_in_class
 from memtax.models.description import Description, Labels
 from memtax.models.options import check_options
 from memtax.models.process.wire import Launch
-from memtax.run.commands import named_files
+from memtax.run.arguments import named_files
 from memtax.runtime.launcher import Launcher, Scope
 from memtax.store.schema import Sweep
 
@@ -39,6 +41,10 @@ class Method:
     @property
     def where(self) -> str:
         return f"{self.config_file}: methods.{self.name}"
+
+    @cached_property
+    def imported(self) -> ImportedVideos | None:
+        return ImportedVideos(self.table.videos, self.name) if self.table.videos else None
 
     @property
     def gpus(self) -> int:
@@ -71,7 +77,7 @@ class Method:
 
     def code_folder(self) -> Path | None:
         """That of the adapter's file, or of the command's first script."""
-        files = named_files(self) if self.table.command else [Path(self.source)]
+        files = named_files(self.table, self.config_file.parent) if self.table.command else [Path(self.source)]
         return next((file.parent for file in files if file.suffix == ".py"), None)
 
     def python(self) -> Path:
@@ -96,7 +102,8 @@ class Method:
             output_range=self.table.output_range,
             trim_tail=self.table.trim_tail,
         )
-        folder, repo, named = self.config_file.parent, [launch.repo] if launch.repo else [], named_files(self)
+        folder, repo = self.config_file.parent, [launch.repo] if launch.repo else []
+        named = named_files(self.table, folder)
         scope = Scope(homes=[str(folder), *launch.search_path, *repo], data=[*repo, *map(str, named)])
         timeouts = self.table.timeout, self.table.load_timeout
         return Launcher(self.name, launch, self.python(), folder, *timeouts, scope, self.table.command or (), named)
@@ -118,8 +125,8 @@ def resolve_method(name: str, table: MethodTable, config_file: Path) -> Method:
     if table.torchrun and table.gpus == 0:
         raise ConfigError(f"{method.where}: `torchrun` starts one process for each GPU. Set `gpus` to 1 or more.")
     adapter = (table.adapter or name).strip()
-    if built_in := next((key for key in BUILT_IN if adapter in (key, released_spelling(key))), None):
-        return _built_in(method, built_in)
+    if adapter in BUILT_IN:
+        return _built_in(method, adapter)
     source, _, class_name = adapter.rpartition(":")
     is_module = all(part.isidentifier() for part in source.split("."))
     if not class_name.isidentifier() or not (source.endswith(".py") or is_module):

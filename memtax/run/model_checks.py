@@ -18,19 +18,19 @@ from memtax.models.catalog import built_in_class
 from memtax.models.needs import shortfalls
 from memtax.models.shards import missing_shards
 from memtax.run.commands import command_faults
+from memtax.run.context import Context
 from memtax.run.method import Method
-from memtax.run.plan import Plan
 from memtax.runtime.devices import allotted_gpus, card_memory, require_gpus
 
 _PROBE_TIMEOUT_S = 600
 
 
-def files(plan: Plan, method: Method) -> str | None:
+def files(context: Context, method: Method) -> str | None:
     if method.table.command and command_faults(method):
         return None  # `interpreter` names them all.
-    keyed = plan.identity(method).info.fingerprint
+    keyed = context.identity(method).info.fingerprint
     weights = [
-        locate(value, plan.file.parent)
+        locate(value, context.file.parent)
         for name, value in method.options.items()
         if isinstance(value, str) and keyed.get(f"option {name}", "").startswith("sha256:")
     ]
@@ -39,19 +39,19 @@ def files(plan: Plan, method: Method) -> str | None:
     return "its files are there"
 
 
-def gpus(plan: Plan, method: Method) -> str:
+def gpus(context: Context, method: Method) -> str:
     require_gpus(method.name, method.gpus)
     return f"needs {method.gpus} of the {len(allotted_gpus())} GPUs" if method.gpus else "runs on the CPU"
 
 
-def memory(plan: Plan, method: Method) -> str | None:
+def memory(context: Context, method: Method) -> str | None:
     """For the longest task, on the smallest card."""
     if not method.built_in or not method.description.needs:
         return None
     frames = [0]
     # The data has its own findings.
     with suppress(MemtaxError):
-        frames += [sample.task.frames for listing in plan.listings.values() for sample in listing.samples]
+        frames += [sample.task.frames for listing in context.listings.values() for sample in listing.samples]
     card = min((found[0] for gpu in allotted_gpus() if (found := card_memory(gpu))), default=None)
     job_mib = os.environ.get("SLURM_MEM_PER_NODE", "")
     host = min(psutil.virtual_memory().total / 2**30, (int(job_mib) if job_mib.isdigit() else 0) / 1024 or float("inf"))
@@ -61,7 +61,7 @@ def memory(plan: Plan, method: Method) -> str | None:
     return "it fits this machine's memory" if card else "it fits the host's memory, and the card's is unknown"
 
 
-def interpreter(plan: Plan, method: Method) -> str:
+def interpreter(context: Context, method: Method) -> str:
     if method.table.command:
         if faults := command_faults(method):
             raise ModelError("\n".join(faults))

@@ -5,15 +5,16 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from memtax import __version__
 from memtax.core.protocol import PROTOCOL_VERSION, sample_seed
+from memtax.core.version import __version__
 from memtax.media.read import first_frame
 from memtax.metrics.scores import Scores
-from memtax.run.spec import CaseSpec
-from memtax.run.work import Work
-from memtax.store.digests import pixels_key
-from memtax.store.schema import FORMAT_VERSION, Generation, MethodInfo, Provenance, Result, Stored, Timings
-from memtax.store.takes import VIDEO
+from memtax.run.cases import CaseSpec
+from memtax.run.context import Context
+from memtax.run.manifests import manifest_of
+from memtax.store.digests import key_of, pixels_key
+from memtax.store.schema import FORMAT_VERSION, Generation, Provenance, Result, Stored, Timings
+from memtax.store.videos import VIDEO
 
 
 class Measured(Stored):
@@ -25,58 +26,69 @@ class Measured(Stored):
 
 
 def new_result(
-    work: Work, video: Path, scored_inputs: dict[str, str], measured: Measured, generation: Generation | None
+    case: CaseSpec,
+    context: Context,
+    video: Path,
+    scored_inputs: dict[str, str],
+    measured: Measured,
+    generation: Generation | None,
 ) -> Result:
-    spec = work.spec
-    image = spec.input_image() if spec.sample.task.closure else None
+    image = case.input_image(context.config.closure_reference) if case.sample.task.closure else None
     provenance = Provenance(
         protocol_version=PROTOCOL_VERSION,
-        **_keys(spec, scored_inputs, generation.method if generation else spec.method_info),
+        **_keys(case, context, scored_inputs, generation),
         scored_inputs=scored_inputs,
         input_pixels=pixels_key(first_frame(image)) if image else None,
-        sample_seed=None if spec.seed is None else sample_seed(spec.seed, spec.sample.id),
-        loaded=generation.loaded if generation else {},
+        sample_seed=None if case.seed is None else sample_seed(case.seed, case.sample.id),
         environment={"memtax": __version__, **measured.environment, **(generation.environment if generation else {})},
     )
     timings = (generation.timings if generation else Timings()).model_copy(update={"score_s": measured.seconds})
-    scores: dict[str, Any] = dict(measured.scores) | {"warnings": [*spec.sample.warnings(), *measured.scores.warnings]}
+    scores: dict[str, Any] = dict(measured.scores) | {"warnings": [*case.sample.warnings(), *measured.scores.warnings]}
     if generation:
         scores["trimmed_frames"] = generation.trimmed_frames
-    return Result(**scores, **_facts(spec, video), timings=timings, notes=work.notes, provenance=provenance)
+    return Result(**scores, **_facts(case, context, video), timings=timings, provenance=provenance)
 
 
-def reused_result(spec: CaseSpec, video: Path, stored: Result) -> Result:
-    made = stored.provenance
-    provenance = made.model_copy(update=_keys(spec, made.scored_inputs, made.method))
-    return stored.model_copy(update={**_facts(spec, video), "provenance": provenance, "format_version": FORMAT_VERSION})
+def reused_result(
+    case: CaseSpec, context: Context, video: Path, stored: Result, generation: Generation | None
+) -> Result:
+    """A current result under today's keys."""
+    provenance = stored.provenance.model_copy(update=_keys(case, context, stored.provenance.scored_inputs, generation))
+    facts = _facts(case, context, video)
+    return stored.model_copy(update={**facts, "provenance": provenance, "format_version": FORMAT_VERSION})
 
 
-def as_of_today(spec: CaseSpec, made_by: MethodInfo) -> MethodInfo:
-    """The method under today's labels and key rule. The commit stays the one that made the video."""
-    return spec.method_info.model_copy(update={"upstream_commit": made_by.upstream_commit})
+def scoring_key(case: CaseSpec, context: Context, scored_inputs: dict[str, str], generation_key: str | None) -> str:
+    return key_of([scored_inputs, manifest_of(context.series[case.series_name], context).settings_key, generation_key])
 
 
-def _keys(spec: CaseSpec, scored_inputs: dict[str, str], made_by: MethodInfo) -> dict[str, Any]:
+def _keys(
+    case: CaseSpec, context: Context, scored_inputs: dict[str, str], generation: Generation | None
+) -> dict[str, Any]:
+    manifest = manifest_of(context.series[case.series_name], context)
+    generation_key = generation.generation_key if generation else None
     return {
-        "method": as_of_today(spec, made_by),
-        "scoring": spec.series.manifest.scoring,
-        "settings_key": spec.series.manifest.settings_key,
-        "generation_key": spec.generation_key,
-        "scoring_key": spec.scoring_key(scored_inputs),
+        "method": generation.method if generation else manifest.method_info,
+        "scoring": manifest.scoring,
+        "settings_key": manifest.settings_key,
+        "generation_key": generation_key,
+        "scoring_key": scoring_key(case, context, scored_inputs, generation_key),
+        "loaded": generation.loaded if generation else {},
+        "kept": generation.kept if generation else [],
     }
 
 
-def _facts(spec: CaseSpec, video: Path) -> dict[str, Any]:
+def _facts(case: CaseSpec, context: Context, video: Path) -> dict[str, Any]:
     """The fields that can change while the scores stay, as when the data moves or its prompts arrive."""
-    sample, extras, imported = spec.sample, spec.extras, spec.series.imported
+    sample, extras, imported = case.sample, case.extras, case.method.imported
     if sample.task.closure:
-        image = spec.input_image()
+        image = case.input_image(context.config.closure_reference)
         end: Path | str | None = image if imported or not image else image.name
     else:
         end = sample.last_truth()
     return {
-        "suite": spec.series.suite.name,
-        "method": spec.series.method.name,
+        "suite": case.suite,
+        "method": case.method.name,
         "sample": sample.id,
         "mode": sample.mode,
         "prompt": extras.prompt,

@@ -7,18 +7,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from memtax.core.errors import MemtaxError, some
-from memtax.run.plan import Plan
+from memtax.run.context import Context
 
 
-def unlike_references(plan: Plan) -> Iterator[str]:
+def unlike_references(context: Context) -> Iterator[str]:
     """Closure against the input image and closure against frame 0 are two quantities, never ranked together."""
-    for suite in () if plan.config.closure_reference else plan.suites.values():
+    for suite in () if context.config.closure_reference else context.suites.values():
         methods = defaultdict[bool, dict[str, None]](dict)
-        for spec in (spec for series in plan.series if series.suite is suite for spec in series.cases):
+        for spec in (spec for spec in context.cases.values() if spec.suite == suite.name):
             # A video that is not there fails its own case.
             with suppress(MemtaxError):
                 if spec.sample.task.closure:
-                    methods[spec.input_image() is None][spec.series.method.name] = None
+                    methods[spec.input_image(None) is None][spec.method.name] = None
         if len(methods) > 1:
             yield (
                 f"On {suite.name}, closure is scored against the input image for {some(methods[False])}, and against "

@@ -23,26 +23,17 @@ from memtax.media.folders import INPUT_IMAGE
 from memtax.media.images import write_image
 from memtax.media.read import Source, count_frames, first_frame
 from memtax.metrics.camera.check import Commanded
-from memtax.metrics.gain import GAIN_VERSION, pairings_of, pairs_in
 from memtax.metrics.scores import Scores
 from memtax.metrics.settings import Scoring
-from memtax.run.plan import Plan
-from memtax.run.records import Measured, new_result, reused_result
-from memtax.run.spec import CaseSpec
-from memtax.run.work import Work
+from memtax.run.cases import CaseSpec
+from memtax.run.context import Context
+from memtax.run.keys import scored_inputs
+from memtax.run.records import Measured, new_result, scoring_key
+from memtax.run.status import status
 from memtax.runtime.devices import allotted_gpus
 from memtax.store.digests import key_of
 from memtax.store.layout import work_folder, write_record
 from memtax.store.schema import Generation, Result
-
-
-def lacks_gain(spec: CaseSpec, stored: Result) -> bool:
-    """Whether a run would decode the video of this result, though it is current, to add its revisit gain."""
-    return _gain_is_due(spec, stored) and bool(pairs_in(pairings_of(_commanded(spec), stored.frames)))
-
-
-def _gain_is_due(spec: CaseSpec, stored: Result) -> bool:
-    return spec.series.plan.config.revisit_gain and not (stored.revisits and stored.revisits.version == GAIN_VERSION)
 
 
 def _commanded(spec: CaseSpec) -> Commanded:
@@ -62,17 +53,17 @@ class Scorer:
     """One worker's scoring, for the cases that its run selected."""
 
     def __init__(
-        self, plan: Plan, selected: Sequence[CaseSpec], worker: int, workers: int, session: Path | None = None
+        self, context: Context, selected: Sequence[CaseSpec], worker: int, workers: int, session: Path | None = None
     ) -> None:
         """`session` is the folder that the workers of one run share."""
-        self._plan = plan
+        self._context = context
         self._worker = worker
         self._session = session
-        self._models_on_gpus = any(spec.series.method.gpus for spec in selected)
+        self._models_on_gpus = any(spec.method.gpus for spec in selected)
         self._groups: dict[tuple[str, str], list[CaseSpec]] = defaultdict(list)
         for spec in selected:
-            if spec.series.imported and not spec.sample.task.closure:
-                self._groups[spec.series.suite.name, spec.sample.id].append(spec)
+            if spec.method.imported and not spec.sample.task.closure:
+                self._groups[spec.suite, spec.sample.id].append(spec)
         self._untried = iter(self._groups.values() if session else ())
         # Where there are fewer passes to make than workers, those that have one can have the others' CPUs.
         self._workers = min(workers, len(selected) - sum(len(group) - 1 for group in self._groups.values()))
@@ -80,8 +71,8 @@ class Scorer:
     @cached_property
     def _placed(self) -> Scoring:
         """Scoring takes a GPU only in a run that loads no model on one."""
-        scoring = self._plan.scoring
-        wanted = self._plan.config.score_device == "auto" and scoring.uses_torch
+        scoring = self._context.scoring
+        wanted = self._context.config.score_device == "auto" and scoring.uses_torch
         if wanted and not self._models_on_gpus and allotted_gpus():
             import torch
 
@@ -89,39 +80,17 @@ class Scorer:
                 return replace(scoring, device=f"cuda:{self._worker % torch.cuda.device_count()}")
         return scoring
 
-    def result(self, work: Work, video: Path, generation: Generation | None) -> Result:
-        """Reused, or measured now."""
-        spec, stored = work.spec, work.stored(report=True)
-        why = spec.outdated(stored) if stored else None
-        if stored and not why:
-            work.notes += spec.extras.faults
-            return self._with_gain(work, video, reused_result(spec, video, stored))
-        work.begin("scored", why)
+    def score(self, spec: CaseSpec, video: Path, generation: Generation | None, *, just_generated: bool) -> Result:
         if generation and spec.sample.task.closure:
             write_image(spec.folder / INPUT_IMAGE, first_frame(spec.sample.first_frame()))
-        work.notes += spec.extras.faults
-        inputs = spec.scored_inputs(video, afresh=True)
-        measured = self._measure(spec, video, spec.scoring_key(inputs), just_generated=work.generated)
-        work.scored = True
-        return new_result(work, video, inputs, measured, generation)
-
-    def _with_gain(self, work: Work, video: Path, result: Result) -> Result:
-        """The gain is no part of any key, so a result that lacks it gets it here, and keeps every other number."""
-        spec = work.spec
-        if work.policy.stored_only or not _gain_is_due(spec, result):
-            return result
-        from memtax.metrics.scoring import score_gain
-
-        scoring = self._plan.scoring
-        if lacks_gain(spec, result):
-            scoring, work.scored = replace(self._placed, threads=thread_share(self._workers)), True
-            work.notes.append("measured the revisit gain, which the stored result lacked")
-        gain = score_gain(spec.frames(video), result.frames, result.size, scoring, _commanded(spec), self._plan.say)
-        return result.model_copy(update=gain)
+        inputs = scored_inputs(spec, self._context, video, afresh=True)
+        key = scoring_key(spec, self._context, inputs, generation.generation_key if generation else None)
+        measured = self._measure(spec, video, key, just_generated=just_generated)
+        return new_result(spec, self._context, video, inputs, measured, generation)
 
     def _measure(self, spec: CaseSpec, video: Path, key: str, *, just_generated: bool) -> Measured:
         # While a method is generating, one worker waits on each GPU slot, and the others can have its CPUs.
-        gpus = spec.series.method.gpus
+        gpus = spec.method.gpus
         waiting = len(allotted_gpus()) // gpus if just_generated and gpus else 0
         scoring = replace(self._placed, threads=thread_share(self._workers - waiting))
         if spec.sample.task.closure:
@@ -136,10 +105,10 @@ class Scorer:
         return measured
 
     def _against_ground_truth(self, spec: CaseSpec, video: Path, key: str, scoring: Scoring) -> Measured | MemtaxError:
-        group = self._groups[spec.series.suite.name, spec.sample.id] if spec.series.imported else [spec]
+        group = self._groups[spec.suite, spec.sample.id] if spec.method.imported else [spec]
         lock = self._lock(group)
         while not lock.acquire(wait=False):
-            if not (spec.series.imported and self._score_another(scoring)):
+            if not (spec.method.imported and self._score_another(scoring)):
                 lock.acquire()
                 break
         with _releasing(lock):
@@ -166,7 +135,7 @@ class Scorer:
 
     def _begin(self, group: list[CaseSpec]) -> bool:
         """Whether this is the run's first pass for these cases. Their results reach the store only some time after."""
-        if not self._session or not group[0].series.imported:
+        if not self._session or not group[0].method.imported:
             return False
         try:
             (self._session / "begun" / self._lock(group).path.stem).mkdir(parents=True)
@@ -181,18 +150,24 @@ class Scorer:
         def warn(message: str) -> None:
             nonlocal scoring
             scoring = replace(scoring, device="cpu")
-            self._plan.say(f"{spec.name}: WARNING: {message}")
+            self._context.say(f"{spec.name}: WARNING: {message}")
 
-        started, task, config = time.perf_counter(), spec.sample.task, self._plan.config
+        started, task, config = time.perf_counter(), spec.sample.task, self._context.config
         options: dict[str, Any] = {"camera": config.camera_check, "gain": config.revisit_gain, "warn": warn}
         options |= {"commanded": _commanded(spec), "expected_frames": None if task.any_length else task.frames}
         outcomes: Sequence[Scores | MemtaxError]
         if task.closure:
             outcomes = [
-                score_closure(videos[0], spec.input_image(), scoring, closure_frame=task.closure_frame, **options)
+                score_closure(
+                    videos[0],
+                    spec.input_image(config.closure_reference),
+                    scoring,
+                    closure_frame=task.closure_frame,
+                    **options,
+                )
             ]
         else:
-            progress = every_so_often(lambda count: self._plan.say(f"{spec.name}: scored {count} pairs"))
+            progress = every_so_often(lambda count: self._context.say(f"{spec.name}: scored {count} pairs"))
             truth, bounds = spec.sample.ground_truth(), spec.extras.phase_bounds
             outcomes = score_videos(videos, truth, scoring, phase_bounds=bounds, progress=progress, **options)
         seconds, facts = (time.perf_counter() - started) / len(outcomes), environment(scoring)
@@ -217,12 +192,11 @@ class Scorer:
         for peer in peers:
             with suppress(MemtaxError):
                 video = peer.video()
-                key = peer.scoring_key(peer.scored_inputs(video, afresh=True))
-                stored = peer.stored()
-                if (not stored or peer.outdated(stored)) and not self._waiting(key).exists():
+                key = scoring_key(peer, self._context, scored_inputs(peer, self._context, video, afresh=True), None)
+                if status(peer, self._context).action == "score" and not self._waiting(key).exists():
                     found[key] = peer.frames(video)
         return found
 
     def _waiting(self, key: str) -> Path:
         """Where scores wait for their case to collect them."""
-        return work_folder(self._plan.config.out) / "scores" / f"{key.rpartition(':')[2]}.json"
+        return work_folder(self._context.config.out) / "scores" / f"{key.rpartition(':')[2]}.json"

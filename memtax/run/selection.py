@@ -31,7 +31,7 @@ class Selection:
         """Their names, as --memtax-list gives them."""
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "cases.json")
-            command = [*self.command, *more, "--collect-only", "--junitxml=", f"--memtax-list={file}"]
+            command = [*self.command, *more, "--collect-only", "--memtax-check", "--junitxml=", f"--memtax-list={file}"]
             collected = subprocess.run(command, capture_output=True, errors="replace", check=False)
             if collected.returncode or not file.exists():
                 raise ConfigError(f"{self._failure}:\n{(collected.stdout + collected.stderr).strip()}")

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from memtax.core.errors import ConfigError
-from memtax.run.spec import CaseSpec
+from memtax.run.cases import CaseSpec
 
 
 def parse_shard(text: str) -> tuple[int, int]:
@@ -25,8 +25,8 @@ def shard(specs: Sequence[CaseSpec], index: int, count: int) -> list[CaseSpec]:
     """
     units: dict[str, dict[tuple[str, str], list[CaseSpec]]] = defaultdict(lambda: defaultdict(list))
     for spec in specs:
-        method = "" if spec.series.imported else spec.series.method.name
-        units[method][spec.series.suite.name, spec.place].append(spec)
+        method = "" if spec.method.imported else spec.method.name
+        units[method][spec.suite, spec.place].append(spec)
 
     totals, mine = [0] * count, set()
     for method in sorted(units):

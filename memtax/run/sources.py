@@ -24,7 +24,6 @@ class Sources:
     """The first file, and the user's modules that it imports, however indirectly."""
     of_memtax: set[str]
     """The modules of memtax that those import. No file of memtax is part of a key."""
-    installed: bool = False
 
 
 def adapter_sources(method: Method) -> Sources:
@@ -52,7 +51,7 @@ def sources_of(source: str, roots: Sequence[Path], python: Callable[[], Path], w
             f'{where}: {python()} finds no module {source}. Install it there, or name its file, as in "mine.py:Name".'
         )
     files = sorted({*files, *(site[0] / source.partition(".")[0]).rglob("*.py")})
-    return Sources(files, _with_imports(files, []).of_memtax, installed=True)
+    return Sources(files, _with_imports(files, []).of_memtax)
 
 
 def _installed_root(module: str, python: Path, cwd: Path) -> list[Path]:
@@ -77,7 +76,7 @@ def _imported_by(file: Path, roots: Sequence[Path]) -> Iterator[tuple[str, Seque
     try:
         tree = ast.parse(file.read_bytes())
     except (SyntaxError, ValueError, OSError):
-        return  # The model's own interpreter reports it, or is new enough to read it. Then the witness sees them.
+        return  # The model's own interpreter reports it, or is new enough to read it. Then the read tracer sees them.
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             for alias in node.names:

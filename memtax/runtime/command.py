@@ -14,8 +14,8 @@ from memtax.core.placeholders import fill, names_in
 from memtax.core.protocol import Frame, Request
 from memtax.models.process.loading import with_memory_hint
 from memtax.runtime.inputs import INPUTS
-from memtax.runtime.journal import Journal, Read, note_rollout
 from memtax.runtime.launcher import Launcher
+from memtax.runtime.read_log import Read, ReadLog, note_rollout
 from memtax.runtime.supervised import Failure, Rollout, Supervised, ending, is_of_the_card, tail, timed_out
 from memtax.store.digests import stamp
 
@@ -66,15 +66,15 @@ class Command(Supervised):
         return self._status() == 0
 
     def so_far(self) -> Rollout:
-        seconds, versions = time.monotonic() - self._started, Journal.read(self.folder).versions
+        seconds, versions = time.monotonic() - self._started, ReadLog.read(self.folder).versions
         return Rollout(load_s=None, generate_s=seconds, environment=versions, output=self.files / "out")
 
     def reads(self) -> list[Read]:
         """A named file that no Python was seen to open must have stayed as it was from start to end."""
-        journal, real = Journal.read(self.folder), os.path.realpath
+        read_log, real = ReadLog.read(self.folder), os.path.realpath
         named = {real(read.path) for read in self._named}
-        seen = {*map(real, journal.written), *(real(read.path) for read in journal.reads)}
-        reads = [replace(read, scratch=False) if real(read.path) in named else read for read in journal.reads]
+        seen = {*map(real, read_log.written), *(real(read.path) for read in read_log.reads)}
+        reads = [replace(read, scratch=False) if real(read.path) in named else read for read in read_log.reads]
         return reads + [read for read in self._named if real(read.path) not in seen]
 
     def _filled(self, model: Launcher, request: Request) -> list[str]:

@@ -13,7 +13,7 @@ from memtax.models.process.wire import Launch
 
 @dataclass(frozen=True)
 class Scope:
-    """Where the witness looks. `memtax.models.process.witness` explains each list."""
+    """Where the read tracer looks. `memtax.models.process.tracer` explains each list."""
 
     homes: list[str] = field(default_factory=list)
     own: list[str] = field(default_factory=list)

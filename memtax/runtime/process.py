@@ -15,8 +15,8 @@ from typing import Any
 
 from memtax.core.protocol import Frame, Request
 from memtax.models.process.wire import receive, send_request, socket_of
-from memtax.runtime.journal import note_rollout
 from memtax.runtime.launcher import Launcher
+from memtax.runtime.read_log import note_rollout
 from memtax.runtime.supervised import Failure, Rollout, Supervised, ending, is_of_the_card, timed_out
 
 

@@ -17,16 +17,15 @@ from pathlib import Path
 
 import psutil
 
-import memtax
 from memtax.core.errors import ModelError
 from memtax.core.files import Lock, WriteError
-from memtax.models.process import witness
-from memtax.runtime.journal import Journal, Read
+from memtax.models.process import tracer
 from memtax.runtime.launcher import Launcher
+from memtax.runtime.read_log import Read, ReadLog
 
 SESSION_LOCK = "session.lock"
 ALIVE_LOCK = "alive.lock"
-_STARTUP = Path(witness.__file__).with_name("startup")
+_STARTUP = Path(tracer.__file__).with_name("startup")
 _TAIL_BYTES = 8000
 _TAIL_LINES = 30
 _OF_THE_CARD = re.compile(r"out of memory|\b(CUDA|GPUs?|ECC|NCCL)\b|CUBLAS_STATUS|CUDNN_STATUS")
@@ -60,9 +59,9 @@ class Supervised:
     def _spawn(self, model: Launcher, command: list[str], gpus: Sequence[str], log: Path, held: Sequence[int]) -> None:
         """The supervisor keeps the descriptors in `held` open for as long as the model lives."""
         scope = asdict(model.scope)
-        scope["foreign"] += [str(self.folder.parent), *memtax.__path__]
-        (self.folder / witness.SCOPE).write_text(json.dumps(scope))
-        environment = model.environment(gpus) | {witness.FOLDER_VARIABLE: str(self.folder)}
+        scope["foreign"] += [str(self.folder.parent), str(Path(__file__).parents[1])]
+        (self.folder / tracer.SCOPE).write_text(json.dumps(scope))
+        environment = model.environment(gpus) | {tracer.FOLDER_VARIABLE: str(self.folder)}
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_STARTUP), environment.get("PYTHONPATH")]))
         supervisor = [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py"))]
         supervisor += [str(self.folder.parent / SESSION_LOCK), str(self.folder)]
@@ -98,7 +97,7 @@ class Supervised:
 
     def reads(self) -> list[Read]:
         """The user's files that the model has read so far."""
-        return Journal.read(self.folder).reads
+        return ReadLog.read(self.folder).reads
 
     def stop(self) -> None:
         """Return when the model's processes are gone and its GPUs are free."""
@@ -121,7 +120,7 @@ class Supervised:
         found = False
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                if process.environ().get(witness.FOLDER_VARIABLE) == str(self.folder):
+                if process.environ().get(tracer.FOLDER_VARIABLE) == str(self.folder):
                     process.send_signal(number)
                     found = True
         return found

@@ -1,1 +1,1 @@
-"""The results folder: stored formats, their layout, takes and digests."""
+"""The results folder: stored formats, their layout, videos and digests."""

@@ -10,11 +10,11 @@ from pathlib import Path
 from memtax.core.files import PARTIAL_SUFFIX, WriteError, user_path
 from memtax.store.layout import case_lock, method_folders
 from memtax.store.released.folder import is_released
-from memtax.store.takes import REJECTED, SUPERSEDED
+from memtax.store.videos import REJECTED, SUPERSEDED
 
 
 def clean(results: str | Path, *, dry_run: bool = False, only: Collection[Path] | None = None) -> dict[Path, int]:
-    """Delete superseded takes, rejects and half-written files, and return their sizes. Samples in use are left alone.
+    """Delete superseded, rejected and half-written files, and return their sizes. Samples in use are left alone.
 
     `only` limits it to these files, such as those that a dry run has shown. A release is never touched.
     """

@@ -15,7 +15,7 @@ from stat import S_ISLNK
 from memtax.core.errors import InputError, MissingInput
 from memtax.core.files import Lock, WriteError, write_json
 from memtax.core.protocol import Frame
-from memtax.models.process.witness import stamp_of
+from memtax.models.process.tracer import stamp_of
 from memtax.store.layout import work_folder
 
 ABSENT = "absent"

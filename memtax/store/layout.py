@@ -180,6 +180,15 @@ def write_problem(folder: Path, reason: str, voids: str | None) -> None:
     write_record(folder / PROBLEM, Problem(reason=reason, voids=voids))
 
 
+def void_result(folder: Path, reason: str) -> None:
+    """Keep any result in a case's folder out of summaries and gates, until a run gets through that case."""
+    try:
+        scoring_key = Result.read(folder / METRICS_FILE).provenance.scoring_key
+    except InputError:
+        scoring_key = None
+    write_problem(folder, reason, scoring_key)
+
+
 def current_result(folder: Path, manifest: Manifest, sample: str, seed: int | None = None) -> Result | str:
     """A case's result in a method's folder, or the reason why it has none. Without `seed`, the first seed's."""
     folder = folder / manifest.place(sample, seed)

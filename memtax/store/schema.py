@@ -17,10 +17,12 @@ from memtax.metrics.columns import Column, columns_of
 from memtax.metrics.metric import Better
 from memtax.metrics.scores import Scores
 from memtax.models.description import Labels
-from memtax.store.format1 import as_codes
+from memtax.store.legacy import as_codes
 
-FORMAT_VERSION = 2
-"""Format 2 only adds keys to format 1, so one reader serves both."""
+FORMAT_VERSION = 3
+"""Each format only adds keys to the one before, so one reader serves them all."""
+KEY_RULE = 2
+"""How a fingerprint is made. `memtax.store.legacy` upgrades those of earlier rules."""
 MAX_STORED_BYTES = 64 * 2**20
 
 StoredT = TypeVar("StoredT", bound="Stored")
@@ -86,7 +88,6 @@ class MethodInfo(Record):
     fingerprint: dict[str, str] = {}
     """Each thing that shapes all of the method's videos, by name, with its value or digest."""
     key_rule: int = 1
-    """Which rule made the fingerprint. 1 is that of 0.1.0, and 2 today's."""
     sweep: Sweep | None = None
 
 
@@ -115,6 +116,15 @@ class ScoringInfo(Record):
         return columns_of(measured, phases=phases, gains=self.revisit_gain)
 
 
+class Kept(Record):
+    """A use of `memtax keep` on a video."""
+
+    time: float
+    """Seconds since 1970."""
+    despite: list[Text]
+    """What differed from the method that made it."""
+
+
 class Provenance(Record):
     protocol_version: int
     method: MethodInfo
@@ -129,7 +139,8 @@ class Provenance(Record):
     """A digest of the input image that closure was scored against. Unlike its file's, it survives being saved again."""
     sample_seed: int | None = None
     loaded: dict[str, str] = {}
-    """As in the generation record."""
+    kept: list[Kept] = []
+    """These two are as in the generation record."""
     environment: dict[Text, Text] = {}
     """Library versions, devices and kernels. They explain a result and are part of no key."""
 
@@ -171,9 +182,10 @@ class Generation(Stored):
     loaded: dict[str, str] = {}
     """Digests of the files that the model was seen to load, and that the fingerprint does not cover.
 
-    `memtax.run.loaded` explains their names.
+    `memtax.run.files_read` explains their names.
     """
     trimmed_frames: int = 0
+    kept: list[Kept] = []
 
 
 class ManifestEntry(Record):
@@ -205,7 +217,7 @@ class Manifest(Stored):
     absent: list[str] = []
     """Samples that the dataset lists but the download lacks."""
     earlier_keys: list[str] = []
-    """What 0.1.0 called the same settings."""
+    """Only in format 2: what format 1 called the same settings."""
     seeds: list[int] = []
     """Empty unless there are several."""
     tasks: dict[str, TaskInfo] = {}

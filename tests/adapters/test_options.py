@@ -4,10 +4,9 @@ import math
 import pytest
 
 from memtax.core.errors import ConfigError
-from memtax.methods.upstream import require_at_least, require_switches
 from memtax.models.catalog import BUILT_IN, built_in_class
 from memtax.models.hydra import HyDRA
-from memtax.models.options import check_options
+from memtax.models.options import check_options, require_at_least, require_switches
 from memtax.models.reworld import ReWorld
 
 STEPS = [1, 1000], [0, 2.5, 4.0, True, "4", None]

@@ -13,7 +13,7 @@ from memtax.models.process.wire import Launch
 from tests.adapters import stand_ins
 from tests.adapters.recorder import Recorder
 
-SUBCLASS = "from memtax.methods.worldkv import WorldKV\nclass Mine(WorldKV): pass\n"
+SUBCLASS = "from memtax.models.worldkv import WorldKV\nclass Mine(WorldKV): pass\n"
 TORCH = "import types\n__version__ = '0'\ncuda = types.SimpleNamespace(device_count=lambda: 1)\n"
 NO_DRIVER = "raise RuntimeError('Found no NVIDIA driver')"
 

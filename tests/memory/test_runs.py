@@ -10,8 +10,8 @@ import memtax
 from memtax.analysis.forgetting import forgetting_curves
 from memtax.config import read_config
 from memtax.media.write import write_video
-from memtax.run.plan import Plan
-from memtax.run.scorer import lacks_gain
+from memtax.run.context import Context
+from memtax.run.status import status
 from memtax.store.layout import read_method
 from tests.datasets.downloads import workbook
 from tests.suite.project import ROOT, Project, clip, picture
@@ -37,8 +37,8 @@ def project(tmp_path):
 
 def lacking(project):
     file = project.folder / "memtax.toml"
-    specs = [spec for series in Plan(file, read_config(file), print).series for spec in series.cases]
-    return [spec.name for spec in specs if lacks_gain(spec, spec.stored())]
+    context = Context(file, read_config(file))
+    return [name for name, case in context.cases.items() if "gain_version" in status(case, context).reason]
 
 
 def test_a_stored_result_gets_its_gain_and_keeps_every_other_number(project):
@@ -48,7 +48,11 @@ def test_a_stored_result_gets_its_gain_and_keeps_every_other_number(project):
         }
 
     def others(text):
-        return {key: value for key, value in json.loads(text).items() if key not in (*GAINS, "provenance")}
+        return {
+            key: value
+            for key, value in json.loads(text).items()
+            if key not in (*GAINS, "provenance", "notes", "timings")
+        }
 
     config = {"tasks": {"spin": {}}, "methods": {"recall": {"options": {"max_side": 48}}}, "seeds": [1, 2]}
     project.configure(**config, revisit_gain=False)
@@ -57,13 +61,13 @@ def test_a_stored_result_gets_its_gain_and_keeps_every_other_number(project):
     assert lacking(project) == [] and "revisit_gain" not in project.summary("res_spin_recall")[0]
 
     project.configure(**config)
-    assert lacking(project) == ["spin/recall/OV_s0", "spin/recall/OV_s0/seed_2"]
-    assert "4 reused" in project.run("--memtax-stored-only") and results() == before
+    assert lacking(project) == [f"{suite}/recall/OV_s0{seed}" for suite in ("casm", "spin") for seed in ("", "/seed_2")]
+    assert "has no current result" in project.run("--memtax-stored-only", status=1) and results() == before
 
     project.configure(**config, threshold=[{"suite": "spin", "min_revisit_gain": 0.99}])
     ran = project.run(status=1)
     after = results()
-    assert "0 generated, 2 scored from existing videos, 2 reused" in ran and lacking(project) == []
+    assert "0 generated, 4 scored from existing videos, 0 reused" in ran and lacking(project) == []
     assert {name: others(text) for name, text in after.items()} == {name: others(text) for name, text in before.items()}
     assert {path: path.stat().st_mtime_ns for path in videos} == videos
 

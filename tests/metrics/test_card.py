@@ -18,7 +18,7 @@ from memtax.metrics.lpips.batched import BatchedLpips
 from memtax.metrics.metric import Metric, Pairwise
 from memtax.metrics.profiles import MEMTAX, Profile
 from memtax.metrics.psnr.batched import BatchedPsnr
-from memtax.metrics.scoring import score_closure, score_gain, score_videos
+from memtax.metrics.scoring import score_closure, score_videos
 from memtax.metrics.settings import Scoring
 from memtax.metrics.ssim.batched import BatchedSsim
 from tests.metrics.oracles import clip, lpips_of, psnr_of, save_folder, ssim_of, stretched
@@ -132,7 +132,7 @@ def test_closure_the_gain_and_the_camera_check_are_the_cpus(device):
     assert (found.camera, found.warnings) == (expected.camera, expected.warnings)
     for name in ("psnr", "ssim", "lpips", "revisit_gain", "revisit_gain_lpips"):
         assert found.get(name) == pytest.approx(expected.get(name), abs=1e-6)
-    assert score_gain(own, 40, found.size, ODD, lap(40))["revisits"] == found.revisits
+    assert [pair.frames for pair in found.revisits.pairs] == [pair.frames for pair in expected.revisits.pairs]
 
 
 @pytest.mark.parametrize("size", [(31, 31), (75, 47), pytest.param((640, 352), marks=NEEDS_CUDA)])

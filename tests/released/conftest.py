@@ -1,17 +1,3 @@
-"""`project/` was set up and run by memtax 0.1.0, and `baselines.json` holds its fingerprints. Never edit either."""
+"""Each `project_VERSION/` was set up and run by that release, and `baselines.json` by 0.1.0. Never edit them."""
 
-import shutil
-from pathlib import Path
-
-import pytest
-
-from tests.suite.project import Project
-
-collect_ignore = ["project"]
-
-
-@pytest.fixture
-def old_project(tmp_path):
-    return Project.existing(
-        shutil.copytree(Path(__file__).with_name("project"), tmp_path / "old", copy_function=shutil.copy)
-    )
+collect_ignore_glob = ["project_*"]

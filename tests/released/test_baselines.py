@@ -8,7 +8,7 @@ import pytest
 
 from memtax.config import read_config
 from memtax.models.catalog import BASELINES, built_in_class
-from memtax.run.plan import Plan
+from memtax.run.context import Context
 from memtax.store.schema import MethodInfo
 from tests.suite.project import to_toml
 
@@ -21,9 +21,8 @@ def changes(folder, name, options=None, **stored_parts):
         (folder / file).write_text(file)
     table, file = STORED[name]["table"], folder / "memtax.toml"
     file.write_text(to_toml({"methods": {name: table | {"options": table["options"] | (options or {})}}}))
-    plan, stored = Plan(file, read_config(file), print), MethodInfo(**STORED[name]["stored"])
+    plan, stored = Context(file, read_config(file), print), MethodInfo(**STORED[name]["stored"])
     identity = plan.identity(plan.methods[name])
-    assert identity.info.adapter == stored.adapter
     stored = stored.model_copy(update={"fingerprint": stored.fingerprint | stored_parts})
     return identity.changes_since(stored, 42, lambda: None)
 

@@ -1,4 +1,4 @@
-"""The names that programs written against 0.1.0 use."""
+"""The names that programs written against a release use."""
 
 import importlib
 import inspect
@@ -23,25 +23,16 @@ FUNCTIONS = {
     "summarize": "results *",
 }
 PATHS = {
-    "memtax": "MemtaxError Request __version__",
-    "memtax.camera": "Lens Poses hold_last relative_to yaw_poses",
+    "memtax": "Case Gates Gpu MemtaxError Metric Model Request Result Suite __version__",
     "memtax.cli": "main",
     "memtax.datasets.demo": "ensure_demo",
-    "memtax.errors": "ConfigError InputError MemtaxError MissingInput ModelError",
-    "memtax.methods.description": "Description Labels",
-    "memtax.methods.framepack": "FramePack",
-    "memtax.methods.hydra": "HyDRA",
-    "memtax.methods.i3dm": "I3DM",
-    "memtax.methods.magicworld": "MagicWorld",
-    "memtax.methods.reference": "Forget Freeze Recall",
-    "memtax.methods.reworld": "ReWorld",
-    "memtax.methods.upstream": "seed_everything stretch to_frames trimmed",
-    "memtax.methods.worldkv": "WorldKV",
-    "memtax.protocol": "CHUNK Frame Request TASKS",
-    "memtax.results.schema": "Result",
-    "memtax.suite.case": "Case",
-    "memtax.suite.gpu": "Gpu",
-    "memtax.suite.rules": "Gates",
+    "memtax.models.framepack": "FramePack",
+    "memtax.models.hydra": "HyDRA",
+    "memtax.models.i3dm": "I3DM",
+    "memtax.models.magicworld": "MagicWorld",
+    "memtax.models.reworld": "ReWorld",
+    "memtax.models.toys": "Forget Freeze Recall",
+    "memtax.models.worldkv": "WorldKV",
 }
 FLAGS = {
     "clean": "--dry-run --yes",

@@ -1,50 +1,104 @@
-"""A project of 0.1.0, with a user's adapter, a subclass of a built-in and a toy method."""
+"""The projects of earlier releases: their videos are reused, their scores stay, and their saved runs gate."""
 
 import csv
 import io
 import json
 import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.suite.project import Project
+
+CASES = {"0.1.0": 3, "0.2.0": 18}
+# The revisit gain and the camera check have versions of their own, and are measured again.
+MEASURED_AGAIN = re.compile(r"revisit|camera|flag|frozen|unknown|turn")
 
 
-def cells(project):
-    return {name: list(csv.DictReader(io.StringIO(text))) for name, text in project.csvs().items()}
+def copied(version, tmp_path):
+    source = Path(__file__).with_name(f"project_{version}")
+    project = Project.existing(shutil.copytree(source, tmp_path / "old", copy_function=shutil.copy))
+    # git keeps no times, so put them in the order in which the files were written.
+    for file in project.folder.rglob("*"):
+        os.utime(file, (1e9, 1e9))
+    for record in project.out.rglob("generation.json"):
+        made = json.loads(record.read_text())["created"]
+        os.utime(record.with_name("video.mp4"), (made - 1, made - 1))
+    if version == "0.1.0":
+        follow_the_changelog(project)
+    return project
+
+
+def follow_the_changelog(project):
+    shutil.rmtree(project.folder / "benchmarks")
+    shutil.rmtree(project.folder / "fixtures")
+    project.memtax("init")
+    subclass = project.folder / "subclass.py"
+    subclass.write_text(subclass.read_text().replace("memtax.methods.reference", "memtax.models.toys"))
+    assert "What differs: adapter code" in project.memtax("keep", "mirrored", "--yes")
+
+
+def cells(texts):
+    return {name: list(csv.DictReader(io.StringIO(text))) for name, text in texts.items()}
 
 
 def videos(project):
     return {path: path.read_bytes() for path in project.out.rglob("*.mp4")}
 
 
-def test_it_generates_nothing_and_keeps_every_cell(old_project):
-    before, stored = cells(old_project), videos(old_project)
-    for _ in range(2):
-        ran = old_project.run(CI="true")
-        assert "0 generated, 0 scored from existing videos, 3 reused" in ran
-        assert "9 passed" in ran
-    after = cells(old_project)
+@pytest.mark.parametrize("version", CASES)
+def test_it_generates_nothing_and_keeps_its_scores(version, tmp_path):
+    before = cells(Project.existing(Path(__file__).with_name(f"project_{version}")).csvs())
+    project = copied(version, tmp_path)
+    stored = videos(project)
+    assert f"0 generated, {CASES[version]} scored from existing videos, 0 reused" in project.run(CI="true")
+    ran = project.run("--memtax-stored-only", CI="true")
+    assert f"0 generated, 0 scored from existing videos, {CASES[version]} reused" in ran
+    after = cells(project.csvs())
     for name, rows in before.items():
-        assert [{key: new[key] for key in old} for old, new in zip(rows, after[name], strict=True)] == rows
-    assert videos(old_project) == stored
-    properties = {one.get("name") for one in ran.cases()["test_case[own-OV_wall]"].iter("property")}
+        for old, new in zip(rows, after[name], strict=True):
+            kept = [key for key in old if not MEASURED_AGAIN.search(key)]
+            assert {"psnr", "ssim"} <= set(kept)
+            assert [number(new[key]) for key in kept] == pytest.approx([number(old[key]) for key in kept], abs=1e-6)
+    assert videos(project) == stored
+    case = next(case for name, case in ran.cases().items() if name.startswith("test_case[own-OV_wall"))
+    properties = {one.get("name") for one in case.iter("property")}
     assert properties >= {"suite", "method", "sample", "mode", "psnr", "ssim", "camera_flag", "reused"}
 
 
-def test_its_results_pass_as_they_are_stored(old_project):
-    assert "9 passed" in old_project.run("--memtax-stored-only", CI="true")
+def number(cell):
+    try:
+        return float(cell)
+    except ValueError:
+        return cell
 
 
-def test_an_edit_is_still_seen(old_project):
+@pytest.mark.parametrize("version", CASES)
+def test_its_saved_run_still_gates(version, tmp_path):
+    project = copied(version, tmp_path)
+    (project.folder / "model.ckpt").write_text("x" * (15 if version == "0.2.0" else 120))
+    ran = project.run("-k", "own and casm", status=1)
+    assert "generating again: option checkpoint changed" in ran
+    assert "in baseline.json" in ran.failures()["mean[casm-own-all]"]
+
+
+def test_an_edit_is_still_seen(tmp_path):
+    project = copied("0.1.0", tmp_path)
     for name in ("own_helper.py", "subclass.py"):
-        with (old_project.folder / name).open("a") as file:
+        with (project.folder / name).open("a") as file:
             file.write("# edited\n")
-    assert "2 generated, 0 scored from existing videos, 1 reused" in old_project.run("--memtax-baseline=")
+    assert "2 generated, 1 scored from existing videos, 0 reused" in project.run("--memtax-baseline=")
 
 
-def test_weights_that_it_did_not_key_are_adopted_unless_they_are_newer_than_the_video(old_project):
-    made = json.loads((old_project.sample("OV_wall", "own") / "generation.json").read_text())["created"]
-    os.utime(old_project.sample("OV_wall", "own") / "video.mp4", (made - 1, made - 1))
-    assert "option loras changed" in old_project.run("-k", "own", "--memtax-stored-only", status=1)
-    os.utime(old_project.folder / "lora.safetensors", (made - 2, made - 2))
-    assert "0 generated" in old_project.run("-k", "own")
-    (old_project.folder / "lora.safetensors").write_text("trained on")
-    os.utime(old_project.folder / "lora.safetensors", (made - 2, made - 2))
-    assert "1 generated" in old_project.run("-k", "own", "--memtax-baseline=")
+def test_weights_that_it_did_not_key_are_adopted_unless_they_are_newer_than_the_video(tmp_path):
+    project = copied("0.1.0", tmp_path)
+    lora = project.folder / "lora.safetensors"
+    lora.touch()
+    assert "option loras changed" in project.run("-k", "own", "--memtax-stored-only", status=1)
+    os.utime(lora, (1e9, 1e9))
+    assert "0 generated" in project.run("-k", "own")
+    lora.write_text("trained on")
+    os.utime(lora, (1e9, 1e9))
+    assert "1 generated" in project.run("-k", "own", "--memtax-baseline=")

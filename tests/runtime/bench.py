@@ -8,9 +8,8 @@ from memtax.config import read_config
 from memtax.core.errors import MemtaxError
 from memtax.media.read import first_frame
 from memtax.run.case import Case
+from memtax.run.context import Context
 from memtax.run.gpu import Gpu
-from memtax.run.plan import Plan
-from memtax.run.work import Policy
 from memtax.runtime.session import Session
 from memtax.runtime.slots import Slots
 
@@ -35,21 +34,21 @@ class Run:
         self.said = []
         self.session = session.folder
         file = project.folder / "memtax.toml"
-        self.plan = Plan(file, read_config(file), self.said.append, session.folder / "pins")
-        self.specs = [spec for series in self.plan.series for spec in series.cases]
+        self.context = Context(file, read_config(file), self.said.append, session.folder / "cache")
+        self.specs = list(self.context.cases.values())
         self._slots = Slots(session.folder, project.out / ".memtax/logs", 1, self.said.append)
 
     def case(self, index=0):
         """Returns "generated", "reused" or the error."""
-        case = Case(self.specs[index], None, Policy())
+        case = Case(self.specs[index], self.context, None)
         try:
             case.generate(Gpu(self._slots, self.session, lambda rollout: rollout(), lambda: self._slots.claim(None)))
         except MemtaxError as error:
             return str(error)
         finally:
             case.close()
-            self.said += case.work.notes
-        return "generated" if case.work.generated else "reused"
+            self.said += case.notes
+        return "generated" if case.generated else "reused"
 
     def cases(self):
         return [self.case(index) for index in range(len(self.specs))]

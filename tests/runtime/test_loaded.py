@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from memtax.run.status import status
+
 BY_PATH = """
 import importlib.util
 spec = importlib.util.spec_from_file_location("by_path", "parts/by_path.py")
@@ -104,10 +106,10 @@ def test_a_result_is_outdated_by_a_loaded_module(bench):
     bench.write({"helper.py": "V = 1"})
     bench.model('__import__("helper").V')
     bench.project.run()
-    for text, why in (("V = 2", "helper.py changed"), ("V = 1", None)):
+    for text, why in (("V = 2", "helper.py changed"), ("V = 1", "")):
         bench.write({"helper.py": text})
         with bench.run() as run:
-            assert run.specs[1].outdated(run.specs[1].stored()) == why
+            assert status(run.specs[1], run.context).reason == why
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,8 @@ import math
 import os
 import shutil
 import signal
-import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 from statistics import fmean
 
 import av
@@ -23,9 +21,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from PIL import Image
 
+from memtax.config import read_config
 from memtax.core.protocol import sample_seed
+from memtax.run.context import Context
+from memtax.run.forecast import forecast
 from memtax.store.layout import read_results
-from tests.suite.project import UNUSED_PLUGINS, Project, Ran, clean_environment
+from tests.suite.project import UNUSED_PLUGINS, Project, Ran, run_module
 
 STEPS = int(os.environ.get("MEMTAX_PROPERTY_STEPS", 24))
 SAMPLES = ("OV_s0", "OV_s1", "OV_s2")
@@ -89,10 +90,10 @@ def assert_scores(reported, expected):
 
 
 class Suite(RuleBasedStateMachine):
-    def __init__(self, folder, warm, tally):
+    def __init__(self, folder, tally):
         super().__init__()
         shutil.rmtree(folder, ignore_errors=True)
-        self.project, self.warm, self.tally = Project(folder), warm, tally
+        self.project, self.tally = Project(folder), tally
         self.world = {name: values[0] for name, values in CHOICES.items()}
         self.history, self.videos, self.done = [], {}, Counter()
         self.finished = set()
@@ -186,8 +187,15 @@ class Suite(RuleBasedStateMachine):
         (folder / "junit.xml").unlink(missing_ok=True)
         arguments = ["benchmarks", *UNUSED_PLUGINS, "--assert=plain", "--junitxml=junit.xml"]
         arguments.append(f"--memtax-sample={','.join(samples)}")
-        print(json.dumps([str(folder), arguments, kill_at]), file=self.warm.stdin, flush=True)
-        return Ran(int(self.warm.stdout.readline()), (folder / "output.log").read_text(), folder / "junit.xml")
+        self.foretold = self.plan(samples)
+        return Ran(*run_module("pytest", arguments, folder, {}, kill_at), folder / "junit.xml")
+
+    def plan(self, samples):
+        """How many cases `memtax plan` gives each action. Only its listing of the cases is left out."""
+        file = self.project.folder / "memtax.toml"
+        context = Context(file, read_config(file))
+        names = [name for name, case in context.cases.items() if case.sample.id in samples]
+        return Counter(step.action for step in forecast(context, names).steps)
 
     def check(self, ran, samples, *, must_pass):
         world, seeds = self.world, self.world["seeds"]
@@ -204,6 +212,11 @@ class Suite(RuleBasedStateMachine):
                 self.done["scores checked"] += 1
             elif not cut_short:
                 assert "changed during this run" in ran.failures()[name]
+        assert len(made) <= self.foretold["generate"], ran
+        if ran.status == 0:
+            generate, score, reuse = (self.foretold[action] for action in ("generate", "score", "reuse"))
+            assert f"{generate} generated, {score} scored from existing videos, {reuse} reused" in ran
+            self.done["plans checked"] += 1
         if not cut_short:
             rows = self.project.summary(name="per_sample.csv")
             stored = read_results(self.project.out)[0].results
@@ -233,15 +246,15 @@ class Suite(RuleBasedStateMachine):
 
 
 def test_every_score_is_of_todays_inputs_and_no_video_is_lost(tmp_path):
-    command, tally = [sys.executable, "-P", str(Path(__file__).with_name("warm.py"))], Counter()
-    environment = clean_environment(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as warm:
-        limits = settings(
-            max_examples=UNVARIED + 8 + STEPS // 20,
-            stateful_step_count=min(STEPS // 2, 50),
-            phases=[Phase.generate],
-            suppress_health_check=list(HealthCheck),
-        )
-        run_state_machine_as_test(seed(12)(lambda: Suite(tmp_path / "project", warm, tally)), settings=limits)
+    tally = Counter()
+    limits = settings(
+        max_examples=UNVARIED + 8 + STEPS // 20,
+        stateful_step_count=min(STEPS // 2, 50),
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(seed(12)(lambda: Suite(tmp_path / "project", tally)), settings=limits)
     print(dict(tally))
-    assert tally["steps"] == STEPS and all(tally[kind] for kind in ("edits", "kills", "scores checked"))
+    assert tally["steps"] == STEPS and all(
+        tally[kind] for kind in ("edits", "kills", "scores checked", "plans checked")
+    )

@@ -6,8 +6,10 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -19,6 +21,7 @@ from memtax.media.write import write_video
 
 ROOT = Path(__file__).parents[2]
 UNUSED_PLUGINS = ["-pno:hypothesispytest", "-pno:anyio"]
+ALREADY_IMPORTED = "-Wignore::pytest.PytestAssertRewriteWarning"
 MAE = "def mae(frame, truth):\n    return abs(frame.astype(int) - truth).mean()\n"
 TOY = {"adapter": "toy_model.py:Toy", "gpus": 0}
 
@@ -80,6 +83,28 @@ class Ran:
         return {name: failure.text for name, failure in found.items() if failure is not None}
 
 
+@cache
+def _warm_process():
+    """It ends when this process closes its pipe."""
+    command = [sys.executable, "-P", str(Path(__file__).with_name("warm.py"))]
+    environment = clean_environment(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    return subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
+def run_module(module, arguments, folder, environment, kill_at=0):
+    """`python -m module`, as its exit status and output. It runs in a fork, unless the environment shapes imports."""
+    if any(name.startswith(("PYTHON", "NUMBA", "LC_", "LANG")) for name in environment):
+        command = [sys.executable, "-m", module, *map(str, arguments)]
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        ran = subprocess.run(command, cwd=folder, env=clean_environment(**environment), text=True, timeout=600, **pipes)
+        return ran.returncode, ran.stdout
+    with tempfile.NamedTemporaryFile("r") as output:
+        job = {"module": module, "arguments": list(map(str, arguments)), "folder": str(folder), "output": output.name}
+        job |= {"environment": clean_environment(**environment), "kill_at": kill_at}
+        print(json.dumps(job, default=str), file=_warm_process().stdin, flush=True)
+        return int(_warm_process().stdout.readline()), output.read()
+
+
 class Project:
     """It starts with two OV samples, `OV_s0` and `OV_s1`, whose prompts are their names, and the method `toy`."""
 
@@ -137,10 +162,16 @@ class Project:
 
     def run(self, *arguments, status=0, **environment):
         (self.folder / "junit.xml").unlink(missing_ok=True)
-        return self.finish(self.start("--junitxml=junit.xml", *arguments, **environment), status)
+        arguments = ["benchmarks", *UNUSED_PLUGINS, "--junitxml=junit.xml", *arguments, ALREADY_IMPORTED]
+        return self._run_module("pytest", arguments, status, environment)
 
     def memtax(self, *arguments, status=0, **environment):
-        return self.finish(self.spawn([sys.executable, "-m", "memtax", *arguments], **environment), status)
+        return self._run_module("memtax", arguments, status, environment)
+
+    def _run_module(self, module, arguments, status, environment):
+        ran = Ran(*run_module(module, arguments, self.folder, environment), self.folder / "junit.xml")
+        assert ran.status == status, ran
+        return ran
 
     def events(self, kind=None):
         path = self.folder / "events.jsonl"

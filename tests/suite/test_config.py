@@ -7,8 +7,8 @@ import pytest
 
 from memtax.config import read_config
 from memtax.core.errors import MemtaxError
+from memtax.run.context import Context
 from memtax.run.gates import Gates
-from memtax.run.plan import Plan
 from tests.suite.project import ROOT
 
 CLEAN = """out = "my results"
@@ -28,7 +28,7 @@ min_ssim = 0.5
 def load(project, text, encoding="utf-8"):
     file = project.folder / "memtax.toml"
     file.write_bytes(text.encode(encoding))
-    plan = Plan(file, read_config(file), print)
+    plan = Context(file, read_config(file), print)
     plan.require_cases()
     Gates(plan, None)
     return plan.config
@@ -108,7 +108,7 @@ def test_a_virtual_environments_python_is_not_resolved(project):
     (project.folder / "env/python").symlink_to("/bin/sh")
     project.configure({"python": "env/python"})
     file = project.folder / "memtax.toml"
-    assert Plan(file, read_config(file), print).methods["toy"].python() == project.folder / "env/python"
+    assert Context(file, read_config(file), print).methods["toy"].python() == project.folder / "env/python"
 
 
 def documented_configs():
@@ -122,5 +122,5 @@ def documented_configs():
 def test_every_config_in_the_docs_is_valid(tmp_path, text):
     file = tmp_path / "memtax.toml"
     file.write_text(text)
-    plan = Plan(file, read_config(file), print)
+    plan = Context(file, read_config(file), print)
     assert plan.config.model_fields_set

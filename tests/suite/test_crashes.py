@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from memtax.store.takes import Takes
 from PIL import Image
 
 from memtax.media.read import count_frames
 from memtax.store.digests import Digests
 from memtax.store.layout import read_results
 from memtax.store.schema import Generation
-from memtax.store.takes import Takes
 from tests.suite.project import Project
 
 SAMPLES = 36

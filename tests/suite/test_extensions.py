@@ -13,8 +13,8 @@ from memtax.config import read_config
 from memtax.core.camera import yaw_poses
 from memtax.core.errors import MemtaxError
 from memtax.media.read import count_frames, read_frames
+from memtax.run.context import Context
 from memtax.run.gates import Gates
-from memtax.run.plan import Plan
 from tests.suite.project import MAE, TOY, clip, picture
 
 CUSTOM = {"custom_metrics": {"mae": {"function": "mine.py:mae", "better": "lower"}}, "metrics": ["ssim", "mae"]}
@@ -136,7 +136,7 @@ def test_a_mistake_names_its_fix(project, keys, words):
     project.configure(**keys)
     file = project.folder / "memtax.toml"
     with pytest.raises(MemtaxError, match=words):
-        Gates(Plan(file, read_config(file), print), None)
+        Gates(Context(file, read_config(file), print), None)
 
 
 def test_a_third_file_in_benchmarks_works(project):

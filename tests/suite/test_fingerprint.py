@@ -13,15 +13,15 @@ from memtax.config import read_config
 from memtax.core.errors import ConfigError
 from memtax.models.toys import Recall
 from memtax.models.worldkv.adapter import WorldKV
+from memtax.run.context import Context
 from memtax.run.fingerprint import commit_warning
-from memtax.run.plan import Plan
 from memtax.run.sources import adapter_sources, head_commit
 from memtax.store import digests
 
 
 def plan_of(project):
     file = project.folder / "memtax.toml"
-    return Plan(file, read_config(file), print)
+    return Context(file, read_config(file), print)
 
 
 def fingerprint(project, name="toy"):
@@ -73,7 +73,7 @@ def test_an_edit_changes_its_own_part(project, file, changed):
 
 
 def test_a_built_in_counts_by_its_revision_also_in_a_subclass(project, monkeypatch):
-    write(project, {"new.py": "from memtax.models.toys import Recall", "old.py": "import memtax.methods.reference"})
+    write(project, {"new.py": "from memtax.models.toys import Recall", "old.py": "import memtax.models.toys.adapters"})
     write(project, {"other.py": "import memtax\nfrom memtax.models.hydra import HyDRA"})
     names = ("new", "old", "other")
     project.configure(methods={"recall": {}, **{name: {"adapter": f"{name}.py:Recall"} for name in names}})

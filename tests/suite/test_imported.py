@@ -43,6 +43,7 @@ def contents(folder):
     return {path: path.is_file() and hashlib.sha256(path.read_bytes()).digest() for path in folder.rglob("*")}
 
 
+@pytest.mark.slow
 def test_the_previews_match_their_expected_scores_as_memobench_and_as_a_users_clips(project, real_data, alexnet):
     previews, suites = real_data / "memobench-previews", {"007": "own", "020": "memobench"}
     own = {"id": "007", "video": str(previews / "dataset/Real/007/007.mp4")}

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from memtax.models.catalog import BUILT_IN, released_spelling
+from memtax.models.catalog import BUILT_IN
 from tests.suite.project import ROOT
 
 
@@ -18,13 +18,12 @@ def python():
 
 def test_every_adapter_imports(python):
     code = (
-        "import importlib, pkgutil, sys, memtax.methods, memtax.models\n"
-        "for package in (memtax.methods, memtax.models):\n"
-        "    for found in pkgutil.walk_packages(package.__path__, package.__name__ + '.'):\n"
-        "        importlib.import_module(found.name)\n"
+        "import importlib, pkgutil, sys, memtax.models\n"
+        "for found in pkgutil.walk_packages(memtax.models.__path__, 'memtax.models.'):\n"
+        "    importlib.import_module(found.name)\n"
         "print(*(pkgutil.resolve_name(name).__name__ for name in sys.argv[1:]))"
     )
-    names = [*BUILT_IN.values(), *map(released_spelling, BUILT_IN)]
+    names = list(BUILT_IN.values())
     ran = subprocess.run([python, "-B", "-c", code, *names], cwd=ROOT, capture_output=True, text=True)
     assert ran.stdout.split() == [name.rpartition(":")[2] for name in names], ran.stderr
 

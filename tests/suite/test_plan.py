@@ -44,4 +44,4 @@ def test_a_run_says_how_long_it_has_left(project):
         file.write("import memtax.plugin.clock\nmemtax.plugin.clock.FIRST_AFTER_S = 0\n")
     project.configure(methods={"toy": TOY, "twin": TOY})
     ran = project.run()
-    assert "3 cases to go: about " in ran and "left, plus 2 of methods that have not been timed yet" in ran
+    assert "3 cases left; about " in ran and "for 1 of them, and unknown for the rest" in ran

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from memtax.core.protocol import Request
-from memtax.models.process import ranks, witness
+from memtax.models.process import ranks, tracer
 from memtax.models.process.frames import checked
 from memtax.models.process.loading import constructor, describe
 from memtax.models.process.wire import Launch, die_with_parent, post, receive_request, send, socket_of
@@ -30,7 +30,7 @@ def main(folder: Path) -> None:
         ranks.fork_with_reporter(folder, rank)
     try:
         # `python` may be a wrapper that drops PYTHONPATH.
-        witness.start(str(folder))
+        tracer.start(str(folder))
         started = time.perf_counter()
         build = constructor(launch)
         if launch.ranks > 1:
@@ -91,7 +91,7 @@ def _gpus() -> range:
 
 
 def _environment(model: Any) -> dict[str, str]:
-    found = witness.versions()
+    found = tracer.versions()
     if _gpus():
         found["gpu"] = sys.modules["torch"].cuda.get_device_name()
     own = getattr(model, "environment", None)

@@ -1,0 +1,40 @@
+"""memtax keep"""
+
+from __future__ import annotations
+
+import sys
+from collections import defaultdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from memtax.core.errors import MemtaxError, some
+
+
+def keep(
+    method: Annotated[str, typer.Argument(help="A method of the config, or a sweep.")],
+    config: Annotated[Path | None, typer.Option(help="The config.", show_default="memtax.toml")] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+) -> None:
+    """Keep a method's stored videos after a change that cannot alter its frames, such as a new comment."""
+    from memtax.run import keep as keeping
+
+    proposal = keeping.propose(method, config)
+    groups = defaultdict(list)
+    for candidate in proposal.to_keep:
+        groups[f"What differs: {', '.join(candidate.differences)}"].append(candidate.case.name)
+    for name, reason in proposal.left.items():
+        groups[f"Not kept: {reason}"].append(name)
+    for title, names in groups.items():
+        typer.echo(f"{title} [{some(names, 3)}]")
+    if not proposal.to_keep:
+        typer.echo(f"{method} has no video to keep.")
+        return
+    videos = "1 video" if len(proposal.to_keep) == 1 else f"{len(proposal.to_keep)} videos"
+    if not yes and not sys.stdin.isatty():
+        raise MemtaxError(f"Nothing was kept, since there is no terminal to ask on. To keep {videos}, add --yes.")
+    if not yes:
+        typer.confirm(f"Do today's files give the same frames? Keep {videos}?", abort=True)
+    keeping.keep(proposal)
+    typer.echo(f"Kept {videos}.")

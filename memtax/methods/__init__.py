@@ -1,1 +1,0 @@
-"""Import paths of 0.1.0. The code is in `memtax.models`."""

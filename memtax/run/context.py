@@ -1,0 +1,174 @@
+"""What the cases of one run share."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from memtax.config.schema import Config
+from memtax.core.errors import ConfigError
+from memtax.datasets.sample import Listing
+from memtax.datasets.suite import Suite
+from memtax.metrics.camera.check import CAMERA_CHECK_VERSION
+from memtax.metrics.columns import Column
+from memtax.metrics.gain import GAIN_VERSION
+from memtax.metrics.lpips.weights import MissingWeights, alexnet_file
+from memtax.metrics.settings import Scoring, definition
+from memtax.models.catalog import TOYS
+from memtax.run.cache import RunCache
+from memtax.run.cases import CaseSpec, Series
+from memtax.run.fingerprint import identify
+from memtax.run.identity import Identity
+from memtax.run.method import Method, resolve_method
+from memtax.run.suites import metrics_of, suites_of
+from memtax.store.digests import Digests
+from memtax.store.layout import method_folder
+from memtax.store.legacy import as_words
+from memtax.store.regeneration import Regeneration
+from memtax.store.schema import Manifest, ScoringInfo
+
+
+def print_to_stderr(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+class Context:
+    """Making one reads no checkpoint or image. Every process of a run makes the same one.
+
+    `cache` is the folder of the run's `RunCache`. `unmeasured` gives the metrics to leave out, with the reason, and
+    `expected` names each `suite/method` that a saved run holds.
+    """
+
+    def __init__(
+        self,
+        file: Path,
+        config: Config,
+        say: Callable[[str], None] = print_to_stderr,
+        cache: Path | None = None,
+        *,
+        unmeasured: Mapping[str, str] | None = None,
+        expected: Collection[str] = (),
+    ) -> None:
+        self.file = file
+        self.config = config
+        self.say = say
+        self.digests = Digests(config.out, say)
+        self.cache = RunCache(cache)
+        self.unmeasured = dict(unmeasured or {})
+        metrics = [metric for metric in metrics_of(config, file, self.digests) if metric.name not in self.unmeasured]
+        self.scoring = Scoring(config.scoring_profile(), metrics, config.kernels)
+        self.methods = {name: resolve_method(name, config.methods[name], file) for name in sorted(config.methods)}
+        self.truth_digests: dict[tuple[str, str], str] = {}
+        """By suite and sample, so that a process looks at each ground truth once."""
+        self.manifests: dict[str, Manifest] = {}
+        """Today's, by series, once they have been made."""
+        self.published: set[str] = set()
+        """The series whose manifest this process has written."""
+        self.planned_regenerations: dict[Path, Regeneration] = {}
+        """By method folder: what `memtax plan` supposes in place of the stored one."""
+        self._expected = expected
+
+    @cached_property
+    def suites(self) -> dict[str, Suite]:
+        return suites_of(self.config, self.file)
+
+    @cached_property
+    def listings(self) -> dict[str, Listing]:
+        return {name: suite.listing() for name, suite in self.suites.items()}
+
+    @cached_property
+    def series(self) -> dict[str, Series]:
+        """By name, in order of method and then suite. Imported videos take part where they have some, or should."""
+        found = []
+        for method in self.methods.values():
+            own = [self.new_series(suite, method, self.listings[name]) for name, suite in self.suites.items()]
+            listed = [series for series in own if series.listing.samples or series.listing.absent]
+            # With no video at all, the cases fail and say where they looked.
+            present = [series for series in listed if series.has_videos()] or [s for s in listed if s.listing.samples]
+            unfilled = [series for series in listed if not series.listing.samples and not method.imported]
+            found += [series for series in own if series in present or series in unfilled or self._expects(series)]
+        for series in found:
+            if (other := next(one for one in found if one.folder == series.folder)) is not series:
+                raise ConfigError(f"{self.file}: {series.name} and {other.name} would share a folder. Rename one.")
+        return {series.name: series for series in found}
+
+    @cached_property
+    def cases(self) -> dict[str, CaseSpec]:
+        return {case.name: case for series in self.series.values() for case in series.cases}
+
+    def new_series(self, suite: Suite, method: Method, listing: Listing) -> Series:
+        seeds: list[int | None] = [None] if method.imported else list(self.config.seeds_of(method.table))
+        return Series(suite, method, listing, seeds, method_folder(self.config.out, suite.name, method.name))
+
+    def _expects(self, series: Series) -> bool:
+        """What a gate expects comes from the config and the saved run, whatever is on disk."""
+        rules = [rule for rule in self.config.threshold if rule.method and series.method.goes_by(rule.method)]
+        modes = {sample.mode for sample in series.listing.samples}
+        named = any((modes and rule.suite == series.suite.name) or rule.mode in modes for rule in rules)
+        return named or series.name in self._expected
+
+    def columns(self, *, phases: bool) -> dict[str, Column]:
+        """What the run measures. Unlike `scoring_info`, this needs no weights."""
+        return self._scoring_info({}).columns(phases=phases)
+
+    @cached_property
+    def scoring_info(self) -> ScoringInfo:
+        return self.cache.get("scoring", ScoringInfo, lambda: self._scoring_info(self._definition()))
+
+    def _definition(self) -> dict[str, str]:
+        config, choices = self.config, definition(self.scoring)
+        if config.camera_check:
+            choices["camera_check_version"] = str(CAMERA_CHECK_VERSION)
+        if config.revisit_gain:
+            choices["gain_version"] = str(GAIN_VERSION)
+        if config.closure_reference:
+            choices["closure_reference"] = config.closure_reference
+        return as_words(choices)
+
+    def _scoring_info(self, choices: dict[str, str]) -> ScoringInfo:
+        return ScoringInfo(
+            profile=self.config.profile,
+            metrics=self.scoring.names,
+            camera_check=self.config.camera_check,
+            definition=choices,
+            better={metric.name: metric.better for metric in self.scoring.metrics},
+            revisit_gain=self.config.revisit_gain,
+            unmeasured=self.unmeasured,
+        )
+
+    def identity(self, method: Method) -> Identity:
+        """This reads the method's code and checkpoints, once in a run."""
+        return self.cache.get(f"methods/{method.name}", Identity, lambda: identify(method, self.config, self.digests))
+
+    def has_read(self, method: Method) -> bool:
+        return self.cache.has(f"methods/{method.name}")
+
+    def require_cases(self) -> None:
+        if not self.methods:
+            raise ConfigError(f'{self.file} names no method. Add one, such as [methods.mine] with videos = "outputs".')
+        if not self.listings:
+            raise ConfigError(f"{self.file} names no data. Under [data], set memobench, or casm and casm_samples.")
+        if not any(listing.samples for listing in self.listings.values()) and not self._expected:
+            absent = sum(len(listing.absent) for listing in self.listings.values())
+            raise ConfigError(
+                f"{self.file}: none of the {absent} listed samples is on disk. Check the paths in [data]."
+            )
+
+
+def unmeasurable(config: Config) -> dict[str, str]:
+    """Find the AlexNet weights. Only the demo may go on without them, and then this says so."""
+    try:
+        if "lpips" in config.metrics:
+            alexnet_file()
+    except MissingWeights:
+        toys = all(not table.command and (table.adapter or name) in TOYS for name, table in config.methods.items())
+        if not (config.data.demo and toys and len(config.metrics) > 1):
+            raise
+        return {"lpips": "AlexNet's weights could not be downloaded. Set MEMTAX_ALEXNET to a copy."}
+    return {}
+
+
+def not_measured(reasons: Mapping[str, str]) -> list[str]:
+    return [f"{name.upper()} is not measured: {why}" for name, why in reasons.items()]

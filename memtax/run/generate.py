@@ -1,0 +1,89 @@
+"""Giving a case its generated video: a stored one, or a new one."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from memtax.core.errors import InputError
+from memtax.media.read import count_frames
+from memtax.run.cases import CaseSpec
+from memtax.run.context import Context
+from memtax.run.gpu import Gpu
+from memtax.run.keys import generation_key
+from memtax.run.writer import VideoRequest
+from memtax.runtime.supervised import Rollout
+from memtax.store.layout import PROBLEM
+from memtax.store.schema import FORMAT_VERSION, Generation, Problem, Timings
+from memtax.store.videos import CaseVideos
+
+
+def under_todays_key(case: CaseSpec, context: Context, record: Generation, inputs: dict[str, str]) -> Generation:
+    """A current video's record, with today's labels and key rule. The commit stays the one that made the video."""
+    today = context.identity(case.method).at_seed(case.seed)
+    method = today.model_copy(update={"upstream_commit": record.method.upstream_commit})
+    key = generation_key(case, method, inputs)
+    return record.model_copy(
+        update={"generation_key": key, "inputs": inputs, "method": method, "format_version": FORMAT_VERSION}
+    )
+
+
+def last_problem(case: CaseSpec) -> str:
+    """Why the case failed in an earlier run, if it did."""
+    with suppress(InputError):
+        return Problem.read(case.folder / PROBLEM).reason
+    return ""
+
+
+def generate(
+    case: CaseSpec, context: Context, inputs: dict[str, str], gpu: Gpu, problem: str, progress_every_s: float
+) -> Generation:
+    """Generate the case's video, make it the current one, and return its record. `problem` is `last_problem`."""
+    if not case.sample.task.closure:
+        # A rollout that could not be scored would be wasted.
+        count_frames(case.sample.ground_truth())
+    videos, request, method = CaseVideos(case.folder, context.digests), case.request(), case.method
+    made_by = context.identity(method).at_seed(case.seed)
+
+    def record(rollout: Rollout, loaded: dict[str, str], trimmed_frames: int) -> Generation:
+        video = videos.incoming.path
+        return Generation(
+            generation_key=generation_key(case, made_by, inputs),
+            inputs=inputs,
+            method=made_by,
+            video_digest=context.digests.of(video),
+            video_bytes=video.stat().st_size,
+            created=time.time(),
+            timings=Timings(
+                load_s=rollout.load_s, generate_s=rollout.generate_s, peak_gpu_bytes=rollout.peak_gpu_bytes
+            ),
+            environment={f"model {name}": value for name, value in rollout.environment.items()},
+            loaded=loaded,
+            trimmed_frames=trimmed_frames,
+        )
+
+    videos.set_aside(videos.incoming)
+    progress = _progress(case, context, request.num_frames, progress_every_s)
+    fps, lossless = method.description.fps, context.config.lossless
+    wanted = VideoRequest(videos, request.num_frames, fps, lossless, method.table.trim_tail, progress, record)
+    gpu.render(case, context, request, wanted, problem)
+    made = Generation.read(videos.incoming.record)
+    videos.make_current(videos.incoming, made)
+    return made
+
+
+def _progress(case: CaseSpec, context: Context, frames: int, every_s: float) -> Callable[[int], None]:
+    said = time.monotonic()
+
+    def progress(count: int) -> None:
+        nonlocal said
+        if not count:
+            said = time.monotonic()
+            if case.method.gpus:
+                context.say(f"{case.name}: generating {frames} frames")
+        elif time.monotonic() - said >= every_s:
+            said = time.monotonic()
+            context.say(f"{case.name}: generated {count}/{frames} frames")
+
+    return progress

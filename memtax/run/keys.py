@@ -1,0 +1,65 @@
+"""Digests of what a case's video and scores are made from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+from memtax.core.camera import Lens, Poses
+from memtax.media.folders import frame_files
+from memtax.run.cases import CaseSpec
+from memtax.run.context import Context
+from memtax.store.digests import Digests, key_of
+from memtax.store.schema import MethodInfo
+
+
+def model_inputs(case: CaseSpec, context: Context) -> dict[str, str]:
+    """What a model is given. Reading it refuses a bad sample before any GPU time is spent."""
+    sample = case.sample
+    return {
+        "first frame": _digest(sample.first_frame(), context.digests),
+        "prompt": key_of(sample.prompt()),
+        "poses": poses_key(sample.trajectory()),
+        "lens": _lens_key(sample.lens()),
+    }
+
+
+def generation_key(case: CaseSpec, method: MethodInfo, inputs: Mapping[str, str]) -> str:
+    return key_of([method.fingerprint, inputs, case.sample.id])
+
+
+def scored_inputs(case: CaseSpec, context: Context, video: Path, *, afresh: bool = False) -> dict[str, str]:
+    """What the scores are made from. A process looks at each ground truth once, unless asked to look `afresh`."""
+    if not case.sample.task.closure:
+        known, sample = context.truth_digests, (case.suite, case.sample.id)
+        if afresh or sample not in known:
+            known[sample] = _digest(case.sample.ground_truth(), context.digests)
+        truth = known[sample]
+    elif image := case.input_image(context.config.closure_reference):
+        truth = _digest(image, context.digests) if image.exists() else "absent"
+    else:
+        truth = "frame 0"
+    extras = case.extras
+    return {
+        "video": _digest(video, context.digests),
+        "reference": truth,
+        "phase bounds": str(extras.phase_bounds),
+        "poses": "none" if extras.poses is None else poses_key(extras.poses),
+        "lens": "none" if extras.lens is None else _lens_key(extras.lens),
+    }
+
+
+def _digest(source: Path | tuple[Path, ...], digests: Digests) -> str:
+    if isinstance(source, Path) and not source.is_dir():
+        return digests.of(source)
+    return key_of(digests.each(frame_files(source) if isinstance(source, Path) else source))
+
+
+def poses_key(poses: Poses) -> str:
+    # In single precision and whole micrometres, so that another machine's last digits do not redo a rollout.
+    return key_of((poses.astype("float32").astype("float64") * 1e6).round().astype("int64").tolist())
+
+
+def _lens_key(lens: Lens) -> str:
+    return "{hfov:.4f}° × {vfov:.4f}°".format(**asdict(lens))

@@ -1,0 +1,100 @@
+"""The manifest of a method's folder: the settings and the sample list that its summaries stand for."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from memtax.analysis.summary import write_summaries
+from memtax.core.errors import ConfigError, InputError
+from memtax.core.protocol import Task
+from memtax.run.cases import Series
+from memtax.run.context import Context
+from memtax.store.digests import changes, key_of
+from memtax.store.layout import MANIFEST, NOTICE, write_record
+from memtax.store.schema import Manifest, ManifestEntry, ScoringInfo, TaskInfo
+
+_PATH_POINTS = 49
+
+
+def manifest_of(series: Series, context: Context) -> Manifest:
+    """Today's. This reads the method's code and checkpoints."""
+    if series.name not in context.manifests:
+        identity, scoring, demo = context.identity(series.method), context.scoring_info, context.config.data.demo
+        key = key_of([identity.info.kind, identity.info.fingerprint, _scoring_parts(scoring), scoring.choices, demo])
+        context.manifests[series.name] = Manifest(
+            suite=series.suite.name,
+            method=series.method.name,
+            settings_key=key,
+            method_info=identity.at_seed(series.seeds[0]),
+            scoring=scoring,
+            demo=demo,
+            seeds=[seed for seed in series.seeds if seed is not None and len(series.seeds) > 1],
+            tasks={task.mode: _task_info(task) for task in series.suite.tasks},
+            config=context.file.name,
+            **_sample_list(series),
+        )
+    return context.manifests[series.name]
+
+
+def stored_manifest(folder: Path) -> Manifest | None:
+    with suppress(InputError):
+        return Manifest.read(folder / MANIFEST)
+    return None
+
+
+def publish(series: Series, context: Context) -> None:
+    """Make the folder stand for this run's settings, so that a run that is cut short can still be summarised."""
+    folder, manifest = series.folder, manifest_of(series, context)
+    if manifest != stored_manifest(folder):
+        summary = folder / "summary.csv"
+        is_foreign = summary.exists() and not summary.read_bytes().startswith(b"group,scored,expected,")
+        if is_foreign and not (folder / MANIFEST).exists():
+            raise ConfigError(
+                f"{folder} holds results that memtax did not write. Set `out` to another folder. "
+                "To score those videos, name their folder as a method's `videos`."
+            )
+        _write(folder, manifest)
+    (folder / NOTICE).unlink(missing_ok=True)
+    context.published.add(series.name)
+
+
+def update_sample_list(series: Series, context: Context) -> None:
+    """Hold a method that this run did not select to today's list, so that tables say how many samples it lacks."""
+    stored = stored_manifest(series.folder)
+    if stored and series.listing.samples and stored.demo == context.config.data.demo:
+        updated = stored.model_copy(update=_sample_list(series))
+        if updated != stored:
+            _write(series.folder, updated)
+
+
+def scoring_changes(stored: ScoringInfo, now: ScoringInfo) -> list[str]:
+    return changes(_scoring_parts(stored), _scoring_parts(now)) or changes(stored.choices, now.choices)
+
+
+def _write(folder: Path, manifest: Manifest) -> None:
+    write_record(folder / MANIFEST, manifest)
+    if (folder / "summary.csv").exists():
+        write_summaries(folder)
+
+
+def _sample_list(series: Series) -> dict[str, Any]:
+    samples = [ManifestEntry(sample=sample.id, mode=sample.mode) for sample in series.listing.samples]
+    return {"samples": samples, "absent": series.listing.absent}
+
+
+def _scoring_parts(scoring: ScoringInfo) -> dict[str, str]:
+    return {"profile": scoring.profile, "metrics": ",".join(scoring.metrics)}
+
+
+def _task_info(task: Task) -> TaskInfo:
+    if task.poses is None:
+        return TaskInfo(frames=task.frames)
+    yaw = np.degrees(np.unwrap(np.arctan2(task.poses[:, 0, 2], task.poses[:, 2, 2])))
+    points = yaw[np.linspace(0, task.frames - 1, _PATH_POINTS).round().astype(int)]
+    return TaskInfo(
+        frames=task.frames, closure_frame=task.closure_frame % task.frames, yaw=(points.round(1) + 0).tolist()
+    )

@@ -1,0 +1,62 @@
+"""`--memtax-regenerate`. The decision is stored, so that no later run takes an old video back."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from memtax.run.cases import CaseSpec
+from memtax.run.context import Context
+from memtax.store.layout import void_result, write_record
+from memtax.store.regeneration import REGENERATION, Regeneration, case_key, regeneration_lock
+
+REGENERATE_REASON = "--memtax-regenerate was given"
+
+
+def begin_regeneration(cases: Iterable[CaseSpec], now: float) -> None:
+    """Every worker of a run calls this, and only the first changes anything."""
+    for folder, by_key in _by_folder(cases).items():
+        with regeneration_lock(folder):
+            before = Regeneration.of(folder)
+            after = before.asked_for(by_key, now)
+            if after != before:
+                write_record(folder / REGENERATION, after)
+            for key, case in by_key.items():
+                if after.since[key] != before.since.get(key) and case.folder.exists():
+                    void_result(case.folder, f"stale: {REGENERATE_REASON}")
+
+
+def finish_regeneration(cases: Iterable[CaseSpec]) -> None:
+    """After this, `--memtax-regenerate` on these cases starts over."""
+    for folder, by_key in _by_folder(cases).items():
+        if Regeneration.of(folder).unfinished:
+            with regeneration_lock(folder):
+                write_record(folder / REGENERATION, Regeneration.of(folder).finished(by_key))
+
+
+def suppose_regeneration(cases: Iterable[CaseSpec], context: Context, now: float) -> None:
+    """Have `status` answer as if `begin_regeneration` had been called. Nothing is written."""
+    for folder, by_key in _by_folder(cases).items():
+        context.planned_regenerations[folder] = Regeneration.of(folder).asked_for(by_key, now)
+
+
+def ruled_out_before(case: CaseSpec, context: Context, method_folder: Path) -> float:
+    """The time before which no video of this case in that folder may have been made."""
+    regeneration = context.planned_regenerations.get(method_folder) or Regeneration.of(method_folder)
+    return regeneration.since.get(case_key(case.sample.id, case.seed), 0)
+
+
+def withdraw_regeneration(case: CaseSpec) -> None:
+    with regeneration_lock(case.method_folder):
+        stored, key = Regeneration.of(case.method_folder), case_key(case.sample.id, case.seed)
+        since = {other: time for other, time in stored.since.items() if other != key}
+        write_record(case.method_folder / REGENERATION, stored.finished([key]).model_copy(update={"since": since}))
+
+
+def _by_folder(cases: Iterable[CaseSpec]) -> dict[Path, dict[str, CaseSpec]]:
+    found: dict[Path, dict[str, CaseSpec]] = defaultdict(dict)
+    for case in cases:
+        if not case.method.imported:
+            found[case.method_folder][case_key(case.sample.id, case.seed)] = case
+    return found

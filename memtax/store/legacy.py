@@ -1,0 +1,81 @@
+"""All that memtax knows about older stored formats. Never edit these texts: they are what earlier releases wrote."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from memtax.core.records import Record
+
+_CODES = {
+    "both sides stretched to 640x352, Pillow bicubic": "640x352 bicubic",
+    "RGB, 7x7 uniform window, sample covariance, border dropped (scikit-image's default)": "rgb-uniform",
+    "at most 100 dB": "100",
+    "the video's long side to at most 640, the reference to the video's size, OpenCV INTER_AREA": (
+        "long-side-640 opencv-area"
+    ),
+    "grey, 11x11 Gaussian window of sigma 1.5, population covariance, border reflected": "memobench",
+    "99 dB for equal frames": "99 if equal",
+    "AlexNet, version 0.1": "alex-0.1",
+}
+
+# 0.1.0 keyed a built-in adapter by the bytes of its files. These are revision 1 of the six baselines and of the toys.
+_BUILT_IN_CODE = (
+    "sha256:e62552e4ddea654276c9ff2a542c1382c52b7010c8a1af826b47340595d7a3a9",
+    "sha256:32a59ba99e0e3e047b5e1cf7f4c4e4bd6e3e5e1be48d513d94e8621de96a2fac",
+    "sha256:3385226ffc0d087cafd993225e6d6c7af5dee4fdf104c534335c4ef458410b10",
+    "sha256:ce81e13237fcf026b89ce69ec4f42e4434fe1c2cb38340a37d1221f954408fb4",
+    "sha256:cdd2316bb8257811051601b64e3539b01d80a0e69ab8f727568db86011b5d82e",
+    "sha256:9764a3ad1efbeccadaeb4d1b157c8215ff76e832205bf74f9e5e6d1f923c7e7a",
+    "sha256:4c06841acb4747af162efab1243c6a272a4b9db55cef632d696440fc1fbdeed2",
+)
+
+
+class Respelling(Record):
+    """A part of today's fingerprint, as an earlier release would have it, since that did not read some of its files."""
+
+    then: str
+    unseen_until: float
+    """When the last of those files was written."""
+
+
+def upgraded_fingerprint(
+    stored: Mapping[str, str],
+    today: Mapping[str, str],
+    respellings: Mapping[str, Respelling],
+    defaults: Mapping[str, Any],
+    placement: Collection[str],
+    made_at: float | None,
+) -> dict[str, str]:
+    """A fingerprint of an earlier key rule, as today's rule would have written it for a video made at that time."""
+    parts = {}
+    for name, value in stored.items():
+        known, option = respellings.get(name), name.removeprefix("option ")
+        is_value = option in defaults and not value.startswith("sha256:")
+        if name == "upstream commit" or (is_value and (option in placement or json.loads(value) == defaults[option])):
+            continue
+        if name == "adapter code" and value in _BUILT_IN_CODE:
+            parts["adapter revision"] = "1"
+        elif known and known.then == value and (made_at is None or known.unseen_until <= made_at):
+            parts[name] = today[name]
+        else:
+            parts[name] = value
+    return parts
+
+
+def as_codes(definition: Mapping[str, str]) -> dict[str, str]:
+    """A scoring definition, with format 1's sentences as the codes that stand for them."""
+    return {name: _CODES.get(value, value) for name, value in definition.items()}
+
+
+def as_words(definition: Mapping[str, str]) -> dict[str, str]:
+    """The reverse. Results and `memtax score --json` keep these sentences, which programs may read."""
+    words = {code: sentence for sentence, code in _CODES.items()}
+    return {name: words.get(value, value) for name, value in definition.items()}
+
+
+def as_named_today(fact: str, value: str) -> str:
+    """A value of a result's environment. 0.1.0 had other names for two attention kernels."""
+    renamed = {"torch": "torch sdpa", "flash-attn": "flash-attn 2"}
+    return renamed.get(value, value) if fact == "model attention" else value

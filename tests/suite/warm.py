@@ -1,0 +1,73 @@
+"""Runs pytest or memtax many times, each in a fork of one process that has made the slow imports.
+
+Each line of input is a JSON object with the keywords of `run`. Each line of output is that run's exit status.
+"""
+
+import atexit
+import gc
+import json
+import os
+import runpy
+import signal
+import sys
+import tempfile
+import traceback
+
+import numpy as np
+import pytest  # noqa: F401
+
+import memtax
+import memtax.cli
+import memtax.plugin.activate
+
+
+def run(module, arguments, folder, environment, output, kill_at):
+    """Act as `python -m module`. With `kill_at`, die at that rename among the results."""
+
+    def count(event, details):
+        nonlocal kill_at
+        if event == "os.rename" and "/res_casm_test_" in str(details[1]):
+            kill_at -= 1
+            if not kill_at:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    os.setsid()
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment, RUN_PID=str(os.getpid()))
+    tempfile.tempdir = None
+    with open(output, "w") as file, open(os.devnull) as nothing:  # noqa: PTH123
+        os.dup2(nothing.fileno(), 0)
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    if kill_at:
+        sys.addaudithook(count)
+    signal.alarm(600)
+    sys.path.insert(0, folder)
+    sys.argv = [module, *arguments]
+    status = 0
+    try:
+        runpy.run_module(module, run_name="__main__", alter_sys=True)
+    except SystemExit as end:
+        status = end.code or 0
+        if isinstance(status, str):
+            print(status, file=sys.stderr)
+            status = 1
+    except BaseException:
+        traceback.print_exc()
+        status = 1
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    os._exit(status)
+
+
+if __name__ == "__main__":
+    import pytest_benchmark.plugin  # noqa: F401
+    import xdist.plugin  # noqa: F401
+
+    memtax.score(np.zeros((9, 16, 16, 3), np.uint8), closure=True, metrics=["psnr", "ssim"])
+    gc.freeze()
+    for line in sys.stdin:
+        if not (child := os.fork()):
+            run(**json.loads(line))
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
