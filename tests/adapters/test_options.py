@@ -6,7 +6,7 @@ import pytest
 from memtax.core.errors import ConfigError
 from memtax.models.catalog import BUILT_IN, built_in_class
 from memtax.models.hydra import HyDRA
-from memtax.models.options import check_options, require_at_least, require_switches
+from memtax.models.options import SWITCH, check_options, number, whole
 from memtax.models.reworld import ReWorld
 
 STEPS = [1, 1000], [0, 2.5, 4.0, True, "4", None]
@@ -78,9 +78,9 @@ def test_a_rule_that_depends_on_another_option_holds_for_a_default_too():
 
 
 def test_the_checks_that_0_1_0_offered_still_work():
-    require_at_least(1, scale=1.5)
-    require_switches(fast=True)
+    number(1).require(scale=1.5)
+    SWITCH.require(fast=True)
     with pytest.raises(ConfigError, match=r"Option 'steps' is 1\.5\. Set it to a whole number, 1 or more\."):
-        require_at_least(1, whole=True, steps=1.5)
+        whole(1).require(steps=1.5)
     with pytest.raises(ConfigError, match="true or false"):
-        require_switches(fast=1)
+        SWITCH.require(fast=1)

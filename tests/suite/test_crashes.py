@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from memtax.store.takes import Takes
 from PIL import Image
 
 from memtax.media.read import count_frames
 from memtax.store.digests import Digests
 from memtax.store.layout import read_results
 from memtax.store.schema import Generation
+from memtax.store.videos import CaseVideos
 from tests.suite.project import Project
 
 SAMPLES = 36
@@ -65,9 +65,13 @@ def test_a_kill_at_any_step_of_replacing_a_video_keeps_both(project, monkeypatch
     class Killed(BaseException):
         pass
 
+    def whole_video(videos, wanted):
+        found = (pair for pair in videos.recorded() if pair[1].generation_key == wanted.generation_key)
+        return next((pair for pair in found if videos.is_whole(*pair)), None)
+
     for last_step in range(100):
         folder = Path(shutil.copytree(project.sample(), project.folder / f"copy{last_step}"))
-        takes, left = Takes(folder, Digests(project.out, print)), [last_step]
+        videos, left = CaseVideos(folder, Digests(project.out, print)), [last_step]
 
         def dying(real, left=left):
             def step(*arguments):
@@ -82,12 +86,11 @@ def test_a_kill_at_any_step_of_replacing_a_video_keeps_both(project, monkeypatch
             for name in ("rename", "replace", "unlink"):
                 patch.setattr(Path, name, dying(getattr(Path, name)))
             try:
-                takes.promote(*takes.find(lambda take, record, key=old.generation_key: record.generation_key == key))
+                videos.make_current(*whole_video(videos, old))
                 break
             except Killed:
                 pass
-        assert takes.find(lambda take, record, key=old.generation_key: record.generation_key == key)
-        assert takes.find(lambda take, record, key=new.generation_key: record.generation_key == key)
+        assert whole_video(videos, old) and whole_video(videos, new)
     assert 4 <= last_step < 99
 
 
