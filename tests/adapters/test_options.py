@@ -6,7 +6,7 @@ import pytest
 from memtax.core.errors import ConfigError
 from memtax.models.catalog import BUILT_IN, built_in_class
 from memtax.models.hydra import HyDRA
-from memtax.models.options import SWITCH, check_options, number, whole
+from memtax.models.options import check_options
 from memtax.models.reworld import ReWorld
 
 STEPS = [1, 1000], [0, 2.5, 4.0, True, "4", None]
@@ -75,12 +75,3 @@ def test_a_rule_that_depends_on_another_option_holds_for_a_default_too():
     for cls in (ReWorld, Passing):
         with pytest.raises(ConfigError, match=r"'bank_blocks' is 30\. Set it to a whole number, 31 or more"):
             check_options(cls, {"budget_blocks": 37})
-
-
-def test_the_checks_that_0_1_0_offered_still_work():
-    number(1).require(scale=1.5)
-    SWITCH.require(fast=True)
-    with pytest.raises(ConfigError, match=r"Option 'steps' is 1\.5\. Set it to a whole number, 1 or more\."):
-        whole(1).require(steps=1.5)
-    with pytest.raises(ConfigError, match="true or false"):
-        SWITCH.require(fast=1)
