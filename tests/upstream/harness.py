@@ -57,7 +57,10 @@ def _write_config(folder, name, adapter, checkout, options, keys):
 
 
 def run_suite(tmp_path, name, *, adapter, checkout, options, **keys):
-    """One demo case each of A, OV, D and MemoBench through `pytest benchmarks`. Returns their results."""
+    """One demo case each of A, OV, D and MemoBench through `pytest benchmarks`, twice. Returns their results.
+
+    Real libraries read caches and environment variables as they load. None of that may look like a changed model.
+    """
     assert name.startswith("tiny-"), "a stand-in never takes a baseline's name"
     config = _write_config(tmp_path, name, adapter, checkout, options, keys)
     data = ensure_demo(tmp_path / "results/.memtax/demo-data")
@@ -65,11 +68,19 @@ def run_suite(tmp_path, name, *, adapter, checkout, options, **keys):
     ids = [next(sample.id for sample in samples if sample.mode == mode) for mode in ("A", "OV", "D", "real")]
     command = [sys.executable, "-m", "pytest", "benchmarks", "-p", "no:cacheprovider", "--benchmark-disable"]
     command += [f"--memtax-config={config}", f"--memtax-sample={','.join(ids)}"]
-    cards = os.environ.get("CUDA_VISIBLE_DEVICES", "0") if keys.get("gpus") else ""
-    environment = clean_environment(CUDA_VISIBLE_DEVICES=cards)
-    ran = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
-    print(ran.stdout)
-    assert ran.returncode == 0, ran.stdout + ran.stderr
+    devices = os.environ.get("CUDA_VISIBLE_DEVICES", "0") if keys.get("gpus") else ""
+    environment = clean_environment(CUDA_VISIBLE_DEVICES=devices)
+
+    def run():
+        """When each video was written."""
+        ran = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+        print(ran.stdout)
+        assert ran.returncode == 0, ran.stdout + ran.stderr
+        return {video: video.stat().st_mtime_ns for video in tmp_path.glob("results/res_*/**/*.mp4")}
+
+    videos = run()
+    assert len(videos) == len(ids)
+    assert run() == videos, "the second run generated again"
     results = [result for stored in read_results(tmp_path / "results") for result in stored.results.values()]
     assert {result.mode: result.frames for result in results} == {m: TASKS[m].frames for m in ("A", "OV", "D", "real")}
     return results
