@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import itertools
-import json
 import math
 import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, JsonValue, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, ValidationInfo, WrapValidator, model_validator
 
+from memtax.config.sweeps import named_values
 from memtax.config.values import (
     Count,
     Distinct,
@@ -27,12 +27,42 @@ from memtax.models.catalog import BASELINES, BUILT_IN
 from memtax.store.schema import Sweep
 
 MOST_SWEPT = 256
+MOST_IN_A_STEP = 1000
+"""Frames in a step of `length` or `pose_every`."""
+_LENGTH = re.compile(r"([1-9]\d{0,2})[kn](?:\+(\d{1,3}))?")
 
 
 def _arguments(value: object) -> object:
     if isinstance(value, str):
         raise ValueError('no shell runs it, so give each argument by itself, like ["python", "infer.py", "{out}"]')
     return [str(one) if type(one) in (int, float) else one for one in value] if isinstance(value, list) else value
+
+
+def _length(value: object) -> str:
+    text = str(value).replace(" ", "").lower()
+    if not _LENGTH.fullmatch(text):
+        raise ValueError(f'expected the lengths that the model can make, like "4k+1" or "8k", but got {value!r}')
+    return text
+
+
+def _output(value: object) -> object:
+    if isinstance(value, str) and (
+        not Path(value).parts
+        or Path(value).is_absolute()
+        or ".." in Path(value).parts
+        or re.search(r"\0|[^/]\*\*|\*\*[^/]|\{\w+\}", value)
+    ):
+        raise ValueError(f'expected a name or a pattern within {{out_dir}}, like "*_final.mp4", but got {value!r}')
+    return value
+
+
+_Pattern = WrapValidator(lambda value, as_list: value if isinstance(value, str) else as_list(value))
+"""Lets a pattern stand for a list. It is expanded with the sweep."""
+
+
+class KeysTable(Table):
+    turn: Annotated[Real, Field(gt=0)]
+    move: Annotated[Real, Field(gt=0)] | None = None
 
 
 class LabelTable(Table):
@@ -51,10 +81,14 @@ class MethodTable(Seeded):
     gpus: Count | None = None
     torchrun: bool | None = None
     options: dict[str, JsonValue] = {}
-    sweep: dict[str, Annotated[list[JsonValue], Field(min_length=1), Distinct]] = {}
+    sweep: dict[str, Annotated[list[JsonValue], Field(min_length=1), Distinct, _Pattern]] = {}
     watch: Annotated[list[Location], Listed] = []
     output_range: tuple[Real, Real] | None = None
     trim_tail: bool = False
+    length: Annotated[str, BeforeValidator(_length)] | None = None
+    pose_every: Annotated[Count, Field(ge=1, le=MOST_IN_A_STEP)] = 1
+    keys: KeysTable | None = None
+    output: Annotated[str, BeforeValidator(_output)] | None = None
     timeout: Seconds = 4 * 3600
     load_timeout: Seconds = 3600
     labels: LabelTable = LabelTable()
@@ -70,14 +104,31 @@ class MethodTable(Seeded):
             raise ValueError("`output_range` is the value of black and then that of white, such as [-1, 1]")
         if both := sorted(self.sweep.keys() & self.options.keys()):
             raise ValueError(f"`{both[0]}` is in both `options` and `sweep`. Remove it from one")
-        if (count := math.prod(map(len, self.sweep.values()))) > MOST_SWEPT:
-            raise ValueError(f"`sweep` would make {count} methods, past the limit of {MOST_SWEPT}. Give fewer values")
+        if self.output and not self.command:
+            raise ValueError("`output` picks among the files that a `command` writes, and there is none. Remove it")
         if self.command:
-            _check_placeholders(self.command, [*self.options, *self.sweep])
+            _check_placeholders(self.command, [*self.options, *self.sweep], has_keys=bool(self.keys))
         return self
 
+    def padded_length(self, frames: int) -> int:
+        """The shortest length that `length` allows, of at least so many frames."""
+        form = _LENGTH.fullmatch(self.length or "1k")
+        assert form
+        step, rest = int(form[1]), int(form[2] or 0)
+        return rest + step * max(math.ceil((frames - rest) / step), 0)
 
-def _check_placeholders(command: list[str], options: list[str]) -> None:
+    def shaping(self) -> dict[str, Any]:
+        """The settings that change what the model is asked for, or which of its files is scored, where they are set."""
+        settings: dict[str, Any] = {
+            "length": self.length,
+            "keys": self.keys and self.keys.model_dump(),
+            "output": self.output,
+        }
+        settings["pose_every"] = self.pose_every if self.pose_every > 1 else None
+        return {name: value for name, value in settings.items() if value}
+
+
+def _check_placeholders(command: list[str], options: list[str], *, has_keys: bool) -> None:
     used, known = placeholders.names_in(command), [*placeholders.BUILT_IN, *options]
     if any("\0" in argument for argument in command) or not command[0]:
         raise ValueError("`command` has an empty program, or a NUL character. Correct it")
@@ -91,12 +142,14 @@ def _check_placeholders(command: list[str], options: list[str]) -> None:
         name for name in known if re.search(rf"(?<![{{$])\{{{re.escape(name)}[:!]\S*\}}", " ".join(command))
     ]:
         raise ValueError(f"`command` gives {{{formatted[0]}}} a format, which placeholders do not take. Remove it")
-    if taken := [name for name in options if name in placeholders.BUILT_IN]:
+    if taken := [name for name in options if name in placeholders.RESERVED]:
         raise ValueError(f"memtax fills in {{{taken[0]}}}, so no option may have that name. Rename the option")
     if unused := [name for name in options if name not in used]:
         raise ValueError(f"`command` does not use the option `{unused[0]}`. Add {{{unused[0]}}} to it")
-    if varying := [name for name in placeholders.names_in(command[:1]) if name not in options]:
+    if varying := [name for name in placeholders.names_in(command[:1]) if name not in (*options, "config_dir")]:
         raise ValueError(f"`command` starts with {{{varying[0]}}}. Start it with a program")
+    if "keys" in used and "keys" not in options and not has_keys:
+        raise ValueError("{keys} needs the size of a step. Add keys = { turn = 3, move = 0.08 }, in degrees and metres")
     if not set(used) & set(placeholders.OUTPUTS):
         raise ValueError("`command` is not told where to write its video. Add {out} or {out_dir} to it")
 
@@ -107,7 +160,7 @@ class SweptMethod(MethodTable):
     point: Sweep
 
 
-def checked_methods(methods: dict[str, MethodTable]) -> dict[str, MethodTable]:
+def checked_methods(methods: dict[str, MethodTable], info: ValidationInfo) -> dict[str, MethodTable]:
     """The methods by name, with each sweep's in its place."""
     found: dict[str, MethodTable] = {}
     seen: dict[str, str] = {}
@@ -119,7 +172,7 @@ def checked_methods(methods: dict[str, MethodTable]) -> dict[str, MethodTable]:
             )
         if given.casefold() in BASELINES and (table.command or table.adapter not in (None, given.casefold())):
             raise ValueError(f"'{given}' is a published baseline, so no other adapter may use its name. Rename it")
-        for name, method in _swept(given, table) if table.sweep else [(given, table)]:
+        for name, method in _swept(given, table, (info.context or {})["base"]) if table.sweep else [(given, table)]:
             if not re.fullmatch(r"\w[\w.+-]{0,79}", name):
                 raise ValueError(f"the name {name!r} becomes a folder's. Use up to 80 letters, digits and . _ + -")
             if name in found:
@@ -132,20 +185,24 @@ def checked_methods(methods: dict[str, MethodTable]) -> dict[str, MethodTable]:
     return found
 
 
-def _swept(name: str, table: MethodTable) -> list[tuple[str, MethodTable]]:
+def _swept(name: str, table: MethodTable, base: Path) -> list[tuple[str, MethodTable]]:
+    choices = [named_values(given, base) for given in table.sweep.values()]
+    if (count := math.prod(map(len, choices))) > MOST_SWEPT:
+        raise ValueError(f"`sweep` would make {count} methods, past the limit of {MOST_SWEPT}. Give fewer values")
     made: list[tuple[str, MethodTable]] = []
-    for chosen in itertools.product(*table.sweep.values()):
-        values = dict(zip(table.sweep, chosen, strict=True))
-        fields: dict[str, Any] = dict(table) | {"sweep": {}, "options": table.options | values}
+    for chosen in itertools.product(*choices):
+        values = {option: value for option, (_, value) in zip(table.sweep, chosen, strict=True)}
+        words = [f"{option}_{word}" for option, (word, _) in zip(table.sweep, chosen, strict=True)]
+        fields: dict[str, Any] = vars(table) | {"sweep": {}, "options": table.options | values}
         fields |= {"adapter": None if table.command else table.adapter or name, "point": Sweep(of=name, values=values)}
-        words = [f"{option}_{_word(value, table.sweep[option])}" for option, value in values.items()]
         made.append(("_".join([name, *words]), SweptMethod.model_construct(table.model_fields_set, **fields)))
     return made
 
 
-def _word(value: JsonValue, among: list[JsonValue]) -> str:
-    """A value as `-k` can select it. A file goes by its stem, where that tells it from the others."""
-    text = value if isinstance(value, str) else json.dumps(value)
-    if isinstance(value, str) and "/" in value and len({Path(str(one)).stem for one in among}) == len(among):
-        text = Path(value).stem
-    return re.sub(r"[^\w.+-]+", "_", text).strip("_")
+def check_seeds(name: str, table: MethodTable, seeds: list[int]) -> None:
+    """Several seeds of a command that cannot know them would report a spread that was never measured."""
+    if table.command and len(seeds) > 1 and "seed" not in placeholders.names_in(table.command):
+        raise ValueError(
+            f"methods.{name}: it has {len(seeds)} `seeds`, but its `command` is never told the seed. "
+            f"Add {{seed}} to the command, or give its table `seed = {seeds[0]}` in place of `seeds`"
+        )

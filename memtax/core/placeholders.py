@@ -7,9 +7,14 @@ import re
 from collections.abc import Iterable, Mapping
 
 OUTPUTS = ("out", "out_dir")
-INPUT_FILES = ("image", "prompt_file", "poses", "world_to_camera", "realestate10k", "intrinsics")
-FACTS = ("prompt", "seed", "frames", "width", "height", "hfov", "vfov", "sample", "task", "gpus")
-BUILT_IN = (*INPUT_FILES, *FACTS, *OUTPUTS)
+RESERVED = (
+    *("image", "prompt_file", "poses", "world_to_camera", "realestate10k", "intrinsics"),
+    *("prompt", "seed", "frames", "width", "height", "hfov", "vfov", "sample", "task", "gpus"),
+    *OUTPUTS,
+)
+"""No option may have one of these names."""
+BUILT_IN = (*RESERVED, "poses_json", "keys", "context", "context_poses", "port", "devices", "config_dir")
+"""Scripts often have a `context` or a `port` of their own, so an option takes the place of the rest."""
 
 _NAME = r"[^\W\d][\w.-]*"
 _PLACEHOLDER = re.compile(rf"\{{(\{{{_NAME}\}})\}}|\{{({_NAME})\}}")
@@ -27,3 +32,8 @@ def fill(argument: str, values: Mapping[str, object]) -> str:
         return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
     return _PLACEHOLDER.sub(text, argument)
+
+
+def starts_with_placeholder(argument: str) -> bool:
+    """As in `{name}`, `--flag={name}` and `{name}/file`, but not in `runs/{name}` or in a line for a shell."""
+    return bool(re.fullmatch(rf"([^\s=]+=)?\{{{_NAME}\}}([/:][^\s{{]*)?", argument))

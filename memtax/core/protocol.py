@@ -33,6 +33,12 @@ class Task:
     """The frame of a closure task that is back at the first view."""
     any_length: bool = False
     """Whether a video made elsewhere may have another length, and is then spread over the ground truth."""
+    cycle: bool = False
+    """Whether the camera goes out along the clip and back."""
+    context: int = 0
+    """How many of the clip's first frames the model is given. The last of them is its first frame."""
+    image_only: bool = False
+    """Whether its samples have an input image and no clip."""
 
     @classmethod
     def turning(cls, suite: str, mode: str, yaw: Sequence[float]) -> Task:
@@ -43,6 +49,10 @@ class Task:
     def closure(self) -> bool:
         """Whether the score compares one late frame with the first, and not each frame with its ground truth."""
         return self.poses is not None
+
+    @property
+    def has_truth(self) -> bool:
+        return not (self.closure or self.image_only)
 
     def trajectory(self) -> Poses:
         assert self.poses is not None
@@ -121,6 +131,14 @@ class Request:
     sample: str = ""
     """The sample's id. Like `task`, it is for logs: the frames must not depend on it."""
     task: str = ""
+    context_frames: Frame | None = None
+    """The clip up to and including `first_frame`, where the dataset gives a context."""
+    context_poses: Poses | None = None
+    """One for each of those frames, relative to `first_frame`."""
+    pose_every: int = 1
+    """The method's setting: how many frames lie between two poses of a pose file, and in one step of `keys`."""
+    keys: list[list[str]] | None = None
+    """For a method with `keys`, those to hold in each step. `camera_to_world` is then the path that they ask for."""
 
     @property
     def num_frames(self) -> int:

@@ -18,7 +18,7 @@ def command_faults(method: Method) -> list[str]:
     """What is sure to stop the command, each with its fix. Nothing is run."""
     assert method.table.command
     where, folder, faults = f"{method.where}.command", method.config_file.parent, []
-    program = fill(method.table.command[0], method.options)
+    program = fill(method.table.command[0], {"config_dir": str(folder), **method.options})
     try:
         search = method.model().environment([])["PATH"]
     except ConfigError as error:

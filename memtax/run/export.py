@@ -17,7 +17,7 @@ from memtax.datasets.jsonlines import json_lines
 from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
 from memtax.run.selection import Selection
-from memtax.runtime.inputs import INPUTS
+from memtax.runtime.inputs import INPUTS, facts_of
 from memtax.store.videos import VIDEO
 
 INDEX = "index.jsonl"
@@ -26,6 +26,7 @@ INDEX = "index.jsonl"
 def inputs_only(config: Config) -> Config:
     """The config with nothing that could stand in the way of listing its samples: no gate, weights or video."""
     stand_in: dict[str, Any] = {"adapter": "freeze", "command": None, "videos": None, "options": {}, "torchrun": None}
+    stand_in |= {"length": None, "pose_every": 1, "keys": None}
     methods = {name: table.model_copy(update=stand_in) for name, table in config.methods.items()}
     unused = {"threshold": [], "baseline": None, "metrics": ["psnr"]}
     return config.model_copy(update={**unused, "methods": methods or {"any": MethodTable(adapter="freeze")}})
@@ -59,24 +60,24 @@ def export(folder: str | Path, pytest_arguments: Sequence[str] = ()) -> list[Pat
 
 
 def _write_sample(root: Path, place: str, suite: str, request: Request) -> dict[str, Any]:
-    height, width = request.first_frame.shape[:2]
-    files = {key: (name, make(request)) for key, (name, make) in INPUTS.items()}
+    files = {key: (name, content) for key, (name, make) in INPUTS.items() if (content := make(request)) is not None}
     folder = root / place
     changed = [
         name
         for name, content in files.values()
         if not (folder / name).exists() or (folder / name).read_bytes() != content
     ]
-    if changed and (folder / VIDEO).exists() and (folder / changed[0]).exists():
-        raise InputError(f"{folder}: its video was made from another {changed[0]}. Move it away, or export elsewhere.")
+    replaced = [name for name in changed if (folder / name).exists()]
+    if replaced and (folder / VIDEO).exists():
+        raise InputError(f"{folder}: its video was made from another {replaced[0]}. Move it away, or export elsewhere.")
     for name, content in files.values():
         if name in changed:
             with atomic(folder / name) as partial:
                 partial.write_bytes(content)
     return {
-        **{"suite": suite, "sample": request.sample, "task": request.task, "folder": place},
-        **{"prompt": request.prompt, "seed": request.seed, "frames": request.num_frames},
-        **{"width": width, "height": height, "hfov": request.lens.hfov, "vfov": request.lens.vfov},
+        "suite": suite,
+        "folder": place,
+        **facts_of(request),
         **{key: f"{place}/{name}" for key, (name, _) in files.items()},
         "out": f"{place}/{VIDEO}",
     }

@@ -40,7 +40,7 @@ def generate(
     case: CaseSpec, context: Context, inputs: dict[str, str], gpu: Gpu, problem: str, progress_every_s: float
 ) -> Generation:
     """Generate the case's video, make it the current one, and return its record. `problem` is `last_problem`."""
-    if not case.sample.task.closure:
+    if case.sample.task.has_truth:
         # A rollout that could not be scored would be wasted.
         count_frames(case.sample.ground_truth())
     videos, request, method = CaseVideos(case.folder, context.digests), case.request(), case.method
@@ -65,8 +65,17 @@ def generate(
 
     videos.set_aside(videos.incoming)
     progress = _progress(case, context, request.num_frames, progress_every_s)
-    fps, lossless = method.description.fps, context.config.lossless
-    wanted = VideoRequest(videos, request.num_frames, fps, lossless, method.table.trim_tail, progress, record)
+    wanted = VideoRequest(
+        videos=videos,
+        frames=request.num_frames,
+        stored_frames=case.sample.task.frames,
+        fps=method.description.fps,
+        lossless=context.config.lossless,
+        trim_tail=method.table.trim_tail,
+        output=method.table.output,
+        progress=progress,
+        record=record,
+    )
     gpu.render(case, context, request, wanted, problem)
     made = Generation.read(videos.incoming.record)
     videos.make_current(videos.incoming, made)

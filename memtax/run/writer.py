@@ -10,15 +10,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from memtax.core.errors import InputError, MemtaxError, some
+import numpy as np
+
+from memtax.core.errors import InputError, MemtaxError
 from memtax.core.files import atomic
 from memtax.core.protocol import Frame
-from memtax.media.array_files import ARRAY_SUFFIXES
-from memtax.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from memtax.media.read import Trimmed, lazy_frames, read_frames
 from memtax.media.write import write_video
 from memtax.models.process.frames import WrongFrames, too_few, too_many
-from memtax.runtime.command import OUT_NAME
+from memtax.run.outputs import files_in, video_to_score, videos_in
 from memtax.runtime.supervised import Rollout
 from memtax.store.schema import Generation
 from memtax.store.videos import CaseVideos
@@ -30,9 +30,14 @@ class VideoRequest:
 
     videos: CaseVideos
     frames: int
+    """How many the model is asked for."""
+    stored_frames: int
+    """The task's. The rest only pad the rollout to the method's `length`."""
     fps: int
     lossless: bool
     trim_tail: bool
+    output: str | None
+    """The pattern that picks among a command's files."""
     progress: Callable[[int], None]
     record: Callable[[Rollout, dict[str, str], int], Generation]
     """Describes the finished video, given its rollout, the files that were read and the frames that were trimmed."""
@@ -59,13 +64,17 @@ class VideoWriter:
     def add(self, frames: Frame) -> None:
         if self._written.done():
             self._written.result()
-        self._pieces.put(frames)
+        # Only the padding is dropped. Frames past it make a wrong video, which is kept to be looked at.
+        numbers = self.count + np.arange(len(frames))
+        is_padding = (numbers >= self._wanted.stored_frames) & (numbers < self._wanted.frames)
+        self._pieces.put(frames[~is_padding] if is_padding.any() else frames)
         self.count += len(frames)
         self._wanted.progress(self.count)
 
     def accept(self, rollout: Rollout, loaded: dict[str, str]) -> None:
         def ending() -> None:
-            trimmed = self._bring_in(rollout.output) if rollout.output else rollout.trimmed_frames
+            padding = self._wanted.frames - self._wanted.stored_frames
+            trimmed = self._bring_in(rollout.output) if rollout.output else rollout.trimmed_frames + padding
             self._wanted.videos.finish_incoming(self._wanted.record(rollout, loaded, trimmed))
 
         self._ending = self._ending or ending
@@ -74,8 +83,10 @@ class VideoWriter:
         """Keep what has come, or what a command wrote, under no key."""
 
         def ending() -> None:
-            with suppress(MemtaxError):
-                self.rejected = self._wanted.videos.reject(_video_in(output) if output else self._video)
+            if output:
+                self._keep_output(output)
+            else:
+                self._keep(self._video)
 
         self._ending = self._ending or ending
 
@@ -108,42 +119,40 @@ class VideoWriter:
 
     def _bring_in(self, output: Path) -> int:
         """Store a command's video so that its own pixels are scored, and return how many frames were trimmed."""
-        wanted, source = self._wanted, _video_in(output)
+        wanted = self._wanted
         try:
+            source = video_to_score(output, wanted.frames, wanted.output)
             # Decoded, and not only counted: a damaged video that was stored would be reused.
             count = sum(1 for _ in lazy_frames(source))
             if count < wanted.frames:
                 raise too_few(f"its command wrote {count} frames", wanted.frames)
             if count > wanted.frames and not wanted.trim_tail:
                 raise too_many(f"its command wrote {count} frames", wanted.frames)
-            if count == wanted.frames and _is_mp4(source):
+            if count == wanted.stored_frames and _is_mp4(source):
                 with atomic(self._video) as partial:
                     shutil.copyfile(source, partial)
             else:
-                runs = (frame[None] for frame in read_frames(Trimmed(source, wanted.frames)))
+                runs = (frame[None] for frame in read_frames(Trimmed(source, wanted.stored_frames)))
                 write_video(self._video, runs, fps=wanted.fps, lossless=True)
-        except (InputError, WrongFrames) as error:
-            with suppress(MemtaxError):
-                self.rejected = wanted.videos.reject(source)
-            raise error if isinstance(error, WrongFrames) else WrongFrames(str(error)) from None
-        return count - wanted.frames
+        except MemtaxError as error:
+            self._keep_output(output)
+            if isinstance(error, InputError):
+                raise WrongFrames(str(error)) from None
+            raise
+        for other in videos_in(output, wanted.frames):
+            if other != source and other.exists():
+                self._keep(other)
+        return count - wanted.stored_frames
 
+    def _keep_output(self, output: Path) -> None:
+        """All that a command wrote, unless it is empty."""
+        files = [file for file in files_in(output) if file.stat().st_size]
+        if files:
+            self._keep(files[0] if len(files) == 1 else output)
 
-def _video_in(folder: Path) -> Path:
-    """`{out}`, or else the one video or folder of frames, since a script may choose its own name or suffix."""
-    if (folder / OUT_NAME).exists():
-        return folder / OUT_NAME
-    files = sorted(path for path in folder.rglob("*") if path.is_file() and not path.name.startswith("."))
-    images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
-    found = [file for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
-    found = found or (list(dict.fromkeys(image.parent for image in images)) if len(images) > 1 else [])
-    found = found or [file for file in files if file.suffix.lower() in ARRAY_SUFFIXES] or images
-    if len(found) > 1:
-        names = some(path.relative_to(folder) for path in found)
-        raise WrongFrames(f"its command wrote several videos: {names}. Have it write the one to score to {{out}}.")
-    if not found:
-        raise WrongFrames("its command ended with status 0, but wrote no video. Have it write to {out}.")
-    return found[0]
+    def _keep(self, path: Path) -> None:
+        with suppress(MemtaxError):
+            self.rejected = self._wanted.videos.reject(path)
 
 
 def _is_mp4(path: Path) -> bool:

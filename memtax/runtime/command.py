@@ -10,10 +10,10 @@ from pathlib import Path
 
 from memtax.core.errors import InputError
 from memtax.core.files import WriteError
-from memtax.core.placeholders import fill, names_in
+from memtax.core.placeholders import fill, names_in, starts_with_placeholder
 from memtax.core.protocol import Frame, Request
 from memtax.models.process.loading import with_memory_hint
-from memtax.runtime.inputs import INPUTS
+from memtax.runtime.inputs import INPUTS, facts_of
 from memtax.runtime.launcher import Launcher
 from memtax.runtime.read_log import Read, ReadLog, note_rollout
 from memtax.runtime.supervised import Failure, Rollout, Supervised, ending, is_of_the_card, tail, timed_out
@@ -38,6 +38,7 @@ class Command(Supervised):
 
     def rollout(self, model: Launcher, request: Request, take: Callable[[Frame], None]) -> Rollout:
         """Return when the command and all that it started are gone. Its frames are in a file, and not for `take`."""
+        model = model.on_free_port()
         command = self._filled(model, request)
         (self.folder / "busy").touch()
         note_rollout(self.folder, self.folder / "busy")
@@ -57,7 +58,9 @@ class Command(Supervised):
             raise Failure(f"{model.name} failed", timed_out(model), self.log)
         said = tail(self.log)
         last = said.rpartition("\n")[2].strip()[:300]
-        cause = ending("its command", self._status()) + f" Its last line: {with_memory_hint(last)}" * bool(last)
+        cause = ending("its command", self._status())
+        if last:
+            cause += f" Its last line: {with_memory_hint(last)}"
         # CUDA's errors run over a few lines.
         of_the_card = is_of_the_card("\n".join(said.split("\n")[-6:]))
         raise Failure(f"{model.name} failed", cause, self.log, of_the_card=of_the_card)
@@ -78,23 +81,44 @@ class Command(Supervised):
         return reads + [read for read in self._named if real(read.path) not in seen]
 
     def _filled(self, model: Launcher, request: Request) -> list[str]:
-        (height, width), out = request.first_frame.shape[:2], self.files / "out"
-        values: dict[str, object] = {"prompt": request.prompt, "seed": request.seed, "frames": request.num_frames}
-        values |= {"width": width, "height": height, "hfov": request.lens.hfov, "vfov": request.lens.vfov}
-        values |= {"sample": request.sample, "task": request.task, "gpus": model.launch.gpus}
-        values |= {"out": str(out / OUT_NAME), "out_dir": str(out), **model.launch.options}
+        """The command's arguments. This writes the files that they name."""
+        used, out, options = names_in(model.arguments), self.files / "out", model.launch.options
+        if "prompt" in used:
+            _require_argument(request)
+        values = facts_of(request) | {"out": str(out / OUT_NAME), "out_dir": str(out), "config_dir": str(model.cwd)}
+        values |= {"gpus": model.launch.gpus, "devices": ",".join(self._place[0]), "port": model.port}
         try:
             out.mkdir(parents=True)
-            for name in INPUTS.keys() & names_in(model.arguments):
-                file, content = INPUTS[name]
-                (self.files / file).write_bytes(content(request))
-                values[name] = str(self.files / file)
+            for name in (INPUTS.keys() - options.keys()) & set(used):
+                file, make = INPUTS[name]
+                values[name] = ""
+                if (content := make(request)) is not None:
+                    (self.files / file).write_bytes(content)
+                    values[name] = str(self.files / file)
         except OSError as error:
             raise WriteError(self.files, error) from error
-        if "prompt" in names_in(model.arguments):
-            _require_argument(request)
-        program, *arguments = (fill(argument, values) for argument in model.arguments)
+        located = {name: _located(value, model.cwd) for name, value in options.items()}
+        program, *arguments = (
+            fill(argument, values | (located if starts_with_placeholder(argument) else options))
+            for argument in model.arguments
+        )
         return [str(model.python) if program == "python" else os.path.expanduser(program), *arguments]  # noqa: PTH111
+
+
+def _located(value: object, folder: Path) -> object:
+    """An option with the whole path of each file that it names, which still works after the script changes folder.
+
+    A folder counts only if it is written with a slash: `wan` or `test` is more often a word.
+    """
+    if isinstance(value, dict):
+        return {key: _located(item, folder) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_located(item, folder) for item in value]
+    if not isinstance(value, str) or not value.isprintable():
+        return value
+    # Not pathlib, which drops a last slash, and raises for a name that is too long.
+    path = os.path.join(folder, os.path.expanduser(value))  # noqa: PTH111, PTH118
+    return path if os.path.isfile(path) or ("/" in value and os.path.isdir(path)) else value  # noqa: PTH112, PTH113
 
 
 def _require_argument(request: Request) -> None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import socket
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from memtax.models.process import entry
@@ -34,6 +35,14 @@ class Launcher:
     """Those of a `command`, with its placeholders. Empty for an adapter."""
     named: Sequence[Path] = ()
     """The files that the command names."""
+    port: int | None = None
+    """Its MASTER_PORT, once it is about to start."""
+
+    def on_free_port(self) -> Launcher:
+        """Models that run side by side would otherwise all listen on their launcher's default port."""
+        with socket.socket() as probe:
+            probe.bind(("", 0))
+            return replace(self, port=probe.getsockname()[1])
 
     def command(self, job: str, folder: Path) -> list[str]:
         """The command that runs a module of `memtax.models.process` in the model's interpreter."""
@@ -45,6 +54,8 @@ class Launcher:
 
     def environment(self, gpus: Sequence[str]) -> dict[str, str]:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        if self.port:
+            inherited["MASTER_PORT"] = str(self.port)
         return inherited | {
             "CUDA_VISIBLE_DEVICES": ",".join(gpus),
             # As if its environment were activated: extensions look there for ninja and nvcc.

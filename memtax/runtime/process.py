@@ -29,7 +29,7 @@ class ModelProcess(Supervised):
         """Return when every rank has loaded the model."""
         model.launch.write(self.folder)
         (self.folder / "busy").touch()
-        self._spawn(model, model.command("host", self.folder), gpus, log, held)
+        self._spawn(model.on_free_port(), model.command("host", self.folder), gpus, log, held)
         deadline = time.monotonic() + model.load_timeout
         while len(self._messages("ready")) < max(model.launch.ranks, 1):
             if not self.alive():

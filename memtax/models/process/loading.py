@@ -64,5 +64,6 @@ def describe(error: BaseException) -> str:
 
 
 def with_memory_hint(text: str, *, always: bool = False) -> str:
-    hint = "\nIt ran out of memory. Check that nothing else uses its GPUs, or give it more, or larger ones."
-    return text + hint * (always or "out of memory" in text.lower())
+    if not always and "out of memory" not in text.lower():
+        return text
+    return f"{text}\nIt ran out of memory. Check that nothing else uses its GPUs, or give it more, or larger ones."

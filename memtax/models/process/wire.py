@@ -69,14 +69,24 @@ def receive(connection: Connection) -> tuple[dict[str, Any], NDArray[np.uint8] |
 def send_request(connection: Connection, request: Request) -> None:
     fields = {"prompt": request.prompt, "poses": request.camera_to_world.tolist(), "seed": request.seed}
     fields |= {"lens": asdict(request.lens), "sample": request.sample, "task": request.task}
+    fields |= {"pose_every": request.pose_every, "keys": request.keys}
     send(connection, fields, request.first_frame)
+    context_poses = None if request.context_poses is None else request.context_poses.tolist()
+    send(connection, {"poses": context_poses}, request.context_frames)
 
 
 def receive_request(connection: Connection) -> Request:
     message, frame = receive(connection)
     assert frame is not None
-    poses, lens = np.array(message["poses"], dtype=np.float64), Lens(**message["lens"])
-    return Request(frame.copy(), message["prompt"], poses, lens, message["seed"], message["sample"], message["task"])
+    context, context_frames = receive(connection)
+    return Request(
+        first_frame=frame.copy(),
+        camera_to_world=np.array(message.pop("poses"), dtype=np.float64),
+        lens=Lens(**message.pop("lens")),
+        context_frames=None if context_frames is None else context_frames.copy(),
+        context_poses=None if context["poses"] is None else np.array(context["poses"], dtype=np.float64),
+        **message,
+    )
 
 
 def die_with_parent() -> None:
