@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from memtax.core.protocol import PHASES
 from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.metric import Better
+from memtax.metrics.scores import METRICS
 
 GAIN = "revisit_gain"
+CYCLE_PHASES = ("out", "back")
 # For a metric of unknown scale: about what SSIM's tolerances are of a usual SSIM.
 _SHARES = (0.02, 0.004)
+_CAMERA_TOLERANCES = (1.0, 0.2)
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Column:
     better: Better
     title: str
     """For the value that `shown` gives."""
-    kind: Literal["metric", "phase", "gain"] = "metric"
+    kind: Literal["metric", "phase", "gain", "aligned", "camera", "cost"] = "metric"
     digits: int = 4
     complemented: bool = False
     limits: tuple[float | None, float | None] = (None, None)
@@ -41,13 +44,14 @@ class Column:
 
     @property
     def headline(self) -> bool:
-        """Whether short tables show it: the metrics, and the two that measure memory."""
-        return self.kind == "metric" or self.name in (GAIN, f"{PHASES[-1]}_ssim")
+        """Whether short tables show it: the metrics, those that measure memory, and the camera's error."""
+        return self.kind == "metric" or self.name in (GAIN, "reappear_ssim", "back_ssim", "rot_err")
 
     @property
     def count_name(self) -> str:
         """The column of summary.csv that says how many samples have a partial column."""
-        return {"phase": "phase_samples", "gain": "revisit_samples"}.get(self.kind, f"{self.name}_samples")
+        shared = {"phase": "phase_samples", "gain": "revisit_samples", "aligned": "aligned_samples"}
+        return shared.get(self.kind, f"{self.name}_samples")
 
     def shown(self, value: Any) -> Any:
         """A score, or an array of scores, as tables show it: LPIPS as 1−LPIPS."""
@@ -55,33 +59,68 @@ class Column:
 
     def tolerance(self, scope: Literal["case", "mean"], saved: float) -> float:
         metric, index = BUILT_IN.get(self.metric), scope == "mean"
+        if self.kind == "camera":
+            return _CAMERA_TOLERANCES[index]
         return metric.tolerance[index] if metric and metric.tolerance else _SHARES[index] * abs(saved)
+
+
+def _error_or_cost(name: str, title: str, kind: Literal["camera", "cost"]) -> Column:
+    return Column(name, name, "lower", title, kind, digits=1, limits=(0.0, None), partial=True)
+
+
+CAMERA_COLUMNS = (
+    _error_or_cost("rot_err", "Rotation error (°)", "camera"),
+    _error_or_cost("return_err", "Return error (°)", "camera"),
+)
+COST_COLUMNS = (
+    _error_or_cost("generate_s", "Generation time (s)", "cost"),
+    _error_or_cost("peak_gpu_gib", "Peak GPU memory (GiB)", "cost"),
+)
 
 
 def gain_name(metric: str) -> str:
     return GAIN if metric == "ssim" else f"{GAIN}_{metric}"
 
 
-def columns_of(metrics: Mapping[str, Better], *, phases: bool, gains: bool) -> dict[str, Column]:
-    """The metrics' own columns, then those that are made from them."""
+def aligned_name(metric: str) -> str:
+    return f"aligned_{metric}"
+
+
+def columns_of(
+    metrics: Mapping[str, Better],
+    *,
+    phases: bool | Sequence[str],
+    gains: bool,
+    camera: bool = False,
+    costs: bool = False,
+) -> dict[str, Column]:
+    """The metrics' own columns, then those that are made from them. `phases` is their names, or True for MemoBench's.
+
+    The aligned scores come with the gains, since one search gives both.
+    """
     plain = [_plain(name, better) for name, better in metrics.items()]
     found, pairwise = list(plain), [column for column in plain if not column.partial]
-    for column in pairwise if gains else ():
-        title = "Revisit gain" if column.metric == "ssim" else f"Revisit gain, {column.title.removeprefix('1−')}"
-        found.append(Column(gain_name(column.name), column.name, "higher", title, "gain", column.digits, partial=True))
-    found += [
-        replace(column, name=f"{phase}_{column.name}", title=f"{column.title}, {phase}", kind="phase", partial=True)
-        for phase in (PHASES if phases else ())
-        for column in pairwise
-    ]
+    if gains:
+        found += map(_gain, pairwise)
+    if isinstance(phases, bool):
+        phases = PHASES if phases else ()
+    found += [_variant(column, phase, "phase") for phase in phases for column in pairwise]
+    if gains:
+        found += [_variant(column, "aligned", "aligned") for column in pairwise if column.name in METRICS]
+    if camera:
+        found += CAMERA_COLUMNS
+    if costs:
+        found += COST_COLUMNS
     return {column.name: column for column in found}
 
 
 def column_named(name: str) -> Column:
     """How to show a column that is known only by its name. A custom metric's direction is not known from that."""
-    metric = re.sub(rf"^({'|'.join((GAIN, *PHASES))})_", "", "ssim" if name == GAIN else name)
+    phases = (*PHASES, *CYCLE_PHASES)
+    metric = re.sub(rf"^({'|'.join((GAIN, 'aligned', *phases))})_", "", "ssim" if name == GAIN else name)
     better = BUILT_IN[metric].better if metric in BUILT_IN else "higher"
-    return columns_of({metric: better}, phases=True, gains=True)[name]
+    known = columns_of({metric: better}, phases=phases, gains=True, camera=True, costs=True)
+    return known.get(name) or _plain(name, better)
 
 
 def _plain(name: str, better: Better) -> Column:
@@ -91,3 +130,12 @@ def _plain(name: str, better: Better) -> Column:
     return Column(
         name, name, better, title, "metric", metric.digits, metric.complemented, metric.limits, metric.whole_video
     )
+
+
+def _gain(column: Column) -> Column:
+    title = "Revisit gain" if column.metric == "ssim" else f"Revisit gain, {column.title.removeprefix('1−')}"
+    return Column(gain_name(column.name), column.name, "higher", title, "gain", column.digits, partial=True)
+
+
+def _variant(column: Column, prefix: str, kind: Literal["phase", "aligned"]) -> Column:
+    return replace(column, name=f"{prefix}_{column.name}", title=f"{column.title}, {prefix}", kind=kind, partial=True)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar
+from dataclasses import dataclass, field
+from typing import Generic, Literal, TypeVar, get_args
 
 from pydantic import ConfigDict, Field
 
@@ -13,8 +13,20 @@ from memtax.core.revisits import Kind
 METRICS = ("psnr", "ssim", "lpips")
 """The paper's, which are the default. Every result has these keys, measured or not."""
 
-Flag = Literal["frozen", "wrong_way", "short_turn", "unknown"]
-FLAGS: tuple[Flag, ...] = ("frozen", "wrong_way", "short_turn", "unknown")
+Flag = Literal["frozen", "wrong_way", "short_turn", "unknown", "over_turn"]
+FLAGS: tuple[Flag, ...] = get_args(Flag)
+
+Defect = Literal["wrong_start", "no_motion", "goes_blank"]
+DEFECTS: dict[Defect, str] = {
+    "wrong_start": "do not start from their input",
+    "no_motion": "do not move",
+    "goes_blank": "go blank",
+}
+"""What makes a video no attempt at its sample. Each text completes "most of its videos"."""
+
+Homography = tuple[float, float, float, float, float, float, float, float, float]
+"""Row by row. It takes a point of one picture to the same point of another, both in shares of the width and height."""
+IDENTITY: Homography = (1, 0, 0, 0, 1, 0, 0, 0, 1)
 
 T = TypeVar("T")
 
@@ -64,6 +76,13 @@ class CameraCheck:
     turnaround_psnr: float | None = None
     """Closure only: the turnaround frame against frame 0. A high value means that the view never left."""
     turnaround_ssim: float | None = None
+    command: Literal["poses", "truth"] | None = None
+    """Where the commanded motion comes from: the sample's poses, or else its ground truth's measured motion."""
+    measured_turns: list[float] = field(default_factory=list)
+    """At each frame, the turn about `axis` since frame 0. This and the next two are empty where they are not known."""
+    commanded_turns: list[float] = field(default_factory=list)
+    errors: list[float] = field(default_factory=list)
+    """At each frame, the angle between the measured and the commanded rotation. `rot_err` is their mean."""
 
 
 class Revisit(Record):
@@ -77,6 +96,21 @@ class Revisit(Record):
     control_scores: dict[str, float]
     gains: dict[str, float]
     """By column, as `revisit_gain`. Positive is better for every metric."""
+    alignment: Homography = IDENTITY
+    """From the earlier frame to the later. `memtax.metrics.alignment.overlap` gives the pictures that were scored."""
+    control_alignment: Homography = IDENTITY
+    missed_deg: float | None = None
+    """How near the camera was measured to come back. None where it could not be tracked."""
+    seed_index: int = 0
+    """In a mean over seeds, which holds every seed's pairs: the place of this pair's seed in `seeds`."""
+
+
+class AlignedClosure(Record):
+    """What the `aligned_` scores compare with the closure reference."""
+
+    frame: int
+    alignment: Homography
+    """From the reference to that frame."""
 
 
 class Revisits(Record):
@@ -88,10 +122,21 @@ class Revisits(Record):
     """Why a gain is null."""
 
 
-class Scores(ByMetric[float]):
-    """One video's scores."""
+class Means(ByMetric[float]):
+    """Scores by column."""
 
     __pydantic_extra__: dict[str, float | None] = Field(init=False)
+
+    phases: dict[str, Phase] = {}
+
+    def get(self, name: str) -> float | None:
+        """The value of any column, such as `ssim` or `reappear_ssim`."""
+        phase, _, metric = name.partition("_")
+        return self.phases[phase].get(metric) if phase in self.phases else super().get(name)
+
+
+class Scores(Means):
+    """One video's scores."""
 
     frames: int
     """How many frames were scored."""
@@ -106,15 +151,27 @@ class Scores(ByMetric[float]):
     """The width and height at which frames were compared."""
     warnings: list[str] = []
     """Signs that the video is not what it should be, such as swapped colours."""
+    defects: list[Defect] = []
+    """Each also has a sentence among the warnings."""
     camera: CameraCheck | None = None
-    phases: dict[str, Phase] = {}
+    seed_flags: list[Flag] = Field([], exclude=True)
+    """In a mean over seeds, the camera flags of all of them."""
     nulls: dict[str, str] = {}
-    """Why each of these metrics has no value, though it was asked for."""
+    """Why each of these columns has no value, though it was asked for."""
     revisits: Revisits | None = None
     """None where the gain was not asked for."""
+    aligned: AlignedClosure | None = None
+    retraces: bool = False
+    """Whether the commanded path comes back the way that it went, so that playing the way out backwards would win."""
+    rewinds: bool = False
+    """Whether, on such a path, the video's way back is its way out in reverse."""
+    still: Means | None = None
+    """The scores of the ground truth's frame 0, held for as many frames as this video has."""
     per_frame: PerFrame
 
-    def get(self, name: str) -> float | None:
-        """The value of any column, such as `ssim` or `reappear_ssim`."""
-        phase, _, metric = name.partition("_")
-        return self.phases[phase].get(metric) if phase in self.phases else super().get(name)
+    @property
+    def flags(self) -> list[Flag]:
+        """The camera flag, or in a mean over seeds each flag that any seed has."""
+        if self.seed_flags:
+            return self.seed_flags
+        return [self.camera.flag] if self.camera and self.camera.flag else []

@@ -8,52 +8,63 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from memtax.metrics.scores import METRICS, ByMetric, Revisit, Revisits
-from memtax.store.schema import Result
+from memtax.metrics.scores import DEFECTS, FLAGS, METRICS, ByMetric, Revisits
+from memtax.store.schema import Result, Timings
 
 T = TypeVar("T", bound=ByMetric[Any])
 
 
 def mean_over_seeds(results: Sequence[Result]) -> Result:
-    """Every score is the mean. A camera flag or a warning of any seed stays, and the rest is the first seed's."""
+    """Every score is the mean over the seeds that have it. What is neither a score nor named here is the first seed's.
+
+    A camera flag or a warning of any seed stays, and so does a defect that at least half of the seeds have.
+    """
     first = results[0]
     if len(results) == 1:
         return first
     flagged = [result.camera for result in results if result.camera and result.camera.flag]
-    return _mean(results).model_copy(
+    mean = _mean(results)
+    return mean.model_copy(
         update={
             "per_frame": _mean([result.per_frame for result in results]),
             "phases": {name: _mean([result.phases[name] for result in results]) for name in first.phases},
-            "revisits": _mean_revisits([result.revisits for result in results]),
+            "revisits": _all_revisits([result.revisits for result in results]),
+            "timings": _mean_timings([result.timings for result in results]),
             "capped_frames": sum(result.capped_frames for result in results),
             "warnings": list(dict.fromkeys(warning for result in results for warning in result.warnings)),
+            "defects": [one for one in DEFECTS if fmean(one in result.defects for result in results) >= 0.5],
+            "rewinds": any(result.rewinds for result in results),
+            "nulls": {name: why for name, why in first.nulls.items() if mean.get(name) is None},
             "camera": min(flagged, key=lambda camera: camera.flag == "unknown", default=first.camera),
+            "seed_flags": [flag for flag in FLAGS if any(camera.flag == flag for camera in flagged)],
         }
     )
 
 
 def _mean(records: Sequence[T]) -> T:
-    values = {name: [record.get(name) for record in records] for name in (*METRICS, *(records[0].model_extra or ()))}
-    means = {
-        name: None if None in found else np.mean(np.array(found), axis=0).tolist() for name, found in values.items()
-    }
+    means = {}
+    for name in dict.fromkeys([*METRICS, *(name for record in records for name in record.model_extra or ())]):
+        values = [value for record in records if (value := record.get(name)) is not None]
+        means[name] = np.mean(np.array(values), axis=0).tolist() if values else None
     return records[0].model_copy(update=means)
 
 
-def _mean_revisits(records: Sequence[Revisits | None]) -> Revisits | None:
-    """Every seed has the same path, and so the same pairs, once each has its gain by one version."""
+def _mean_timings(seeds: Sequence[Timings]) -> Timings:
+    seconds = [one.generate_s for one in seeds if one.generate_s is not None]
+    peaks = [one.peak_gpu_bytes for one in seeds if one.peak_gpu_bytes is not None]
+    return seeds[0].model_copy(
+        update={
+            "generate_s": fmean(seconds) if seconds else None,
+            "peak_gpu_bytes": round(fmean(peaks)) if peaks else None,
+        }
+    )
+
+
+def _all_revisits(records: Sequence[Revisits | None]) -> Revisits | None:
+    """Pairs follow each video's own camera, so the seeds' pairs stand side by side."""
     found = [record for record in records if record]
-    if len(found) < len(records) or len({(record.version, len(record.pairs)) for record in found}) > 1:
+    if len(found) < len(records) or len({record.version for record in found}) > 1:
         return None
-    pairs = [_mean_pair(seeds) for seeds in zip(*(record.pairs for record in found), strict=True)]
+    pairs = [pair.model_copy(update={"seed_index": index}) for index, one in enumerate(found) for pair in one.pairs]
     reason = next((record.reason for record in found if record.reason), None)
     return Revisits(version=found[0].version, pairs=pairs, reason=reason)
-
-
-def _mean_pair(seeds: Sequence[Revisit]) -> Revisit:
-    def mean(tables: list[dict[str, float]]) -> dict[str, float]:
-        shared = (name for name in tables[0] if all(name in table for table in tables))
-        return {name: fmean(table[name] for table in tables) for name in shared}
-
-    fields = ("scores", "control_scores", "gains")
-    return seeds[0].model_copy(update={field: mean([getattr(seed, field) for seed in seeds]) for field in fields})
