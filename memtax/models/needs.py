@@ -1,17 +1,48 @@
-"""What a baseline needs of a machine, known without loading it. docs/baselines.md has the same figures."""
+"""The memory and time that a baseline needs, known without loading it. docs/baselines.md has the same figures.
+
+A placement says which of its networks and caches stay on the GPU. It never changes a frame.
+"""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from memtax.models.placement import Placement, choose
-
 Options = Mapping[str, Any]
+
+RESIDENT = "on the GPU"
+TEXT_ON_HOST = "text encoder on the host"
+OFFLOADED = "offloaded"
+
+UMT5_GIB = 10.6
+"""The text encoder of every baseline that builds on Wan: 5.7 billion weights in bfloat16."""
 _CONTEXT_GIB = 0.5
-"""What CUDA itself takes of a card."""
+"""What CUDA itself takes of a GPU."""
+_HEADROOM = 1.1
+"""The allocator holds more than its tensors need."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    name: str
+    gpu_gib: float
+    """The peak of the tensors on each GPU."""
+    host_gib: float
+    """The peak of all its processes together."""
+    gpu_source: str = "computed"
+    host_source: str = "computed"
+    from_gib: float | None = None
+    """The free memory from which it is chosen, where that is not its peak with some headroom."""
+
+    def fits(self, free: float) -> bool:
+        return free >= (_HEADROOM * self.gpu_gib if self.from_gib is None else self.from_gib)
+
+
+def choose(placements: Sequence[Placement], free: float) -> Placement:
+    """The first that fits in this many GiB, or else the last. They come fastest first."""
+    return next((one for one in placements if one.fits(free)), placements[-1])
 
 
 @dataclass(frozen=True)
@@ -26,6 +57,15 @@ class Needs:
     """Settings that take less memory and leave the model as it is, least costly first. `gpus` counts as one."""
     cuts: tuple[Options, ...] = ()
     """Settings that take less memory and give other frames."""
+
+    def place(self, free: float, **options: Any) -> str:
+        """The placement for one GPU with this many GiB free, where the length of a rollout plays no part."""
+        return choose(self.placements(options, 1, 1), free).name
+
+
+def guided_passes(options: Options) -> int:
+    """The transformer's passes in one call. Classifier-free guidance makes two in each step."""
+    return options["steps"] if options["guidance"] == 1 else 2 * options["steps"]
 
 
 def seconds(cls: Any, options: Options, frames: int) -> tuple[float, str] | None:
@@ -44,7 +84,7 @@ def placements(cls: Any, options: Options, *, gpus: int, frames: int) -> list[Pl
 def shortfalls(
     cls: Any, options: Options, *, gpus: int, card_gib: float | None, host_gib: float, frames: int
 ) -> list[str]:
-    """A sentence for each memory that a rollout would not fit in. `card_gib` is None where the card is unknown."""
+    """A sentence for each memory that a rollout would not fit in. `card_gib` is None where the GPU is unknown."""
     needs = _needs_of(cls)
     if needs is None:
         return []
@@ -52,17 +92,17 @@ def shortfalls(
     def lacking(change: Options) -> dict[str, float]:
         allowed = placements(cls, {**options, **change}, gpus=change.get("gpus", gpus), frames=frames)
         if card_gib is None:
-            card, host = 0.0, min(one.host_gib for one in allowed)
+            gpu, host = 0.0, min(one.host_gib for one in allowed)
         else:
             chosen = choose(allowed, card_gib - _CONTEXT_GIB)
-            card, host = chosen.card_gib + _CONTEXT_GIB, chosen.host_gib
-        both = {"GPU": (card, card_gib or 0), "host": (host, host_gib)}
+            gpu, host = chosen.gpu_gib + _CONTEXT_GIB, chosen.host_gib
+        both = {"GPU": (gpu, card_gib or 0), "host": (host, host_gib)}
         return {memory: need for memory, (need, there) in both.items() if need > there}
 
     short, sentences = lacking({}), []
     for memory, need in short.items():
         if memory == "GPU":
-            fault, larger = f"on each GPU, and the card has {card_gib:.0f}", "use a larger card"
+            fault, larger = f"on each GPU, which has {card_gib:.0f}", "use a larger GPU"
         else:
             fault, larger = f"of host memory, and there are {host_gib:.0f}", "give the job more memory"
         # A setting must not merely move the shortfall to the other memory.

@@ -4,29 +4,32 @@ from __future__ import annotations
 
 import ast
 import importlib
+import math
 import random
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from memtax.core.camera import Poses
-from memtax.core.errors import ModelError, some
+from memtax.core.errors import ConfigError, ModelError, some
 from memtax.core.protocol import Frame
 
 TORCH_ATTENTION = "torch sdpa"
 
 
-def diffsynth_attention(dit: Any) -> str | None:
-    """The kernel that DiffSynth's `wan_video_dit` module picks among those installed. None means torch's own."""
+def diffsynth_attention(package: str) -> str:
+    """The kernel that a checkout's copy of DiffSynth, in this package, picks among those installed."""
+    dit = importlib.import_module(f"{package}.models.wan_video_dit")
     installed = {
         "flash-attn 3": dit.FLASH_ATTN_3_AVAILABLE,
         "flash-attn 2": dit.FLASH_ATTN_2_AVAILABLE,
         "sageattention": dit.SAGE_ATTN_AVAILABLE,
     }
-    return next((name for name, present in installed.items() if present), None)
+    return next((name for name, present in installed.items() if present), TORCH_ATTENTION)
 
 
 def wan_attention() -> str:
@@ -39,6 +42,49 @@ def import_from(repo: str, *modules: str) -> None:
     sys.path.insert(0, repo)
     for module in modules:
         importlib.import_module(module)
+
+
+def require_gpu(name: str, device: str) -> None:
+    if device == "cpu":
+        raise ConfigError(f"{name} runs only on a GPU. Set `gpus` to 1 or more for this method.")
+
+
+def free_gib(device: Any) -> float:
+    """Ask before loading anything."""
+    if str(device) == "cpu":
+        return math.inf
+    import torch
+
+    return float(torch.cuda.mem_get_info(torch.device(device).index)[0] / 2**30)
+
+
+@contextmanager
+def visiting(network: Any, device: Any, home: Any) -> Iterator[None]:
+    """Move a network to the GPU for one use, and then back to `home`, where it is kept."""
+    try:
+        network.to(device)
+        yield
+    finally:
+        network.to(home)
+
+
+def encode_once(encode: Callable[..., Any]) -> Callable[..., Any]:
+    """Keep the last two results: a sample's prompt, which each of its calls repeats, and the negative prompt."""
+    kept: dict[str, Any] = {}
+
+    def encoded(*args: Any, **keywords: Any) -> Any:
+        key = repr((args, keywords))
+        kept[key] = kept.pop(key) if key in kept else encode(*args, **keywords)
+        if len(kept) > 2:
+            del kept[next(iter(kept))]
+        return kept[key]
+
+    return encoded
+
+
+def window_starts(frames: int, step: int) -> range:
+    """The first frame of each window, for a model whose windows each add `step` frames to the one they start on."""
+    return range(0, max(frames - 1, 1), step)
 
 
 def stretch(frame: Frame, width: int, height: int) -> Frame:

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from PIL import Image
 
-CARD = "cpu:0"
+GPU = "cpu:0"
 """A device that works without a GPU, and that the adapters take for one."""
 
 
 class Recorder:
-    def __init__(self, patch, folder, card_gib=80):
+    def __init__(self, patch, folder, gpu_gib=80):
         self.patch, self.folder = patch, folder
         self.calls = []
         """What can alter a frame: [function, arguments] for each call of a watched function."""
@@ -26,7 +26,7 @@ class Recorder:
         self._root = MagicMock(name="upstream")
         patch.setattr(sys, "path", sys.path.copy())
         patch.setattr(sys, "dont_write_bytecode", sys.dont_write_bytecode)
-        patch.setattr(torch.cuda, "mem_get_info", lambda *_: (int((card_gib - 0.5) * 2**30), card_gib * 2**30))
+        patch.setattr(torch.cuda, "mem_get_info", lambda *_: (int((gpu_gib - 0.5) * 2**30), gpu_gib * 2**30))
 
     def module(self, name):
         parts = name.split(".")
@@ -68,7 +68,7 @@ class Recorder:
 
     def encode(self, prompt):
         """What a pipeline does with a prompt."""
-        assert self.networks["text_encoder"].places[-1] == CARD, "the text encoder is not on the card"
+        assert self.networks["text_encoder"].places[-1] == GPU, "the text encoder is not on the GPU"
         self.encoded.append(prompt)
         return f"encoded {prompt}"
 

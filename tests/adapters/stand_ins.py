@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from memtax.models.catalog import built_in_class
-from tests.adapters.recorder import CARD
+from tests.adapters.recorder import GPU
 
 WIDTH, HEIGHT = 16, 8
 SCRIPT = 'negative_prompt = "blurred"'
@@ -82,7 +82,7 @@ def framepack(up, options):
     up.watch(sampler, "sample_hunyuan", lambda **_: made_up(1, 2, 9, HEIGHT // 8, WIDTH // 8))
 
     paths = up.paths("repo", "checkpoint", "base_model", "image_encoder")
-    adapter = built_in_class("framepack")(CARD, **paths, **options)
+    adapter = built_in_class("framepack")(GPU, **paths, **options)
     up.note("fp32 output", transformer.high_quality_fp32_output_for_inference)
     return adapter
 
@@ -94,7 +94,7 @@ def hydra(up, options):
     up.file("repo/infer_hydra.py", SCRIPT)
     up.module("safetensors")
     no_kernels(up.module("diffsynth.models.wan_video_dit"))
-    pipe = MagicMock(text_encoder=up.network("text_encoder", CARD))
+    pipe = MagicMock(text_encoder=up.network("text_encoder", GPU))
     pipe.prompter.encode_prompt = lambda prompt, positive, device: up.encode(prompt)
 
     def call(prompt, negative_prompt, **settings):
@@ -105,7 +105,7 @@ def hydra(up, options):
 
     pipe.side_effect = call
     up.watch(up.module("infer_hydra"), "build_pipeline", lambda *_, **__: pipe)
-    return adapter.HyDRA(CARD, **up.paths("repo", "checkpoint", "base_model"), **options)
+    return adapter.HyDRA(GPU, **up.paths("repo", "checkpoint", "base_model"), **options)
 
 
 def i3dm(up, options):
@@ -120,10 +120,10 @@ def i3dm(up, options):
     up.module("base_diffsynth").load_state_dict = lambda file, **cast: tuned if cast else {"model": {"from": file}}
     up.module("base_diffsynth.lora").GeneralLoRALoader().get_name_dict = lambda lora: ["q"]
 
-    pipe = MagicMock(text_encoder=up.network("text_encoder", CARD), dit=up.network("dit", CARD))
+    pipe = MagicMock(text_encoder=up.network("text_encoder", GPU), dit=up.network("dit", GPU))
     pipe.state_dict = lambda: ["ref_conv.weight", "ref_conv.bias"]
     pipe.dit.named_modules = lambda: [("q", None)]
-    pipe.modules = lambda: [SimpleNamespace(keep=lambda one=one: one.to(CARD)) for one in up.networks.values()]
+    pipe.modules = lambda: [SimpleNamespace(keep=lambda one=one: one.to(GPU)) for one in up.networks.values()]
     pipe.prompter.encode_prompt = lambda prompt, positive, device: up.encode(prompt)
     pipe.vae_output_to_video = lambda video: list((video * 255).byte().numpy())
     up.watch(pipe, "load_lora")
@@ -135,11 +135,11 @@ def i3dm(up, options):
     def use(name):
         if pipe.vram_management_enabled:
             for other, network in up.networks.items():
-                network.to(CARD if other == name else "cpu")
+                network.to(GPU if other == name else "cpu")
 
     def call(prompt, negative_prompt, **settings):
         use("text_encoder")
-        texts = [pipe.prompter.encode_prompt(text, positive=None, device=CARD) for text in (prompt, negative_prompt)]
+        texts = [pipe.prompter.encode_prompt(text, positive=None, device=GPU) for text in (prompt, negative_prompt)]
         use("dit")
         up.note("pipeline", *texts, **settings)
         return pipe.vae_output_to_video(up.video(settings["num_frames"], settings["height"], settings["width"]))
@@ -166,7 +166,7 @@ def i3dm(up, options):
     bank.get_retrieved_data_frames = retrieved
     up.watch(up.module("frame_memory_retrieval"), "KeyFrameMemoryBankLearnedOccRetrieval", lambda **_: bank)
     paths = up.paths("repo", "base_model", "checkpoint", "retrieval_checkpoint", "renderer_checkpoint")
-    return I3DM(CARD, **paths, **options)
+    return I3DM(GPU, **paths, **options)
 
 
 def magicworld(up, options):
@@ -210,7 +210,7 @@ def magicworld(up, options):
         return f"encoded {prompt[0]}"
 
     def call(prompt, negative_prompt, **settings):
-        texts = [pipe._get_t5_prompt_embeds(prompt=[text], device=CARD) for text in (prompt, negative_prompt)]
+        texts = [pipe._get_t5_prompt_embeds(prompt=[text], device=GPU) for text in (prompt, negative_prompt)]
         up.note("pipeline", *texts, **settings)
         video = up.video(settings["num_frames"], settings["height"], settings["width"])
         return SimpleNamespace(videos=video.permute(3, 0, 1, 2)[None])
@@ -223,7 +223,7 @@ def magicworld(up, options):
         return up.video(len(rows), 2, 2)
 
     def estimate(*_, **__):
-        assert depth.places[-1] == CARD
+        assert depth.places[-1] == GPU
         return {"focallength_px": torch.tensor(11.0), "depth": up.video(1, HEIGHT, WIDTH)[0, ..., 0]}
 
     def render(w2cs, **_):
@@ -231,12 +231,12 @@ def magicworld(up, options):
         return renders * 2 - 1, renders[:, :1].round()
 
     up.module("videox_fun.data.dataset_image_video").process_pose_params = rays
-    depth = up.network("depth", CARD)
+    depth = up.network("depth", GPU)
     up.watch(depth, "infer", estimate)
     up.module("third_party.depth_pro").depth_pro.create_model_and_transforms = lambda device: (depth, np.asarray)
     up.module("pytorch3d.renderer").PointsRasterizationSettings = dict
     up.watch(up.module("src.pointcloud"), "point_rendering", render)
-    return MagicWorld(CARD, **up.paths("repo", "checkpoint", "base_model", "uni3c", "depth_checkpoint"), **options)
+    return MagicWorld(GPU, **up.paths("repo", "checkpoint", "base_model", "uni3c", "depth_checkpoint"), **options)
 
 
 class Settings(dict):
@@ -325,7 +325,7 @@ def reworld(up, options, guidance=1.0):
 
     up.module("utils.control_manager").ControlSignalManager = Manager
     up.module("pipeline").CausalDiffusionInferenceCompressedPipeline = Pipeline
-    return built_in_class("reworld")(CARD, **up.paths("repo", "checkpoint", "lora", "base_model"), **options)
+    return built_in_class("reworld")(GPU, **up.paths("repo", "checkpoint", "lora", "base_model"), **options)
 
 
 def worldkv(up, options, ranks=4, **variables):
@@ -353,7 +353,7 @@ def worldkv(up, options, ranks=4, **variables):
         return pipe
 
     pipe.generate, wan.WanI2VFast = generate, build
-    return built_in_class("worldkv")(CARD, **up.paths("repo", "checkpoint"), **options)
+    return built_in_class("worldkv")(GPU, **up.paths("repo", "checkpoint"), **options)
 
 
 def _toy(name):

@@ -75,5 +75,5 @@ def test_memory_poses_ignore_units_and_the_world_frame(scale, yaw, shift):
 
 
 def test_the_cpu_is_refused_with_the_setting_to_change():
-    with pytest.raises(ConfigError, match="gpus = 1"):
+    with pytest.raises(ConfigError, match="Set `gpus` to 1"):
         I3DM("cpu", "absent", **PATHS)

@@ -1,23 +1,22 @@
-"""Each baseline on simulated cards. tests/upstream/ shows on upstream's own code that the frames stay the same."""
+"""Each baseline on simulated GPUs. tests/upstream/ shows on upstream's own code that the frames stay the same."""
 
 import sys
 
 import pytest
 
 from memtax.models.catalog import BASELINES
-from memtax.models.placement import encode_once
-from memtax.models.upstream import wan_attention
+from memtax.models.upstream import encode_once, wan_attention
 from tests.adapters import pin, stand_ins
-from tests.adapters.recorder import CARD, Recorder
+from tests.adapters.recorder import GPU, Recorder
 
-CARDS = (24, 40, 48, 80)
-ON_CARD, TEXT = "on the card", "text encoder on the host"
+GPU_SIZES = (24, 40, 48, 80)
+ON_GPU, TEXT = "on the GPU", "text encoder on the host"
 EXPECTED = {
-    "framepack": ("offloaded", TEXT, TEXT, ON_CARD),
-    "hydra": (TEXT, ON_CARD, ON_CARD, ON_CARD),
-    "i3dm": (TEXT, ON_CARD, ON_CARD, ON_CARD),
-    "magicworld": ("offloaded", ON_CARD, ON_CARD, ON_CARD),
-    "reworld": (TEXT, TEXT, TEXT, ON_CARD),
+    "framepack": ("offloaded", TEXT, TEXT, ON_GPU),
+    "hydra": (TEXT, ON_GPU, ON_GPU, ON_GPU),
+    "i3dm": (TEXT, ON_GPU, ON_GPU, ON_GPU),
+    "magicworld": ("offloaded", ON_GPU, ON_GPU, ON_GPU),
+    "reworld": (TEXT, TEXT, TEXT, ON_GPU),
     "worldkv": ("bank on the host", *(f"bank on the host past {frames} frames" for frames in (117, 273, 849))),
 }
 SAMPLES = [pin.request(100), pin.request(2, prompt="A street.")]
@@ -25,9 +24,9 @@ SAMPLES = [pin.request(100), pin.request(2, prompt="A street.")]
 
 @pytest.fixture
 def load(monkeypatch, tmp_path_factory):
-    def loaded(name, card, samples=SAMPLES, options=(), **others):
+    def loaded(name, gib, samples=SAMPLES, options=(), **others):
         monkeypatch.undo()
-        up = Recorder(monkeypatch, tmp_path_factory.mktemp(name), card)
+        up = Recorder(monkeypatch, tmp_path_factory.mktemp(name), gib)
         up.adapter = getattr(stand_ins, name)(up, dict(options), **others)
         for sample in samples:
             pin.run(up, up.adapter, sample)
@@ -37,24 +36,24 @@ def load(monkeypatch, tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", BASELINES)
-def test_placement_follows_the_card_and_changes_nothing_that_upstream_is_handed(load, name):
-    runs = [load(name, card) for card in CARDS]
+def test_placement_follows_the_gpu_and_changes_nothing_that_upstream_is_handed(load, name):
+    runs = [load(name, gib) for gib in GPU_SIZES]
     for up, expected in zip(runs, EXPECTED[name], strict=True):
         placement = up.adapter.environment["placement"]
         assert placement == expected
         assert up.calls == runs[0].calls
-        if placement == ON_CARD:
-            assert all(network.places in ([CARD], ["cpu", CARD]) for network in up.networks.values())
+        if placement == ON_GPU:
+            assert all(network.places in ([GPU], ["cpu", GPU]) for network in up.networks.values())
         elif placement == TEXT:
-            assert [part for part, network in up.networks.items() if network.places[-1] != CARD] == ["text_encoder"]
+            assert [part for part, network in up.networks.items() if network.places[-1] != GPU] == ["text_encoder"]
         elif placement == "offloaded":
             assert up.placed.get("offloaded") or "transformer" in up.placed["swapped"]
 
 
 @pytest.mark.parametrize("name", ["hydra", "i3dm", "magicworld", "reworld"])
-@pytest.mark.parametrize("card", [24, 80])
-def test_each_prompt_is_encoded_once(load, name, card):
-    assert load(name, card).encoded == ["A hall.", "blurred", "A street."]
+@pytest.mark.parametrize("gib", [24, 80])
+def test_each_prompt_is_encoded_once(load, name, gib):
+    assert load(name, gib).encoded == ["A hall.", "blurred", "A street."]
 
 
 def test_only_two_prompts_are_kept():
@@ -65,27 +64,27 @@ def test_only_two_prompts_are_kept():
 
 
 @pytest.mark.parametrize(
-    ("name", "card", "options", "placement"),
+    ("name", "gib", "options", "placement"),
     [
         ("framepack", 48, {"offload_below_gb": 60.0}, "offloaded"),
-        ("framepack", 24, {"offload_below_gb": 0}, ON_CARD),
+        ("framepack", 24, {"offload_below_gb": 0}, ON_GPU),
         ("framepack", 48, {"vae_tiling": False}, "offloaded"),
         ("magicworld", 80, {"offload": True}, "offloaded"),
         ("magicworld", 24, {"offload": False}, "Depth Pro on the host"),
         ("worldkv", 80, {"bank_on_gpu": False}, "bank on the host"),
-        ("worldkv", 24, {"bank_on_gpu": True}, ON_CARD),
+        ("worldkv", 24, {"bank_on_gpu": True}, ON_GPU),
     ],
 )
-def test_an_option_overrules_the_card(load, name, card, options, placement):
-    assert load(name, card, [], options).adapter.environment["placement"] == placement
+def test_an_option_overrules_the_gpu(load, name, gib, options, placement):
+    assert load(name, gib, [], options).adapter.environment["placement"] == placement
 
 
-@pytest.mark.parametrize(("card", "on_card"), [(40, []), (45, [162]), (48, [162, 243]), (80, [162, 243, 324])])
-def test_worldkvs_bank_is_on_the_cards_for_the_tasks_that_fit(load, card, on_card):
-    up = load("worldkv", card, [])
+@pytest.mark.parametrize(("gib", "on_gpu"), [(40, []), (45, [162]), (48, [162, 243]), (80, [162, 243, 324])])
+def test_worldkvs_bank_is_on_the_gpus_for_the_tasks_that_fit(load, gib, on_gpu):
+    up = load("worldkv", gib, [])
     for frames in (162, 243, 324):
         pin.run(up, up.adapter, pin.request(frames))
-        assert up.placed["bank_on_gpu"] == (frames in on_card)
+        assert up.placed["bank_on_gpu"] == (frames in on_gpu)
 
 
 def test_worldkv_expands_segments_unless_the_user_has_set_the_allocator(load):

@@ -151,6 +151,7 @@ def test_a_disk_that_fills_at_any_point(tmp_path, lossless):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+@pytest.mark.slow
 def test_chromium_plays_it_in_the_right_colours(tmp_path):
     playwright = pytest.importorskip("playwright.sync_api")
     play = """async name => {

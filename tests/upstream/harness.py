@@ -18,7 +18,6 @@ from memtax.datasets.demo import ensure_demo
 from memtax.datasets.memobench.suite import list_memobench
 from memtax.models import needs
 from memtax.models.catalog import built_in_class
-from memtax.models.placement import choose
 from memtax.run.method import resolve_method
 from memtax.runtime.session import Session
 from memtax.runtime.slots import Slots
@@ -105,19 +104,19 @@ def rollouts(tmp_path, adapter, checkout, options, requests, environment=None, *
 
 
 def check_placements(tmp_path, name, adapter, checkout, options, request, gpus):
-    """On simulated cards that bring out every placement: the same frames, which follow the request and repeat."""
+    """On simulated GPUs that bring out every placement: the same frames, which follow the request and repeat."""
     start = replace(request, camera_to_world=request.camera_to_world[:38])
     mirrored = replace(start, camera_to_world=np.linalg.inv(start.camera_to_world))
     requests = [start, mirrored, replace(start, prompt="the other way"), request, start]
     allowed = needs.placements(built_in_class(name), options, gpus=1, frames=request.num_frames)
-    cards = {choose(allowed, card - 0.5).name: card for card in (80, 48, 40, 36, 24, 16)}
-    assert list(cards) == [one.name for one in allowed]
+    sizes = {needs.choose(allowed, gib - 0.5).name: gib for gib in (80, 48, 40, 36, 24, 16)}
+    assert list(sizes) == [one.name for one in allowed]
     videos = []
-    for placement, card in cards.items():
+    for placement, gib in sizes.items():
         recorded = {}
         with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("TINY_FREE_GIB", str(card - 0.5))
-            videos.append(rollouts(tmp_path / str(card), adapter, checkout, options, requests, recorded, gpus=gpus))
+            patch.setenv("TINY_FREE_GIB", str(gib - 0.5))
+            videos.append(rollouts(tmp_path / str(gib), adapter, checkout, options, requests, recorded, gpus=gpus))
         assert recorded["placement"] == placement
         assert ("gpu" in recorded) == bool(gpus)
         assert all(map(np.array_equal, videos[-1], videos[0])), placement

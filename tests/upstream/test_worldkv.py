@@ -52,11 +52,11 @@ def test_every_task_passes(tmp_path, options, gpus):
 
 
 def test_the_banks_place_does_not_change_the_frames(tmp_path, options, gpus):
-    on_card, on_host = (
+    on_gpu, on_host = (
         rollouts(tmp_path / str(on), ADAPTER, checkout("worldkv"), options | {"bank_on_gpu": on}, [REVISIT], gpus=gpus)
         for on in (True, False)
     )
-    np.testing.assert_array_equal(on_card, on_host)
+    np.testing.assert_array_equal(on_gpu, on_host)
 
 
 def test_poses_reach_the_model(videos):

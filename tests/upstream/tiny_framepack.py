@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from unittest import mock
 
-import tiny_card
+import tiny_gpu
 
 from memtax.models.framepack.adapter import FramePack
 
@@ -24,14 +24,14 @@ class TinyFramePack(FramePack):
         from diffusers_helper.bucket_tools import bucket_options
 
         bucket_options[640] = [(HEIGHT, WIDTH)]
-        tiny_card.simulate(FramePack)
+        tiny_gpu.simulate(FramePack)
         if device == "cpu":
             offload_to_the_cpu()
         super().__init__(device, repo, **options)
 
 
 def offload_to_the_cpu():
-    """Upstream's moves between host and card, with the CPU as the card."""
+    """Upstream's moves between host and GPU, with the CPU as the GPU."""
     import torch
 
     with mock.patch("torch.cuda.current_device", return_value=0):

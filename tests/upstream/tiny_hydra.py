@@ -9,7 +9,7 @@ import sys
 import types
 from pathlib import Path
 
-import tiny_card
+import tiny_gpu
 
 from memtax.models.hydra.adapter import BASE_DIT, BASE_TEXT_ENCODER, BASE_VAE, HyDRA
 
@@ -20,7 +20,7 @@ class TinyHyDRA(HyDRA):
     @functools.wraps(HyDRA.__init__)
     def __init__(self, device, repo, **options):
         register_tiny_models(repo)
-        tiny_card.simulate(HyDRA)
+        tiny_gpu.simulate(HyDRA)
         super().__init__(device, repo, **options)
 
 

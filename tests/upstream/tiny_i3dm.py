@@ -10,7 +10,7 @@ import sys
 import types
 from pathlib import Path
 
-import tiny_card
+import tiny_gpu
 
 from memtax.models.i3dm import load as i3dm_load
 from memtax.models.i3dm.adapter import I3DM
@@ -134,7 +134,7 @@ class TinyI3DM(I3DM):
     @functools.wraps(I3DM.__init__)
     def __init__(self, device, repo, **options):
         substitute(repo, device)
-        tiny_card.simulate(I3DM)
+        tiny_gpu.simulate(I3DM)
         super().__init__(device, repo, **options)
         if "TINY_TRACE" in os.environ:
             self.pipe.nvs_model.register_forward_pre_hook(self.trace_renderer)

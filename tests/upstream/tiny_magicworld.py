@@ -12,8 +12,9 @@ import sys
 import types
 from pathlib import Path
 
-import tiny_card
+import tiny_gpu
 
+from memtax.models.magicworld import adapter as magicworld_adapter
 from memtax.models.magicworld import load as magicworld_load
 from memtax.models.magicworld.adapter import MagicWorld
 
@@ -36,7 +37,7 @@ def substitute(repo, device="cpu"):
     # Only upstream's training datasets, which share a file with its ray code, use it.
     sys.modules["albumentations"] = types.ModuleType("albumentations")
     if device == "cpu":
-        magicworld_load.require_gpu = lambda device: None
+        magicworld_adapter.require_gpu = lambda name, device: None
         torch.cuda.device = lambda device: contextlib.nullcontext()
 
     read = OmegaConf.load
@@ -56,7 +57,7 @@ class TinyMagicWorld(MagicWorld):
         import torch
 
         substitute(repo, device)
-        tiny_card.simulate(MagicWorld)
+        tiny_gpu.simulate(MagicWorld)
         super().__init__(device, repo, **options)
         if device == "cpu":
             # Upstream mixes precisions under CUDA autocast, which a CPU ignores.

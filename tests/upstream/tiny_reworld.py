@@ -8,7 +8,7 @@ import functools
 import sys
 from pathlib import Path
 
-import tiny_card
+import tiny_gpu
 import tiny_wan
 import torch
 
@@ -22,7 +22,7 @@ HEADS, HEAD_WIDTH, LAYERS = 2, 12, 2
 class TinyReWorld(ReWorld):
     def __init__(self, device, repo, **options):
         substitute(repo, device)
-        tiny_card.simulate(ReWorld)
+        tiny_gpu.simulate(ReWorld)
         super().__init__(device, repo, **options)
         self._settings.image_or_video_shape[3:] = [2, 4]
 

@@ -1,4 +1,4 @@
-"""FramePack F1: HunyuanVideo with its latest 19 latents packed by age. See docs/baselines/framepack.md."""
+"""FramePack F1: HunyuanVideo with its latest 19 latents packed by age."""
 
 from __future__ import annotations
 
@@ -9,13 +9,11 @@ from typing import Annotated, Any
 from memtax.core.protocol import Frame, Request
 from memtax.models.description import Description, Labels
 from memtax.models.framepack.load import attention_backend, load, refuse_backward_variant
-from memtax.models.framepack.needs import NEEDS
 from memtax.models.framepack.offload import Offloaded, Resident
-from memtax.models.framepack.plan import section_prompts
-from memtax.models.needs import Options
+from memtax.models.framepack.plan import NEEDS, section_prompts
+from memtax.models.needs import OFFLOADED, RESIDENT, Options
 from memtax.models.options import Count, Scale, Switch, check_options, number, or_unset
-from memtax.models.placement import OFFLOADED, RESIDENT, choose, free_gib
-from memtax.models.upstream import import_from, seed_everything, stretch, to_frames, trimmed
+from memtax.models.upstream import free_gib, import_from, seed_everything, stretch, to_frames, trimmed
 
 PACKED = (16, 2, 1)
 """How many history latents the model sees at 4, 2 and 1 times the patch size, oldest first."""
@@ -77,8 +75,7 @@ class FramePack:
         self._device, self._steps, self._guidance = device, steps, guidance
         self._camera_phrase, self._teacache = camera_phrase, teacache
 
-        allowed = NEEDS.placements({"offload_below_gb": offload_below_gb, "vae_tiling": vae_tiling}, 1, 0)
-        placement = choose(allowed, free_gib(device)).name
+        placement = NEEDS.place(free_gib(device), offload_below_gb=offload_below_gb, vae_tiling=vae_tiling)
         self.import_upstream(repo, {})
         self._models = load(Path(checkpoint), Path(base_model), Path(image_encoder))
         if vae_tiling:

@@ -1,12 +1,16 @@
-"""FramePack's sections, and the words that stand in for poses, which it cannot take."""
+"""FramePack's sections, the words that stand in for poses, and the memory and time that it needs."""
 
 from __future__ import annotations
+
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from memtax.core.camera import Poses, hold_last
 from memtax.core.protocol import Request
+from memtax.models.needs import OFFLOADED, RESIDENT, TEXT_ON_HOST, Needs, Options, Placement
+from memtax.models.upstream import window_starts
 
 SECTION = 36
 """Section k adds frames 36k+1 to 36k+36."""
@@ -18,10 +22,19 @@ LEAST_METRES = 0.1
 TURNS = (("turns right", "turns left"), ("tilts up", "tilts down"))
 MOVES = (("moves right", "moves left"), ("moves down", "moves up"), ("moves forward", "moves backward"))
 
+_WITHOUT_LLAMA_GIB = 30.3
+_LLAMA_GIB = 13.0
+"""Without its embeddings, which stay on the GPU."""
+_STEP_S, _SECTION_S = 1.65, 9.1
+_HOST_GIB = 39.5
+"""All five networks are loaded on the host first."""
+_UNTILED_FROM_GIB = 60.0
+"""Upstream's demo decodes without tiles only where this much is free."""
+
 
 def section_prompts(request: Request, camera_phrase: bool) -> list[str]:
     """One prompt for each section of the rollout. The phrase comes first, where truncation cannot reach it."""
-    starts = range(0, max(request.num_frames - 1, 1), SECTION)
+    starts = window_starts(request.num_frames, SECTION)
     if not camera_phrase:
         return [request.prompt] * len(starts)
     phrases = (describe(hold_last(request.camera_to_world[start:], SECTION + 1)) for start in starts)
@@ -56,3 +69,20 @@ def _words(motion: NDArray[np.float64]) -> str:
         if abs(amounts[axis]) >= 1:
             words.append(names[axis][int(amounts[axis] < 0)])
     return " and ".join(words)
+
+
+def placements(options: Options, gpus: int, frames: int) -> list[Placement]:
+    resident = Placement(RESIDENT, _WITHOUT_LLAMA_GIB + _LLAMA_GIB, _HOST_GIB)
+    offloaded = Placement(OFFLOADED, 5.5, _HOST_GIB, "upstream's")
+    if options["offload_below_gb"] is not None:
+        return [replace(resident, from_gib=options["offload_below_gb"]), offloaded]
+    if not options["vae_tiling"]:
+        return [replace(resident, from_gib=_UNTILED_FROM_GIB), offloaded]
+    return [resident, Placement(TEXT_ON_HOST, _WITHOUT_LLAMA_GIB, _HOST_GIB, "measured"), offloaded]
+
+
+def seconds(options: Options, frames: int) -> float:
+    return len(window_starts(frames, SECTION)) * (options["steps"] * _STEP_S + _SECTION_S)
+
+
+NEEDS = Needs(placements, seconds, timed_on="an H200", savings=({"offload_below_gb": 60},))

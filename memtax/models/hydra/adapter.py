@@ -1,4 +1,4 @@
-"""HyDRA: Wan2.1 with the previous 77 frames compressed to memory tokens. See docs/baselines/hydra.md."""
+"""HyDRA: Wan2.1 with the previous 77 frames compressed to memory tokens."""
 
 from __future__ import annotations
 
@@ -13,20 +13,20 @@ import numpy as np
 from memtax.core.errors import ModelError
 from memtax.core.protocol import Frame, Request
 from memtax.models.description import Description, Labels
-from memtax.models.hydra.needs import NEEDS
-from memtax.models.hydra.plan import KEPT, SLOTS, windows
-from memtax.models.needs import Options
+from memtax.models.hydra.plan import KEPT, NEEDS, SLOTS, windows
+from memtax.models.needs import RESIDENT, Options
 from memtax.models.options import Count, Scale, Switch, check_options
-from memtax.models.placement import RESIDENT, choose, encode_once, free_gib, visiting
 from memtax.models.upstream import (
-    TORCH_ATTENTION,
     diffsynth_attention,
+    encode_once,
+    free_gib,
     import_from,
     seed_everything,
     stretch,
     text_in_source,
     to_frames,
     trimmed,
+    visiting,
 )
 
 WIDTH, HEIGHT = 832, 480
@@ -83,14 +83,14 @@ class HyDRA:
             "sigma_shift": shift,
             "tiled": vae_tiling,
         }
-        placement = choose(NEEDS.placements({}, 1, 0), free_gib(device)).name
+        placement = NEEDS.place(free_gib(device))
         self.import_upstream(repo, {})
         self._pipe = pipe = _load(device, checkpoint, Path(base_model))
         home = device if placement == RESIDENT else "cpu"
         # The prompter would send its tokens to "cuda" wherever the text encoder is.
         encode = partial(pipe.prompter.encode_prompt, device=device)
         pipe.prompter.encode_prompt = encode_once(visiting(pipe.text_encoder.to(home), device, home)(encode))
-        self.environment = {"attention": _attention_backend(), "placement": placement}
+        self.environment = {"attention": diffsynth_attention("diffsynth"), "placement": placement}
 
     @staticmethod
     def import_upstream(repo: str, options: Options) -> None:
@@ -153,9 +153,3 @@ def _load(device: str, checkpoint: str, base: Path) -> Any:
     # Upstream's conversion turns NaN into black, and truncates, which would darken each context by half a level.
     pipe.tensor2video = lambda video: to_frames(video.permute(1, 2, 3, 0), -1, 1)
     return pipe
-
-
-def _attention_backend() -> str:
-    from diffsynth.models import wan_video_dit as dit
-
-    return diffsynth_attention(dit) or TORCH_ATTENTION

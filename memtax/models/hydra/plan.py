@@ -1,4 +1,4 @@
-"""Which poses each HyDRA call sees. A call turns a context of 77 frames into the next 77; both lengths are fixed."""
+"""HyDRA's calls, and the memory and time that it needs. A call turns a context of 77 frames into the next 77."""
 
 from __future__ import annotations
 
@@ -8,12 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memtax.core.camera import Poses, relative_to
+from memtax.models.needs import RESIDENT, TEXT_ON_HOST, UMT5_GIB, Needs, Options, Placement, guided_passes
 
 SLOTS = 77
 NEW_FRAMES = 75
 """Upstream fills its slots with 75 frames, the first and the last of them twice."""
 KEPT = slice(1, 1 + NEW_FRAMES)
 SLOTS_PER_LATENT = 4
+
+_GPU_GIB = 15.6
+_PASS_S, _CALL_S = 1.31, 34.5
+_HOST_GIB = 19.0
+"""The three base files and the checkpoint."""
 
 
 @dataclass(frozen=True)
@@ -39,3 +45,17 @@ def windows(num_frames: int) -> list[Window]:
     targets = [np.minimum(first + offsets, num_frames - 1) for first in range(1, num_frames, NEW_FRAMES)]
     contexts = [np.zeros(SLOTS, dtype=np.int64), *targets]
     return [Window(context, target) for context, target in zip(contexts, targets, strict=False)]
+
+
+def placements(options: Options, gpus: int, frames: int) -> list[Placement]:
+    return [
+        Placement(RESIDENT, _GPU_GIB + UMT5_GIB, _HOST_GIB),
+        Placement(TEXT_ON_HOST, _GPU_GIB, _HOST_GIB, "measured"),
+    ]
+
+
+def seconds(options: Options, frames: int) -> float:
+    return len(windows(frames)) * (guided_passes(options) * _PASS_S + _CALL_S)
+
+
+NEEDS = Needs(placements, seconds, timed_on="an H200")

@@ -13,11 +13,17 @@ from memtax.core.camera import Poses
 from memtax.core.protocol import Frame, Request
 from memtax.models.description import Description, Labels
 from memtax.models.i3dm import load, plan
-from memtax.models.i3dm.needs import NEEDS
-from memtax.models.needs import Options
+from memtax.models.needs import RESIDENT, Options
 from memtax.models.options import Count, Positive, check_options
-from memtax.models.placement import RESIDENT, choose, free_gib
-from memtax.models.upstream import import_from, seed_everything, stretch, text_in_source, trimmed
+from memtax.models.upstream import (
+    diffsynth_attention,
+    free_gib,
+    import_from,
+    seed_everything,
+    stretch,
+    text_in_source,
+    trimmed,
+)
 
 SCRIPT = "scripts/eval_re10k.py"
 
@@ -35,7 +41,7 @@ class I3DM:
             "retrieval_checkpoint": (),
             "renderer_checkpoint": (),
         },
-        needs=NEEDS,
+        needs=plan.NEEDS,
     )
     # Upstream's renderer is built for this size alone.
     width, height = 640, 352
@@ -58,13 +64,13 @@ class I3DM:
         self.device = load.indexed_gpu(device)
         self.negative_prompt = text_in_source(Path(repo, SCRIPT), "negative_prompt")
 
-        placement = choose(NEEDS.placements({}, 1, 0), free_gib(self.device)).name
+        placement = plan.NEEDS.place(free_gib(self.device))
         self.import_upstream(repo, {})
         self.bank = load.load_bank(self.device, retrieval_checkpoint, self.width, self.height)
         self.bank.preprocess_poses = self._memory_poses
         self.pipe = load.load_pipeline(self.device, Path(base_model), checkpoint, renderer_checkpoint)
-        load.keep_on_card(self.pipe, self.device, text_home=self.device if placement == RESIDENT else "cpu")
-        self.environment = {"attention": load.attention_backend(), "placement": placement}
+        load.keep_on_gpu(self.pipe, self.device, text_home=self.device if placement == RESIDENT else "cpu")
+        self.environment = {"attention": diffsynth_attention("base_diffsynth"), "placement": placement}
 
     @staticmethod
     def import_upstream(repo: str, options: Options) -> None:

@@ -5,9 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from memtax.core.errors import ConfigError, ModelError
-from memtax.models.placement import encode_once, visiting
-from memtax.models.upstream import TORCH_ATTENTION, diffsynth_attention, require_matching_keys
+from memtax.core.errors import ModelError
+from memtax.models.upstream import encode_once, require_gpu, require_matching_keys, visiting
 
 BASE_MODEL = "alibaba-pai/Wan2.1-Fun-V1.1-1.3B-Control-Camera"
 BASE_FILES = {
@@ -21,8 +20,7 @@ TOKENIZER = "google/umt5-xxl"
 
 def indexed_gpu(device: str) -> Any:
     """Upstream asks for the device's free memory, which torch 2.4 gives only for a device with an index."""
-    if device == "cpu":
-        raise ConfigError("I3DM runs only on a GPU. Set gpus = 1 for this method.")
+    require_gpu("I3DM", device)
     import torch
 
     return torch.device("cuda", torch.cuda.current_device())
@@ -55,7 +53,7 @@ def load_pipeline(device: Any, base_model: Path, checkpoint: str, renderer_check
     return pipe
 
 
-def keep_on_card(pipe: Any, device: Any, *, text_home: Any) -> None:
+def keep_on_gpu(pipe: Any, device: Any, *, text_home: Any) -> None:
     """Stop the moves of upstream's VRAM management. Its wrappers stay: they also set the layer norms' precision."""
     pipe.vram_management_enabled = False
     for module in pipe.modules():
@@ -72,13 +70,6 @@ def load_bank(device: Any, checkpoint: str, width: int, height: int) -> Any:
     loaded = bank.nvs_model.load_state_dict(_saved_model(checkpoint), strict=False)
     require_matching_keys(checkpoint, missing=loaded.missing_keys)
     return bank
-
-
-def attention_backend() -> str:
-    """The kernel that the DiT picks among those installed."""
-    from base_diffsynth.models import wan_video_dit as dit
-
-    return diffsynth_attention(dit) or TORCH_ATTENTION
 
 
 def _saved_model(checkpoint: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""I3DM's clips and pose formats, in NumPy."""
+"""I3DM's clips and pose formats, and the memory and time that it needs."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from memtax.core.camera import Poses, hold_last, relative_to
 from memtax.core.protocol import Request
+from memtax.models.needs import RESIDENT, TEXT_ON_HOST, UMT5_GIB, Needs, Options, Placement, guided_passes
+from memtax.models.upstream import window_starts
 
 CLIP = 77
 """The length that the model was trained on."""
@@ -18,10 +20,13 @@ SCENE_MARGIN = 1.35
 STILL_METRES = 1e-4
 """Cameras closer than this to their centre differ by rounding: float32 resolves 0.06 mm at a kilometre."""
 
+_LOADING_GIB, _GENERATING_GIB, _HOST_GIB = 18.8, 16.0, 20.4
+_PASS_S, _CLIP_S = 0.31, 6.3
+
 
 def clips(poses: Poses) -> list[Poses]:
     """The poses of each clip. A clip starts on the frame that ended the one before."""
-    return [hold_last(poses[start:], CLIP) for start in range(0, max(len(poses) - 1, 1), CLIP - 1)]
+    return [hold_last(poses[start:], CLIP) for start in window_starts(len(poses), CLIP - 1)]
 
 
 def focal_and_centre(request: Request, width: int, height: int) -> NDArray[np.float64]:
@@ -59,3 +64,17 @@ def _mean_camera(poses: Poses) -> NDArray[np.float64]:
         axes = np.stack([right, np.cross(forward, right), forward], axis=1)
         camera[:3, :3] = axes / np.linalg.norm(axes, axis=0)
     return camera
+
+
+def placements(options: Options, gpus: int, frames: int) -> list[Placement]:
+    return [
+        Placement(RESIDENT, _GENERATING_GIB + UMT5_GIB, _HOST_GIB, "computed", "measured"),
+        Placement(TEXT_ON_HOST, _LOADING_GIB, _HOST_GIB, "measured", "measured"),
+    ]
+
+
+def seconds(options: Options, frames: int) -> float:
+    return len(window_starts(frames, CLIP - 1)) * (guided_passes(options) * _PASS_S + _CLIP_S)
+
+
+NEEDS = Needs(placements, seconds, timed_on="an H200")

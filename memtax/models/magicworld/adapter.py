@@ -11,12 +11,20 @@ import numpy as np
 from memtax.core.protocol import Frame, Request
 from memtax.models.description import Description, Labels
 from memtax.models.magicworld import load, plan
-from memtax.models.magicworld.needs import NEEDS
 from memtax.models.magicworld.render import UNI3C_FILES, PointCloudRenderer
-from memtax.models.needs import Options
+from memtax.models.needs import OFFLOADED, RESIDENT, Options
 from memtax.models.options import SWITCH, Count, Rule, Scale, Switch, check_options, or_unset
-from memtax.models.placement import OFFLOADED, RESIDENT, choose, encode_once, free_gib
-from memtax.models.upstream import import_from, seed_everything, stretch, text_in_source, to_frames, trimmed
+from memtax.models.upstream import (
+    encode_once,
+    free_gib,
+    import_from,
+    require_gpu,
+    seed_everything,
+    stretch,
+    text_in_source,
+    to_frames,
+    trimmed,
+)
 
 SCRIPT = "inference/inference_magicworld.py"
 WINDOW = Rule("4k + 1 frames, from 5 to 81", lambda value: type(value) is int and value in range(5, 82, 4))
@@ -44,7 +52,7 @@ class MagicWorld:
             "depth_checkpoint": (),
         },
         placement=("offload",),
-        needs=NEEDS,
+        needs=plan.NEEDS,
     )
     width, height = 832, 480
 
@@ -64,11 +72,11 @@ class MagicWorld:
         offload: Annotated[bool | None, or_unset(SWITCH)] = None,
     ) -> None:
         check_options(MagicWorld, locals())
-        load.require_gpu(device)
+        require_gpu("MagicWorld", device)
         self.device, self.steps, self.guidance, self.window = device, steps, guidance, window
         self.negative_prompt = text_in_source(Path(repo, SCRIPT), "negative_prompt")
 
-        placement = choose(NEEDS.placements({"offload": offload}, 1, 0), free_gib(device)).name
+        placement = plan.NEEDS.place(free_gib(device), offload=offload)
         load.make_importable(Path(repo))
         self.render = PointCloudRenderer(device, uni3c, depth_checkpoint, stays=placement == RESIDENT)
         self.pipeline = load.load_pipeline(Path(repo), Path(base_model), Path(checkpoint))

@@ -9,7 +9,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from memtax.core.errors import ConfigError, ModelError
+from memtax.core.errors import ModelError
 from memtax.models.upstream import TORCH_ATTENTION, require_matching_keys
 
 CONFIG = "config/wan2.1/wan_civitai.yaml"
@@ -20,11 +20,6 @@ IMAGE_ENCODER = "models_clip_open-clip-xlm-roberta-large-vit-huge-14.pth"
 TOKENIZER = "google/umt5-xxl"
 
 Shapes = dict[str, tuple[int, ...]]
-
-
-def require_gpu(device: str) -> None:
-    if device == "cpu":
-        raise ConfigError("MagicWorld runs only on a GPU. Set gpus = 1 for this method.")
 
 
 def make_importable(repo: Path) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from memtax.core.camera import Poses
 from memtax.core.protocol import Frame
-from memtax.models.placement import visiting
+from memtax.models.upstream import visiting
 
 UNI3C_FILES = ("src/pointcloud.py", "src/utils.py", "third_party/depth_pro/*.py", "third_party/depth_pro/network/*.py")
 

@@ -12,14 +12,18 @@ from typing import Annotated, Any
 from memtax.core.errors import ModelError
 from memtax.core.protocol import Frame, Request
 from memtax.models.description import Description, Labels
-from memtax.models.needs import Options
+from memtax.models.needs import RESIDENT, Options
 from memtax.models.options import Count, Switch, check_options, one_of, whole
-from memtax.models.placement import RESIDENT, choose, encode_once, free_gib, visiting
 from memtax.models.reworld import plan
-from memtax.models.reworld.caches import release_pinned_memory, skip_negative_cache
-from memtax.models.reworld.load import SETTINGS, enter_checkout, load_networks, load_settings
-from memtax.models.reworld.needs import NEEDS
-from memtax.models.upstream import import_from, stretch, to_frames, wan_attention
+from memtax.models.reworld.load import (
+    SETTINGS,
+    enter_checkout,
+    load_networks,
+    load_settings,
+    release_pinned_memory,
+    skip_negative_cache,
+)
+from memtax.models.upstream import encode_once, free_gib, import_from, stretch, to_frames, visiting, wan_attention
 
 POLICIES = {"landmarks": "v15b", "window": "window"}
 """Upstream's name for each value of the `memory` option."""
@@ -61,7 +65,7 @@ class ReWorld:
             ),
         },
         fps=24,
-        needs=NEEDS,
+        needs=plan.NEEDS,
     )
 
     def __init__(
@@ -86,7 +90,7 @@ class ReWorld:
         self._correct_first_pose = correct_first_pose
         self._blocks = {"budget_blocks": budget_blocks, "bank_blocks": bank_blocks}
 
-        placement = choose(NEEDS.placements({"memory": memory, **self._blocks}, 1, 1), free_gib(device)).name
+        placement = plan.NEEDS.place(free_gib(device), memory=memory, **self._blocks)
         enter_checkout(repo)
         cache = {
             "enabled": True,

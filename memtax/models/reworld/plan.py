@@ -1,4 +1,7 @@
-"""ReWorld's latent count and its two camera inputs, built as its training loader builds them."""
+"""ReWorld's latent count and its two camera inputs, built as its training loader builds them.
+
+The memory that it needs is computed from its shapes at 1280×704. Its speed is not known.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memtax.core.camera import Poses, hold_last
+from memtax.models.needs import RESIDENT, TEXT_ON_HOST, UMT5_GIB, Needs, Options, Placement
 from memtax.models.upstream import without_position_noise
 
 BLOCK = 4
@@ -16,6 +20,16 @@ HELD = 6
 """The first block and the five latest, which are always in view. Older ones go to the bank."""
 FIRST_LATENTS = {"block": BLOCK, "single": 1}
 """How many latents hold the first frame, for each value of the `first_frame` option."""
+
+_LAYERS = 30
+_LAYER_GIB = 2 * BLOCK * 880 * 3072 * 2 / 2**30
+"""One block's keys and values in one layer: 880 tokens a latent, 3,072 wide, in bfloat16."""
+_WEIGHTS_GIB = 12.4
+"""The generator with its LoRA, and the VAE."""
+_REST_GIB = 7.8
+"""What the weights and caches leave unexplained of the 76 GB that upstream reports."""
+_LOAD_GIB = 39.0
+"""The base model and the generator, both in float32."""
 
 
 def generated_latents(frames: int) -> int:
@@ -68,3 +82,20 @@ def pose_context(poses: Poses, first_latents: int) -> Poses:
     context = np.concatenate([np.tile(np.eye(4), (first_latents, 1, 1)), poses])
     context[:, :3, 3] /= max(np.abs(context[:, :3, 3]).max(), 1e-6)
     return context
+
+
+def placements(options: Options, gpus: int, frames: int) -> list[Placement]:
+    landmarks, budget = options["memory"] == "landmarks", options["budget_blocks"]
+    # The attention cache has room for one more block, the held blocks are kept twice, and so is the newest.
+    blocks = budget + 1 + (HELD if landmarks else budget) + 1
+    peak = _WEIGHTS_GIB + blocks * _LAYERS * _LAYER_GIB + _REST_GIB
+    slots = bank_slots(frames, budget, options["bank_blocks"])
+    # torch rounds each layer's pinned memory up to a power of two.
+    bank = _LAYERS * 2 ** math.ceil(math.log2(slots * _LAYER_GIB)) if landmarks else 0
+    return [
+        Placement(RESIDENT, peak + UMT5_GIB, max(_LOAD_GIB, bank)),
+        Placement(TEXT_ON_HOST, peak, max(_LOAD_GIB, bank + UMT5_GIB)),
+    ]
+
+
+NEEDS = Needs(placements, cuts=({"bank_blocks": 24}, {"bank_blocks": 12}, {"budget_blocks": 7}))

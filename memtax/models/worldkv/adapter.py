@@ -7,16 +7,22 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from memtax.core.errors import ConfigError
 from memtax.core.protocol import Frame, Request
 from memtax.models.description import Description, Labels
-from memtax.models.needs import Options
+from memtax.models.needs import RESIDENT, Options
 from memtax.models.options import SWITCH, Rule, check_options, number, or_unset, whole
-from memtax.models.placement import RESIDENT, free_gib
-from memtax.models.upstream import import_from, to_frames, wan_attention
+from memtax.models.upstream import free_gib, import_from, require_gpu, to_frames, wan_attention
 from memtax.models.worldkv.load import load_pipeline
-from memtax.models.worldkv.needs import BANK_ON_HOST, LONGEST, NEEDS, longest_on_card
-from memtax.models.worldkv.plan import BLOCK, RECENT, padded_length, write_camera
+from memtax.models.worldkv.plan import (
+    BANK_ON_HOST,
+    BLOCK,
+    LONGEST,
+    NEEDS,
+    RECENT,
+    longest_on_gpu,
+    padded_length,
+    write_camera,
+)
 
 WHOLE_BLOCKS = Rule("a multiple of 3; 0 turns retrieval off", lambda n: whole(0).accepts(n) and n % BLOCK == 0)
 SHARE = Rule("a number above 0 and up to 1", lambda share: number(0).accepts(share) and 0 < share <= 1)
@@ -70,18 +76,20 @@ class WorldKV:
         max_area: Annotated[int, whole(32 * 32)] = 480 * 832,
     ) -> None:
         check_options(WorldKV, locals())
-        if device == "cpu":
-            raise ConfigError("WorldKV runs only on CUDA. Set `gpus` to 1 or more.")
+        require_gpu("WorldKV", device)
 
         free = free_gib(device)
         self._pipeline = load_pipeline(device, repo, Path(checkpoint))
         sink = self._pipeline.model.config.sink_size
         ranks = self._pipeline.sp_size
         sizes = {"retrieval_frames": retrieval_frames, "keep_ratio": keep_ratio, "max_area": max_area}
-        self._on_card_up_to = longest_on_card({**sizes, "bank_on_gpu": bank_on_gpu}, ranks, free)
-        placement = {0: BANK_ON_HOST, LONGEST: RESIDENT}.get(
-            self._on_card_up_to, f"{BANK_ON_HOST} past {self._on_card_up_to} frames"
-        )
+        self._on_gpu_up_to = longest_on_gpu({**sizes, "bank_on_gpu": bank_on_gpu}, ranks, free)
+        if self._on_gpu_up_to == LONGEST:
+            placement = RESIDENT
+        elif self._on_gpu_up_to == 0:
+            placement = BANK_ON_HOST
+        else:
+            placement = f"{BANK_ON_HOST} past {self._on_gpu_up_to} frames"
         self.environment = {
             "sink_latents": str(sink),
             "ranks": str(ranks),
@@ -124,7 +132,7 @@ class WorldKV:
                 action_path=folder,
                 frame_num=length,
                 seed=request.seed,
-                kv_bank_on_gpu=length <= self._on_card_up_to,
+                kv_bank_on_gpu=length <= self._on_gpu_up_to,
                 **self._settings,
             )
         if self._pipeline.rank != 0:

@@ -19,7 +19,7 @@ def load_pipeline(device: str, repo: str, checkpoint: Path) -> Any:
     gpu = torch.device(device).index or 0
     torch.cuda.set_device(gpu)
     if not {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"} & set(os.environ):
-        # The bank's blocks would leave the card in fragments. The variable is read only as CUDA starts.
+        # The bank's blocks would leave the GPU in fragments. The variable is read only as CUDA starts.
         torch.cuda.memory._set_allocator_settings("expandable_segments:True")
     sys.path.insert(0, repo)
     import wan

@@ -1,4 +1,4 @@
-"""Have an adapter place its networks as on a card with TINY_FREE_GIB free, whatever device it runs on."""
+"""Have an adapter place its networks as on a GPU with TINY_FREE_GIB free, whatever device it runs on."""
 
 import os
 import sys
