@@ -22,5 +22,5 @@ def doctor(
         faults += finding.level == "fault"
         level = typer.style(f"{finding.level:<8}", fg=_COLOURS[finding.level])
         typer.echo(f"{level}{finding.topic}: {finding.text}".replace("\n", "\n" + " " * 8))
-    typer.echo(f"{faults} fault{'s' * (faults != 1)} found." if faults else "No faults found.")
+    typer.echo({0: "No faults found.", 1: "1 fault found."}.get(faults, f"{faults} faults found."))
     raise typer.Exit(1 if faults else 0)

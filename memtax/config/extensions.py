@@ -51,8 +51,11 @@ class MetricTable(Table):
 def _size(value: object) -> object:
     if isinstance(value, str) and value.strip().lower() == "native":
         return None
-    sides = value if isinstance(value, list) and len(value) == 2 else [value] * (type(value) is int)
-    if not sides:
+    if isinstance(value, list) and len(value) == 2:
+        sides = value
+    elif type(value) is int:
+        sides = [value]
+    else:
         raise ValueError(f'expected [width, height], the most for the long side, or "native", but got {value!r}')
     if not all(side in range(1, MAX_SIDE // 2 + 1) and side is not True for side in sides):
         raise ValueError(f"expected whole numbers from 1 to {MAX_SIDE // 2}, but got {value!r}")

@@ -100,4 +100,6 @@ class Seeded(Table):
 
     @property
     def given_seeds(self) -> list[int]:
-        return self.seeds or [self.seed] * ("seed" in self.model_fields_set)
+        if "seed" in self.model_fields_set:
+            return [self.seed]
+        return self.seeds or []

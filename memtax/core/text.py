@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
+import codecs
 import json
-import math
 import reprlib
 import stat
 from collections import Counter
 from pathlib import Path
 from typing import Any
-
-from charset_normalizer import from_bytes
 
 from memtax.core.errors import InputError, MissingInput, unreadable
 
@@ -18,10 +16,6 @@ MAX_TEXT_BYTES = 64 * 2**20
 MAX_JSON_BYTES = 16 * 2**20
 MAX_NAME_BYTES = 200
 RESERVED_NAMES = ("summary.csv", "per_sample.csv", "manifest.json")
-
-_SURE = ["utf_8", "utf_16", "utf_32"]
-_ENCODINGS = [*_SURE, "cp1252", "utf_16_le", "utf_16_be"]
-_MOST_MESS = 0.2  # The library's own default.
 
 
 def read_bytes(path: Path, most_bytes: int) -> bytes:
@@ -43,16 +37,26 @@ def read_bytes(path: Path, most_bytes: int) -> bytes:
 
 
 def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
-    """The file's text, from Unicode or Windows-1252, with every line ending as \\n and no byte-order mark."""
-    readings = from_bytes(read_bytes(path, most_bytes), cp_isolation=_ENCODINGS, threshold=math.inf)
-    # Not `best()`, which goes by looks alone: it takes a line of UTF-8 that holds "€5" for Windows-1252.
-    fitting = [one for one in readings if "\0" not in str(one) and (one.encoding in _SURE or one.chaos < _MOST_MESS)]
-    if (
-        best := min(fitting, key=lambda one: (one.encoding not in _SURE, one.encoding != "cp1252"), default=None)
-    ) is None:
-        raise InputError(f"{path}: not text in Unicode or Windows-1252. Save it as UTF-8, or check that it is whole.")
+    """UTF-8, or UTF-16 with a byte-order mark. The text has no mark, and every line ends in \\n."""
+    content = read_bytes(path, most_bytes)
+    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+    try:
+        text = _tidy(content.decode(encoding))
+    except UnicodeDecodeError as error:
+        raise _not_unicode(path, _tidy(content[: error.start].decode(encoding))) from None
+    if "\0" in text:
+        raise _not_unicode(path, text.partition("\0")[0])
+    return text
+
+
+def _tidy(text: str) -> str:
     # Joining files leaves a mark at the start of each one.
-    return str(best).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _not_unicode(path: Path, readable: str) -> InputError:
+    line = readable.count("\n") + 1
+    return InputError(f"{path}, line {line}: not text in UTF-8. Open the file and save as UTF-8.")
 
 
 def read_json(path: Path) -> Any:

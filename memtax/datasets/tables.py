@@ -8,7 +8,7 @@ import re
 import unicodedata
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -68,6 +68,22 @@ def read_table(path: Path, required: Columns, optional: Columns | None = None) -
                 return list(_rows(path, lines, names, places, delimiter))
     wanted = ", and one named ".join(" or ".join(required[column][:3]) for column in lacking)
     raise InputError(f"{path}: needs a column named {wanted}. Restore the header, or the whole file.")
+
+
+def read_header(path: Path, is_known: Callable[[str], bool]) -> list[str]:
+    """For a table whose columns are not known beforehand: the first row with a known name. Empty if there is none.
+
+    A row with one cell is taken only if no wider row has such a name, since it may be a title.
+    """
+    candidates = []
+    for _, lines in _readings(path):
+        for line, cells in islice(lines, MAX_TITLE_ROWS):
+            names = [cell.strip() for cell in cells or ()]
+            if any(map(is_known, names)) and not names[0].startswith("#"):
+                filled = sum(map(bool, names))
+                only_a_title = filled == 1 and (names[0] != "" or len(names) > 2)
+                candidates.append(((only_a_title, line, -filled), names))
+    return min(candidates)[1] if candidates else []
 
 
 def _plain(header: str) -> str:

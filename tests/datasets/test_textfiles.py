@@ -15,15 +15,30 @@ TEXT = "id,prompt\n7,A café with “fizz”\n"
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 def test_saved_forms_give_the_same_text(tmp_path, encoding, ending):
-    assert read_text(put(tmp_path / "a", TEXT.replace("\n", ending).encode(encoding))) == TEXT
+    text = TEXT.replace("\n", ending)
+    assert read_text(put(tmp_path / "a", f"\ufeff{text}".encode(encoding))) == TEXT
+    assert read_text(put(tmp_path / "a", text.encode())) == TEXT
+
+
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r"])
+def test_one_windows_1252_line_is_named_and_garbles_no_other(tmp_path, ending):
+    lines = [b"id,prompt", "7,A café".encode(), "8,A café".encode("cp1252"), b""]
+    with pytest.raises(InputError, match=r"a, line 3: .*save as UTF-8"):
+        read_text(put(tmp_path / "a", ending.join(lines)))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
+def test_other_wide_encodings_are_not_guessed(tmp_path, encoding):
+    with pytest.raises(InputError, match=r"line 1: .*save as UTF-8"):
+        read_text(put(tmp_path / "a", "id,prompt\n".encode(encoding)))
 
 
 @pytest.mark.parametrize("encoding", ["gbk", "shift_jis", "euc_jp"])
 def test_legacy_japanese_and_chinese_are_refused(tmp_path, encoding):
     text = "id,prompt\n7,テーブルの上の玩具。\n8,静かな通りに古い家が並んでいる。\n"
-    with pytest.raises(InputError, match="Save it as UTF-8"):
+    with pytest.raises(InputError, match=r"line 2: .*save as UTF-8"):
         read_text(put(tmp_path / "a", text.encode(encoding)))
 
 

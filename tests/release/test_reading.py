@@ -11,6 +11,7 @@ import memtax
 from memtax.cli import app
 from memtax.core.errors import InputError
 from memtax.store.layout import method_folders, read_method, read_results
+from memtax.store.released.folder import read_folder
 from tests.datasets.downloads import put
 from tests.release.releases import tree
 from tests.report.stores import add_method, add_video
@@ -173,3 +174,23 @@ def test_own_results_are_never_taken_for_a_release(tmp_path):
     put(tmp_path / "packed/res_casm_test_i3dm.zip")
     with pytest.raises(InputError, match="Unpack"):
         read_results(tmp_path / "packed")
+
+
+@pytest.mark.parametrize("before", ["", "Scores,,,\n,,,\n", "sep=,\n", "PSNR of each sample\n\n", "# psnr, ssim\n"])
+def test_rows_above_a_tables_header_are_skipped(tmp_path, before):
+    table = "sample,psnr,ssim,lpips\nA_Town_0_start76,21.5,0.61,0.30\nOV_bear,24.5,0.72,0.22\n"
+    stored = read(tmp_path, {"per_sample.csv": before + table})
+    assert [one.psnr for one in stored.results.values()] == [21.5, 24.5] and not stored.faults
+
+
+@pytest.mark.parametrize(
+    ("table", "counts"),
+    [
+        ("method,n,psnr,ssim,lpips\ni3dm,36,19.768994,0.559849,0.296169\n", {"all": 36}),
+        ("group;num_samples;psnr\nA;8;19,5\nstd;3;1\nOverall;22,0;20,5\n", {"A": 8, "all": 22}),
+        ("method,psnr\ni3dm,20\n", {}),
+    ],
+)
+def test_a_summarys_sample_counts_are_read(tmp_path, table, counts):
+    folder = put(tmp_path / "res_casm_test_i3dm/summary.csv", table).parent
+    assert read_folder(folder).counts == counts

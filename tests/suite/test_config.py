@@ -39,7 +39,6 @@ def load(project, text, encoding="utf-8"):
     [
         (CLEAN, "utf-8-sig"),
         (CLEAN, "utf-16"),
-        (CLEAN, "cp1252"),
         (CLEAN.replace("\n", "\r\n"), "utf-8"),
         (CLEAN.replace("\n", "  \n\n\t").rstrip(), "utf-8"),
         (CLEAN.replace('["psnr", "ssim"]', '["SSIM", " psnr", "ssim"]').replace('"OV"', '"ov"'), "utf-8"),

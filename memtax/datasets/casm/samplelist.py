@@ -41,6 +41,11 @@ KEYS = tuple(field.name for field in fields(Entry))
 STAND_IN_PROMPT = "The camera turns on the spot in a still scene."
 
 
+def stand_in_warning(method: str) -> str:
+    """Stored results hold this text, and tables find by it a method that is scored against its own frame 0."""
+    return f"The input image is a stand-in: frame 0 of {method}'s video."
+
+
 def dataset_entry(mode: str, scene: str, start_frame: int) -> Entry:
     return Entry(f"{mode}_{scene}_start{start_frame}", mode, scene, start_frame)
 

@@ -10,7 +10,7 @@ from memtax.core.camera import Lens, Poses, relative_to
 from memtax.core.errors import MissingInput, some
 from memtax.core.protocol import CASM_HFOV, TASKS, modes_of
 from memtax.datasets.casm.files import dataset_root, frame_path, read_poses, scene_caption, scene_names
-from memtax.datasets.casm.samplelist import STAND_IN_PROMPT, Entry, read_sample_list
+from memtax.datasets.casm.samplelist import STAND_IN_PROMPT, Entry, read_sample_list, stand_in_warning
 from memtax.datasets.disk import file_names
 from memtax.datasets.poses import check_steps
 from memtax.datasets.sample import Listing, Sample
@@ -71,9 +71,10 @@ class CasmSample(Sample):
         return frame_path(root, scene, start + self.task.frames - 1)
 
     def warnings(self) -> list[str]:
-        image = f"The input image is a stand-in: frame 0 of {self.stand_in}'s video."
-        prompt = "The prompt is a stand-in, and not the one that the released videos were made with."
-        return [image] * bool(self.stand_in) + [prompt] * (self.own_prompt == STAND_IN_PROMPT)
+        found = [stand_in_warning(self.stand_in)] if self.stand_in else []
+        if self.own_prompt == STAND_IN_PROMPT:
+            found.append("The prompt is a stand-in, and not the one that the released videos were made with.")
+        return found
 
     def _frames(self, count: int) -> tuple[Path, ...]:
         root, scene, start = self._place()

@@ -21,7 +21,7 @@ HOME_DEG, HOME_M = 1.0, 0.05
 
 
 @dataclass(frozen=True)
-class Turn(Sample):
+class TurnSample(Sample):
     source: Sample
 
     def prompt(self) -> str:
@@ -61,7 +61,7 @@ class Turns(Suite):
             raise ConfigError(f"tasks.{self.name} starts from the A and OV samples, but the list has none. Add some.")
         return Listing(
             [
-                Turn(self._id(task, one.id), task, self._scene(one), one.start_frame, one)
+                TurnSample(self._id(task, one.id), task, self._scene(one), one.start_frame, one)
                 for task in self.tasks
                 for one in starts
             ],

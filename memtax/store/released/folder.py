@@ -21,7 +21,7 @@ from memtax.datasets.memobench.ids import clip_id, clip_key
 from memtax.datasets.sample import AbsentSample
 from memtax.media.folders import VIDEO_SUFFIXES
 from memtax.store.released.keys import Figure, agreed, cells_of, scores_in
-from memtax.store.released.tables import Line, is_aggregate, means_in, read_lines
+from memtax.store.released.tables import Line, counts_in, is_aggregate, means_in, read_lines
 
 OTHER_MODE = "other"
 """The task of a sample whose name tells none."""
@@ -64,6 +64,8 @@ class ReleasedFolder:
     """For `all` and each task, the means that the folder itself states."""
     faults: list[str]
     """Why a table could not be read."""
+    counts: dict[str, int]
+    """How many samples each of those means is over, where the folder says."""
 
 
 def is_released(folder: Path) -> bool:
@@ -94,16 +96,18 @@ def read_folder(folder: Path) -> ReleasedFolder:
     samples = _Samples(folder, suite)
     for entry in _entries(folder):
         samples.add_entry(entry)
-    means, faults = dict[str, dict[str, float]](), []
+    means, counts, faults = dict[str, dict[str, float]](), dict[str, int](), []
     for path in filter(None, (_file(folder, name) for name in _TABLES)):
         try:
             per_sample = path.name.lower() == _TABLES[0]
             others = [line for line in read_lines(path) if not samples.add_line(line, path, surely=per_sample)]
             for group, scores in means_in(others, suite, path).items():
                 means[group] = means.get(group, {}) | {metric: figure.value for metric, figure in scores.items()}
+            counts |= counts_in(others, suite)
         except InputError as error:
             faults.append(str(error))
-    return ReleasedFolder(folder, suite, method, samples.finished(ImportedVideos(folder, method)), means, faults)
+    found = samples.finished(ImportedVideos(folder, method))
+    return ReleasedFolder(folder, suite, method, found, means, faults, counts)
 
 
 class _Samples:
@@ -210,7 +214,8 @@ def _entries(folder: Path, depth: int = 3) -> Iterator[Path]:
     """The folders and videos that may be samples. They may lie in a folder for their task, and one for their scene."""
     for path in children(folder):
         if not path.is_dir():
-            yield from [path] * (path.suffix.lower() in VIDEO_SUFFIXES)
+            if path.suffix.lower() in VIDEO_SUFFIXES:
+                yield path
         elif _file(path, "metrics.json") or any(_named(suite, path.name) for suite in SUITES):
             yield path
         elif depth > 1:

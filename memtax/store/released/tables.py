@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from memtax.core.protocol import TASKS, modes_of
-from memtax.core.text import read_text
-from memtax.datasets.tables import DELIMITERS, read_table
+from memtax.datasets.tables import read_header, read_table
 from memtax.metrics.scores import METRICS
 from memtax.store.released.keys import Cell, Figure, scores_in, words_of
 
@@ -18,12 +17,13 @@ Line = dict[str, float | str]
 
 _POOLED = {"all", "overall", "total", "pooled", "mean", "avg", "average"}
 _SPREADS = {"std", "sd", "stdev", "min", "max", "median", "count", "n"}
+_ID_WORDS = {"sample", "clip", "id", "name", "video", "folder", "method", "metric"}
+_COUNTS = {"n", "count", "samples", "num samples", "n samples", "clips", "num clips"}
 _TASK_WORDS = {"a": "A", "ov": "OV", "d": "D", "synthetic": "synthetic", "syn": "synthetic", "real": "real"}
 
 
 def read_lines(path: Path) -> list[Line]:
-    header = next((line for line in read_text(path).splitlines() if line.strip() and not line.startswith("#")), "")
-    names = [name.strip(' "') for name in re.split(f"[{DELIMITERS}]", header)]
+    names = read_header(path, _is_header)
     # pandas leaves the header of its index, the first column, empty.
     columns = {name: (name,) for name in names if name or (names.count("") == 1 and names[0] == "")}
     if not any(columns):
@@ -44,8 +44,30 @@ def is_aggregate(label: str) -> bool:
 
 def means_in(lines: Sequence[Line], suite: str, where: Path) -> dict[str, dict[str, Figure]]:
     """The means of `all` and of each task. A row or a column may name the task, and either may name the metric."""
-    modes = {word: mode for word, mode in _TASK_WORDS.items() if mode in modes_of(suite)}
     groups = defaultdict[str, list[Cell]](list)
+    for group, key, value in _stated(lines, suite):
+        if not isinstance(value, str):
+            groups[group].append((key, value))
+    found = {
+        group: scores_in(cells, f"{where}, {group}", closure=TASKS[group].closure if group in TASKS else None)
+        for group, cells in groups.items()
+    }
+    return {group: scores for group, scores in found.items() if scores}
+
+
+def counts_in(lines: Sequence[Line], suite: str) -> dict[str, int]:
+    """How many samples `all` and each task are said to have."""
+    counts = {}
+    for group, key, value in _stated(lines, suite):
+        name = " ".join(word for word in key.split() if word not in _POOLED)
+        if name in _COUNTS and (whole := re.fullmatch(r"([0-9]{1,9})([.,]0*)?", str(value))):
+            counts[group] = int(whole[1])
+    return counts
+
+
+def _stated(lines: Sequence[Line], suite: str) -> Iterator[tuple[str, str, float | str]]:
+    """Each cell of the rows that stand for many samples, with its group and the other words of its row and column."""
+    modes = {word: mode for word, mode in _TASK_WORDS.items() if mode in modes_of(suite)}
     for line in lines:
         texts = [text for text in line.values() if isinstance(text, str) and words_of(text)]
         labels = [text for text in texts if is_aggregate(text) or _names_a_metric(text)]
@@ -54,13 +76,11 @@ def means_in(lines: Sequence[Line], suite: str, where: Path) -> dict[str, dict[s
             for column, value in line.items():
                 words = [word for text in (*labels, column) for word in words_of(text) if word != "total"]
                 group = next((modes[word] for word in words if word in modes), "all")
-                if not isinstance(value, str):
-                    groups[group].append((" ".join(word for word in words if word not in modes), value))
-    found = {
-        group: scores_in(cells, f"{where}, {group}", closure=TASKS[group].closure if group in TASKS else None)
-        for group, cells in groups.items()
-    }
-    return {group: scores for group, scores in found.items() if scores}
+                yield group, " ".join(word for word in words if word not in modes), value
+
+
+def _is_header(text: str) -> bool:
+    return _names_a_metric(text) or _is_value(text) or bool(_ID_WORDS.intersection(words_of(text)))
 
 
 def _names_a_metric(text: str) -> bool:
