@@ -42,10 +42,25 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--memtax-started", type=float, metavar="TIME", help="with --memtax-regenerate: keep videos made since then")
 
 
-def pytest_configure(config: pytest.Config) -> None:
+def _named_benchmarks(config: pytest.Config) -> Path | None:
+    """The benchmarks' folder, if the run names it or something in it."""
     benchmarks = None if config.getoption("help") else config.hook.pytest_memtax_benchmarks()
     paths = [(config.invocation_params.dir / arg.partition("::")[0]).resolve() for arg in getattr(config, "args", ())]
-    if not benchmarks or not any(path.is_relative_to(benchmarks.resolve()) for path in paths):
+    return benchmarks if benchmarks and any(path.is_relative_to(benchmarks.resolve()) for path in paths) else None
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
+    benchmarks = _named_benchmarks(config)
+    if not benchmarks or "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ:
+        return None
+    from memtax.plugin.activate import auto_workers
+
+    return auto_workers(config, benchmarks)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if not (benchmarks := _named_benchmarks(config)):
         return
     from memtax.core.errors import MemtaxError
     from memtax.plugin.activate import activate

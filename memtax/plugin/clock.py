@@ -33,7 +33,8 @@ class Clock:
         self._frames[spec.method.name] += spec.sample.task.frames
         if time.monotonic() >= self._next and (left := [one for one in self._work() if one.name not in self._ended]):
             self._next = time.monotonic() + THEN_EVERY_S
-            self._run.say(f"{len(left)} case{'s' * (len(left) != 1)} left; {self._time_for(left)}")
+            cases = "1 case" if len(left) == 1 else f"{len(left)} cases"
+            self._run.say(f"{cases} left; {self._time_for(left)}")
 
     def _work(self) -> list[CaseSpec]:
         """The selected cases that had no current result when this was first asked."""

@@ -81,20 +81,20 @@ class Collection:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
-        """After `-k` and `-m`: apply the selectors and the shard, and put each method's cases together."""
+        """After `-k` and `-m`: apply the selectors and the shard."""
         specs = {item: spec for item in items if (spec := spec_of(item))}
         chosen = self._selectors.among(list(dict.fromkeys(specs.values())))
         kept = set(shard(chosen, *self._run.shard) if self._run.shard else chosen)
         if dropped := [item for item, spec in specs.items() if spec not in kept]:
             config.hook.pytest_deselected(items=dropped)
-        items[:] = sorted(
-            (item for item in items if item not in specs or specs[item] in kept),
-            key=lambda item: specs[item].method.name if item in specs else "",
-        )
+        items[:] = [item for item in items if item not in specs or specs[item] in kept]
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> Generator[None, None, None]:
+        """Put each method's cases together, so that it loads once. Options such as `--ff` reorder until this hook."""
+        session.items.sort(key=lambda item: spec.method.name if (spec := spec_of(item)) else "")
         self._run.publish_selection([spec.name for item in session.items if (spec := spec_of(item))])
+        return (yield)
 
 
 def _id(spec: CaseSpec, series: Series, *, with_suite: bool) -> str:

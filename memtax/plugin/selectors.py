@@ -18,6 +18,7 @@ from memtax.datasets.memobench.ids import clip_key
 from memtax.models.catalog import BASELINES
 from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
+from memtax.run.method import Method
 
 DATA_KEYS = {
     "casm": ['casm = "path/to/Context-as-Memory-Dataset"', 'casm_samples = "casm_test.jsonl"  # from `memtax subset`'],
@@ -33,13 +34,15 @@ class Selectors:
         self._methods = _chosen(config, "method", dict.fromkeys([*context.methods, *sweeps]))
         self._tasks = _chosen(config, "task", dict.fromkeys([*TASKS, *modes, *(context.suites.keys() - SUITES)]))
         self._samples = _chosen(config, "sample", dict.fromkeys(ids))
+        self._order = {name: place for place, name in enumerate(context.cases)}
         self._limit = config.option.memtax_limit
         if self._limit is not None and self._limit < 1:
             raise ConfigError(f"--memtax-limit is {self._limit}. Give how many samples of each task to take, from 1.")
 
     def among(self, specs: list[CaseSpec]) -> list[CaseSpec]:
-        """A limit takes the first samples of each task, the same for every method."""
-        specs = [spec for spec in specs if self._names(spec)]
+        """A limit takes the first samples of each task, the same for every method, in whatever order they come."""
+        absent = len(self._order)
+        specs = sorted(filter(self._names, specs), key=lambda spec: (self._order.get(spec.name, absent), spec.name))
         taken = defaultdict[Task, dict[str, None]](dict)
         for spec in specs:
             if len(first := taken[spec.sample.task]) < (self._limit or len(specs)):
@@ -74,10 +77,20 @@ def keyword_words(config: pytest.Config) -> list[str]:
     return [] if "not" in words else [word for word in words if word not in ("and", "or")]
 
 
+def named_methods(config: pytest.Config, methods: list[Method]) -> list[Method]:
+    """Those that --memtax-method names, or else those that a word of `-k` matches."""
+    if exact := _exact_methods(config):
+        return [method for method in methods if any(map(method.goes_by, exact))]
+    return [method for method in methods if any(word in method.name.lower() for word in keyword_words(config))]
+
+
+def _exact_methods(config: pytest.Config) -> list[str]:
+    return [name.strip() for given in config.option.memtax_method for name in given.split(",")]
+
+
 def require_named_methods(config: pytest.Config, file: Path, settings: Config) -> None:
     """Asking for a baseline that is not set up is an error, and never an empty or a different run."""
-    words = keyword_words(config)
-    exact = [name.strip() for given in config.option.memtax_method for name in given.split(",")]
+    words, exact = keyword_words(config), _exact_methods(config)
     unknown = [word for word in words if not any(word in name.lower() for name in settings.methods)]
     swept = [table.point.of for table in settings.methods.values() if isinstance(table, SweptMethod)]
     lacking = [name for name in BASELINES if name in (*unknown, *exact) and name not in (*settings.methods, *swept)]
@@ -86,12 +99,14 @@ def require_named_methods(config: pytest.Config, file: Path, settings: Config) -
     data = settings.data
     is_demo = file.name == "demo.toml" and not config.option.memtax_config
     has = {"casm": data.casm_samples or data.demo, "memobench": data.memobench or data.demo}
-    suites = [suite for suite in DATA_KEYS if suite in words] or list(DATA_KEYS) * (is_demo or not any(has.values()))
+    suites = [suite for suite in DATA_KEYS if suite in words]
+    if not suites and (is_demo or not any(has.values())):
+        suites = list(DATA_KEYS)
     keys = [line for suite in suites if is_demo or not has[suite] for line in DATA_KEYS[suite]]
-    lines = ["[data]", *keys] * bool(keys)
+    lines = ["[data]", *keys] if keys else []
     for name in lacking:
         lines += [f"[methods.{name}]", 'repo = "path/to/its/checkout"', 'python = "path/to/its/env/bin/python"']
-        lines.append(f'options = {{ checkpoint = "path/to/its/weights" }}  # see docs/baselines/{name}.md')
+        lines.append('options = { checkpoint = "path/to/its/weights" }  # see docs/baselines.md')
     where = f"Create {file.parents[1] / CONFIG_NAME} with" if is_demo else f"Add to {file}"
     indented = "".join(f"\n  {line}" for line in lines)
     raise ConfigError(f"{' and '.join(lacking)}: not configured. {where}:{indented}\nThen run `memtax doctor`.")

@@ -18,8 +18,7 @@ from memtax.run.writer import VideoRequest, VideoWriter
 from memtax.runtime.command import Command
 from memtax.runtime.health import Health, amended, likeness
 from memtax.runtime.launcher import Launcher
-from memtax.runtime.slot import Slot
-from memtax.runtime.slots import NoSlot, Process, Slots
+from memtax.runtime.slots import NoSlot, Process, Slot, Slots
 from memtax.runtime.supervised import Failure, Rollout
 
 Timed = Callable[[Callable[[], Rollout]], Rollout]
@@ -82,7 +81,7 @@ class Gpu:
                 slot = self._slots.last
                 assert slot
                 has_worked = Health.of(self._session, model.name).loaded_on.get(slot.name)
-                if not (error.of_the_card and slot.gpus) or (failed and has_worked):
+                if not (error.gpu_fault and slot.gpus) or (failed and has_worked):
                     raise
                 failed[slot] = error
         assert self._slots.last
@@ -103,6 +102,9 @@ class Gpu:
                     self._roll(guard, model, process, request, wanted, writer)
                 self.released()
             finally:
+                if isinstance(process, Command):
+                    # Unless it has been accepted, what a command saved before it died, hung or was interrupted is kept.
+                    writer.reject(process.files / "out")
                 writer.close()
                 if isinstance(process, Command):
                     shutil.rmtree(process.files, ignore_errors=True)

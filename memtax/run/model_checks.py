@@ -20,7 +20,7 @@ from memtax.models.shards import missing_shards
 from memtax.run.commands import command_faults
 from memtax.run.context import Context
 from memtax.run.method import Method
-from memtax.runtime.devices import allotted_gpus, card_memory, require_gpus
+from memtax.runtime.devices import allotted_gpus, gpu_memory, require_gpus
 
 _PROBE_TIMEOUT_S = 600
 
@@ -45,20 +45,20 @@ def gpus(context: Context, method: Method) -> str:
 
 
 def memory(context: Context, method: Method) -> str | None:
-    """For the longest task, on the smallest card."""
+    """For the longest task, on the smallest GPU."""
     if not method.built_in or not method.description.needs:
         return None
     frames = [0]
     # The data has its own findings.
     with suppress(MemtaxError):
         frames += [sample.task.frames for listing in context.listings.values() for sample in listing.samples]
-    card = min((found[0] for gpu in allotted_gpus() if (found := card_memory(gpu))), default=None)
+    gpu_gib = min((found[0] for gpu in allotted_gpus() if (found := gpu_memory(gpu))), default=None)
     job_mib = os.environ.get("SLURM_MEM_PER_NODE", "")
     host = min(psutil.virtual_memory().total / 2**30, (int(job_mib) if job_mib.isdigit() else 0) / 1024 or float("inf"))
     model, longest = built_in_class(method.built_in), max(frames) or TASKS["A"].frames
-    if short := shortfalls(model, method.options, gpus=method.gpus, card_gib=card, host_gib=host, frames=longest):
+    if short := shortfalls(model, method.options, gpus=method.gpus, card_gib=gpu_gib, host_gib=host, frames=longest):
         raise ModelError("\n".join(short))
-    return "it fits this machine's memory" if card else "it fits the host's memory, and the card's is unknown"
+    return "it fits this machine's memory" if gpu_gib else "it fits the host's memory, and the card's is unknown"
 
 
 def interpreter(context: Context, method: Method) -> str:

@@ -22,7 +22,7 @@ class Health:
     left_out: dict[str, str] = field(default_factory=dict)
     """The error of each slot that it cannot use."""
     puzzling_loads: int = 0
-    """How many loads failed with an error that does not point at the card."""
+    """How many loads failed with an error that does not point at the GPU."""
     loaded_on: dict[str, bool] = field(default_factory=dict)
     """The slots on which it has loaded, and whether it has finished a video there."""
     tasks_done: list[str] = field(default_factory=list)
@@ -37,7 +37,7 @@ class Health:
         return cls(**json.loads(file.read_text())) if file.exists() else cls()
 
     def may_load(self, slot: str) -> bool:
-        """Any number of cards may be full. Another fault that has come on a few slots is the method's own."""
+        """Any number of GPUs may be full. Another fault that has come on a few slots is the method's own."""
         worth_it = self.puzzling_loads < FEW or slot in self.loaded_on
         return worth_it and not self.refusal and slot not in self.left_out
 

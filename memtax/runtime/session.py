@@ -11,7 +11,7 @@ from pathlib import Path
 
 from memtax.core.errors import MemtaxError
 from memtax.core.files import Lock
-from memtax.runtime.slot import hand_over_idle_cards
+from memtax.runtime.slots import hand_over_idle_gpus
 from memtax.runtime.supervised import ALIVE_LOCK, SESSION_LOCK, Supervised
 
 CLOSED = "closed"
@@ -49,4 +49,4 @@ class Session:
     def _serve_other_runs(self) -> None:
         while not self._closing.wait(0.5):
             with suppress(OSError, MemtaxError):
-                hand_over_idle_cards(self.folder)
+                hand_over_idle_gpus(self.folder)

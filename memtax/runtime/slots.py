@@ -1,24 +1,88 @@
-"""Taking turns on GPUs, and on the models loaded on them."""
+"""How the workers of one run take turns on GPUs, and on the models loaded on them.
+
+A slot is the devices that one copy of a model takes. A loaded model belongs to its slot, not to a worker. In the
+session's folder, each device has a lock, held during a load or a rollout, and a link to the folder of the model on it.
+CPU methods share a few `cpu` devices in the same way.
+"""
 
 from __future__ import annotations
 
+import json
 import socket
+import tempfile
 import time
+import uuid
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from memtax.core.errors import MemtaxError, ModelError
-from memtax.runtime.claims import Claims
+from memtax.core.files import Lock
 from memtax.runtime.command import Command
 from memtax.runtime.devices import allotted_gpus, require_gpus
+from memtax.runtime.gpu_lock import GpuLock
 from memtax.runtime.health import FEW, Health, amended
 from memtax.runtime.launcher import Launcher
 from memtax.runtime.process import ModelProcess
-from memtax.runtime.slot import TAKEN, Slot, ready_copies
 from memtax.runtime.supervised import Failure
 
 Process = ModelProcess | Command
+
+_TAKEN = "taken"
+# Handing a GPU to another run costs a load, so both waits grow with the model's load time.
+SHORTEST_TURN_S = 600
+LOADS_A_TURN = 10
+SHORTEST_IDLE_S = 10
+
+
+class Slot:
+    def __init__(self, session: Path, devices: dict[str, str | None]) -> None:
+        """`devices` gives their names in the session's folder, with their GPUs."""
+        self.name = "+".join(devices)
+        self.gpus = [gpu for gpu in devices.values() if gpu]
+        self.gpu_lock = GpuLock(self.gpus)
+        self._session = session
+        self._devices = devices
+        self._locks: list[Lock] = []
+
+    def __str__(self) -> str:
+        return f"GPU {','.join(self.gpus)}"
+
+    def lock(self) -> bool:
+        """Lock all of its devices against the run's other workers, or none."""
+        for device in list(self._devices)[len(self._locks) :]:
+            self._locks.append(Lock(self._session / f"{device}.lock"))
+            if not self._locks[-1].acquire(wait=False):
+                self.leave()
+                return False
+        return True
+
+    def leave(self) -> None:
+        self.gpu_lock.release()
+        while self._locks:
+            self._locks.pop().release()
+
+    def models(self) -> list[ModelProcess]:
+        """The last to be started on each device, alive or not."""
+        links = (self._session / f"{device}.model" for device in self._devices)
+        return [ModelProcess(link.readlink()) for link in links if link.is_symlink()]
+
+    def copy_of(self, method: str) -> ModelProcess | None:
+        return next((model for model in self.models() if _placement(model)[0] == method and model.alive()), None)
+
+    def new_folder(self, method: str) -> Path:
+        """Give the devices to a process that has not started yet."""
+        folder = Path(tempfile.mkdtemp(prefix="", dir=self._session))
+        (folder / "placement").write_text(json.dumps([method, self._devices]))
+        for device in self._devices:
+            (folder / device).symlink_to(folder)
+            (folder / device).replace(self._session / f"{device}.model")
+        return folder
+
+    def turn_is_over(self, model: ModelProcess) -> bool:
+        """Whether the model must make way for another run, although it has work to do."""
+        return self.gpu_lock.wanted() and model.since_load_s() > max(SHORTEST_TURN_S, LOADS_A_TURN * model.load_s())
 
 
 class NoSlot(ModelError):
@@ -33,7 +97,8 @@ class Slots:
         self._logs = logs
         self._cpu_slots = cpu_slots
         self._say = say
-        self._claims = Claims(session)
+        self._claim: Lock | None = None
+        self._worker = uuid.uuid4().hex
         self._waits_said: set[tuple[str, str]] = set()
         self.last: Slot | None = None
         """The slot that `take` gave last."""
@@ -45,8 +110,17 @@ class Slots:
 
         Cases run method by method, in order of name, and a later method leaves a loaded copy for each claim on an
         earlier one. So a worker that runs ahead cannot swap out a model that the others still need.
+        A claim is a locked file, so it ends with its worker.
         """
-        self._claims.claim(method, on_gpus=on_gpus)
+        path = self._session / "claims" / str(on_gpus) / method / self._worker if method else None
+        if path == (self._claim and self._claim.path):
+            return
+        with Lock(self._session / "claims.lock"):
+            if self._claim:
+                self._claim.release()
+            self._claim = Lock(path) if path else None
+            if self._claim:
+                self._claim.acquire()
 
     @contextmanager
     def take(
@@ -63,11 +137,11 @@ class Slots:
         try:
             while not (process := self._find(model, slots, task, before_load)):
                 time.sleep(0.02)
-            (process.folder / TAKEN).touch()
+            (process.folder / _TAKEN).touch()
             try:
                 yield process
             finally:
-                (process.folder / TAKEN).unlink(missing_ok=True)
+                (process.folder / _TAKEN).unlink(missing_ok=True)
         finally:
             # While the slot is still locked, so that nobody sees its model unclaimed.
             self.claim(model.name, on_gpus=bool(model.launch.gpus))
@@ -93,7 +167,7 @@ class Slots:
     def _find(
         self, model: Launcher, slots: Sequence[Slot], task: str, before_load: Callable[[], None]
     ) -> Process | None:
-        """One look at the slots. Those whose cards it queues for stay locked until the next."""
+        """One look at the slots. Those whose GPUs it queues for stay locked until the next."""
         health = Health.of(self._session, model.name)
         if error := health.hopeless(task):
             raise NoSlot(
@@ -113,7 +187,7 @@ class Slots:
         if not in_use and not any(health.may_load(slot.name) for slot in slots):
             raise NoSlot(health.refusal or next(iter(health.left_out.values()), f"{model.name} has no other slot."))
 
-        earlier = self._claims.before(model.name, on_gpus=bool(model.launch.gpus))
+        earlier = self._claims_before(model)
         for slot in sorted(slots, key=lambda slot: any(other.alive() for other in slot.models())):
             if not (health.may_load(slot.name) and self._spares(slot, earlier) and slot.lock()):
                 slot.leave()
@@ -125,10 +199,25 @@ class Slots:
                 return self._load(model, slot, before_load)
         return None
 
+    def _claims_before(self, model: Launcher) -> Counter[str]:
+        """How many workers claim each method that runs before this one, on the same kind of device."""
+        found = Counter[str]()
+        # One worker looks or claims at a time, since a look would pass for a claim.
+        with Lock(self._session / "claims.lock"):
+            for path in (self._session / "claims" / str(bool(model.launch.gpus))).glob("*/*"):
+                if path.parent.name < model.name:
+                    lock = Lock(path)
+                    if lock.acquire(wait=False):
+                        path.unlink()
+                    else:
+                        found[path.parent.name] += 1
+                    lock.release()
+        return found
+
     def _spares(self, slot: Slot, earlier: Mapping[str, int]) -> bool:
         """Whether each of these claims keeps a copy of its method, if this slot is taken."""
         here = {model.folder for model in slot.models()}
-        return all(len(ready_copies(self._session, method) - here) >= count for method, count in earlier.items())
+        return all(len(_ready_copies(self._session, method) - here) >= count for method, count in earlier.items())
 
     def _is_outdated(self, model: Launcher, slot: Slot) -> bool:
         """Whether another worker has just left a copy on the slot, or a verdict, that calls for a new look."""
@@ -137,17 +226,17 @@ class Slots:
         return usable or not Health.of(self._session, model.name).may_load(slot.name)
 
     def _clear(self, model: Launcher, slot: Slot, *, queue: bool) -> bool:
-        """Stop what this run has on the slot, and take its cards. A run that has a copy at work joins no queue."""
+        """Stop what this run has on the slot, and take its GPUs. A run that has a copy at work joins no queue."""
         for other in slot.models():
             other.stop()
-        if slot.cards.take():
+        if slot.gpu_lock.take():
             return True
         if not queue:
             slot.leave()
         elif (model.name, slot.name) not in self._waits_said:
             self._waits_said.add((model.name, slot.name))
-            holder = slot.cards.holder()
-            self._say(f"{model.name}: waiting for {slot}, which another run is using{f' ({holder})' * bool(holder)}")
+            waiting, holder = f"{model.name}: waiting for {slot}, which another run is using", slot.gpu_lock.holder()
+            self._say(f"{waiting} ({holder})" if holder else waiting)
         return False
 
     def _keep(self, slot: Slot, slots: Sequence[Slot]) -> None:
@@ -169,12 +258,12 @@ class Slots:
             if slot.gpus:
                 doing = "running" if model.arguments else "loading"
                 self._say(f"{model.name}: {doing} on {slot}; its output goes to {log}")
-            process.start(model, slot.gpus, log, slot.cards.descriptors())
+            process.start(model, slot.gpus, log, slot.gpu_lock.descriptors())
         except MemtaxError as error:
             process.stop()
             with amended(self._session, model.name) as health:
                 if isinstance(error, Failure) and slot.gpus:
-                    health.puzzling_loads += not error.of_the_card
+                    health.puzzling_loads += not error.gpu_fault
                 else:
                     health.refusal = health.refusal or str(error)
             if isinstance(error, Failure):
@@ -185,3 +274,30 @@ class Slots:
         with amended(self._session, model.name) as health:
             health.loaded_on.setdefault(slot.name, False)
         return process
+
+
+def _ready_copies(session: Path, method: str) -> set[Path]:
+    """Those that no worker has taken."""
+    copies = (model for model in _placed(session) if _placement(model)[0] == method and model.ready())
+    return {model.folder for model in copies if not (model.folder / _TAKEN).exists()}
+
+
+def hand_over_idle_gpus(session: Path) -> None:
+    """Stop each model that has no work while another run waits. Its own run may be waiting for that one."""
+    for model in _placed(session):
+        slot = Slot(session, _placement(model)[1])
+        if slot.gpu_lock.wanted() and slot.lock():
+            try:
+                if model.alive() and (not model.ready() or model.idle_s() > max(SHORTEST_IDLE_S, model.load_s())):
+                    model.stop()
+            finally:
+                slot.leave()
+
+
+def _placed(session: Path) -> list[ModelProcess]:
+    return [ModelProcess(link.readlink()) for link in session.glob("*.model")]
+
+
+def _placement(model: ModelProcess) -> tuple[str, dict[str, str | None]]:
+    method, devices = json.loads((model.folder / "placement").read_text())
+    return method, devices

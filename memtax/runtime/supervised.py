@@ -25,10 +25,12 @@ from memtax.runtime.read_log import Read, ReadLog
 
 SESSION_LOCK = "session.lock"
 ALIVE_LOCK = "alive.lock"
+GRACE_S = 10
+"""How long a command has to end after SIGTERM. `docker run`, for one, must pass the signal on to its container."""
 _STARTUP = Path(tracer.__file__).with_name("startup")
 _TAIL_BYTES = 8000
 _TAIL_LINES = 30
-_OF_THE_CARD = re.compile(r"out of memory|\b(CUDA|GPUs?|ECC|NCCL)\b|CUBLAS_STATUS|CUDNN_STATUS")
+_GPU_FAULT = re.compile(r"out of memory|\b(CUDA|GPUs?|ECC|NCCL)\b|CUBLAS_STATUS|CUDNN_STATUS")
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,11 @@ class Rollout:
 class Failure(ModelError):
     """A model failed. `cause` is what it said, and `kind` the type of its exception."""
 
-    def __init__(self, what: str, cause: str, log: Path, *, kind: str = "", of_the_card: bool = False) -> None:
+    def __init__(
+        self, what: str, cause: str, log: Path, *, kind: str = "", gpu_fault: bool = False, of_the_card: bool = False
+    ) -> None:
         super().__init__(f"{what}: {cause}\n--- end of {log} ---\n{tail(log)}")
-        self.cause, self.kind, self.of_the_card = cause, kind, of_the_card
+        self.cause, self.kind, self.gpu_fault = cause, kind, gpu_fault or of_the_card
 
 
 class Supervised:
@@ -64,7 +68,7 @@ class Supervised:
         environment = model.environment(gpus) | {tracer.FOLDER_VARIABLE: str(self.folder)}
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_STARTUP), environment.get("PYTHONPATH")]))
         supervisor = [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py"))]
-        supervisor += [str(self.folder.parent / SESSION_LOCK), str(self.folder)]
+        supervisor += [str(self.folder.parent / SESSION_LOCK), str(self.folder), str(GRACE_S if model.arguments else 0)]
         try:
             log.parent.mkdir(parents=True, exist_ok=True)
             output = log.open("ab")
@@ -136,17 +140,21 @@ def ending(who: str, status: int | None) -> str:
     if status is None or status >= 0:
         return f"{who} ended" + ("." if status is None else f" with status {status}.")
     killed = f"{who} was killed by signal {-status} ({signal.strsignal(-status)})."
-    hint = " The kernel does that when the machine or the job runs out of memory: ask for more host memory."
-    return killed + hint * (-status == signal.SIGKILL)
+    if -status == signal.SIGKILL:
+        killed += " The kernel does that when the machine or the job runs out of memory: ask for more host memory."
+    return killed
 
 
 def timed_out(model: Launcher) -> str:
     return f"it passed its timeout of {model.timeout:g} s and was stopped. Raise `timeout` if it needs longer."
 
 
-def is_of_the_card(said: str) -> bool:
+def may_be_gpu_fault(said: str) -> bool:
     """Whether an error may be the GPU's fault. A device-side assert is the input's."""
-    return bool(_OF_THE_CARD.search(said)) and "device-side assert" not in said
+    return bool(_GPU_FAULT.search(said)) and "device-side assert" not in said
+
+
+is_of_the_card = may_be_gpu_fault
 
 
 def tail(log: Path) -> str:

@@ -1,6 +1,6 @@
 """The parent of a model process. It ends the model, and all that the model started, when the run ends in any way.
 
-Usage: supervisor.py SESSION_LOCK MODEL_FOLDER COMMAND...
+Usage: supervisor.py SESSION_LOCK MODEL_FOLDER GRACE_SECONDS COMMAND...
 
 The model cannot do this for itself: a watchdog thread starves under the GIL, and torchrun's ranks leave their
 process group. This script imports no part of memtax, so that it starts at once.
@@ -39,6 +39,18 @@ def _is_free(lock: IO[bytes]) -> bool:
     return True
 
 
+def _terminate_descendants(grace_s: float) -> None:
+    """Send SIGTERM, and return when all have ended or the time is up."""
+    deadline = time.monotonic() + grace_s
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            process.terminate()
+    with suppress(ChildProcessError):
+        while time.monotonic() < deadline:
+            if not os.waitpid(-1, os.WNOHANG)[0]:
+                time.sleep(0.02)
+
+
 def _kill_descendants() -> None:
     """Orphans are handed to this process, so none is missed. A GPU is free once its users have been reaped."""
     while descendants := psutil.Process().children(recursive=True):
@@ -49,7 +61,7 @@ def _kill_descendants() -> None:
             os.wait()
 
 
-def supervise(session_lock: Path, folder: Path, command: list[str]) -> None:
+def supervise(session_lock: Path, folder: Path, grace_s: float, command: list[str]) -> None:
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     with session_lock.open("rb") as lock:
@@ -63,6 +75,9 @@ def supervise(session_lock: Path, folder: Path, command: list[str]) -> None:
         except OSError as error:
             print(f"cannot run {command[0]}: {error.strerror}")
         finally:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            if grace_s:
+                _terminate_descendants(grace_s)
             _kill_descendants()
         with suppress(OSError):
             (folder / "swept").touch()
@@ -72,4 +87,4 @@ def supervise(session_lock: Path, folder: Path, command: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    supervise(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])
+    supervise(Path(sys.argv[1]), Path(sys.argv[2]), float(sys.argv[3]), sys.argv[4:])

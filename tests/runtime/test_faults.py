@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from memtax.media.read import count_frames
 from tests.suite.project import wait_until
 from tests.suite.test_models import gone
 
-ON_CARD = "import os\ncard = os.environ['CUDA_VISIBLE_DEVICES']"
+ON_GPU = "import os\ngpu = os.environ['CUDA_VISIBLE_DEVICES']"
 
 
 @pytest.mark.parametrize("when", ["load", "roll"])
@@ -22,8 +23,8 @@ def test_a_full_gpu_is_left_out_and_a_bad_sample_fails_alone(bench, monkeypatch,
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7")
     bench.project.samples(10)
     code = {"load": "", "roll": "assert request.prompt != 's2'\n"}
-    code[when] += "if card == '4': raise RuntimeError('CUDA out of memory')"
-    bench.model(head=ON_CARD, gpus=1, **code)
+    code[when] += "if gpu == '4': raise RuntimeError('CUDA out of memory')"
+    bench.model(head=ON_GPU, gpus=1, **code)
     with bench.run() as run:
         outcomes = run.cases()
     assert "AssertionError" in outcomes.pop(2) and outcomes == ["generated"] * 9
@@ -31,7 +32,7 @@ def test_a_full_gpu_is_left_out_and_a_bad_sample_fails_alone(bench, monkeypatch,
     assert bench.count("loads") == 3
 
 
-def test_a_sample_that_fits_no_card_costs_one_more_try_and_no_card(bench, monkeypatch):
+def test_a_sample_that_fits_no_gpu_costs_one_more_try_and_no_gpu(bench, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5")
     bench.project.samples(3)
     bench.model(roll="if request.prompt == 's1': raise RuntimeError('CUDA out of memory')", gpus=1)
@@ -41,7 +42,7 @@ def test_a_sample_that_fits_no_card_costs_one_more_try_and_no_card(bench, monkey
     assert not any("left out" in line for line in run.said)
 
 
-def test_a_model_that_loads_nowhere_is_not_tried_on_every_card(bench, monkeypatch):
+def test_a_model_that_loads_nowhere_is_not_tried_on_every_gpu(bench, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1,2,3,4,5,6,7")
     bench.model(load="raise KeyError('unet')", gpus=1)
     with bench.run() as run:
@@ -137,3 +138,25 @@ def test_a_long_name_in_tmpdir_does_not_break_the_socket(bench, monkeypatch):
         monkeypatch.setattr(tempfile, "tempdir", None)
         bench.model()
         assert bench.once() == "generated"
+
+
+# As `docker run` does, the client passes SIGTERM on to a process that memtax did not start, and waits for it.
+CLIENT = "trap 'sleep 0.2; kill $1; cp s0.png $2; exit 0' TERM; sleep 600 & wait"
+
+
+def test_a_command_that_times_out_can_stop_its_container_and_still_fails(bench):
+    with subprocess.Popen(["sleep", "60"]) as container:
+        bench.write({"client.sh": CLIENT, "run.sh": 'sh client.sh "$@"; echo done'})
+        command = ["sh", "run.sh", str(container.pid), "{out}"]
+        bench.project.configure(methods={"toy": {"command": command, "gpus": 0, "timeout": 1}})
+        assert "timeout of 1 s" in bench.once()
+        assert container.wait(1) == -signal.SIGTERM
+    assert not (bench.project.sample() / "video.mp4").exists()
+
+
+def test_a_command_that_ignores_sigterm_is_killed_after_the_wait(bench, monkeypatch):
+    monkeypatch.setattr("memtax.runtime.supervised.GRACE_S", 0.2)
+    bench.write({"run.sh": "trap '' TERM; sleep 600 & echo $! > child; wait"})
+    bench.project.configure(methods={"toy": {"command": ["sh", "run.sh", "{out}"], "gpus": 0, "timeout": 1}})
+    assert "timeout of 1 s" in bench.once()
+    assert gone(int((bench.project.folder / "child").read_text()))

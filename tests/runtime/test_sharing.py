@@ -8,11 +8,13 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
-from memtax.runtime import devices, slot
-from memtax.runtime.cards import Cards
+from memtax.runtime import devices
+from memtax.runtime.gpu_lock import GpuLock
+from memtax.runtime.scoring_gpu import give_up, scoring_gpu
 from memtax.runtime.session import Session
 from memtax.runtime.slots import Slots
 from tests import nvidia_smi
@@ -22,14 +24,14 @@ from tests.suite.test_models import gone
 
 
 @pytest.fixture
-def cards(tmp_path, monkeypatch):
-    """Two cards, numbered 0 and 1, that no other test on this machine has."""
+def gpus(tmp_path, monkeypatch):
+    """Two GPUs, numbered 0 and 1, that no other test on this machine has."""
     names = [f"GPU-{uuid.uuid4()}" for _ in range(2)]
-    nvidia_smi.install(tmp_path / "bin", *map(nvidia_smi.Card, names))
+    nvidia_smi.install(tmp_path / "bin", *map(nvidia_smi.FakeGpu, names))
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
-    devices._cards.cache_clear()
+    devices._gpus.cache_clear()
     yield names
-    devices._cards.cache_clear()
+    devices._gpus.cache_clear()
 
 
 @pytest.fixture
@@ -79,7 +81,7 @@ def test_the_next_method_starts_beside_a_slow_sample_but_spares_a_claimed_copy(r
         assert later.result(60).ready() and busy.ready() and not idle.alive()
 
 
-def test_two_runs_take_turns_and_say_so(project, cards, runs, model, pool, monkeypatch):
+def test_two_runs_take_turns_and_say_so(project, gpus, runs, model, pool, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
     (first, _), (second, said) = runs(1), runs(2)
     held = use(first, model)
@@ -88,21 +90,21 @@ def test_two_runs_take_turns_and_say_so(project, cards, runs, model, pool, monke
     assert f"toy: waiting for GPU 1, which another run is using (process {os.getpid()} of " in said[0]
     assert use(first, model).folder == held.folder and len(project.events("load")) == 1
 
-    # However busy it is, the first run cannot keep the card past its turn, or take it straight back.
-    monkeypatch.setattr(slot, "SHORTEST_TURN_S", 0)
-    monkeypatch.setattr(slot, "LOADS_A_TURN", 0)
-    monkeypatch.setattr(slot, "SHORTEST_IDLE_S", 600)
+    # However busy it is, the first run cannot keep the gpu past its turn, or take it straight back.
+    monkeypatch.setattr("memtax.runtime.slots.SHORTEST_TURN_S", 0)
+    monkeypatch.setattr("memtax.runtime.slots.LOADS_A_TURN", 0)
+    monkeypatch.setattr("memtax.runtime.slots.SHORTEST_IDLE_S", 600)
     back = pool.submit(use, first, model)
     assert waiting.result(60).ready() and not back.done()
     assert gone(project.events("load")[0]["pid"])
 
     # Nor can a run that has no work for its model, as when it waits for a sample that the other has.
-    monkeypatch.setattr(slot, "SHORTEST_IDLE_S", 0)
+    monkeypatch.setattr("memtax.runtime.slots.SHORTEST_IDLE_S", 0)
     assert back.result(60).ready() and not waiting.result().alive()
 
 
-def test_runs_that_want_the_same_cards_in_another_order_do_not_block_each_other(cards):
-    holder, one, other = Cards(["1"]), Cards(["0", "1"]), Cards(cards[::-1])
+def test_runs_that_want_the_same_gpus_in_another_order_do_not_block_each_other(gpus):
+    holder, one, other = GpuLock(["1"]), GpuLock(["0", "1"]), GpuLock(gpus[::-1])
     assert holder.take() and not holder.wanted()
     assert not one.take() and not other.take() and holder.wanted()
     holder.release()
@@ -113,16 +115,16 @@ def test_runs_that_want_the_same_cards_in_another_order_do_not_block_each_other(
         each.release()
 
 
-def test_a_number_that_names_no_known_card_is_not_locked(cards):
-    assert all(each.take() for each in [Cards(["5"]), Cards(["5"])])
+def test_a_number_that_names_no_known_gpu_is_not_locked(gpus):
+    assert all(each.take() for each in [GpuLock(["5"]), GpuLock(["5"])])
 
 
-def test_another_user_with_another_tmpdir_waits_and_a_killed_run_frees_its_card(cards, tmp_path):
+def test_another_user_with_another_tmpdir_waits_and_a_killed_run_frees_its_gpu(gpus, tmp_path):
     code = (
-        "import os, sys; from memtax.runtime.cards import Cards\n"
-        "cards = Cards(['0']); os.getuid() or os.setuid(65534); print(cards.take(), flush=True); sys.stdin.read()"
+        "import os, sys; from memtax.runtime.gpu_lock import GpuLock\n"
+        "gpus = GpuLock(['0']); os.getuid() or os.setuid(65534); print(gpus.take(), flush=True); sys.stdin.read()"
     )
-    command, mine = [sys.executable, "-c", code], Cards(cards[:1])
+    command, mine = [sys.executable, "-c", code], GpuLock(gpus[:1])
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}, **pipes) as other:
         assert other.stdout.readline() == b"True\n"
@@ -130,3 +132,71 @@ def test_another_user_with_another_tmpdir_waits_and_a_killed_run_frees_its_card(
         other.kill()
     assert mine.take()
     mine.release()
+
+
+def test_runs_in_one_slurm_job_with_a_share_take_turns_and_those_in_another_do_not_wait(gpus, monkeypatch):
+    def take(job, **variables):
+        with monkeypatch.context() as patch:
+            for name, value in {"SLURM_JOB_ID": job, **variables}.items():
+                patch.setenv(name, value)
+            locks.append(GpuLock(gpus[:1]))
+            return locks[-1].take()
+
+    locks = []
+    assert [take(job, SLURM_SHARDS_ON_NODE="1") for job in "112"] == [True, False, True]
+    assert [take(job) for job in "34"] == [True, False]
+    for lock in locks:
+        lock.release()
+
+
+@pytest.fixture
+def cuda(gpus, monkeypatch):
+    """A stand-in for torch, which numbers the GPUs the other way round where CUDA_VISIBLE_DEVICES is unset."""
+    cuda = SimpleNamespace(is_available=lambda: True, device_count=lambda: 2)
+    cuda.get_device_properties = lambda index: SimpleNamespace(uuid=gpus[1 - index].removeprefix("GPU-"))
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
+    monkeypatch.setattr("memtax.runtime.scoring_gpu._given_up", set())
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
+    return cuda
+
+
+def offered(*arguments):
+    with scoring_gpu(*arguments) as device:
+        return device
+
+
+@pytest.mark.parametrize("in_run", [False, True])
+def test_scoring_takes_a_free_gpu_with_room_or_none(gpus, cuda, tmp_path, monkeypatch, in_run):
+    session = tmp_path if in_run else None
+    nvidia_smi.install(tmp_path / "bin", nvidia_smi.FakeGpu(gpus[0], free=3072), nvidia_smi.FakeGpu(gpus[1]))
+    assert [offered(gib, session) for gib in (2, 4, 90)] == ["cuda:0", "cuda:1", None]
+    other = GpuLock(["1"])
+    wait_until(other.take, 10)
+    assert offered(4, session) is None and offered(2, session, 1) == "cuda:0" and not other.wanted()
+    other.release()
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    assert offered(4, None) == "cuda:0"
+    cuda.is_available = lambda: False
+    assert offered(2, session) is None
+
+
+def test_workers_share_a_scoring_gpu_and_another_run_gets_it_after_the_last(gpus, cuda, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    other = GpuLock(["0"])
+    with ExitStack() as first, ExitStack() as second:
+        assert first.enter_context(scoring_gpu(1, tmp_path, 0)) == "cuda:0"
+        assert second.enter_context(scoring_gpu(1, tmp_path, 1)) == "cuda:0"
+        first.close()
+        assert offered(1, tmp_path, 0) == "cuda:0" and offered(1, tmp_path / "another run") is None
+        assert not other.take() and offered(1, tmp_path, 0) is None
+    wait_until(other.take, 10)
+    other.release()
+
+
+@pytest.mark.parametrize("in_run", [False, True])
+def test_a_gpu_that_cannot_score_is_given_up_once(cuda, tmp_path, in_run):
+    session = tmp_path if in_run else None
+    assert [give_up("cuda:0", session) for _ in range(3)] == [True, False, False]
+    assert offered(1, session) == "cuda:1"
+    assert give_up("cuda:1", session) and offered(1, session) is None
+    assert offered(1, tmp_path / "next run") == "cuda:0"

@@ -1,13 +1,14 @@
 """Taking turns on a GPU with the other runs of this machine.
 
 A lock is a name among Linux's abstract sockets. Those need no folder and no permission, so they are the same for every
-user and TMPDIR, and the kernel frees one when its holder dies. Each card has two: one for the run that uses it, and one
-for the run that is next. Nobody gets the first without the second, so no run takes a card back past one that waits.
+user and TMPDIR, and the kernel frees one when its holder dies. Each GPU has two: one for the run that uses it, and one
+for the run that is next. Nobody gets the first without the second, so no run takes a GPU back past one that waits.
 """
 
 from __future__ import annotations
 
 import errno
+import os
 import socket
 import struct
 from collections.abc import Iterable
@@ -15,15 +16,18 @@ from contextlib import suppress
 
 import psutil
 
-from memtax.runtime.devices import card_identity
+from memtax.runtime.devices import gpu_identity
+
+# What Slurm sets in a job that has `--gres=shard` or `--gres=mps`.
+_SHARE_VARIABLES = ("SLURM_SHARDS_ON_NODE", "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE")
 
 
-class Cards:
-    """One try at the cards of a slot. It leaves out those without a UUID: two Slurm jobs may each have a GPU 0."""
+class GpuLock:
+    """One try at the GPUs of a slot. It leaves out those without a UUID: two Slurm jobs may each have a GPU 0."""
 
     def __init__(self, gpus: Iterable[str]) -> None:
         # Every run queues in the same order, so no two wait for each other.
-        self._uuids = sorted({uuid for uuid in map(card_identity, gpus) if uuid.startswith(("GPU-", "MIG-"))})
+        self._uuids = sorted({uuid for uuid in map(gpu_identity, gpus) if uuid.startswith(("GPU-", "MIG-"))})
         self._places: list[socket.socket] = []
         self._held: list[socket.socket] = []
 
@@ -36,7 +40,7 @@ class Cards:
         return taken
 
     def descriptors(self) -> list[int]:
-        """A process that inherits these holds the cards too."""
+        """A process that inherits these holds the GPUs too."""
         return [lock.fileno() for lock in self._held]
 
     def release(self) -> None:
@@ -62,7 +66,11 @@ class Cards:
 
 
 def _name(uuid: str, role: str) -> str:
-    return f"\0memtax/{role}/{uuid[:80]}"
+    name = f"\0memtax/{role}/{uuid[:80]}"
+    # Slurm has decided that the jobs with a share of a GPU use it at once. Runs within one such job still take turns.
+    has_share = any(os.environ.get(variable, "0") != "0" for variable in _SHARE_VARIABLES)
+    job = os.environ.get("SLURM_JOB_ID")
+    return f"{name}/{job[:12]}" if job and has_share else name
 
 
 def _socket() -> socket.socket:

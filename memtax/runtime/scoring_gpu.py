@@ -1,0 +1,113 @@
+"""A GPU for scoring: one that no other run is using and that has room, or none."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from memtax.core.errors import MemtaxError
+from memtax.core.files import Lock
+from memtax.runtime.devices import allotted_gpus, gpu_memory
+from memtax.runtime.gpu_lock import GpuLock
+
+_given_up: set[str] = set()
+"""The devices that have failed outside any run."""
+_had_room: dict[str, float] = {}
+"""The most GiB that each GPU has had room for. nvidia-smi can take as long as a pass, so it is not asked again."""
+
+
+@contextmanager
+def scoring_gpu(need_gib: float, session: Path | None = None, worker: int = 0) -> Iterator[str | None]:
+    """Yield a torch device that no other run takes until the block ends, or None. This never waits for a GPU.
+
+    The workers of the run whose folder is `session` spread over the free GPUs, and share them.
+    """
+    devices = list(_torch_devices().items())
+    for offset in range(len(devices)):
+        device, gpu = devices[(worker + offset) % len(devices)]
+        if _is_given_up(device, session):
+            continue
+        with ExitStack() as held:
+            taken = _take_for_run(gpu, session / device, held) if session else _take(gpu, held)
+            if taken and _has_room(gpu, need_gib):
+                yield device
+                return
+    yield None
+
+
+def give_up(device: str, session: Path | None = None) -> bool:
+    """Never offer this device again in this run. True for the first caller only, who tells the user."""
+    if session is None:
+        first = device not in _given_up
+        _given_up.add(device)
+        return first
+    try:
+        (session / f"{device}.given-up").touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    return True
+
+
+def _is_given_up(device: str, session: Path | None) -> bool:
+    return (session / f"{device}.given-up").exists() if session else device in _given_up
+
+
+def _torch_devices() -> dict[str, str]:
+    """The allotted entry behind each of torch's devices."""
+    gpus = allotted_gpus()
+    if not gpus:
+        return {}
+    import torch
+
+    count = min(torch.cuda.device_count(), len(gpus)) if torch.cuda.is_available() else 0
+    devices = {}
+    for index in range(count):
+        devices[f"cuda:{index}"] = gpus[index]
+        if "CUDA_VISIBLE_DEVICES" not in os.environ:
+            # CUDA then puts the fastest GPU first, and nvidia-smi goes by the bus.
+            uuid = str(torch.cuda.get_device_properties(index).uuid)
+            devices[f"cuda:{index}"] = next((gpu for gpu in gpus if gpu.endswith(uuid)), gpus[index])
+    return devices
+
+
+def _has_room(gpu: str, need_gib: float) -> bool:
+    """A GPU whose memory cannot be told is worth a try."""
+    if need_gib > _had_room.get(gpu, 0):
+        memory = gpu_memory(gpu)
+        if memory and memory[1] < need_gib:
+            return False
+        _had_room[gpu] = need_gib
+    return True
+
+
+def _take(gpu: str, held: ExitStack) -> bool:
+    lock = GpuLock([gpu])
+    held.callback(lock.release)
+    return lock.take()
+
+
+def _take_for_run(gpu: str, folder: Path, held: ExitStack) -> bool:
+    """The first worker takes the GPU for its run, and keeps it until the last of those that join it has left."""
+    lock, keeper, user = GpuLock([gpu]), Lock(folder / "keeper"), Lock(folder / "users")
+
+    def release_when_unused() -> None:
+        everyone = Lock(user.path)
+        with suppress(MemtaxError):
+            everyone.acquire()
+        for each in (lock, keeper, everyone):
+            each.release()
+
+    user.acquire(shared=True)
+    held.callback(user.release)
+    with Lock(folder / "turn"):
+        if not keeper.acquire(wait=False):
+            return not lock.wanted()
+        if not lock.take():
+            lock.release()
+            keeper.release()
+            return False
+    threading.Thread(target=release_when_unused, daemon=True).start()
+    return True
