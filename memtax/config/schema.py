@@ -17,7 +17,7 @@ from memtax.config.extensions import (
     checked_tasks,
 )
 from memtax.config.gates import Threshold, Tolerance
-from memtax.config.methods import MethodTable, checked_methods
+from memtax.config.methods import MethodTable, check_seeds, checked_methods
 from memtax.config.values import (
     Listed,
     Location,
@@ -80,11 +80,13 @@ class Config(Seeded):
         check_suite_names([*self.tasks, *self.datasets])
         if self.tasks and not (self.data.casm_samples or self.data.demo):
             raise ValueError("tasks: they start from the A and OV samples. Under [data], set `casm_samples`")
+        for name, table in self.methods.items():
+            check_seeds(name, table, self.seeds_of(table))
         wanted = self.metrics if "metrics" in self.model_fields_set else [*METRICS, *self.custom_metrics]
         known = [*BUILT_IN_METRICS, *self.custom_metrics]
         metrics = [_spelt(f"metrics #{number}", name, known) for number, name in enumerate(wanted, 1)]
         profile = _spelt("profile", self.profile, [*PROFILES, *self.profiles])
-        columns = columns_of(dict.fromkeys(known, "higher"), phases=False, gains=True)
+        columns = columns_of(dict.fromkeys(known, "higher"), phases=False, gains=True, camera=True, costs=True)
         for scope, margins in self.tolerance:
             for name in margins.keys() - columns.keys():
                 raise ValueError(f"tolerance.{scope}: unknown key '{name}'. {suggest(name, columns)}")

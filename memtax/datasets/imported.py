@@ -21,6 +21,7 @@ from memtax.media.folders import IMAGE_SUFFIXES, INPUT_IMAGE, VIDEO_SUFFIXES, ar
 from memtax.media.limits import ARCHIVE_SUFFIXES, PICKLE_SUFFIXES
 
 FRAME_FOLDERS = ("frames", "samples-rgb")
+CONTEXT_VIDEO = "context.mp4"
 
 _MAYBE_VIDEO = (*ANIMATION_SUFFIXES, *ARRAY_SUFFIXES)
 """Files with these suffixes are more often stills, poses or depth, so their content decides."""
@@ -187,7 +188,7 @@ def _is_archive(path: Path) -> bool:
 
 def _only_inputs(entry: Path) -> bool:
     """Whether it is a folder as `memtax export` leaves it."""
-    others = [path for path in children(entry) if path.name.lower() != INPUT_IMAGE]
+    others = [path for path in children(entry) if path.name.lower() not in (INPUT_IMAGE, CONTEXT_VIDEO)]
     plain = all(path.suffix.lower() in _INPUT_SUFFIXES for path in others)
     return plain and any(path.name == "poses.npy" for path in others) and not any(map(_is_video, others))
 
@@ -213,7 +214,7 @@ def _frames_in(entry: Path, sample: Sample) -> list[Path]:
 
 def _has_frames(folder: Path) -> bool:
     """One image is a still, such as the input of an unfinished run."""
-    inside = [path for path in children(folder) if path.name.lower() != INPUT_IMAGE]
+    inside = [path for path in children(folder) if path.name.lower() not in (INPUT_IMAGE, CONTEXT_VIDEO)]
     images = [path.name for path in inside if path.suffix.lower() in IMAGE_SUFFIXES]
     videos = [path.name for path in inside if path.suffix.lower() in VIDEO_SUFFIXES]
     return len(images) > 1 and not are_previews(images, videos)

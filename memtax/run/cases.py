@@ -16,6 +16,7 @@ from memtax.datasets.suite import Suite
 from memtax.media.folders import INPUT_IMAGE
 from memtax.media.read import Source, Trimmed, first_frame
 from memtax.run.method import Method
+from memtax.run.shaping import commanded_path, shaped
 from memtax.store.videos import VIDEO
 
 T = TypeVar("T")
@@ -81,7 +82,8 @@ class CaseSpec:
         sample = self.sample
         assert self.seed is not None
         image, seed = first_frame(sample.first_frame()), sample_seed(self.seed, sample.id)
-        return Request(image, sample.prompt(), sample.trajectory(), sample.lens(), seed, sample.id, sample.mode)
+        request = Request(image, sample.prompt(), sample.trajectory(), sample.lens(), seed, sample.id, sample.mode)
+        return shaped(request, self.method, sample)
 
     @cached_property
     def extras(self) -> Extras:
@@ -96,7 +98,7 @@ class CaseSpec:
                 return None
 
         sample = self.sample
-        found = optional(sample.prompt), optional(sample.trajectory), optional(sample.lens)
+        found = optional(sample.prompt), optional(lambda: commanded_path(self.method, sample)), optional(sample.lens)
         return Extras(*found, optional(sample.phase_bounds), list(dict.fromkeys(faults)))
 
 

@@ -25,6 +25,7 @@ from memtax.run.forecast import BYTES_A_FRAME
 from memtax.run.gates import Gates
 from memtax.run.method import Method
 from memtax.run.remarks import unlike_references
+from memtax.run.shaping import commanded_path
 from memtax.runtime.devices import allotted_gpus
 
 
@@ -85,6 +86,9 @@ def findings(config: str | Path | None, names: Collection[str]) -> Iterator[Find
             )
         else:
             yield from _model(context, method)
+    for series in chosen:
+        if series.method.table.keys:
+            yield _check(series.name, partial(_keys, series))
 
 
 def _check(topic: str, step: Callable[[], str | None]) -> Finding:
@@ -146,6 +150,20 @@ def _videos(series: Series) -> str:
     if faults:
         raise InputError("\n".join([f"{len(faults)} of {done} videos cannot be scored:", *faults[:5]]))
     return f"{done} videos in {series.method.table.videos}"
+
+
+def _keys(series: Series) -> str:
+    faults, samples = [], series.listing.samples
+    for sample in samples:
+        try:
+            commanded_path(series.method, sample)
+        except ConfigError as error:
+            faults.append(str(error))
+        except InputError:
+            continue  # The check of the data has named it.
+    if faults:
+        raise ConfigError("\n".join([f"the keys cannot follow {len(faults)} of {len(samples)} paths:", *faults[:3]]))
+    return "the keys can follow every path"
 
 
 def _model(context: Context, method: Method) -> Iterator[Finding]:

@@ -10,6 +10,7 @@ from memtax.core.camera import Lens, Poses
 from memtax.media.folders import frame_files
 from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
+from memtax.run.shaping import commanded_path
 from memtax.store.digests import Digests, key_of
 from memtax.store.schema import MethodInfo
 
@@ -20,7 +21,7 @@ def model_inputs(case: CaseSpec, context: Context) -> dict[str, str]:
     return {
         "first frame": _digest(sample.first_frame(), context.digests),
         "prompt": key_of(sample.prompt()),
-        "poses": poses_key(sample.trajectory()),
+        "poses": poses_key(commanded_path(case.method, sample)),
         "lens": _lens_key(sample.lens()),
     }
 

@@ -108,4 +108,4 @@ def test_a_baseline_is_held_against_its_shards_and_this_machine(project, tmp_pat
     machine = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "CUDA_VISIBLE_DEVICES": None, "SLURM_MEM_PER_NODE": "8192"}
     ran = project.memtax("doctor", status=1, **machine)
     assert "lacks 1 of its 2 files: two.safetensors" in ran
-    assert "on each GPU, and the card has 24" in ran and "of host memory, and there are 8" in ran
+    assert "on each GPU, which has 24" in ran and "of host memory, and there are 8" in ran
