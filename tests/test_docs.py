@@ -2,16 +2,20 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import memtax
+from memtax.config import parse_config
 from memtax.datasets.demo import ensure_demo
-from tests.suite.project import ROOT, Project
+from memtax.media.read import first_frame, read_frames
+from tests.suite.project import ALREADY_IMPORTED, ROOT, UNUSED_PLUGINS, Project, run_module
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
 
@@ -36,20 +40,32 @@ def demo_data(tmp_path_factory):
     return folder
 
 
+def run_line(line, folder):
+    program, *arguments = shlex.split(line, comments=True)
+    if program == "pytest":
+        arguments += [*UNUSED_PLUGINS, ALREADY_IMPORTED]
+    if program in ("pytest", "memtax"):
+        status, text = run_module(program, arguments, folder, {})
+        assert status == 0, text
+        return text
+    project, path = Project.existing(folder), f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return project.finish(project.spawn(["bash", "-ec", line], PATH=path)).text
+
+
 def follow(page, folder, demo_data):
     """Write each block that names its file on its first line, and run the shell blocks, as a reader would."""
     (folder / "results/.memtax").mkdir(parents=True)
     (folder / "results/.memtax/demo-data").symlink_to(demo_data)
-    project, text = Project.existing(folder), ""
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    text = ""
     for language, code in re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
         if language == "bash":
-            text += project.finish(project.spawn(["bash", "-ec", code], PATH=path)).text
+            text += "".join(run_line(line, folder) for line in code.splitlines())
         else:
             (folder / re.match(r"# (\S+)\n", code)[1]).write_text(code)
     return text
 
 
+@pytest.mark.slow
 def test_the_tutorial_takes_a_script_to_a_ranked_row(tmp_path, demo_data):
     assert len(block("docs/tutorial.md", "toml").splitlines()) < 15 and "memtax" not in block(
         "docs/tutorial.md", "python"
@@ -57,6 +73,22 @@ def test_the_tutorial_takes_a_script_to_a_ranked_row(tmp_path, demo_data):
     assert "18 passed" in follow("docs/tutorial.md", tmp_path, demo_data)
     ranks = {row["method"]: row["demo_casm_ssim_rank"] for row in memtax.paper_table(tmp_path / "results").rows()}
     assert ranks == {"mine": 1, "forget": 2}
+    sample = next(tmp_path.glob("results/res_casm_test_mine/OV_*"))
+    *_, last = read_frames(sample / "video.mp4")
+    assert np.array_equal(last, first_frame(sample / "input.png")[::2, ::2])
+
+
+def test_the_keyboard_recipe_turns_a_quarter_and_comes_back(tmp_path, demo_data):
+    memtax.init(tmp_path)
+    assert "1 passed" in follow("docs/recipes/keyboard.md", tmp_path, demo_data)
+    [row] = Project.existing(tmp_path).summary("res_casm_test_keyboard", "per_sample.csv")
+    assert float(row["peak_turn_deg"]) == pytest.approx(90, abs=4) and float(row["revisit_gain"]) > 0
+
+
+def test_the_container_example_is_a_valid_method(tmp_path):
+    examples = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/models.md").read_text(), re.DOTALL)
+    methods = parse_config("".join(examples), tmp_path / "memtax.toml").methods
+    assert methods["boxed"].command[:3] == ["docker", "run", "--init"]
 
 
 @pytest.mark.parametrize(

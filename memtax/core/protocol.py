@@ -48,11 +48,7 @@ class Task:
     @property
     def closure(self) -> bool:
         """Whether the score compares one late frame with the first, and not each frame with its ground truth."""
-        return self.poses is not None
-
-    @property
-    def has_truth(self) -> bool:
-        return not (self.closure or self.image_only)
+        return self.poses is not None or self.image_only
 
     def trajectory(self) -> Poses:
         assert self.poses is not None

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from pydantic import ValidationError
 
 from memtax.analysis.summary import sample_columns, sample_row, summary_rows
 from memtax.config import find_config, project_root, read_config
@@ -22,7 +23,7 @@ from memtax.config.schema import Config, locate
 from memtax.core.errors import ConfigError, suggest
 from memtax.core.files import user_path
 from memtax.core.progress import progress
-from memtax.core.protocol import Request
+from memtax.core.protocol import Frame, Request
 from memtax.datasets.sample import Listing
 from memtax.media.arrays import KEYWORD_FIX
 from memtax.media.folders import INPUT_IMAGE
@@ -47,7 +48,7 @@ _NAME = "model"
 _FPS = 16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Evaluation:
     suites: list[MethodResults]
 
@@ -69,6 +70,25 @@ class Evaluation:
         """The means over the chosen samples, with `suite` and the columns of summary.csv."""
         return self._frame(summary_rows)
 
+    def __repr__(self) -> str:
+        return self._overview().to_string(index=False, float_format="{:.3f}".format, na_rep="")
+
+    def _repr_html_(self) -> str:
+        return self._overview().to_html(index=False, float_format="{:.3f}".format, na_rep="")
+
+    def _overview(self) -> pd.DataFrame:
+        """The counts and the main scores. A suite of one task has one row."""
+
+        def rows(stored: MethodResults) -> Iterator[dict[str, Any]]:
+            shown = ["group", "scored", "expected", "absent", *stored.manifest.scoring.metrics, "revisit_gain"]
+            for row in summary_rows(stored):
+                if row["group"] == "all" or len(stored.manifest.modes) > 1:
+                    yield {name: row[name] for name in shown if row.get(name) is not None}
+
+        frame = self._frame(rows)
+        frame["absent"] = frame["absent"].map(lambda count: "" if np.isnan(count) else str(int(count)))
+        return frame
+
     def _frame(self, rows: Callable[[MethodResults], Iterable[dict[str, Any]]]) -> pd.DataFrame:
         import pandas as pd
 
@@ -82,18 +102,22 @@ def evaluate(
     tasks: str | Collection[str] = (),
     samples: str | Collection[str] = (),
     limit: int | None = None,
-    metrics: Sequence[str] | None = None,
+    metrics: str | Sequence[str] | None = None,
     seed: int | None = None,
     output_range: tuple[float, float] | None = None,
     trim_tail: bool = False,
+    length: str | None = None,
+    pose_every: int = 1,
+    keys: dict[str, float] | None = None,
     device: str = "cpu",
     videos: str | Path | None = None,
 ) -> Evaluation:
     """Run a loaded model, or its `rollout`, on the config's samples, and score it as the suite would.
 
     `tasks` names tasks or suites, `samples` names ids, and `limit` takes that many samples of each task. `metrics` and
-    `seed` take the place of the config's. `device` is "cpu", or "auto" to score on a GPU if there is one. The videos
-    are kept only if `videos` names a new folder. Nothing is reused, and the config's results are not touched.
+    `seed` take the place of the config's, and `output_range` to `keys` are as in a method's table. `device` is "cpu",
+    or "auto" to score on a GPU if there is one. The videos are kept only if `videos` names a new folder. Nothing is
+    reused, and the config's results are not touched.
     """
     if device not in ("cpu", "auto"):
         raise ConfigError(f'device is {device!r}. Give "cpu", or "auto" to score on the first visible GPU.')
@@ -101,13 +125,14 @@ def evaluate(
         raise ConfigError(f"evaluate takes a loaded model, not its class. Pass {model.__name__}(...).")
     rollout: Any = getattr(model, "rollout", model)
     file = locate(config, Path.cwd()) if config else find_config(project_root())
-    given = read_config(file)
+    given, table = read_config(file), _table({"length": length, "pose_every": pose_every, "keys": keys})
+    metrics = [metrics] if isinstance(metrics, str) else list(metrics or given.metrics)
     with tempfile.TemporaryDirectory(prefix="memtax-") as scratch:
         folder = user_path(videos).absolute() if videos else Path(scratch, "videos")
         if folder.exists() and any(folder.iterdir()):
             raise ConfigError(f"{folder} is not empty, and no video is overwritten. Give `videos` a new folder.")
-        changes = {"out": Path(scratch, "results"), "score_device": device, "metrics": list(metrics or given.metrics)}
-        context = _context(file, given, changes, folder)
+        changes = {"out": Path(scratch, "results"), "score_device": device, "metrics": metrics}
+        context = _context(file, given, changes, table.model_copy(update={"videos": folder}))
         chosen = _chosen(context, _names(tasks), _names(samples), limit)
         context.series = {series.name: series for series in chosen}
         specs = [spec for series in chosen for spec in series.cases]
@@ -125,13 +150,30 @@ def evaluate(
                         trim_tail=trim_tail,
                         fix=KEYWORD_FIX,
                     )
-                    write_video(place / VIDEO, pieces, fps=_FPS, lossless=given.lossless)
-                trimmed[spec] = pieces.trimmed
+                    frames = spec.sample.task.frames
+                    write_video(place / VIDEO, _first(frames, pieces), fps=_FPS, lossless=given.lossless)
+                trimmed[spec] = pieces.trimmed + request.num_frames - frames
                 update(done, len(specs))
         return Evaluation([_scored(series, context, Scorer(context, specs, 0, 1), trimmed) for series in chosen])
 
 
-def _context(file: Path, given: Config, changes: dict[str, Any], videos: Path) -> Context:
+def _table(settings: dict[str, Any]) -> MethodTable:
+    try:
+        return MethodTable.model_validate(settings)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name = ".".join(map(str, fault["loc"]))
+        raise ConfigError(f"{name}: {fault['msg'].removeprefix('Value error, ')}") from None
+
+
+def _first(count: int, pieces: Iterable[Frame]) -> Iterator[Frame]:
+    """The rest are read too, so that their number is checked."""
+    for piece in pieces:
+        yield piece[: max(count, 0)]
+        count -= len(piece)
+
+
+def _context(file: Path, given: Config, changes: dict[str, Any], table: MethodTable) -> Context:
     """The model stands in it as a folder of videos, so that no key could claim to know its weights."""
     config = given.model_copy(update={**changes, "methods": {}})
     known = [*BUILT_IN, *config.custom_metrics]
@@ -140,7 +182,7 @@ def _context(file: Path, given: Config, changes: dict[str, Any], videos: Path) -
     unmeasured = unmeasurable(config)
     for why in not_measured(unmeasured):
         warnings.warn(why, stacklevel=3)
-    config = config.model_copy(update={"methods": {_NAME: MethodTable.model_construct(videos=videos)}})
+    config = config.model_copy(update={"methods": {_NAME: table}})
     context = Context(file, config, unmeasured=unmeasured)
     context.suites = suites_of(given, file)
     context.scoring.check()
@@ -157,17 +199,23 @@ def _chosen(context: Context, tasks: set[str], ids: set[str], limit: int | None)
     for kind, names in (("task", tasks), ("sample", ids)):
         for name in names - set(known[kind]):
             raise ConfigError(f"{context.file} has no {kind} '{name}'. {suggest(name, known[kind])}")
+
+    def is_wanted(suite: str, mode: str, sample: str) -> bool:
+        return (not tasks or bool(tasks & {suite, mode})) and (not ids or sample in ids)
+
     chosen = []
     for name, suite in context.suites.items():
         taken, listing = Counter[str](), Listing([])
         for sample in context.listings[name].samples:
-            if (not tasks or tasks & {name, sample.mode}) and (not ids or sample.id in ids):
+            if is_wanted(name, sample.mode, sample.id):
                 taken[sample.mode] += 1
                 if limit is None or taken[sample.mode] <= limit:
                     listing.samples.append(sample)
-        if listing.samples:
+        absent = context.listings[name].absent
+        listing.absent.extend(one for one in absent if is_wanted(name, suite.task_of(one).mode, one))
+        if listing.samples or listing.absent:
             chosen.append(context.new_series(suite, context.methods[_NAME], listing))
-    if not chosen:
+    if not any(series.listing.samples for series in chosen):
         raise ConfigError(f"{context.file} has no sample that these `tasks`, `samples` and `limit` choose.")
     return chosen
 

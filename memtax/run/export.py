@@ -21,6 +21,8 @@ from memtax.runtime.inputs import INPUTS, facts_of
 from memtax.store.videos import VIDEO
 
 INDEX = "index.jsonl"
+README = "README.md"
+_IN_EVERY_LINE = {"suite", "sample", "folder", "poses", "out"}
 
 
 def inputs_only(config: Config) -> Config:
@@ -37,29 +39,53 @@ def export(folder: str | Path, pytest_arguments: Sequence[str] = ()) -> list[Pat
     root, selection = user_path(folder).absolute(), Selection(pytest_arguments, "nothing was exported")
     if root.resolve().is_relative_to(selection.config.out.resolve()):
         raise ConfigError(f"{root} is in the results folder, which imported videos may not be. Name another folder.")
+    note = Path(__file__).with_name("export_note.md").read_text(encoding="utf-8")
+    index = _own_index(root, note)
     names = set(selection.cases("--memtax-inputs-only"))
     context = Context(selection.file, inputs_only(selection.config))
     specs: dict[str, CaseSpec] = {}
     for spec in (spec for name, spec in context.cases.items() if name in names):
         specs.setdefault(f"{spec.suite}/{spec.sample.id}", spec)
 
-    lines = [line for _, line in json_lines(root / INDEX, "index")] if (root / INDEX).exists() else []
-    index, faults = {line.get("folder"): line for line in lines if isinstance(line, dict)}, []
+    faults = []
     with progress("Exporting") as update:
         for done, (place, spec) in enumerate(specs.items(), 1):
             try:
-                index[place] = _write_sample(root, place, spec.suite, spec.request())
+                line = _write_sample(root, place, spec.suite, spec.request(), is_own=place in index)
+                index[place] = index.get(place, {}) | line
             except InputError as error:
                 faults.append(str(error))
             update(done, len(specs))
     write_text(root / INDEX, "".join(json.dumps(line) + "\n" for line in index.values()))
-    write_text(root / "README.md", Path(__file__).with_name("export_note.md").read_text(encoding="utf-8"))
+    if not (root / README).exists():
+        write_text(root / README, note)
     if faults:
         raise MemtaxError("\n".join([f"{len(faults)} of {len(specs)} samples were not exported:", *faults[:5]]))
     return [root / place for place in specs]
 
 
-def _write_sample(root: Path, place: str, suite: str, request: Request) -> dict[str, Any]:
+def _own_index(root: Path, note: str) -> dict[str, dict[str, Any]]:
+    """The lines of earlier exports, by folder. It refuses a folder whose README or index is someone else's."""
+
+    def foreign(name: str) -> ConfigError:
+        return ConfigError(
+            f"{root / name} was not written by `memtax export`. Export to a new folder, or move it away."
+        )
+
+    readme, title = root / README, note.splitlines()[0].encode()
+    if readme.exists() and not (readme.is_file() and title in readme.read_bytes()):
+        raise foreign(README)
+    try:
+        lines = [line for _, line in json_lines(root / INDEX, "index")] if (root / INDEX).exists() else []
+    except InputError:
+        raise foreign(INDEX) from None
+    if not all(isinstance(line, dict) and line.keys() >= _IN_EVERY_LINE for line in lines):
+        raise foreign(INDEX)
+    return {str(line["folder"]): line for line in lines}
+
+
+def _write_sample(root: Path, place: str, suite: str, request: Request, *, is_own: bool) -> dict[str, Any]:
+    """`is_own` says that an earlier export wrote the sample's folder."""
     files = {key: (name, content) for key, (name, make) in INPUTS.items() if (content := make(request)) is not None}
     folder = root / place
     changed = [
@@ -70,6 +96,10 @@ def _write_sample(root: Path, place: str, suite: str, request: Request) -> dict[
     replaced = [name for name in changed if (folder / name).exists()]
     if replaced and (folder / VIDEO).exists():
         raise InputError(f"{folder}: its video was made from another {replaced[0]}. Move it away, or export elsewhere.")
+    if replaced and not is_own:
+        raise InputError(
+            f"{folder / replaced[0]} was not written by `memtax export`. Move it away, or export elsewhere."
+        )
     for name, content in files.values():
         if name in changed:
             with atomic(folder / name) as partial:

@@ -40,7 +40,7 @@ def generate(
     case: CaseSpec, context: Context, inputs: dict[str, str], gpu: Gpu, problem: str, progress_every_s: float
 ) -> Generation:
     """Generate the case's video, make it the current one, and return its record. `problem` is `last_problem`."""
-    if case.sample.task.has_truth:
+    if not case.sample.task.closure:
         # A rollout that could not be scored would be wasted.
         count_frames(case.sample.ground_truth())
     videos, request, method = CaseVideos(case.folder, context.digests), case.request(), case.method

@@ -12,6 +12,7 @@ from memtax.core.camera import Poses, hold_last
 from memtax.core.errors import ConfigError
 from memtax.core.keyboard import press_keys
 from memtax.core.protocol import Request
+from memtax.core.views import SAME_DEG, SAME_M
 from memtax.datasets.sample import Sample
 from memtax.run.method import Method
 
@@ -38,16 +39,22 @@ def _shaped_path(method: Method, sample: Sample, poses: Poses) -> tuple[Poses, l
     padded = hold_last(poses, table.padded_length(len(poses)))
     if not table.keys:
         return padded, None
-    targets, closure = padded[:: table.pose_every].copy(), None
-    if sample.task.closure:
+    targets, closure = padded[:: table.pose_every].copy(), _closure_frame(sample, poses)
+    if closure is not None:
         # The closure frame may fall within a step, so the camera aims to be back when that step starts.
-        closure = sample.task.closure_frame % len(poses)
         targets[closure // table.pose_every] = poses[closure]
     presses = press_keys(targets, table.keys.turn, table.keys.move)
     pressed = presses.path(len(padded), table.pose_every)
     if fault := _why_not_followed(table, poses, pressed[: len(poses)], closure):
         raise ConfigError(f"{method.where}.keys cannot follow the path of {sample.id}: {fault}")
     return pressed, presses.keys
+
+
+def _closure_frame(sample: Sample, poses: Poses) -> int | None:
+    """The frame that is compared with the first. The path of a sample that has only an image need not come back."""
+    frame = sample.task.closure_frame % len(poses)
+    [degrees], [metres] = _apart(poses[[0]], poses[[frame]])
+    return frame if sample.task.closure and degrees <= SAME_DEG and metres <= SAME_M else None
 
 
 def _why_not_followed(table: MethodTable, poses: Poses, pressed: Poses, closure: int | None) -> str | None:

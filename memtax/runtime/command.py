@@ -16,7 +16,7 @@ from memtax.models.process.loading import with_memory_hint
 from memtax.runtime.inputs import INPUTS, facts_of
 from memtax.runtime.launcher import Launcher
 from memtax.runtime.read_log import Read, ReadLog, note_rollout
-from memtax.runtime.supervised import Failure, Rollout, Supervised, ending, is_of_the_card, tail, timed_out
+from memtax.runtime.supervised import Failure, Rollout, Supervised, ending, may_be_gpu_fault, tail, timed_out
 from memtax.store.digests import stamp
 
 OUT_NAME = "video.mp4"
@@ -62,8 +62,8 @@ class Command(Supervised):
         if last:
             cause += f" Its last line: {with_memory_hint(last)}"
         # CUDA's errors run over a few lines.
-        of_the_card = is_of_the_card("\n".join(said.split("\n")[-6:]))
-        raise Failure(f"{model.name} failed", cause, self.log, of_the_card=of_the_card)
+        gpu_fault = may_be_gpu_fault("\n".join(said.split("\n")[-6:]))
+        raise Failure(f"{model.name} failed", cause, self.log, gpu_fault=gpu_fault)
 
     def succeeded(self) -> bool:
         return self._status() == 0

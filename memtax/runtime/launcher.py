@@ -8,8 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import psutil
+
 from memtax.models.process import entry
 from memtax.models.process.wire import Launch
+
+_DEBUGGER = Path(entry.__file__).with_name("debugger")
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,10 @@ class Launcher:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
         if self.port:
             inherited["MASTER_PORT"] = str(self.port)
+        inherited.setdefault("PYTHONBREAKPOINT", "memtax_breakpoint.set_trace")
         return inherited | {
+            "PYTHONPATH": os.pathsep.join(filter(None, [inherited.get("PYTHONPATH"), str(_DEBUGGER)])),
+            "MEMTAX_TERMINAL": _terminal(),
             "CUDA_VISIBLE_DEVICES": ",".join(gpus),
             # As if its environment were activated: extensions look there for ninja and nvcc.
             "PATH": f"{self.python.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
@@ -64,3 +71,13 @@ class Launcher:
             "PYTHONFAULTHANDLER": "1",
             "PYTHONIOENCODING": "utf-8:backslashreplace",
         }
+
+
+def _terminal() -> str:
+    """The terminal in whose foreground this run is, or nothing. A job in the background must not read from it."""
+    try:
+        with Path("/dev/tty").open("rb", buffering=0) as terminal:
+            in_foreground = os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return ""
+    return (psutil.Process().terminal() or "") if in_foreground else ""

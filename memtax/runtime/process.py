@@ -17,7 +17,7 @@ from memtax.core.protocol import Frame, Request
 from memtax.models.process.wire import receive, send_request, socket_of
 from memtax.runtime.launcher import Launcher
 from memtax.runtime.read_log import note_rollout
-from memtax.runtime.supervised import Failure, Rollout, Supervised, ending, is_of_the_card, timed_out
+from memtax.runtime.supervised import Failure, Rollout, Supervised, ending, may_be_gpu_fault, timed_out
 
 
 class ModelProcess(Supervised):
@@ -129,4 +129,4 @@ class ModelProcess(Supervised):
         if cause or killed or not errors:
             return Failure(what, cause or killed or ending("its process", self._status()), self.log)
         said = " / ".join(dict.fromkeys(error["error"] for error in errors))
-        return Failure(what, said, self.log, kind=errors[0]["type"], of_the_card=is_of_the_card(said))
+        return Failure(what, said, self.log, kind=errors[0]["type"], gpu_fault=may_be_gpu_fault(said))

@@ -12,6 +12,7 @@ from PIL import Image
 import memtax
 from memtax.core.camera import yaw_poses
 from memtax.core.errors import MemtaxError
+from memtax.core.protocol import TASKS
 from memtax.media.write import write_video
 from tests.suite.project import clip, picture
 
@@ -112,6 +113,62 @@ def test_evaluate_leaves_the_caller_as_it_was(project, model):
     ]:
         with pytest.raises(MemtaxError, match=words):
             run(**keywords)
+
+
+def test_evaluate_has_the_suites_counts_takes_one_metric_and_prints_small(project, model):
+    lines = [{"video": f"{name}.mp4", "prompt": "p", "poses": "pan.npy", "hfov": 60} for name in ("pan", "a", "b", "c")]
+    (project.folder / "clips.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    project.configure(methods={"freeze": {}}, data={}, **project.keys)
+    project.run()
+    found = memtax.evaluate(model, project.folder / "memtax.toml", metrics="psnr")
+    counts = ["scored", "expected", "absent"]
+    assert found.summary()[counts].iloc[0].tolist() == [1, 1, 3]
+    assert [project.summary("res_own_freeze")[0][name] for name in counts] == ["1", "1", "3"]
+    head, row = map(str.split, repr(found).splitlines())
+    assert head == ["suite", "group", *counts, "psnr"]
+    assert row == ["own", "all", "1", "1", "3", f"{found.results[0].psnr:.3f}"]
+    assert f"<td>{row[-1]}</td>" in found._repr_html_()
+
+
+def test_evaluate_gives_keys_and_drops_the_padding(project, model):
+    def rollout(request):
+        assert (request.num_frames, len(request.keys)) == (165, 41)
+        return model.rollout(request)
+
+    settings = {"tasks": "OV", "limit": 1, "length": "4k+1", "pose_every": 4}
+    [result] = memtax.evaluate(rollout, project.folder / "memtax.toml", keys={"turn": 3}, **settings).results
+    assert (result.frames, result.trimmed_frames) == (162, 3)
+    with pytest.raises(MemtaxError, match=r"keys: unknown key 'tern'. Did you mean 'turn'"):
+        memtax.evaluate(rollout, project.folder / "memtax.toml", keys={"tern": 3}, **settings)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("README.md", "# My paper"),
+        ("index.jsonl", '{"folder": "mine"}'),
+        ("index.jsonl", "[1, 2"),
+        ("casm/OV_s0/prompt.txt", "my own prompt"),
+    ],
+)
+def test_export_replaces_no_file_of_the_users(project, name, text):
+    file = project.folder / "there" / name
+    file.parent.mkdir(parents=True)
+    file.write_text(text)
+    assert f"{name} was not written by `memtax export`" in project.memtax("export", "there", status=1)
+    assert file.read_text() == text
+
+
+def test_exporting_again_keeps_what_the_user_added(project):
+    readme, index = project.folder / "there/README.md", project.folder / "there/index.jsonl"
+    project.memtax("export", "there", "--", "--memtax-sample=OV_s0")
+    readme.write_text(notes := readme.read_text() + "My notes.")
+    index.write_text(json.dumps(json.loads(index.read_text()) | {"job": 7}))
+    project.configure({"length": "4k+1", "pose_every": 4, "keys": {"turn": 3}})
+    project.memtax("export", "there")
+    lines = list(map(json.loads, index.read_text().splitlines()))
+    assert readme.read_text() == notes and [line.get("job") for line in lines] == [7, None]
+    assert np.array_equal(np.load(project.folder / "there" / lines[1]["poses"]), TASKS["OV"].poses)
 
 
 def test_score_takes_frames_in_memory(tmp_path):

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import venv
+from multiprocessing import Pipe
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +17,11 @@ from memtax.config import read_config
 from memtax.core.camera import Lens, yaw_poses
 from memtax.core.errors import ModelError
 from memtax.core.protocol import Request
+from memtax.models.process.wire import receive_request, send_request
 from memtax.run.method import resolve_method
 from memtax.runtime.session import Session
 from memtax.runtime.slots import Slots
-from tests.suite.project import TOY, picture, wait_until
+from tests.suite.project import TOY, UNUSED_PLUGINS, clean_environment, picture, wait_until
 
 
 def gone(pid):
@@ -108,6 +110,47 @@ def test_the_request_arrives_whole_and_global_generators_are_seeded(project, ask
     first, second = ask("café ☕\n<b>"), ask("café ☕\n<b>")
     assert np.array_equal(first[0], picture(0)[::-1])
     assert np.array_equal(first, second)
+
+
+def test_the_context_and_the_keys_cross_to_the_models_process():
+    frames, poses = np.stack([picture(1), picture(0)]), yaw_poses([-5, 0])
+    more = {"context_frames": frames, "context_poses": poses, "pose_every": 4, "keys": [["w", "left"], []]}
+    ours, theirs = Pipe()
+    send_request(ours, Request(picture(0), "p", yaw_poses(range(9)), Lens(60, 40), 7, **more))
+    got = receive_request(theirs)
+    assert np.array_equal(got.context_frames, frames) and got.context_frames.flags.writeable
+    assert np.array_equal(got.context_poses, poses) and (got.pose_every, got.keys) == (4, more["keys"])
+    send_request(ours, Request(picture(0), "p", yaw_poses(range(9)), Lens(60, 40), 7))
+    got = receive_request(theirs)
+    assert (got.context_frames, got.context_poses, got.keys) == (None, None, None)
+
+
+STOPS = """
+class Model:
+    def __init__(self, device): ...
+    def rollout(self, request):
+        breakpoint()
+        yield request.first_frame[None].repeat(request.num_frames, 0)
+"""
+
+
+def test_a_breakpoint_opens_pdb_on_the_terminal_and_the_run_goes_on(project):
+    (project.folder / "stops.py").write_text(STOPS)
+    project.configure({"adapter": "stops.py:Model"})
+    command = [sys.executable, "-m", "pytest", "benchmarks", "--memtax-limit=1", *UNUSED_PLUGINS]
+    # It gives pytest a terminal of its own, and types what it reads.
+    on_a_terminal = [sys.executable, "-c", "import pty, sys; sys.exit(bool(pty.spawn(sys.argv[1:])))", *command]
+    typed, environment = "p request.num_frames * 1001\nc\n", clean_environment(PYTHONBREAKPOINT=None)
+    ran = subprocess.run(
+        on_a_terminal, cwd=project.folder, env=environment, input=typed, capture_output=True, text=True, timeout=300
+    )
+    assert ran.returncode == 0 and "stops.py(" in ran.stdout and "(Pdb) 162162" in ran.stdout, ran.stdout
+
+
+def test_a_breakpoint_with_no_terminal_says_so(project):
+    (project.folder / "stops.py").write_text("breakpoint()")
+    project.configure(methods={"toy": {"command": ["python", "stops.py", "{out}"], "gpus": 0}})
+    assert "breakpoint() needs a terminal" in project.run("--memtax-limit=1", status=1)
 
 
 def test_a_failing_sample_fails_its_own_case_only(project):
