@@ -1,12 +1,12 @@
-"""One commit of a repository on Hugging Face. The token, the mirror, the cache and the retries are its client's."""
+"""One commit of a repository on Hugging Face. The token, the mirror, the cache and most retries are its client's."""
 
 from __future__ import annotations
 
 import io
 import sys
-from collections.abc import Callable, Iterator, Mapping
+import time
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,8 @@ from memtax.downloads.plan import DownloadError, Plan, is_whole
 THREADS = 8
 LARGE_BYTES = 50 * 10**6
 AGAIN = "run the command again. Finished files are kept."
+_SERVER_FAULTS = (500, 502, 503, 504)
+_PAUSES_S = (1, 2, 4, 8, 16, 32)
 
 T = TypeVar("T")
 
@@ -42,9 +44,13 @@ class Repository:
     @classmethod
     def listed(cls, name: str, kind: str = "model") -> Repository:
         """The main branch as it is now. Every later request names its commit, so two versions are never mixed."""
+        return _ask_hub(name, partial(cls._listed, name, kind))
+
+    @classmethod
+    def _listed(cls, name: str, kind: str) -> Repository:
         api, files = HfApi(), {}
         facts: Any = ["sha", "gated"]
-        with _explained(name), progress(f"Listing {name}") as update:
+        with progress(f"Listing {name}") as update:
             info = api.repo_info(name, repo_type=kind, expand=facts, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT)
             if info.gated:
                 # Anyone may list a gated repository, so the refusal would only come with its first file.
@@ -68,11 +74,14 @@ class Repository:
     def read(self, name: str, start: int, stop: int) -> bytes:
         """Part of a file."""
         url = hf_hub_url(self.name, name, repo_type=self.kind, revision=self.commit)
-        with _explained(self.name):
+
+        def get() -> bytes:
             headers = build_hf_headers(headers={"Range": f"bytes={start}-{stop - 1}", "Accept-Encoding": "identity"})
             content = _Range(stop - start)
             http_get(url, content, headers=headers, expected_size=stop - start, tqdm_class=_NoBar)
-        return content.getvalue()
+            return content.getvalue()
+
+        return _ask_hub(self.name, get)
 
     def _fetch_all(self, names: list[str], folder: Path) -> None:
         small = {name: self.files[name] for name in names if self.files[name] < LARGE_BYTES}
@@ -86,7 +95,8 @@ class Repository:
 
     def _fetch(self, name: str, folder: Path, bar: type[tqdm] | None) -> None:
         path = folder / name
-        with _explained(self.name, path):
+
+        def get() -> None:
             # Without the hub, the client would answer with whatever file has the name.
             wrong = path.exists() and not is_whole(path, self.files[name])
             hf_hub_download(
@@ -98,6 +108,8 @@ class Repository:
                 force_download=wrong,
                 tqdm_class=bar,
             )
+
+        _ask_hub(self.name, get, path)
 
 
 def in_parallel(label: str, work: Callable[[T], object], sizes: Mapping[T, int]) -> None:
@@ -144,24 +156,35 @@ class _Range(io.BytesIO):
         return super().write(chunk)
 
 
-@contextmanager
-def _explained(repository: str, target: Path | None = None) -> Iterator[None]:
-    """The client's errors as memtax's. They come from its HTTP library and from Xet too, and share no base."""
-    try:
-        yield
-    except MemtaxError:
-        raise
-    except Exception as error:
-        if target and isinstance(error, OSError) and error.errno:
-            raise WriteError(target, error) from error
-        # These two stand for a failed request, which is their cause.
-        cause = error.__cause__ if type(error) in (LocalEntryNotFoundError, ValueError) else None
-        raise DownloadError(f"{repository}: {_fault(cause or error)}") from error
+def _ask_hub(repository: str, request: Callable[[], T], target: Path | None = None) -> T:
+    """Retry a server's fault, which the client does only for some requests, and give any other error as memtax's.
+
+    Errors come from the client's HTTP library and from Xet too, and share no base.
+    """
+    pauses = iter(_PAUSES_S)
+    while True:
+        try:
+            return request()
+        except MemtaxError:
+            raise
+        except Exception as error:
+            if target and isinstance(error, OSError) and error.errno:
+                raise WriteError(target, error) from error
+            # These two stand for a failed request, which is their cause.
+            cause = (error.__cause__ if type(error) in (LocalEntryNotFoundError, ValueError) else None) or error
+            if _status(cause) not in _SERVER_FAULTS or not (pause := next(pauses, None)):
+                raise DownloadError(f"{repository}: {_fault(cause)}") from error
+            print(f"{repository}: error {_status(cause)}; trying again in {pause} s", file=sys.stderr, flush=True)
+            time.sleep(pause)
+
+
+def _status(error: BaseException) -> int | None:
+    return error.response.status_code if isinstance(error, HfHubHTTPError) else None
 
 
 def _fault(error: BaseException) -> str:
     server, login = constants.ENDPOINT, "log in with `hf auth login` or set HF_TOKEN"
-    status = error.response.status_code if isinstance(error, HfHubHTTPError) else None
+    status = _status(error)
     if isinstance(error, GatedRepoError):
         return f"is gated. Accept its terms on its Hugging Face page, {login}, and {AGAIN}"
     if isinstance(error, RepositoryNotFoundError):
@@ -170,6 +193,11 @@ def _fault(error: BaseException) -> str:
         return f"{server} did not accept your token. Make a new one, {login}, and {AGAIN}"
     if status == 429:
         return f"{server} is limiting your requests. Wait five minutes, or {login} for a higher limit, and {AGAIN}"
+    if status in _SERVER_FAULTS:
+        return f"{server} keeps answering with error {status}. Wait a while, and {AGAIN}"
+    if status in (402, 403):
+        said = " ".join((getattr(error, "server_message", None) or "It gave no reason").split()).rstrip(".")
+        return f"{server} refused the request with error {status}: {said}. When that is settled, {AGAIN}"
     if isinstance(error, _RangeIgnored):
         return (
             f"{server} ignores range requests, and would send the whole archive. "

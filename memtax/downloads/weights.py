@@ -22,6 +22,8 @@ class Weights:
     optional: tuple[str, ...] = ()
     checkouts: dict[str, str] = field(default_factory=dict)
     """The options that name code, which the user fetches, with its address."""
+    settings: tuple[str, ...] = ()
+    """More lines for its options."""
 
 
 WEIGHTS = {
@@ -32,6 +34,7 @@ WEIGHTS = {
             "base_model": ("HunyuanVideo",),
             "image_encoder": ("flux_redux_bfl",),
         },
+        settings=("steps = 50  # the paper's; memtax's default is 25",),
     ),
     "hydra": Weights(
         ("H-EmbodVis/HyDRA", "Wan-AI/Wan2.1-T2V-1.3B"),
@@ -85,7 +88,7 @@ def plan_weights(folder: Path, baseline: str) -> Plan:
                 continue
             raise DownloadError(
                 f"{some(homes.values())}: found no {some(lacking)} for the option `{option}`. "
-                f"The layout may have changed: download it by hand, as docs/baselines/{baseline}.md says."
+                f"The layout may have changed: download it by hand, as docs/baselines.md#{baseline} says."
             )
         wanted.update(name for pattern in patterns for name in _matching(offered, pattern))
         options[option] = folder / place
@@ -101,9 +104,10 @@ def plan_weights(folder: Path, baseline: str) -> Plan:
         "",
         *table(f"methods.{baseline}.options", options),
         *(_checkout(option, address) for option, address in weights.checkouts.items()),
+        *weights.settings,
     ]
     plan.notes.append(
-        f"The code is not downloaded: see docs/baselines/{baseline}.md. Licence: {description.labels.licence}."
+        f"The code is not downloaded: see docs/baselines.md#{baseline}. Licence: {description.labels.licence}."
     )
     return plan
 

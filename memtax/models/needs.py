@@ -82,27 +82,27 @@ def placements(cls: Any, options: Options, *, gpus: int, frames: int) -> list[Pl
 
 
 def shortfalls(
-    cls: Any, options: Options, *, gpus: int, card_gib: float | None, host_gib: float, frames: int
+    cls: Any, options: Options, *, gpus: int, gpu_gib: float | None, host_gib: float, frames: int
 ) -> list[str]:
-    """A sentence for each memory that a rollout would not fit in. `card_gib` is None where the GPU is unknown."""
+    """A sentence for each memory that a rollout would not fit in. `gpu_gib` is None where the GPU is unknown."""
     needs = _needs_of(cls)
     if needs is None:
         return []
 
     def lacking(change: Options) -> dict[str, float]:
         allowed = placements(cls, {**options, **change}, gpus=change.get("gpus", gpus), frames=frames)
-        if card_gib is None:
+        if gpu_gib is None:
             gpu, host = 0.0, min(one.host_gib for one in allowed)
         else:
-            chosen = choose(allowed, card_gib - _CONTEXT_GIB)
+            chosen = choose(allowed, gpu_gib - _CONTEXT_GIB)
             gpu, host = chosen.gpu_gib + _CONTEXT_GIB, chosen.host_gib
-        both = {"GPU": (gpu, card_gib or 0), "host": (host, host_gib)}
+        both = {"GPU": (gpu, gpu_gib or 0), "host": (host, host_gib)}
         return {memory: need for memory, (need, there) in both.items() if need > there}
 
     short, sentences = lacking({}), []
     for memory, need in short.items():
         if memory == "GPU":
-            fault, larger = f"on each GPU, which has {card_gib:.0f}", "use a larger GPU"
+            fault, larger = f"on each GPU, which has {gpu_gib:.0f}", "use a larger GPU"
         else:
             fault, larger = f"of host memory, and there are {host_gib:.0f}", "give the job more memory"
         # A setting must not merely move the shortfall to the other memory.

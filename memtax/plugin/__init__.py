@@ -49,10 +49,12 @@ def _named_benchmarks(config: pytest.Config) -> Path | None:
     return benchmarks if benchmarks and any(path.is_relative_to(benchmarks.resolve()) for path in paths) else None
 
 
-@pytest.hookimpl(optionalhook=True)
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
 def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
     benchmarks = _named_benchmarks(config)
-    if not benchmarks or "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ:
+    # Beside xdist's and this one, an implementation is the user's own choice.
+    has_own_hook = len(config.hook.pytest_xdist_auto_num_workers.get_hookimpls()) > 2
+    if not benchmarks or has_own_hook or "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ:
         return None
     from memtax.plugin.activate import auto_workers
 

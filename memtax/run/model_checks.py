@@ -56,7 +56,7 @@ def memory(context: Context, method: Method) -> str | None:
     job_mib = os.environ.get("SLURM_MEM_PER_NODE", "")
     host = min(psutil.virtual_memory().total / 2**30, (int(job_mib) if job_mib.isdigit() else 0) / 1024 or float("inf"))
     model, longest = built_in_class(method.built_in), max(frames) or TASKS["A"].frames
-    if short := shortfalls(model, method.options, gpus=method.gpus, card_gib=gpu_gib, host_gib=host, frames=longest):
+    if short := shortfalls(model, method.options, gpus=method.gpus, gpu_gib=gpu_gib, host_gib=host, frames=longest):
         raise ModelError("\n".join(short))
     return "it fits this machine's memory" if gpu_gib else "it fits the host's memory, and the card's is unknown"
 

@@ -1,35 +1,48 @@
-"""A run as a Slurm array: each shard's command, their progress, and the command that gives one verdict."""
+"""A run as a Slurm array: each shard's command and resources, their progress, and one verdict."""
 
 from __future__ import annotations
 
-import re
+import math
 import shlex
 import subprocess
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from memtax.core.errors import ConfigError
-from memtax.run.method import resolve_method
-from memtax.run.selection import Selection
+from memtax.models import needs
+from memtax.models.catalog import built_in_class
+from memtax.run.cases import CaseSpec
+from memtax.run.context import Context, unmeasurable
+from memtax.run.generate import last_problem
+from memtax.run.regenerate import begin_regeneration
+from memtax.run.selection import Selection, series_name
+from memtax.run.status import status
 from memtax.runtime import slurm
-from memtax.store.layout import work_folder
+from memtax.store.layout import METRICS_FILE, PROBLEM, work_folder
+from memtax.store.regeneration import Regeneration, case_key
 
 # Only the verdict reads the baseline, and writes the files that stand for the whole run.
 _ALONE = ["--junitxml=", "--memtax-baseline=", "--memtax-save-baseline=", "--memtax-summary=", "--memtax-list="]
 # A plain line in the log for each case. srun gives pytest a terminal.
-_COUNTABLE = ["--color=no", "--override-ini=verbosity_test_cases=1"]
+_PLAIN_LOG = ["--color=no", "--override-ini=verbosity_test_cases=1"]
+
+_CPUS_A_GPU = 4
+_HOST_GIB_A_GPU = 48
+"""For a model whose needs memtax does not know. Its weights pass through the host's memory as it loads."""
+_HOST_HEADROOM = 1.25
+_SCORING_GIB = 8
+"""For the two workers of one slot."""
 
 
 @dataclass(frozen=True)
 class Resources:
-    """What each shard asks Slurm for."""
+    """What each shard asks Slurm for. None is what the selected methods need."""
 
     minutes: int
     gpus: int | None = None
-    """None is the most that a selected method needs."""
     cpus: int | None = None
     mem: str | None = None
     partition: str | None = None
@@ -48,21 +61,23 @@ class Resources:
 
 
 @dataclass(frozen=True)
-class Job:
+class ArrayJob:
     options: slurm.Options
     shards: list[list[str]]
     verdict: list[str]
-    logs: Path
-    cases: int
-    started: float | None
-    """Where videos are regenerated: the time since which they count as new."""
+    context: Context
+    cases: list[CaseSpec]
+    regenerate_since: float | None
+
+    @property
+    def logs(self) -> Path:
+        return work_folder(self.context.config.out) / "slurm"
 
     def describe(self) -> str:
-        options = (f"--{name}" if value is True else f"--{name}={value}" for name, value in self.options.items())
         return "\n".join(
             [
-                f"Would submit {self.cases} cases in {len(self.shards)} shards, with their logs in {self.logs}",
-                f"sbatch options: {shlex.join(options)}",
+                f"Would submit {len(self.cases)} cases in {len(self.shards)} shards, with their logs in {self.logs}",
+                self._options_line(),
                 *(f"shard {index}: {shlex.join(command)}" for index, command in enumerate(self.shards, 1)),
                 f"verdict: {shlex.join(self.verdict)}",
             ]
@@ -70,63 +85,123 @@ class Job:
 
     def run(self, say: Callable[[str], None]) -> int:
         """Queue the shards, wait for them, and return the verdict's exit status."""
+        say(self._options_line())
+        progress = CaseCounter(self.cases, self.context)
         job = slurm.submit_array(self.shards, self.logs, self.options)
-        resume = f"submit again with --memtax-started={self.started}" if self.started else "submit again"
+        if self.regenerate_since:
+            # For all shards at once, so that the decision also stands for one that never starts.
+            begin_regeneration(self.cases, self.regenerate_since)
         say(f"Submitted job {job} with {len(self.shards)} shards. Its logs are in {self.logs}")
         say(f"If you stop waiting, it goes on. Get its verdict later with:\n  {shlex.join(self.verdict)}")
-        say(f"If it is cancelled, or pre-empted on a cluster that does not requeue, {resume} to resume it.")
+        say("If it is cancelled, or pre-empted on a cluster that does not requeue, submit it again to resume it.")
         shown = ""
 
         def show(states: str) -> None:
             nonlocal shown
-            outcomes = list(finished_cases(slurm.outputs(job, self.logs)).values())
-            failed = f" ({outcomes.count(False)} failed)" if False in outcomes else ""
-            status = f"job {job}: {len(outcomes)} of {self.cases} cases finished{failed}; shards: {states}"
-            if status != shown:
-                say(status)
-            shown = status
+            line = f"job {job}: {progress.count()}; shards: {states}"
+            if line != shown:
+                say(line)
+            shown = line
 
         slurm.wait_for(job, show)
         show("all ended")
         return subprocess.run(self.verdict, check=False).returncode
 
+    def _options_line(self) -> str:
+        options = (f"--{name}" if value is True else f"--{name}={value}" for name, value in self.options.items())
+        return f"sbatch options: {shlex.join(options)}"
 
-def prepare(arguments: Sequence[str], shards: int, resources: Resources, junitxml: Path | None = None) -> Job:
+
+class CaseCounter:
+    """How far a job has come, by the results folder. A case is looked at again only when its files change."""
+
+    def __init__(self, cases: Sequence[CaseSpec], context: Context) -> None:
+        self._context = context
+        self._old_problems = {case: _written(case.folder / PROBLEM) for case in cases}
+        self._seen: dict[CaseSpec, tuple[int | None, int | None]] = {}
+        self._outcomes: dict[CaseSpec, str] = {}
+
+    def count(self) -> str:
+        for case in self._old_problems:
+            result, problem = times = _written(case.folder / METRICS_FILE), _written(case.folder / PROBLEM)
+            if times == self._seen.get(case):
+                continue
+            self._seen[case], self._outcomes[case] = times, "waiting"
+            if problem and problem != self._old_problems[case] and not last_problem(case).startswith("stale:"):
+                self._outcomes[case] = "failed"
+            elif result and not problem and status(case, self._context).action == "reuse":
+                self._outcomes[case] = "done"
+        counts = Counter(self._outcomes.values())
+        finished = f"{counts['done'] + counts['failed']} of {len(self._outcomes)} cases finished"
+        return f"{finished} ({counts['failed']} failed)" if counts["failed"] else finished
+
+
+def prepare(arguments: Sequence[str], shards: int, resources: Resources, junitxml: Path | None = None) -> ArrayJob:
     """The job that runs pytest with these arguments. It needs neither Slurm nor submitit."""
     selection, chosen = Selection(arguments, "nothing was submitted"), resources.chosen()
-    own, file, config, pytest = selection.options, selection.file, selection.config, list(selection.command)
+    own, config, pytest = selection.options, selection.config, list(selection.command)
     if own.memtax_shard:
         raise ConfigError("`memtax submit` makes the shards itself. Remove --memtax-shard, and give --shards.")
-    started = (own.memtax_started or time.time()) if own.memtax_regenerate else None
-    if started and not own.memtax_started:
-        pytest.append(f"--memtax-started={started}")
 
     # Collecting here first means that a mistake costs no time in the queue.
-    cases, gpus = selection.cases(), resources.gpus
-    if gpus is None:
-        methods = {name.split("/")[1] for name in cases}
-        gpus = max((resolve_method(name, config.methods[name], file).gpus for name in methods), default=0)
+    names = list(dict.fromkeys(selection.cases()))
+    context = Context(selection.file, config, unmeasured=unmeasurable(config), expected=set(map(series_name, names)))
+    cases = [context.cases[name] for name in names if name in context.cases]
+    since = None
+    if own.memtax_regenerate:
+        since = own.memtax_started or _unfinished_regeneration(cases) or time.time()
+        pytest.append(f"--memtax-started={since}")
+
+    gpus = max((case.method.gpus for case in cases), default=0) if resources.gpus is None else resources.gpus
+    options = slurm.sbatch_options(shards, resources.minutes, gpus, chosen)
+    gpus = slurm.gpu_count(options)
     junitxml = junitxml or own.junitxml or config.out / "junit.xml"
-    return Job(
-        options=slurm.sbatch_options(shards, resources.minutes, gpus, chosen),
-        shards=[[*pytest, *_ALONE, *_COUNTABLE, f"--memtax-shard={i}/{shards}"] for i in range(1, shards + 1)],
+    return ArrayJob(
+        options=slurm.with_defaults(options, _CPUS_A_GPU * max(gpus, 1), _host_gib(cases, gpus)),
+        shards=[[*pytest, *_ALONE, *_PLAIN_LOG, f"--memtax-shard={i}/{shards}"] for i in range(1, shards + 1)],
         verdict=[*pytest, "-n0", "--memtax-stored-only", f"--junitxml={junitxml}"],
-        logs=work_folder(config.out) / "slurm",
-        cases=len(cases),
-        started=started,
+        context=context,
+        cases=cases,
+        regenerate_since=since,
     )
 
 
-def finished_cases(logs: Iterable[Path]) -> dict[str, bool]:
-    """Whether each case in these logs of pytest went well. A requeued shard repeats its cases, and the last counts.
+def _host_gib(cases: Sequence[CaseSpec], gpus: int) -> int:
+    """For a copy of the largest model on each slot of a shard, with its scoring."""
+    longest: dict[str, CaseSpec] = {}
+    for case in sorted(cases, key=lambda case: case.sample.task.frames):
+        longest[case.method.name] = case
+    most = 2.0 * _SCORING_GIB
+    for case in longest.values():
+        method, known = case.method, []
+        if not method.gpus:
+            continue
+        if method.built_in:
+            model, frames = built_in_class(method.built_in), case.sample.task.frames
+            known = needs.placements(model, method.options, gpus=method.gpus, frames=frames)
+        # The placement follows the GPU, which is not known yet.
+        copy = max((_HOST_HEADROOM * one.host_gib for one in known), default=_HOST_GIB_A_GPU * method.gpus)
+        most = max(most, max(gpus // method.gpus, 1) * (copy + _SCORING_GIB))
+    return math.ceil(most)
 
-    The results could not tell: one that is reused is not written, and an old one stays until its case starts.
+
+def _unfinished_regeneration(cases: Sequence[CaseSpec]) -> float | None:
+    """When these cases were asked to be generated again, if that was at one time and some shard did not finish.
+
+    A shard that did finish knows nothing of the others, and by itself would start over.
     """
-    cases = {}
-    for log in logs:
-        with suppress(OSError), log.open(encoding="utf-8", errors="replace") as lines:
-            for line in lines:
-                case = re.search(r"\b\w+\.py::(\w+::)?test\w*\[.*?\](?=\s)", line)
-                if case and (outcome := re.search(r"\b(PASSED|SKIPPED|FAILED|ERROR)\b", line.replace(case[0], ""))):
-                    cases[case[0]] = outcome[0] in ("PASSED", "SKIPPED")
-    return cases
+    stored = {folder: Regeneration.of(folder) for folder in {case.method_folder for case in cases}}
+    times, unfinished = set(), False
+    for case in cases:
+        regeneration, key = stored[case.method_folder], case_key(case.sample.id, case.seed)
+        unfinished |= key in regeneration.unfinished
+        if not case.method.imported and case.folder.exists():
+            times.add(regeneration.since.get(key))
+    return times.pop() if unfinished and len(times) == 1 else None
+
+
+def _written(path: Path) -> int | None:
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return None

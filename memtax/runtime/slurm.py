@@ -27,6 +27,8 @@ _MOST_FAILED_POLLS = 120
 _SETTLED_AFTER_S = 90
 
 _GPU_COUNTS = ("gpus", "gpus-per-node", "gpus-per-socket", "gpus-per-task")
+_CPU_OPTIONS = ("cpus-per-task", "cpus-per-gpu", "exclusive")
+_MEMORY_OPTIONS = ("mem", "mem-per-cpu", "mem-per-gpu")
 _SET_BY_SUBMITIT = ("output", "error", "open-mode", "signal")
 _VARIABLE_OF = {"array": "array-inx", "mem": "mem-per-node", "time": "timelimit"}
 _WAY_TO_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
@@ -73,6 +75,30 @@ def sbatch_options(count: int, minutes: int, gpus: int, chosen: Options) -> Opti
     return options
 
 
+def gpu_count(options: Options) -> int:
+    """How many GPUs the options ask for. A share of one counts as one."""
+    listed = _listed_resources(options) + "".join(f",gpu:{options[name]}" for name in _GPU_COUNTS if name in options)
+    count = re.search(r"\bgpu(:[^:,]+)?[:=](\d+)(,|$)", listed)
+    return int(count[2]) if count else int(_asks_for_gpus(options))
+
+
+def with_defaults(options: Options, cpus: int, memory_gib: int) -> Options:
+    """Add CPUs and memory where the user has not chosen them. A cluster's own defaults may be one core and a few GB.
+
+    Neither is more than the partition's largest node has, or the job could never start.
+    """
+    chosen = {*options, *(name for name in (*_CPU_OPTIONS, *_MEMORY_OPTIONS) if _variable_of(name) in os.environ)}
+    nodes = _node_sizes(options.get("partition") or os.environ.get("SBATCH_PARTITION"))
+    node_mib, node_cpus = max(nodes, default=(1024 * memory_gib, cpus))
+    defaults = {}
+    if chosen.isdisjoint(_CPU_OPTIONS):
+        defaults["cpus-per-task"] = str(min(cpus, node_cpus))
+    if chosen.isdisjoint(_MEMORY_OPTIONS):
+        # 0 is all that the node has.
+        defaults["mem"] = f"{memory_gib}G" if 1024 * memory_gib <= node_mib else "0"
+    return {**options, **defaults}
+
+
 def submit_array(commands: Sequence[list[str]], logs: Path, options: Options) -> str:
     """Queue the commands with the options from `sbatch_options`, and return the array's job id."""
     try:
@@ -97,11 +123,6 @@ def submit_array(commands: Sequence[list[str]], logs: Path, options: Options) ->
     except submitit.core.utils.FailedJobError as error:
         raise MemtaxError(f"Slurm refused the job: {str(error).strip()} Check the partition and resources.") from None
     return jobs[0].job_id.partition("_")[0]
-
-
-def outputs(job: str, logs: Path) -> list[Path]:
-    """The standard output of each command that has started. A requeued one appends to its file."""
-    return sorted(logs.glob(f"{job}_*_log.out"))
 
 
 def wait_for(job: str, show: Callable[[str], None]) -> None:
@@ -154,8 +175,26 @@ class _Queued(NamedTuple):
         return next((fix for pattern, fix in _NEVER.items() if re.fullmatch(pattern, self.reason)), None)
 
 
+def _node_sizes(partitions: object) -> list[tuple[int, int]]:
+    """The MiB and CPUs of each kind of node in these partitions, or in the default one. Empty where Slurm is not."""
+    command = ["sinfo", "--noheader", "--exact", "--format=%P %m %c"]
+    try:
+        listing = subprocess.run(command, capture_output=True, errors="replace", check=False, timeout=60).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return []
+    return [
+        (int(mib), int(cpus))
+        for name, is_default, mib, cpus in re.findall(r"^([^\s*]+)(\*?) (\d+) (\d+)$", listing, re.MULTILINE)
+        if (name in str(partitions).split(",") if partitions else is_default)
+    ]
+
+
+def _listed_resources(options: Options) -> str:
+    return ",".join(str(options.get(name, "")) for name in ("gres", "tres-per-task"))
+
+
 def _asks_for_gpus(options: Options) -> bool:
-    listed = ",".join(str(options.get(name, "")) for name in ("gres", "tres-per-task"))
+    listed = _listed_resources(options)
     return any(name in options for name in _GPU_COUNTS) or bool(re.search(r"(^|,)(gres.)?(gpu|mps|shard)\b", listed))
 
 
@@ -168,7 +207,11 @@ def _of_this_allocation() -> list[str]:
 def _overriding(options: Options) -> list[str]:
     """The variables that sbatch would prefer to the script's options, or that would clash with them."""
     names = [*options, *_SET_BY_SUBMITIT, "array", *(("gres", *_GPU_COUNTS) if _asks_for_gpus(options) else ())]
-    return [f"SBATCH_{_VARIABLE_OF.get(name, name)}".upper().replace("-", "_") for name in names]
+    return list(map(_variable_of, names))
+
+
+def _variable_of(option: str) -> str:
+    return f"SBATCH_{_VARIABLE_OF.get(option, option)}".upper().replace("-", "_")
 
 
 @contextmanager

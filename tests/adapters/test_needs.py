@@ -18,7 +18,7 @@ DOCS = Path(__file__).parents[2] / "docs/baselines.md"
 def shortfalls(name, options=(), *, gpu=80, host=256, frames=324, gpus=None):
     cls = built_in_class(name)
     gpus = gpus or cls.description.gpus
-    return needs.shortfalls(cls, dict(options), gpus=gpus, card_gib=gpu, host_gib=host, frames=frames)
+    return needs.shortfalls(cls, dict(options), gpus=gpus, gpu_gib=gpu, host_gib=host, frames=frames)
 
 
 def test_the_table_in_the_docs_is_that_of_the_code():
@@ -109,11 +109,11 @@ def test_a_subclass_has_the_needs_of_its_base_with_its_own_defaults():
     class Mine(WorldKV):
         def __init__(self, device, repo, bank_on_gpu=True, **options): ...
 
-    assert "bank_on_gpu" in needs.shortfalls(Mine, {}, gpus=4, card_gib=40, host_gib=math.inf, frames=324)[0]
+    assert "bank_on_gpu" in needs.shortfalls(Mine, {}, gpus=4, gpu_gib=40, host_gib=math.inf, frames=324)[0]
     assert needs.seconds(Mine, {}, 324) == needs.seconds(WorldKV, {}, 324)
 
 
 @pytest.mark.parametrize("cls", [*map(built_in_class, TOYS), type("Own", (), {})])
 def test_nothing_is_claimed_of_other_models(cls):
-    assert needs.shortfalls(cls, {}, gpus=1, card_gib=1, host_gib=1, frames=324) == []
+    assert needs.shortfalls(cls, {}, gpus=1, gpu_gib=1, host_gib=1, frames=324) == []
     assert needs.seconds(cls, {}, 324) is None

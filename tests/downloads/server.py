@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -11,6 +12,7 @@ from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 LFS_SUFFIXES = re.compile(r"\.(mp4|jpg|npz|npy|pt|pth|ckpt|safetensors)$|_part_")
 TOKEN = "hf_loopback"
+UNPAID = "You have used up your monthly downloads"
 
 
 @dataclass
@@ -27,6 +29,7 @@ class Hub:
         self.repositories, self.gated, self.pages = {}, set(), {}
         self.seen, self.faults = [], []
         self.page_size, self.honours_range = 7, True
+        self.uses_xet = False
         self.lock = threading.Lock()
         self._servers = [ThreadingHTTPServer(("127.0.0.1", 0), Handler) for _ in range(2)]
         for server in self._servers:
@@ -80,8 +83,12 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(
                 429, b"{}", {"RateLimit": '"api";r=0;t=2', "RateLimit-Policy": '"fixed window";"api";q=500;w=300'}
             )
+        elif self.fault == 402:
+            self.answer(402, json.dumps({"error": UNPAID}).encode(), {"X-Error-Message": UNPAID})
         elif isinstance(self.fault, int):
             self.answer(self.fault)
+        elif hub.uses_xet and path.startswith("/xet/"):
+            self.xet(*path.split("/")[2:])
         elif path in hub.pages:
             self.answer(200, hub.pages[path])
         elif found := re.fullmatch(
@@ -119,7 +126,32 @@ class Handler(BaseHTTPRequestHandler):
         if not LFS_SUFFIXES.search(path):
             return self.answer(307, headers=headers)
         linked = {"X-Linked-Etag": f'"{digests[path]}"', "X-Linked-Size": len(files[path])}
+        if self.hub.uses_xet:
+            linked |= {"X-Xet-Hash": digests[path], "X-Xet-Refresh-Route": f"{self.hub.url}/xet/token"}
         return self.answer(302, headers=headers | linked | {"Location": self.hub.content_url + headers["Location"]})
+
+    def xet(self, *parts):
+        """Its token, and each file as one uncompressed chunk."""
+        address = f"{self.hub.url}/xet"
+        if parts == ("token",):
+            expiry = int(time.time()) + 3600
+            body = json.dumps({"casUrl": address, "accessToken": "xet", "exp": expiry}).encode()
+            return self.answer(
+                200, body, {"X-Xet-Cas-Url": address, "X-Xet-Access-Token": "xet", "X-Xet-Token-Expiration": expiry}
+            )
+        published = self.hub.repositories.values()
+        known = {digests[path]: files[path] for _, files, digests in published for path in files}
+        if parts[0] not in ("v1", "chunk") or (digest := parts[-1]) not in known:
+            return self.answer(404)
+        size, one = len(known[digest]), {"start": 0, "end": 1}
+        if parts[0] == "chunk":
+            return self.answer(206, 2 * (b"\0" + size.to_bytes(3, "little")) + known[digest])
+        if not self.headers.get("Range", "bytes=0-").startswith("bytes=0-"):
+            return self.answer(416)
+        fetch = {"range": one, "url": f"{address}/chunk/{digest}", "url_range": {"start": 0, "end": size + 7}}
+        terms = [{"hash": digest, "unpacked_length": size, "range": one}]
+        recipe = {"offset_into_first_range": 0, "terms": terms, "fetch_info": {digest: [fetch]}}
+        self.answer(200, json.dumps(recipe).encode())
 
     def tree(self, files, digests):
         folders = {path[: found.start()] for path in files for found in re.finditer("(?<=.)/", path)}

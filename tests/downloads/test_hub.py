@@ -2,8 +2,11 @@
 
 import hashlib
 import json
+import os
 import shutil
 import socket
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -16,7 +19,7 @@ from memtax.downloads.api import carry_out, download
 from memtax.downloads.paper import REPOSITORY
 from memtax.downloads.plan import DownloadError, Plan
 from tests.datasets.downloads import put
-from tests.downloads.server import TOKEN
+from tests.downloads.server import TOKEN, UNPAID
 from tests.downloads.tools import command, files_in
 
 VIDEO = "res_memobench_i3dm/007/video.mp4"
@@ -73,7 +76,7 @@ def test_rate_limits_and_a_dropped_connection_are_ridden_out(hub, monkeypatch, c
 
 def test_a_rerun_fetches_only_what_is_missing_cut_short_or_changed(hub, tmp_path):
     folder = tmp_path / "release"
-    hub.fail("GET /content/.*015", 500)
+    hub.fail("GET /content/.*015", 500, times=7)
     with pytest.raises(DownloadError, match=r"500.*Finished files are kept"):
         download("paper", folder)
     assert contents(folder) == {name: content for name, content in FILES.items() if "015" not in name}
@@ -122,6 +125,43 @@ def test_a_rate_limit_that_does_not_lift_has_its_own_message(hub, request_):
         download("paper")
 
 
+REQUESTS = [r"GET /api/.*expand", "/tree/", "cursor=7", "HEAD .*mp4", "GET /content/.*mp4"]
+
+
+@pytest.mark.parametrize("request_", REQUESTS)
+def test_a_busy_hub_is_asked_again(hub, request_):
+    hub.fail(request_, 503, times=2)
+    assert contents(download("paper").folder) == FILES
+    assert sum(seen.status == 503 for seen in hub.seen) == 2
+
+
+def test_a_range_is_asked_for_again_until_the_hub_has_been_busy_for_a_minute(hub):
+    repository = client.Repository.listed(REPOSITORY, "dataset")
+    hub.fail("GET /content/", 503, times=8)
+    with pytest.raises(DownloadError, match="keeps answering with error 503"):
+        repository.read(VIDEO, 100, 200)
+    assert sum(hub.waits) == 63 and repository.read(VIDEO, 100, 200) == FILES[VIDEO][100:200]
+
+
+@pytest.mark.parametrize("request_", REQUESTS)
+def test_a_demand_for_payment_is_shown_in_the_hubs_words(hub, request_):
+    hub.fail(request_, 402, times=100)
+    with pytest.raises(DownloadError, match=f"error 402: {UNPAID}. When") as refusal:
+        download("paper")
+    assert "network" not in str(refusal.value)
+
+
+def test_many_files_through_xet_take_one_token(hub, tmp_path):
+    """In a process of its own, since Xet reads its environment once."""
+    videos = {VIDEO.replace("007", f"{clip:03d}"): bytes([clip]) * 5000 for clip in range(12)}
+    hub.publish(REPOSITORY, videos, "dataset")
+    hub.uses_xet = True
+    fetch = [sys.executable, "-m", "memtax", "download", "paper", "--to=release"]
+    subprocess.run(fetch, env=os.environ | {"HF_HUB_DISABLE_XET": "0"}, check=True, timeout=120)
+    assert contents(tmp_path / "release") == videos and not hub.fetched()
+    assert sum(seen.path == "/xet/token" for seen in hub.seen) == 1
+
+
 def test_a_hub_that_is_down_or_is_no_hub_is_named(hub, monkeypatch):
     hub.pages[f"/api/datasets/{REPOSITORY}"] = b"<html>Log in to the campus network</html>"
     with pytest.raises(DownloadError, match=f"cannot be fetched from {hub.url} .*HF_ENDPOINT"):
@@ -167,6 +207,7 @@ def test_a_wrong_request_is_refused_before_any_traffic(hub, what, options, messa
     assert not hub.seen
 
 
+@pytest.mark.slow
 def test_the_same_code_fetches_a_real_model(tmp_path):
     try:
         repository = client.Repository.listed("facebook/dinov2-small")

@@ -89,7 +89,7 @@ def test_prompts_out_of_reach_do_not_lose_the_rest(hub, needed, prompts, tmp_pat
 @pytest.mark.parametrize("frame", range(5))
 def test_an_interrupted_clip_never_passes_for_a_shorter_one(hub, needed, tmp_path, monkeypatch, frame):
     monkeypatch.setattr(client, "THREADS", 1)
-    hub.fail(rf"GET /content/.*RGB1/.*{frame}\.jpg", 500)
+    hub.fail(rf"GET /content/.*RGB1/.*{frame}\.jpg", 500, times=7)
     put(tmp_path / "clips/Real/.keep")
     with pytest.raises(DownloadError):
         download("memobench", "clips")

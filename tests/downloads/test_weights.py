@@ -61,6 +61,7 @@ def test_the_printed_options_name_what_the_adapter_reads_and_nothing_else_is_fet
     ran = command(baseline)
     options = pasted(ran.stdout, tmp_path / "project").methods[baseline].options
     paths = built_in_class(baseline).description.paths
+    assert options.pop("steps", None) == (50 if baseline == "framepack" else None)
     assert set(options) == set(paths)
     for option in set(paths) - {"uni3c"}:
         place = Path(options[option])

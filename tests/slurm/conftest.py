@@ -21,8 +21,12 @@ def free_port():
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    """Runs a command of a private Slurm on loopback. Its one node has two device files that pass for GPUs."""
+def cluster(request):
+    """Runs a command of a private Slurm on loopback. Its one node has two device files that pass for GPUs.
+
+    With the parameter "shard" or "mps" it has one, which jobs can share in that way.
+    """
+    share = getattr(request, "param", None)
     pytest.importorskip("submitit")
     if not all(shutil.which(name, path=PATH) for name in ("slurmctld", "slurmd", "sbatch", "munged")):
         pytest.skip("needs Slurm and munge: install slurmctld, slurmd, slurm-client and munge")
@@ -54,13 +58,14 @@ StateSaveLocation={folder}
 SlurmdSpoolDir={folder}/spool
 SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/slurmd.pid
-GresTypes=gpu
-NodeName={host} NodeAddr=127.0.0.1 CPUs=3 RealMemory=100 Gres=gpu:2
+GresTypes={f"gpu,{share}" if share else "gpu"}
+NodeName={host} NodeAddr=127.0.0.1 CPUs=3 RealMemory=100 Gres={f"gpu:1,{share}:100" if share else "gpu:2"}
 PartitionName=main Nodes=ALL Default=YES State=UP
 PartitionName=short Nodes=ALL MaxTime=10 State=UP
 """
         )
-        (folder / "gres.conf").write_text("Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n")
+        second = f"Name={share} Count=100" if share else "Name=gpu File=/dev/zero"
+        (folder / "gres.conf").write_text(f"Name=gpu File=/dev/null\n{second}\n")
         environment = clean_environment(SLURM_CONF=str(folder / "slurm.conf"), PATH=PATH)
 
         def daemon(*command):

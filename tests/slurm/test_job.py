@@ -1,13 +1,19 @@
 """The job that `memtax submit` makes, and its waiting, without a Slurm."""
 
+import os
 import shlex
 import subprocess
 from types import SimpleNamespace
 
 import pytest
 
+from memtax.config import read_config
 from memtax.core.errors import ConfigError, MemtaxError
-from memtax.run.submit import Resources, finished_cases, prepare
+from memtax.models.catalog import built_in_class
+from memtax.models.needs import shortfalls
+from memtax.run.context import Context
+from memtax.run.selection import Selection
+from memtax.run.submit import CaseCounter, Resources, prepare
 from memtax.runtime import slurm
 from tests.suite.project import TOY
 
@@ -23,7 +29,7 @@ def test_a_dry_run_prints_the_job_without_slurm_or_submitit(project):
     assert title.startswith("Would submit 2 cases in 2 shards")
     assert set(printed.pop("sbatch options")) == {
         *("--job-name=memtax", "--array=0-1", "--requeue", "--nodes=1", "--ntasks=1"),
-        *("--time=30", "--mem=4G", "--gres=gpu:2", "--comment=it's mine"),
+        *("--time=30", "--mem=4G", "--cpus-per-task=8", "--gres=gpu:2", "--comment=it's mine"),
     }
     assert [printed[f"shard {i}"][-1] for i in (1, 2)] == ["--memtax-shard=1/2", "--memtax-shard=2/2"]
     assert "--memtax-stored-only" in printed["verdict"]
@@ -79,26 +85,60 @@ def test_a_job_may_decline_to_be_requeued():
     assert "requeue" not in slurm.sbatch_options(1, 240, 0, {"no-requeue": True})
 
 
-def test_each_case_counts_once_by_its_last_try(tmp_path):
-    (tmp_path / "plain").write_bytes(
-        b"benchmarks/test_casm.py::test_case[toy-OV_ERROR] PASSED [ 25%]\r\n"
-        b"benchmarks/test_casm.py::test_case[toy-OV_a b[1]] FAILED [ 50%]\r\n"
-        b"benchmarks/test_casm.py::test_case[toy-OV_\xff] submitit WARNING - Caught signal SIGUSR2\r\n"
-        b"benchmarks/test_casm.py::test_case[toy-OV_ERROR] PASSED [ 25%]\r\n"
-        b"benchmarks/test_casm.py::test_case[toy-OV_a b[1]] PASSED [ 50%]\r\n"
-        b"benchmarks/test_casm.py::mean[casm-toy-all] FAILED [100%]\r\n"
-    )
-    (tmp_path / "xdist").write_text(
-        "benchmarks/test_memobench.py::test_case[toy-001] \n"
-        "benchmarks/test_memobench.py::test_case[toy-002] \n"
-        "[gw1] [ 50%] FAILED benchmarks/test_memobench.py::test_case[toy-002] \n"
-        "FAILED benchmarks/test_memobench.py::test_case[toy-002] - [Errno 28] No space left\n"
-    )
-    assert finished_cases(tmp_path / name for name in ("plain", "xdist", "gone")) == {
-        "test_casm.py::test_case[toy-OV_ERROR]": True,
-        "test_casm.py::test_case[toy-OV_a b[1]]": True,
-        "test_memobench.py::test_case[toy-002]": False,
-    }
+@pytest.mark.parametrize(
+    ("sbatch", "count"),
+    [(["gres=gpu:a100:4"], 4), (["gpus-per-node=h100:8"], 8), (["tres-per-task=gres/gpu=3"], 3), (["gres=mps:50"], 1)],
+)
+def test_the_gpus_of_any_option_are_counted(sbatch, count):
+    assert slurm.gpu_count(Resources(240, sbatch=sbatch).chosen()) == count
+
+
+@pytest.fixture
+def without_slurm(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    monkeypatch.setenv("PATH", "")
+    for name in [name for name in os.environ if name.startswith("SBATCH_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.mark.parametrize(
+    ("table", "gpus", "expected"),
+    [(TOY, None, ("4", "16G")), (TOY | {"gpus": 1}, None, ("4", "56G")), (TOY | {"gpus": 2}, 8, ("32", "416G"))],
+)
+def test_cpus_and_memory_fit_a_model_on_each_slot(project, without_slurm, monkeypatch, table, gpus, expected):
+    project.configure(table)
+    monkeypatch.setattr(Selection, "cases", lambda _: ["casm/toy/OV_s0"])
+    options = prepare([], 1, Resources(240, gpus)).options
+    assert (options["cpus-per-task"], options["mem"]) == expected
+
+
+def test_a_baseline_gets_the_memory_that_the_doctor_asks_for(project, without_slurm, monkeypatch):
+    project.configure(methods={"worldkv": {"repo": "r", "gpus": 1, "options": {"checkpoint": "c"}}})
+    monkeypatch.setattr(Selection, "cases", lambda _: ["casm/worldkv/OV_s0"])
+    asked = int(prepare([], 1, Resources(240)).options["mem"].removesuffix("G"))
+    for gpu_gib in (40, 80, 140):
+        short = shortfalls(built_in_class("worldkv"), {}, gpus=1, gpu_gib=gpu_gib, host_gib=asked, frames=162)
+        assert "host memory" not in " ".join(short) and asked != 56
+
+
+def test_the_users_own_cpus_and_memory_stand(without_slurm, monkeypatch):
+    for chosen in ({"cpus-per-gpu": "6", "mem-per-cpu": "2G"}, {"exclusive": True, "mem": "0"}):
+        assert slurm.with_defaults(chosen, 4, 56) == chosen
+    monkeypatch.setenv("SBATCH_MEM_PER_GPU", "30G")
+    assert slurm.with_defaults({}, 4, 56) == {"cpus-per-task": "4"}
+
+
+def test_progress_counts_current_results_and_new_failures(project):
+    project.samples(3)
+    project.configure({"options": {"fault": "raise", "when": "s2"}})
+    project.run(status=1)
+    samples = project.folder / "samples.jsonl"
+    samples.write_text(samples.read_text().replace('"s1"', '"edited"'))
+    context = Context(project.folder / "memtax.toml", read_config(project.folder / "memtax.toml"))
+    counter = CaseCounter(list(context.cases.values()), context)
+    assert counter.count() == "1 of 3 cases finished"
+    project.run(status=1)
+    assert counter.count() == "3 of 3 cases finished (1 failed)"
 
 
 @pytest.fixture

@@ -4,11 +4,14 @@ import json
 import random
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 
@@ -17,7 +20,7 @@ from memtax.store.digests import Digests
 from memtax.store.layout import read_results
 from memtax.store.schema import Generation
 from memtax.store.videos import CaseVideos
-from tests.suite.project import Project
+from tests.suite.project import Project, wait_until
 
 SAMPLES = 36
 # pytest-benchmark would switch the killer's tracing off during a rollout.
@@ -135,3 +138,25 @@ def test_a_result_that_cannot_be_stored_fails_its_case(project):
     assert "metrics.json: cannot write" in ran.failures()["test_case[toy-OV_s0]"]
     assert project.summary()[0]["scored"] == "1"
     assert (project.sample() / "video.mp4").exists()
+
+
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_a_regeneration_that_sigterm_cuts_short_resumes(project, workers):
+    project.samples(3)
+    model = project.folder / "toy_model.py"
+    stall = 'if request.prompt == "s1" and os.path.exists("stall"):\n            self.tell("stall"), time.sleep(600)'
+    model.write_text(model.read_text().replace('self.tell("start"', f'{stall}\n        self.tell("start"'))
+    project.run()
+    (project.folder / "events.jsonl").unlink()
+    (project.folder / "stall").touch()
+    process = project.start("--memtax-regenerate", workers)
+    wait_until(lambda: project.events("stall"))
+    # As Slurm does at the time limit.
+    for each in [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]:
+        with suppress(psutil.Error):
+            each.terminate()
+    project.finish(process, -signal.SIGTERM)
+    (project.folder / "stall").unlink()
+    project.run("--memtax-regenerate")
+    assert [event["prompt"] for event in project.events("start")] == ["s0", "s1", "s2"]
+    assert "3 generated" in project.run("--memtax-regenerate")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -118,3 +119,24 @@ def test_bad_poses_or_ground_truth_cost_no_gpu_time(project):
     assert "002.mp4" in failures["test_case[toy-002]"]
     assert [event["prompt"] for event in project.events("start")] == ["three"]
     assert project.summary("res_memobench_toy", "per_sample.csv")[0]["hfov_group"] == "56"
+
+
+def test_a_limit_and_the_grouping_by_method_survive_pytest_randomly(project, tmp_path):
+    """It is not among the tests' dependencies, since it would shuffle them too."""
+    if not (installed := os.environ.get("MEMTAX_PYTEST_RANDOMLY")):
+        pytest.skip("needs MEMTAX_PYTEST_RANDOMLY: a folder from `pip install --no-deps --target DIR pytest-randomly`")
+    project.samples(8)
+    project.configure(methods=dict.fromkeys("abc", TOY))
+    shutil.copytree(installed, project.folder, dirs_exist_ok=True)
+    orders = [selected(project, "--memtax-limit=3", f"--randomly-seed={seed}") for seed in (1, 2, 3)]
+    for order in orders:
+        assert sorted(order) == [f"casm/{method}/OV_s{index}" for method in "abc" for index in range(3)]
+        assert [name.split("/")[1] for name in order] == list("aaabbbccc")
+    assert len(set(map(tuple, orders))) > 1
+
+
+def test_failed_first_keeps_each_methods_cases_together(project):
+    project.configure(methods=dict.fromkeys("ab", TOY))
+    (project.folder / "s1.png").unlink()
+    project.run("-k", "s1", status=1)
+    assert selected(project, "--ff") == ["casm/a/OV_s1", "casm/a/OV_s0", "casm/b/OV_s1", "casm/b/OV_s0"]

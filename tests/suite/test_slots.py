@@ -87,3 +87,29 @@ def test_without_a_list_every_gpu_is_used_by_uuid(project):
     project.configure({"gpus": 2})
     project.run(CUDA_VISIBLE_DEVICES=None, PATH=str(smi.parent))
     assert [event["gpus"] for event in project.events("load")] == ["GPU-aa,GPU-bb"]
+
+
+# It runs before xdist asks, and ends the run when xdist has its answer.
+ON_ONE_CPU = """
+import os, pytest
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+def pytest_configure(config):
+    pytest.exit(f"{len(config.option.tx)} workers", 0)
+"""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "environment", "workers"),
+    [
+        (["-k", "cpu_only"], {"CUDA_VISIBLE_DEVICES": "0,1"}, 1),
+        ([], {"CUDA_VISIBLE_DEVICES": "0"}, 2),
+        ([], {"CUDA_VISIBLE_DEVICES": "0,1,2,3"}, 5),
+        (["--memtax-method=large"], {"CUDA_VISIBLE_DEVICES": "0,1,2,3"}, 3),
+        ([], {"PYTEST_XDIST_AUTO_NUM_WORKERS": "7"}, 7),
+    ],
+)
+def test_auto_workers_go_by_the_jobs_cpus_and_gpu_slots(project, arguments, environment, workers):
+    project.configure(methods={"cpu_only": TOY, "small": TOY | {"gpus": 1}, "large": TOY | {"gpus": 2}})
+    with (project.folder / "conftest.py").open("a") as file:
+        file.write(ON_ONE_CPU)
+    assert f"Exit: {workers} workers" in project.run("-n", "auto", *arguments, **environment)
