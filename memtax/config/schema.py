@@ -63,7 +63,7 @@ class Config(Seeded):
     custom_metrics: Annotated[dict[str, MetricTable], AfterValidator(checked_metrics)] = {}
     metrics: Annotated[list[str], Field(min_length=1), Listed] = Field(default=list(METRICS))
     revisit_gain: bool = True
-    lossless: bool = False
+    lossless: bool = True
     camera_check: bool = True
     kernels: Annotated[Literal["fast", "reference"], one_of("fast", "reference")] = "fast"
     score_device: Annotated[str, one_of("auto", "cpu")] = "auto"

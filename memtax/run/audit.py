@@ -68,16 +68,18 @@ def _why_gone(context: Context, manifest: Manifest) -> str:
 
 def _why_stale(series: Series, context: Context, stored: Manifest) -> str | None:
     today = manifest_of(series, context)
-    changed = context.identity(series.method).changes_since(stored.method_info, series.seeds[0], lambda: None)
-    changed += scoring_changes(stored.scoring, today.scoring)
+    changed = scoring_changes(stored.scoring, today.scoring)
     if stored.demo != today.demo:
         changed.append("data")
     if not changed and stored.seeds != today.seeds:
         changed.append("seeds")
-    if changed:
-        return f"{', '.join(changed)} changed"
     stale = {}
-    for case in series.cases:
+    for case in () if changed else series.cases:
         if (case.folder / METRICS_FILE).exists() and (found := status(case, context)).action != "reuse":
             stale[case.sample.id] = found.reason.partition("\n")[0].rstrip(".")
+    if changed or stale:
+        method = context.identity(series.method).changes_since(stored.method_info, series.seeds[0], lambda: None)
+        changed = method + changed
+    if changed:
+        return f"{', '.join(changed)} changed"
     return f"for {some(stale, 3)}, {next(iter(stale.values()))}" if stale else None

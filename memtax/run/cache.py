@@ -12,6 +12,7 @@ from memtax.core.records import Record
 from memtax.models.process.wire import post
 
 R = TypeVar("R", bound=Record)
+T = TypeVar("T")
 
 
 class RunCache:
@@ -27,6 +28,12 @@ class RunCache:
     def get(self, name: str, kind: type[R], make: Callable[[], R]) -> R:
         if name not in self._known:
             self._known[name] = make() if self._folder is None else _shared(self._folder / f"{name}.json", kind, make)
+        return self._known[name]
+
+    def local(self, name: str, make: Callable[[], T]) -> T:
+        """A value that each process makes once for itself."""
+        if name not in self._known:
+            self._known[name] = make()
         return self._known[name]
 
     def has(self, name: str) -> bool:

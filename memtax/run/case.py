@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from memtax.core.errors import MemtaxError
+from memtax.core.secrets import hide, real_secrets_in
 from memtax.datasets.sample import AbsentSample
 from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
@@ -122,6 +123,10 @@ class Case:
         self.scored = True
         return result.model_copy(update={"notes": self.notes})
 
+    @property
+    def _secrets(self) -> list[str]:
+        return real_secrets_in([self.spec.method.options, self.spec.method.table.command])
+
     def _redo(self, done: str, reason: str) -> None:
         self.notes.append(f"{done} again: {reason}")
         self._void(f"stale: {reason}")
@@ -136,5 +141,8 @@ class Case:
         try:
             yield
         except Exception as error:
+            # A model's error may quote its options.
+            if isinstance(error, MemtaxError):
+                error.args = (hide(str(error), self._secrets),)
             self._void(str(error) if isinstance(error, MemtaxError) else repr(error))
             raise

@@ -15,6 +15,7 @@ from memtax.config.schema import Config, locate
 from memtax.core.errors import ConfigError, some
 from memtax.core.protocol import PROTOCOL_VERSION
 from memtax.models.catalog import BUILT_IN, built_in_class
+from memtax.models.process.tracer import WEIGHTS_SUFFIXES
 from memtax.run.arguments import path_arguments
 from memtax.run.commands import command_faults
 from memtax.run.identity import Identity, Keyed, Version
@@ -24,9 +25,7 @@ from memtax.store.digests import Digests, digest_of, key_of, stamp, stamps_with_
 from memtax.store.legacy import Respelling
 from memtax.store.schema import KEY_RULE, MethodInfo
 
-SOURCE_SUFFIXES = (".py", ".yaml", ".yml", ".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp")
 _WEIGHTS_OPTION = re.compile(r"checkpoint|ckpt|weights|lora|model|config", re.IGNORECASE)
-_WEIGHTS_SUFFIXES = (".pt", ".pth", ".ckpt", ".safetensors", ".bin", ".gguf", ".onnx", ".npz", ".npy")
 
 
 def identify(method: Method, config: Config, digests: Digests) -> Identity:
@@ -35,16 +34,10 @@ def identify(method: Method, config: Config, digests: Digests) -> Identity:
         parts = {"trim_tail": "true"} if method.table.trim_tail else {}
         return Identity(info=MethodInfo(kind="imported", labels=method.labels, fingerprint=parts, key_rule=KEY_RULE))
     found = _Parts(method, digests)
-    # A command's video is stored as the command made it.
-    lossless = None if method.table.command else config.lossless
     found.parts["protocol"] = str(PROTOCOL_VERSION)
-    if lossless is not None:
-        found.parts["lossless"] = json.dumps(lossless)
     adapter = found.add_command() if method.table.command else found.add_adapter()
     if repo := method.table.repo:
         _check_checkout(method, repo)
-        sources = found.read("upstream source", digests.files(repo, SOURCE_SUFFIXES))
-        found.parts["upstream source"] = digest_of(repo, sources)
     if method.table.output_range:
         found.parts["output_range"] = json.dumps(method.table.output_range)
     for name, value in method.options.items():
@@ -59,7 +52,8 @@ def identify(method: Method, config: Config, digests: Digests) -> Identity:
         options=method.options,
         upstream_commit=head_commit(repo) if repo else None,
         checked_commit=method.description.commit,
-        lossless=lossless,
+        # A command's video is stored as the command made it.
+        lossless=None if method.table.command else config.lossless,
         fingerprint=found.parts,
         key_rule=KEY_RULE,
         sweep=method.sweep,
@@ -71,6 +65,7 @@ def identify(method: Method, config: Config, digests: Digests) -> Identity:
         defaults=defaults,
         placement=method.description.placement,
         keyed=found.keyed,
+        absent_weights=found.absent_weights,
     )
 
 
@@ -79,6 +74,7 @@ class _Parts:
         self.parts: dict[str, str] = {}
         self.respellings: dict[str, Respelling] = {}
         self.keyed: list[Keyed] = []
+        self.absent_weights: list[str] = []
         self._method = method
         self._digests = digests
 
@@ -106,12 +102,14 @@ class _Parts:
         arguments = [re.sub(r"^(.*/)?python[\d.]*$", "python", given[0]), *given[1:]]
         for word in path_arguments(method.table, method.config_file.parent):
             if not os.path.exists(word.path):  # noqa: PTH110 (never raises)
+                if word.path.suffix in WEIGHTS_SUFFIXES or _WEIGHTS_OPTION.search(word.flag):
+                    self.absent_weights.append(str(word.path))
                 continue
             flag = word.flag if given[word.index].startswith(f"{word.flag}=") else ""
             if word.path.suffix == ".py" and word.path.is_file():
                 scripts.append(word.path)
                 arguments[word.index] = f"{flag}<{word.path.name}>"
-            elif not word.index or word.path.suffix in (".sh", *_WEIGHTS_SUFFIXES) or _WEIGHTS_OPTION.search(word.flag):
+            elif not word.index or word.path.suffix in (".sh", *WEIGHTS_SUFFIXES) or _WEIGHTS_OPTION.search(word.flag):
                 part = f"argument {word.index}"
                 self.parts[part] = self.watch(part, word.path)
                 arguments[word.index] = f"{flag}<file>"
@@ -147,7 +145,10 @@ class _Parts:
                 return item
             path = locate(item, method.config_file.parent)
             # Not every path: a model may be told where to write, and that must not change its key.
-            if not (weighty or path.suffix in _WEIGHTS_SUFFIXES) or not os.path.exists(path):  # noqa: PTH110
+            if not (weighty or path.suffix in WEIGHTS_SUFFIXES):
+                return item
+            if not os.path.exists(path):  # noqa: PTH110
+                self.absent_weights.append(str(path))
                 return item
             named.append(path)
             return self.watch(part, path)

@@ -20,9 +20,11 @@ from memtax.store.videos import CaseVideos
 
 
 def under_todays_key(case: CaseSpec, context: Context, record: Generation, inputs: dict[str, str]) -> Generation:
-    """A current video's record, with today's labels and key rule. The commit stays the one that made the video."""
+    """A current video's record, with today's labels and key rule. Its commit and its codec stay as they were."""
     today = context.identity(case.method).at_seed(case.seed)
-    method = today.model_copy(update={"upstream_commit": record.method.upstream_commit})
+    method = today.model_copy(
+        update={"upstream_commit": record.method.upstream_commit, "lossless": record.method.lossless}
+    )
     key = generation_key(case, method, inputs)
     return record.model_copy(
         update={"generation_key": key, "inputs": inputs, "method": method, "format_version": FORMAT_VERSION}

@@ -36,6 +36,8 @@ class Identity(Record):
     """Of a built-in adapter's options."""
     placement: tuple[str, ...] = ()
     keyed: list[Keyed] = []
+    absent_weights: list[str] = []
+    """Paths that would be keyed by their content if they existed. The first load may download them."""
 
     def at_seed(self, seed: int | None) -> MethodInfo:
         if seed is None:

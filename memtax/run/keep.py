@@ -13,16 +13,16 @@ from memtax.config.values import locate
 from memtax.core.errors import ConfigError, MemtaxError, suggest
 from memtax.run.cases import CaseSpec
 from memtax.run.context import Context, unmeasurable
-from memtax.run.files_read import FilesRead
 from memtax.run.generate import under_todays_key
 from memtax.run.keys import model_inputs
 from memtax.run.manifests import publish
+from memtax.run.reads.dependencies import dependencies_of
 from memtax.run.records import reused_result
 from memtax.run.regenerate import REGENERATE_REASON, ruled_out_before, withdraw_regeneration
-from memtax.run.status import input_changes, status
+from memtax.run.status import fingerprint_changes, input_changes, loaded_by, places_of, status
 from memtax.store.layout import case_lock, write_result
 from memtax.store.schema import Generation, Kept
-from memtax.store.videos import CaseVideos
+from memtax.store.videos import CaseVideos, StoredVideo
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,11 @@ class Candidate:
     """A stored video that a run would not reuse."""
 
     case: CaseSpec
+    video: StoredVideo
     record: Generation
     differences: list[str]
+    only_uncertain: bool
+    """Whether a run would ask about it, and not generate it again."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def propose(method: str, config: Path | None = None) -> Proposal:
         # The user vouches for one change. Videos that were out of date before it stay so.
         latest = min(candidates, key=lambda found: (len(found.differences), -found.record.created), default=None)
         for candidate in candidates:
-            if latest and _same_version(candidate.record, latest.record):
+            if candidate.only_uncertain or (latest and _same_version(candidate.record, latest.record)):
                 proposal.to_keep.append(candidate)
             else:
                 proposal.left[candidate.case.name] = "made by an earlier version of the method than the others"
@@ -69,27 +72,38 @@ def propose(method: str, config: Path | None = None) -> Proposal:
 
 def _candidates(cases: list[CaseSpec], context: Context, left: dict[str, str]) -> Iterator[Candidate]:
     for case in cases:
-        videos = CaseVideos(case.folder, context.digests)
-        record = videos.current_record()
-        if not record or status(case, context).action in ("reuse", "score", "restore"):
+        if status(case, context).action in ("reuse", "score", "restore"):
             continue
-        try:
-            changed = input_changes(case, model_inputs(case, context), record)
-        except MemtaxError as error:
-            left[case.name] = str(error)
-            continue
-        if record.method.seed != case.seed:
-            left[case.name] = "made with another seed"
-        elif changed:
-            left[case.name] = f"made from other inputs: {', '.join(changed)} changed"
-        elif not videos.is_whole(videos.current, record):
-            left[case.name] = "the video is missing or damaged"
-        else:
-            differences = context.identity(case.method).changes_since(record.method, case.seed, videos.current.made_at)
-            differences += FilesRead(case.method, context).changes(record.loaded)
-            if record.created < ruled_out_before(case, context, case.method_folder):
-                differences.append(REGENERATE_REASON)
-            yield Candidate(case, record, differences)
+        stored = [(videos, *pair) for _, videos in places_of(case, context) for pair in videos.recorded()]
+        judged = [_judge(case, context, *one) for one in stored]
+        if found := [one for one in judged if isinstance(one, Candidate)]:
+            # The video that a run asks about, or else the latest.
+            yield min(found, key=lambda one: not one.only_uncertain)
+        elif judged:
+            left[case.name] = str(judged[0])
+
+
+def _judge(
+    case: CaseSpec, context: Context, videos: CaseVideos, video: StoredVideo, record: Generation
+) -> Candidate | str:
+    """A string says why the video cannot be kept."""
+    if record.method.seed != case.seed:
+        return "made with another seed"
+    try:
+        if changed := input_changes(case, model_inputs(case, context), record):
+            return f"made from other inputs: {', '.join(changed)} changed"
+    except MemtaxError as error:
+        return str(error)
+    if not videos.is_whole(video, record):
+        return "the video is missing or damaged"
+    loaded = loaded_by(case, context, video, record)
+    read = dependencies_of(case.method, context).changes(loaded)
+    certain = fingerprint_changes(case, context, video, record) + read.certain
+    if record.created < ruled_out_before(case, context, case.method_folder):
+        certain.append(REGENERATE_REASON)
+    if certain and video != videos.current:
+        return "made by an earlier version of the method"
+    return Candidate(case, video, record.model_copy(update={"loaded": loaded}), certain + read.uncertain, not certain)
 
 
 def _same_version(one: Generation, other: Generation) -> bool:
@@ -113,13 +127,13 @@ def keep(proposal: Proposal) -> None:
 def _keep_video(candidate: Candidate, context: Context) -> None:
     case, record = candidate.case, candidate.record
     videos = CaseVideos(case.folder, context.digests)
-    if videos.current_record() != record:
+    if not videos.is_whole(candidate.video, record):
         return  # A run has replaced it since the user was asked.
     kept = [*record.kept, Kept(time=time.time(), despite=candidate.differences)]
-    loaded = FilesRead(case.method, context).as_of_today(record.loaded)
+    loaded = dependencies_of(case.method, context).as_of_today(record.loaded)
     record = under_todays_key(case, context, record, model_inputs(case, context))
     record = record.model_copy(update={"kept": kept, "loaded": loaded})
-    videos.make_current(videos.current, record)
+    videos.make_current(candidate.video, record)
     if REGENERATE_REASON in candidate.differences:
         withdraw_regeneration(case)
     if result := status(case, context).result:

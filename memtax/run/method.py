@@ -102,11 +102,10 @@ class Method:
             output_range=self.table.output_range,
             trim_tail=self.table.trim_tail,
         )
-        folder, repo = self.config_file.parent, [launch.repo] if launch.repo else []
+        folder = self.config_file.parent
         named = named_files(self.table, folder)
-        scope = Scope(homes=[str(folder), *launch.search_path, *repo], data=[*repo, *map(str, named)])
         timeouts = self.table.timeout, self.table.load_timeout
-        return Launcher(self.name, launch, self.python(), folder, *timeouts, scope, self.table.command or (), named)
+        return Launcher(self.name, launch, self.python(), folder, *timeouts, Scope(), self.table.command or (), named)
 
 
 def resolve_method(name: str, table: MethodTable, config_file: Path) -> Method:

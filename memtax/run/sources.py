@@ -31,7 +31,7 @@ def adapter_sources(method: Method) -> Sources:
 
 
 def script_sources(scripts: Sequence[Path], method: Method) -> Sources:
-    return _with_imports(scripts, list(dict.fromkeys([*(script.parent for script in scripts), *method.search_path()])))
+    return with_imports(scripts, list(dict.fromkeys([*(script.parent for script in scripts), *method.search_path()])))
 
 
 def sources_of(source: str, roots: Sequence[Path], python: Callable[[], Path], where: str) -> Sources:
@@ -39,19 +39,19 @@ def sources_of(source: str, roots: Sequence[Path], python: Callable[[], Path], w
     if source.endswith(".py"):
         if not Path(source).is_file():
             raise ConfigError(f"{where}: there is no file {source}. Paths start at the config.")
-        return _with_imports([Path(source)], roots)
+        return with_imports([Path(source)], roots)
     if source.partition(".")[0] == "memtax":
         return Sources([], {source})
-    if files := _module_files(source, roots):
-        return _with_imports(files, roots)
+    if files := module_files(source, roots):
+        return with_imports(files, roots)
     # An installed module's neighbours are libraries: only its own package counts.
     site = _installed_root(source, python(), roots[-1])
-    if not (files := _module_files(source, site)):
+    if not (files := module_files(source, site)):
         raise ConfigError(
             f'{where}: {python()} finds no module {source}. Install it there, or name its file, as in "mine.py:Name".'
         )
     files = sorted({*files, *(site[0] / source.partition(".")[0]).rglob("*.py")})
-    return Sources(files, _with_imports(files, []).of_memtax)
+    return Sources(files, with_imports(files, []).of_memtax)
 
 
 def _installed_root(module: str, python: Path, cwd: Path) -> list[Path]:
@@ -60,14 +60,14 @@ def _installed_root(module: str, python: Path, cwd: Path) -> list[Path]:
     return [Path(line) for line in found.stdout.splitlines()[-1:]] if found.returncode == 0 else []
 
 
-def _with_imports(first: Sequence[Path], roots: Sequence[Path]) -> Sources:
+def with_imports(first: Sequence[Path], roots: Sequence[Path]) -> Sources:
     found = Sources(list(first), set())
     for file in found.files:
         for module, within in _imported_by(file, roots):
             if within is roots and module.partition(".")[0] == "memtax":
                 found.of_memtax.add(module)
             else:
-                found.files.extend(path for path in _module_files(module, within) if path not in found.files)
+                found.files.extend(path for path in module_files(module, within) if path not in found.files)
     return found
 
 
@@ -87,7 +87,7 @@ def _imported_by(file: Path, roots: Sequence[Path]) -> Iterator[tuple[str, Seque
                 yield f"{node.module or ''}.{name}".strip("."), within
 
 
-def _module_files(module: str, roots: Sequence[Path]) -> list[Path]:
+def module_files(module: str, roots: Sequence[Path]) -> list[Path]:
     """The files that importing `module` runs, outermost package first. Empty if no root has it."""
     parts = module.split(".") if module else []
     for root in roots:

@@ -72,13 +72,13 @@ class Command(Supervised):
         seconds, versions = time.monotonic() - self._started, ReadLog.read(self.folder).versions
         return Rollout(load_s=None, generate_s=seconds, environment=versions, output=self.files / "out")
 
-    def reads(self) -> list[Read]:
+    def reads(self) -> ReadLog:
         """A named file that no Python was seen to open must have stayed as it was from start to end."""
         read_log, real = ReadLog.read(self.folder), os.path.realpath
         named = {real(read.path) for read in self._named}
         seen = {*map(real, read_log.written), *(real(read.path) for read in read_log.reads)}
         reads = [replace(read, scratch=False) if real(read.path) in named else read for read in read_log.reads]
-        return reads + [read for read in self._named if real(read.path) not in seen]
+        return replace(read_log, reads=reads + [read for read in self._named if real(read.path) not in seen])
 
     def _filled(self, model: Launcher, request: Request) -> list[str]:
         """The command's arguments. This writes the files that they name."""

@@ -18,7 +18,7 @@ _DEBUGGER = Path(entry.__file__).with_name("debugger")
 
 @dataclass(frozen=True)
 class Scope:
-    """Where the read tracer looks. `memtax.models.process.tracer` explains each list."""
+    """Where the read tracer looks. `memtax.models.process.tracer.Places` explains each list."""
 
     homes: list[str] = field(default_factory=list)
     own: list[str] = field(default_factory=list)

@@ -21,7 +21,7 @@ from memtax.core.errors import ModelError
 from memtax.core.files import Lock, WriteError
 from memtax.models.process import tracer
 from memtax.runtime.launcher import Launcher
-from memtax.runtime.read_log import Read, ReadLog
+from memtax.runtime.read_log import ReadLog, watch_from_outside
 
 SESSION_LOCK = "session.lock"
 ALIVE_LOCK = "alive.lock"
@@ -63,7 +63,7 @@ class Supervised:
     def _spawn(self, model: Launcher, command: list[str], gpus: Sequence[str], log: Path, held: Sequence[int]) -> None:
         """The supervisor keeps the descriptors in `held` open for as long as the model lives."""
         scope = asdict(model.scope)
-        scope["foreign"] += [str(self.folder.parent), str(Path(__file__).parents[1])]
+        scope["foreign"].append(str(self.folder.parent))
         (self.folder / tracer.SCOPE).write_text(json.dumps(scope))
         environment = model.environment(gpus) | {tracer.FOLDER_VARIABLE: str(self.folder)}
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_STARTUP), environment.get("PYTHONPATH")]))
@@ -87,7 +87,9 @@ class Supervised:
                 pass_fds=[alive.fileno(), *held],
                 start_new_session=True,
             )
-        threading.Thread(target=child.wait, daemon=True).start()
+        threading.Thread(
+            target=watch_from_outside, args=(child, self.folder, tracer.Places(scope)), daemon=True
+        ).start()
 
     @property
     def log(self) -> Path:
@@ -99,9 +101,9 @@ class Supervised:
         lock.release()
         return not free
 
-    def reads(self) -> list[Read]:
-        """The user's files that the model has read so far."""
-        return ReadLog.read(self.folder).reads
+    def reads(self) -> ReadLog:
+        """What the model has read so far."""
+        return ReadLog.read(self.folder)
 
     def stop(self) -> None:
         """Return when the model's processes are gone and its GPUs are free."""

@@ -31,6 +31,8 @@ _BUILT_IN_CODE = (
     "sha256:4c06841acb4747af162efab1243c6a272a4b9db55cef632d696440fc1fbdeed2",
 )
 
+_NO_LONGER_KEYED = ("upstream commit", "upstream source", "lossless")
+
 
 class Respelling(Record):
     """A part of today's fingerprint, as an earlier release would have it, since that did not read some of its files."""
@@ -53,7 +55,7 @@ def upgraded_fingerprint(
     for name, value in stored.items():
         known, option = respellings.get(name), name.removeprefix("option ")
         is_value = option in defaults and not value.startswith("sha256:")
-        if name == "upstream commit" or (is_value and (option in placement or json.loads(value) == defaults[option])):
+        if name in _NO_LONGER_KEYED or (is_value and (option in placement or json.loads(value) == defaults[option])):
             continue
         if name == "adapter code" and value in _BUILT_IN_CODE:
             parts["adapter revision"] = "1"
@@ -62,6 +64,13 @@ def upgraded_fingerprint(
         else:
             parts[name] = value
     return parts
+
+
+def checkout_of(fingerprint: Mapping[str, str]) -> dict[str, str]:
+    """Earlier rules keyed all of a checkout's source files, not those that were read. As an entry of `loaded`."""
+    if "upstream source" not in fingerprint:
+        return {}
+    return {"sources .py,.yaml,.yml,.c,.cc,.cpp,.cu,.cuh,.h,.hpp repo:": fingerprint["upstream source"]}
 
 
 def as_codes(definition: Mapping[str, str]) -> dict[str, str]:
@@ -76,6 +85,10 @@ def as_words(definition: Mapping[str, str]) -> dict[str, str]:
 
 
 def as_named_today(fact: str, value: str) -> str:
-    """A value of a result's environment. 0.1.0 had other names for two attention kernels."""
-    renamed = {"torch": "torch sdpa", "flash-attn": "flash-attn 2"}
-    return renamed.get(value, value) if fact == "model attention" else value
+    """A value of a result's environment that an earlier release worded differently."""
+    renamed = {
+        ("model attention", "torch"): "torch sdpa",
+        ("model attention", "flash-attn"): "flash-attn 2",
+        ("model placement", "on the card"): "on the GPU",
+    }
+    return renamed.get((fact, value), value)

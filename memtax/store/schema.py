@@ -5,12 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, PlainSerializer, ValidationError
+from pydantic import AfterValidator, PlainSerializer, ValidationError, model_validator
 
 from memtax.core.errors import InputError, MemtaxError
 from memtax.core.files import encodable
 from memtax.core.protocol import modes_of
 from memtax.core.records import Record
+from memtax.core.secrets import hide, is_secret, real_secrets_in
 from memtax.core.text import read_bytes
 from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.columns import Column, columns_of
@@ -21,7 +22,7 @@ from memtax.store.legacy import as_codes
 
 FORMAT_VERSION = 3
 """Each format only adds keys to the one before, so one reader serves them all."""
-KEY_RULE = 2
+KEY_RULE = 3
 """How a fingerprint is made. `memtax.store.legacy` upgrades those of earlier rules."""
 MAX_STORED_BYTES = 64 * 2**20
 
@@ -89,6 +90,20 @@ class MethodInfo(Record):
     """Each thing that shapes all of the method's videos, by name, with its value or digest."""
     key_rule: int = 1
     sweep: Sweep | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_secrets(cls, fields: Any) -> Any:
+        """Also when a record is read, since earlier releases stored them."""
+        if not isinstance(fields, dict) or not isinstance(options := fields.get("options", {}), dict):
+            return fields
+        secrets = real_secrets_in([options, fields.get("adapter")])
+        if not secrets and not any(is_secret(name, value) for name, value in options.items()):
+            return fields
+        hidden = {name: hide(fields[name], secrets) for name in ("options", "adapter", "fingerprint") if name in fields}
+        unkeyed = {f"option {name}" for name, value in options.items() if is_secret(name, value)}
+        parts = {name: value for name, value in hidden.get("fingerprint", {}).items() if name not in unkeyed}
+        return fields | hidden | {"fingerprint": parts}
 
 
 class ScoringInfo(Record):
@@ -180,10 +195,7 @@ class Generation(Stored):
     timings: Timings
     environment: dict[Text, Text]
     loaded: dict[str, str] = {}
-    """Digests of the files that the model was seen to load, and that the fingerprint does not cover.
-
-    `memtax.run.files_read` explains their names.
-    """
+    """What the model depends on besides its fingerprint. `memtax.run.reads.dependencies` explains the entries."""
     trimmed_frames: int = 0
     kept: list[Kept] = []
 
@@ -252,6 +264,6 @@ class Notice(Stored):
 class Problem(Stored):
     """A sample's problem.json: why it has no usable result."""
 
-    reason: Text
+    reason: Annotated[Text, AfterValidator(hide)]
     voids: str | None
     """The scoring key of the metrics.json that must not be used, if there was one."""

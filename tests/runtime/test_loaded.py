@@ -31,7 +31,7 @@ def test_code_counts_however_it_is_loaded_also_after_a_move(bench):
         'self.v + __import__("kv_cache.late").late.V', head=f"import runpy, subprocess, sys{BY_PATH}", load=load
     )
     assert (bench.once(), bench.level()) == ("generated", 4)
-    assert sorted(bench.record()["loaded"]) == sorted(f"code:{name}" for name in ways)
+    assert sorted(bench.record()["loaded"]) == sorted([*(f"code:{name}" for name in ways), "package numpy"])
 
     project = bench.project
     project.folder = project.folder.rename(project.folder.with_name("moved"))
@@ -71,7 +71,7 @@ def test_stale_bytecode_does_not_run_under_the_new_digest(bench):
     assert (bench.once(), bench.level()) == ("generated", 2)
 
 
-def test_libraries_and_logs_are_not_keyed_and_a_checkouts_data_is(bench, monkeypatch, tmp_path):
+def test_data_that_is_read_is_keyed_and_logs_and_scratch_files_are_not(bench, monkeypatch, tmp_path):
     libraries = ["env/site-packages/a.py", "../target/b.py", ".hidden/c.py", "../hf/d.py", "../site/diffusers.py"]
     bench.write(dict.fromkeys([*libraries, "../target/b-1.dist-info/METADATA"], "__version__ = '1'"))
     bench.write({"../repo/config.json": "3", "../repo/README.md": "", "control.txt": "", "../shared/e.py": ""})
@@ -91,8 +91,11 @@ os.system("echo $$ > ../repo/frame.png"); open("../repo/frame.png").read()
     with bench.run() as run:
         assert run.cases() == ["generated"] * 2
     outside = [str(tmp_path / "shared/e.py"), "../shared/e.py"]
-    names = [*outside, "repo:big.bin", "repo:config.json", str(tmp_path / "site/sitecustomize.py")]
-    assert sorted(bench.record("OV_s1")["loaded"]) == sorted([*names, "../site/sitecustomize.py"])
+    names = [*outside, "code:control.txt", "repo:big.bin", "repo:config.json", str(tmp_path / "site/sitecustomize.py")]
+    files = [
+        name for name in bench.record("OV_s1")["loaded"] if not name.startswith(("maybe ", "package ", "variable "))
+    ]
+    assert sorted(files) == sorted([*names, "../site/sitecustomize.py"])
     assert bench.record()["environment"]["model diffusers"] == "1"
 
     (tmp_path / "shared").rename(tmp_path / "elsewhere")

@@ -13,13 +13,16 @@ import signal
 import sys
 from collections import Counter
 from statistics import fmean
+from unittest import mock
 
 import av
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from PIL import Image
+from safetensors.numpy import save_file
 
 from memtax.config import read_config
 from memtax.core.protocol import sample_seed
@@ -34,15 +37,21 @@ FRAME_0 = 9
 # hypothesis starts with histories that repeat the simplest step.
 UNVARIED = 12
 ADAPTER = """
-import hashlib, importlib, json, os, time
+import glob, hashlib, importlib, json, os, time
 import numpy as np
+from safetensors.numpy import load_file
 
 class Model:
     def __init__(self, device, checkpoint):
         self.known = [VERSION, importlib.import_module("plug" + "in").VERSION, int(open(checkpoint).read())]
+        self.known.append(int(load_file(json.load(open("settings.json"))["weights"])["value"][0]))
+        self.known.append(int(open(max(glob.glob("steps/*.pt"))).read()))
+        self.known.append(int(open("hub/models--lab--world/refs/main").read()))
+        self.log_level = os.environ.get("LEVEL")
+        open("steps/%s.yaml" % time.time(), "w").close()
 
     def rollout(self, request):
-        trouble = json.load(open("trouble.json")).get(request.sample, {})
+        trouble = json.loads(os.environ["MEMTAX_TROUBLE"]).get(request.sample, {})
         os.system(trouble["before"]) if trouble else None
         inputs = [*self.known, int(open("notes/watched").read()), request.prompt, request.seed]
         os.system(trouble["after"]) if trouble else None
@@ -56,9 +65,10 @@ FILES = {
     "module": ("plugin.py", "VERSION = {}"),
     "weights": ("weights.pt", "{}"),
     "watched": ("notes/watched", "{}"),
+    "revision": ("hub/models--lab--world/refs/main", "{}"),
     "metric": ("metric.py", "def error(frame, truth): return ({} + 1) * abs(frame.astype(int) - truth).mean()"),
 }
-CHOICES = dict.fromkeys([*FILES, *SAMPLES], (0, 1, 2)) | {
+CHOICES = dict.fromkeys([*FILES, *SAMPLES, "safetensors", "newest step", "variable"], (0, 1, 2)) | {
     "seeds": ((1,), (2,), (1, 2), (2, 1)),
     "metrics": (("psnr", "error"), ("psnr", "ssim", "error"), ("ssim",)),
     "closure_reference": ("input", "frame0"),
@@ -68,7 +78,9 @@ SELECTIONS = st.sampled_from([SAMPLES, SAMPLES[:1], SAMPLES[1:], SAMPLES[2:]])
 
 
 def colour_of(world, sample, run_seed):
-    inputs = [world[name] for name in ("adapter", "module", "weights", "watched")]
+    inputs = [
+        world[name] for name in ("adapter", "module", "weights", "safetensors", "newest step", "revision", "watched")
+    ]
     inputs += [f"prompt {world[sample]}", sample_seed(run_seed, sample)]
     return tuple(hashlib.sha256(repr(inputs).encode()).digest()[:3])
 
@@ -98,7 +110,9 @@ class Suite(RuleBasedStateMachine):
         self.history, self.videos, self.done = [], {}, Counter()
         self.finished = set()
         Image.new("RGB", (8, 8)).save(folder / "black.png")
-        (folder / "notes").mkdir()
+        for name in ("notes", "steps", "hub/models--lab--world/refs"):
+            (folder / name).mkdir(parents=True)
+        (folder / "settings.json").write_text('{"weights": "model.safetensors"}')
         self.write(self.world)
 
     def write(self, world):
@@ -111,6 +125,11 @@ class Suite(RuleBasedStateMachine):
             # The same size and the same times, whatever the content.
             (folder / file).write_text(text.format(world[name]))
             os.utime(folder / file, (1e9, 1e9))
+        save_file({"value": np.array([world["safetensors"]])}, folder / "model.safetensors")
+        for file in folder.glob("steps/*.pt"):
+            file.unlink()
+        for step in range(world["newest step"] + 1):
+            (folder / f"steps/{step}.pt").write_text(str(step))
         self.project.configure(
             {"adapter": "model.py:Model", "options": {"checkpoint": "weights.pt"}, "watch": ["notes"]},
             lossless=True,
@@ -182,13 +201,24 @@ class Suite(RuleBasedStateMachine):
 
     def pytest(self, samples, kill_at=0, trouble=None):
         folder = self.project.folder
-        (folder / "trouble.json").write_text(json.dumps(trouble or {}))
         (folder / "rollouts.log").write_text("")
         (folder / "junit.xml").unlink(missing_ok=True)
         arguments = ["benchmarks", *UNUSED_PLUGINS, "--assert=plain", "--junitxml=junit.xml"]
         arguments.append(f"--memtax-sample={','.join(samples)}")
-        self.foretold = self.plan(samples)
-        return Ran(*run_module("pytest", arguments, folder, {}, kill_at), folder / "junit.xml")
+        environment = {"MEMTAX_TROUBLE": json.dumps(trouble or {}), "LEVEL": str(self.world["variable"])}
+        with mock.patch.dict(os.environ, environment):
+            self.foretold = self.plan(samples)
+        if self.foretold["fail"]:
+            # Only the user can say whether a variable changes the frames. This one does not.
+            asked = Ran(*run_module("pytest", arguments, folder, environment))
+            assert "the environment variable LEVEL changed" in asked and not (folder / "rollouts.log").read_text()
+            self.project.memtax("keep", "toy", "--yes", **environment)
+            self.done["questions"] += 1
+            (folder / "junit.xml").unlink()
+            with mock.patch.dict(os.environ, environment):
+                self.foretold = self.plan(samples)
+            assert not self.foretold["fail"]
+        return Ran(*run_module("pytest", arguments, folder, environment, kill_at), folder / "junit.xml")
 
     def plan(self, samples):
         """How many cases `memtax plan` gives each action. Only its listing of the cases is left out."""

@@ -155,7 +155,7 @@ def test_an_installed_adapter_is_found_through_its_interpreter(project, monkeypa
         fingerprint(project)
 
 
-def test_a_baseline_covers_its_checkout_defaults_and_released_files(project):
+def test_a_baseline_covers_its_defaults_and_released_files(project):
     repo, description = project.folder / "repo", WorldKV.description
     project.configure(methods={"worldkv": {"repo": "repo", "options": {"checkpoint": "ckpt"}}})
     write(project, {"repo/README.md": "", "ckpt/README.md": ""})
@@ -178,7 +178,7 @@ def test_a_baseline_covers_its_checkout_defaults_and_released_files(project):
     write(project, {"repo/output.mp4": "made by upstream's demo", "ckpt/README.md": "edited"})
     assert fingerprint(project, "worldkv") == before
     write(project, {"repo/generate_fast.py": "# edited", "ckpt/Wan2.1_VAE.pth": "other"})
-    assert digests.changes(before, fingerprint(project, "worldkv")) == ["upstream source", "option checkpoint"]
+    assert digests.changes(before, fingerprint(project, "worldkv")) == ["option checkpoint"]
 
     git(repo, "pack-refs", "--all")
     git(repo, "worktree", "add", "../tree")
