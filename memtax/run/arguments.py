@@ -26,13 +26,15 @@ class PathArgument:
 
 def path_arguments(table: MethodTable, folder: Path) -> list[PathArgument]:
     """Those that are the same for every sample. The program is one only if it is a script of the user's."""
-    arguments, before = [], ""
+    arguments, before, fixed = [], "", {"config_dir": str(folder), **table.options}
     for index, argument in enumerate(table.command or ()):
-        text = fill(argument, table.options) if table.options.keys() >= set(names_in([argument])) else ""
+        text = fill(argument, fixed) if fixed.keys() >= set(names_in([argument])) else ""
         flag, value = found.groups() if (found := re.fullmatch(r"([\w.+-]+)=(.*)", text)) else (before, text)
         before = text if text.startswith("-") and not found else ""
         if value and not value.startswith("-") and value.isprintable():
             path = locate(value, folder)
+            if path == folder and "{config_dir}" in argument:
+                continue
             if index or (os.sep in value and not _is_installed(path, [folder, table.repo or folder])):
                 arguments.append(PathArgument(index, flag, path))
     return arguments

@@ -40,6 +40,7 @@ def identify(method: Method, config: Config, digests: Digests) -> Identity:
         _check_checkout(method, repo)
     if method.table.output_range:
         found.parts["output_range"] = json.dumps(method.table.output_range)
+    found.parts |= {name: _text(value) for name, value in method.table.shaping().items()}
     for name, value in method.options.items():
         at_default = name in method.defaults and value == method.defaults[name]
         if not at_default and name not in method.description.placement:
