@@ -6,17 +6,19 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from pathlib import Path
 from statistics import fmean
+from typing import Any
 
-from memtax.analysis.footing import absent_remark, camera_remark, environment_remark, footing
+from memtax.analysis.comparability import comparability, counted, environment_of, narrowed, unequal
+from memtax.analysis.folders import Folders, folder_paths, own_name, read_folders
+from memtax.analysis.means import ALL, may_pool
+from memtax.analysis.notes import RETRACE_NOTE, column_notes, own_notes, retraces, why_no_place
 from memtax.analysis.statistics import Estimate, benefit_tax_net
-from memtax.analysis.summary import MIXED_REFERENCES, mixes_references
+from memtax.analysis.statistics import scene_of as scene_of
 from memtax.core.errors import ConfigError, InputError, some, suggest
-from memtax.core.files import user_path
 from memtax.metrics.columns import Column
 from memtax.metrics.scores import METRICS
-from memtax.store.layout import MethodResults, read_results
+from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
 
 DEFAULT_REFERENCE = "i3dm"
@@ -36,7 +38,7 @@ class Effect:
     metric: str
     samples: int
     scenes: int
-    """The units that were resampled. A clip without a scene counts as one."""
+    """The units that were resampled. A clip without a scene counts as one, and so do a CASM environment's scenes."""
     benefit: Estimate
     tax: Estimate
     net: Estimate
@@ -65,24 +67,24 @@ class Comparison:
 
 
 def compare(
-    results: str | Path,
+    results: Folders,
     *,
     reference: str = DEFAULT_REFERENCE,
     methods: Sequence[str] = (),
     suite: str | None = None,
     seed: int = 0,
 ) -> list[Comparison]:
-    """Benefit, tax and net value of each method in a results folder, or of `methods`, against `reference`.
+    """Benefit, tax and net value of each method in some results folders, or of `methods`, against `reference`.
 
     With d a sample's improvement on the reference, benefit is the mean of max(d, 0) and tax the mean of max(−d, 0).
     """
-    out = user_path(results).absolute()
-    stored = read_results(out)
+    paths = folder_paths(results)
+    out, stored = some(paths), read_folders(paths)
     if suite is not None:
         if suite not in (suites := sorted({one.manifest.suite for one in stored})):
             raise ConfigError(f"{out} has no results for the suite '{suite}'. {suggest(suite, suites)}")
         stored = [one for one in stored if one.manifest.suite == suite]
-    check_reference(out, stored, reference)
+    reference = _find_reference(out, stored, reference)
     names = sorted({one.manifest.method for one in stored} - {reference})
     for name in methods:
         if name == reference:
@@ -102,69 +104,76 @@ def compare(
     ]
 
 
-def check_reference(out: Path, stored: Sequence[MethodResults], reference: str) -> None:
-    names = sorted({one.manifest.method for one in stored})
-    if reference not in names:
-        which = "the default reference" if reference == DEFAULT_REFERENCE else "the reference"
-        raise ConfigError(
-            f"{out} has no results for {which}, '{reference}'. Pass --reference with one of: {some(names, 50)}."
-        )
+def _find_reference(out: str, stored: Sequence[MethodResults], reference: str) -> str:
+    """A name that several folders have means the first folder's method."""
+    names = [one.manifest.method for one in stored]
+    if found := next((name for name in names if reference in (name, own_name(name))), None):
+        return found
+    which = "the default reference" if reference == DEFAULT_REFERENCE else "the reference"
+    choices = some(sorted(set(names)), 50)
+    raise ConfigError(f"{out} has no results for {which}, '{reference}'. Pass --reference with one of: {choices}.")
 
 
 def compare_pair(ours: MethodResults, theirs: MethodResults, *, seed: int, only: Collection[str] = ()) -> Comparison:
     """`only` names the columns to compare. The default is all."""
-    manifest, found = ours.manifest, footing(ours, theirs)
+    manifest, found = ours.manifest, comparability(ours, theirs)
+    names = (manifest.method, theirs.manifest.method)
     pairs = [(ours.results[sample], theirs.results[sample]) for sample in found.shared]
     expected = len({entry.sample for entry in (*manifest.samples, *theirs.manifest.samples)})
-    notes = absent_remark(ours) + found.obstacles
+    notes = [*found.obstacles, *found.remarks]
     if not pairs:
-        notes.append(f"{manifest.method} is not compared with {theirs.manifest.method}: no sample is comparable.")
+        notes.append(f"{names[0]} is not compared with {names[1]}: no sample is comparable.")
     elif len(pairs) < expected:
-        notes.append(f"{manifest.method} is compared on only {len(pairs)} of {expected} listed samples.")
-    columns = [column for name, column in manifest.columns.items() if name in theirs.manifest.columns]
-    lacking = [c.name for c in columns if not c.partial and any(r.get(c.name) is None for pair in pairs for r in pair)]
-    columns = [column for column in columns if column.name not in lacking]
+        notes.append(f"{names[0]} is compared on only {len(pairs)} of {expected} listed samples.")
+    columns = [
+        column
+        for name, column in manifest.columns.items()
+        if name in theirs.manifest.columns
+        and (column.partial or all(result.get(name) is not None for pair in pairs for result in pair))
+    ]
     wanted = dict.fromkeys([*METRICS, *manifest.scoring.metrics, *theirs.manifest.scoring.metrics])
-    if unmeasured := [
-        name.upper() if name in METRICS else name for name in wanted if name not in {c.name for c in columns}
-    ]:
-        notes.append(f"Not measured for both {manifest.method} and {theirs.manifest.method}: {some(unmeasured)}.")
+    if unmeasured := [name for name in wanted if name not in {column.name for column in columns}]:
+        titles = some(name.upper() if name in METRICS else name for name in unmeasured)
+        notes.append(f"Not measured for both {names[0]} and {names[1]}: {titles}.")
+    columns = [column for column in columns if not only or column.name in only]
     effects = []
-    for group in ("all", *manifest.modes):
-        members = [pair for pair in pairs if group in ("all", pair[0].mode)]
-        if mixed := mixes_references(result for result, _ in members):
-            notes.append(f"{manifest.method}, {group}: {MIXED_REFERENCES}.")
-        for column in (column for column in columns if not only or column.name in only):
+    for group in (ALL, *manifest.modes):
+        members = [pair for pair in pairs if group in (ALL, pair[0].mode)]
+        for column in columns:
             both = [pair for pair in members if all(result.get(column.name) is not None for result in pair)]
-            if both and not (mixed and column.kind == "metric"):
+            if both and may_pool((result for result, _ in members), column):
                 noise = _seed_noise((ours, theirs), [result.sample for result, _ in both], column)
                 effects.append(_effect(group, column, both, seed, noise))
-    notes += found.remarks + environment_remark(ours, theirs)
-    notes += camera_remark(manifest.method, [result for result, _ in pairs])
-    notes += camera_remark(theirs.manifest.method, [result for _, result in pairs])
+    for one, other in ((ours, theirs), (theirs, ours)):
+        notes += _side_notes(one, other, set(found.shared), columns)
+    if retraces((result for result, _ in pairs), columns):
+        notes.append(RETRACE_NOTE)
+    if libraries := unequal(environment_of(ours.results.values()), environment_of(theirs.results.values())):
+        notes.append(f"{names[0]} and {names[1]} ran in different environments: {libraries}.")
     if ours.released != theirs.released:
         notes.append(RESCORE_RELEASED)
-    names = (manifest.method, theirs.manifest.method)
     return Comparison(manifest.suite, manifest.demo, *names, len(pairs), expected, effects, notes, ours.released)
 
 
-def scene_of(result: Result) -> str:
-    """The unit that is resampled: the scene, or the clip where it has none."""
-    return f"scene {result.scene}" if result.scene else f"clip {result.sample}"
+def _side_notes(stored: MethodResults, other: MethodResults, shared: set[str], columns: Sequence[Column]) -> list[str]:
+    """What is to be said of one side of a comparison, on the samples that were compared."""
+    name, compared, notes = stored.manifest.method, narrowed(stored, shared), []
+    if lacking := sorted(other.results.keys() - stored.results.keys()):
+        notes.append(f"{name} has no result for {counted(lacking)} that {other.manifest.method} has.")
+    if stored.notice:
+        notes.append(f"{name} is not current: {stored.notice}.")
+    if fault := why_no_place(compared):
+        notes.append(f"{name} is not ranked: {fault}.")
+    return notes + [f"{name}: {text}" for text in own_notes(compared) + column_notes(compared, columns)]
 
 
 def _seed_noise(methods: Sequence[MethodResults], samples: Sequence[str], column: Column) -> float | None:
     """Half the mean gap between two seeds is their benefit. Averaging k seeds divides its square by k."""
-    halves = [
-        fmean(
-            abs(a[sample].get(column.name) - b[sample].get(column.name)) / 2  # type: ignore[operator]
-            for a, b in combinations(stored.seeds.values(), 2)
-            for sample in samples
-        )
-        if stored.seeds
-        else None
-        for stored in methods
-    ]
+    halves = []
+    for stored in methods:
+        seeds: list[list[Any]] = [[own[one].get(column.name) for one in samples] for own in stored.seeds.values()]
+        gaps = [abs(a - b) for pair in combinations(seeds, 2) for a, b in zip(*pair, strict=True) if None not in (a, b)]
+        halves.append(fmean(gaps) / 2 if gaps else None)
     if not (known := [half for half in halves if half is not None]):
         return None
     # A method with one seed is taken to be as noisy as the other.
@@ -182,19 +191,8 @@ def _effect(
     scenes = [scene_of(ours if ours.scene else theirs) for ours, theirs in pairs]
     wins, losses = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
     benefit, tax, net = benefit_tax_net(gains, scenes, seed=seed)
-    return Effect(
-        group,
-        column.name,
-        len(gains),
-        len(set(scenes)),
-        benefit,
-        tax,
-        net,
-        wins,
-        losses,
-        len(gains) - wins - losses,
-        noise,
-    )
+    ties = len(gains) - wins - losses
+    return Effect(group, column.name, len(gains), len(set(scenes)), benefit, tax, net, wins, losses, ties, noise)
 
 
 def _without_reference(stored: MethodResults, reference: str) -> Comparison:

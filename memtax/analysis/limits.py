@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from memtax.analysis.summary import MIXED_REFERENCES, flag_count, having, mean_of, mixes_references
+from memtax.analysis.means import MIXED_REFERENCES, flagged, having, mean_of, mixes_references
 from memtax.core.errors import MemtaxError, some
 from memtax.metrics.columns import Column
 from memtax.store.layout import MethodResults
@@ -32,13 +32,12 @@ class Limit:
 
     def breach(self, results: Sequence[Result]) -> str | None:
         if isinstance(self.what, str):
-            count = flag_count(results, self.what)
-            flagged = [result.sample for result in results if result.camera and result.camera.flag == self.what]
-            if count is None:
+            if (samples := flagged(results, self.what)) is None:
                 return f"the camera was not checked, so the limit on {self.what} flags cannot be met ({self.source})"
-            if count <= self.bound:
+            if len(samples) <= self.bound:
                 return None
-            return f"{count} flagged {self.what} ({some(flagged)}), above the limit {self.bound:g} ({self.source})"
+            found = f"{len(samples)} flagged {self.what} ({some(samples)})"
+            return f"{found}, above the limit {self.bound:g} ({self.source})"
         used = {result.closure_reference for result in results} - {None}
         if self.closure_reference and used != {self.closure_reference}:
             return f"closure was scored against {some(used)}, not {self.closure_reference} ({self.source})"

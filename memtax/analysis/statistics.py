@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+
+from memtax.store.schema import Result
 
 MIN_SCENES = 5
 _RESAMPLES = 3999
@@ -25,6 +28,17 @@ class Estimate:
     low: float | None = None
     high: float | None = None
     no_interval: str | None = None
+
+
+def scene_of(result: Result) -> str:
+    """The unit that is resampled: the scene, or the clip where it has none.
+
+    CASM's `Warehouse_0` and `Warehouse_3` are two paths through one environment, so they count as one scene.
+    """
+    if not result.scene:
+        return f"clip {result.sample}"
+    from_casm = result.suite == "casm" or (result.suite != "memobench" and result.start_frame is not None)
+    return f"scene {re.sub('_[0-9]+$', '', result.scene) if from_casm else result.scene}"
 
 
 def estimate(

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from memtax.core.errors import InputError, suggest
+from memtax.cli.report import Results
+from memtax.core.errors import InputError, some, suggest
 
 
 def compare(
-    results: Annotated[
-        Path | None, typer.Argument(help="Results, or a release.", show_default="the config's out")
-    ] = None,
+    results: Results = None,
     reference: Annotated[str, typer.Option(help="The method that the others are measured against.")] = "i3dm",
     method: Annotated[list[str] | None, typer.Option(help="Compare only this method. May be repeated.")] = None,
     suite: Annotated[str | None, typer.Option(help="Compare only on this suite.")] = None,
@@ -27,17 +25,17 @@ def compare(
     """Show what each method wins (benefit) and loses (tax) against a reference method."""
     from memtax.analysis.compare import compare as compare_results
     from memtax.config import default_out
-    from memtax.reporting.compare_text import comparison_text
+    from memtax.reporting.terminal import comparison_text
 
-    results = results or default_out()
+    results = results or [default_out()]
     comparisons = compare_results(results, reference=reference, methods=method or (), suite=suite, seed=seed)
     known = {effect.metric: None for comparison in comparisons for effect in comparison.effects}
     for name in set(metric or ()) - known.keys():
-        raise InputError(f"{results}: no compared method has '{name}'. {suggest(name, known)}")
+        raise InputError(f"{some(results)}: no compared method has '{name}'. {suggest(name, known)}")
     if as_json:
         for comparison in comparisons:
             typer.echo(json.dumps(dataclasses.asdict(comparison), allow_nan=False))
     else:
         typer.echo(comparison_text(comparisons, by_task=by_task, metrics=metric or ()))
     if not any(comparison.effects for comparison in comparisons):
-        raise InputError(f"{results}: nothing could be compared with '{reference}'. The notes above say why.")
+        raise InputError(f"{some(results)}: nothing could be compared with '{reference}'. The notes above say why.")

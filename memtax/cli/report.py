@@ -9,7 +9,10 @@ import typer
 
 from memtax.core.errors import ConfigError
 
-Results = Annotated[Path | None, typer.Argument(help="The results folder.", show_default="the config's out")]
+Results = Annotated[
+    list[Path] | None,
+    typer.Argument(help="Results folders, or releases. Only the first is written to.", show_default="the config's out"),
+]
 Methods = Annotated[str, typer.Option(metavar="A,B", help="Only these methods, in this order.", show_default="all")]
 Names = Annotated[
     list[str] | None, typer.Option("--name", metavar="METHOD=NAME", help="A display name. May be repeated.")
@@ -69,7 +72,7 @@ def report(
     typer.echo(f"Report: {page}\nBeside it are charts/ and the paper's table: table.md, table.csv, table.tex")
     if standalone:
         sizes = [path.stat().st_size for path in page.parent.rglob("*") if path.is_file()]
-        typer.echo(f"The folder stands alone: {decimal(sum(sizes))} in {len(sizes):,} files.")
+        typer.echo(f"The folder to send is {page.parent}: {decimal(sum(sizes))} in {len(sizes):,} files.")
 
 
 def listed(text: str) -> list[str]:

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from memtax.cli.report import Results
+
 
 def summarize(
-    results: Annotated[
-        Path | None, typer.Argument(help="Results, or a release.", show_default="the config's out")
-    ] = None,
+    results: Results = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the table as Markdown.")] = False,
 ) -> None:
     """Rebuild the CSVs from the stored results, and print the table. A release is only read."""
     from memtax.analysis import summary
+    from memtax.analysis.folders import folder_paths, never_run
     from memtax.config import default_out
-    from memtax.reporting import overview
+    from memtax.reporting.terminal import markdown_table, terminal_table
 
-    methods = summary.summarize(results or default_out())
-    typer.echo(overview.markdown_table(methods) if markdown else overview.terminal_table(methods))
+    folders = folder_paths(results or default_out())
+    methods = summary.summarize(folders)
+    methods += never_run(folders[0], methods)
+    typer.echo(markdown_table(methods) if markdown else terminal_table(methods))

@@ -14,7 +14,8 @@ from memtax.core.files import WriteError
 from memtax.plugin.clock import Clock
 from memtax.plugin.run import Run, path_option
 from memtax.plugin.selectors import DATA_KEYS, keyword_words
-from memtax.reporting.overview import escape_markdown, markdown_table, terminal_table
+from memtax.reporting.cells import escape_markdown
+from memtax.reporting.terminal import markdown_table, terminal_table
 from memtax.run.cases import CaseSpec
 from memtax.run.context import not_measured
 from memtax.run.fingerprint import commit_warning
@@ -59,8 +60,10 @@ class Output:
         context = self._run.context
         lines = [f"config {context.file}, results in {context.config.out}"]
         for suite, listing in context.listings.items():
-            absent = f", {len(listing.absent)} absent from the download ({some(listing.absent, 3)})"
-            lines += [f"{suite} has {len(listing.samples)} samples{absent * bool(listing.absent)}", *listing.notes]
+            line = f"{suite} has {len(listing.samples)} samples"
+            if listing.absent:
+                line += f", {len(listing.absent)} absent from the download ({some(listing.absent, 3)})"
+            lines += [line, *listing.notes]
         return [f"memtax: {line}" for line in (*lines, *self._run.gates.notes, *self.warnings)]
 
     @pytest.hookimpl(trylast=True)
@@ -93,13 +96,12 @@ class Output:
         gates = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
         unjudged = [verdict.message for verdict in self.verdicts if verdict.outcome == "not judged"]
         failed = [f"{name}: {reason}" for name, reason in self._failed.items()] + self.faults
-        sections = {
-            f"Failed ({len(failed)})": failed[:50],
-            "Notes": [f"Mean gates: {gates}."] * bool(gates) + unjudged + self._account() + self.warnings,
-        }
+        notes = [f"Mean gates: {gates}."] if gates else []
+        sections = {f"Failed ({len(failed)})": failed[:50], "Notes": notes + unjudged + self._account() + self.warnings}
         parts = ["## memtax", *([markdown_table(self.tables)] if self.tables else [])]
         for title, lines in sections.items():
-            parts += [f"### {title}", "\n".join(f"- {escape_markdown(line)}" for line in lines)] * bool(lines)
+            if lines:
+                parts += [f"### {title}", "\n".join(f"- {escape_markdown(line)}" for line in lines)]
         self.append_markdown(parts)
 
     def append_markdown(self, parts: list[str]) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from memtax.analysis.summary import unlike_stated
+from memtax.analysis.notes import unlike_stated
 from memtax.config import project_root
 from memtax.core.errors import ConfigError
 from memtax.media.limits import MAX_SIDE

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,11 +14,12 @@ from typing import Any
 import numpy as np
 
 from memtax.analysis.compare import CAVEATS, NO_SEEDS, Comparison, Effect
+from memtax.analysis.folders import short_labels
 from memtax.analysis.forgetting import forgetting_curves
+from memtax.analysis.leaderboard import Leaderboard, Score, digits_of
 from memtax.core.errors import some
 from memtax.core.protocol import CHUNK
 from memtax.metrics.columns import Column
-from memtax.reporting.standings import Score, Standing, digits_of
 from memtax.reporting.styles import Style, joining_style
 from memtax.store.schema import Result
 
@@ -25,13 +27,15 @@ Styles = Mapping[str, Style]
 Mark = tuple[float, str]
 """A place on the x axis, and its label."""
 
+TIME = "generate_s"
 _MINUTES_FROM_S = 300
 _WIDE_RANGE = 8
+_TURN_STEP = 15
 _VIEWS = {"input": "Forgetting curve: the input view", "invented": "Forgetting curve: invented views"}
 
 
 @dataclass(frozen=True)
-class Series:
+class Line:
     label: str
     style: Style
     x: list[float]
@@ -58,7 +62,7 @@ class Chart:
     title: str
     x_title: str
     y_title: str = ""
-    series: list[Series] = field(default_factory=list)
+    series: list[Line] = field(default_factory=list)
     bars: list[Bar] = field(default_factory=list)
     ticks: list[Mark] = field(default_factory=list)
     """Empty for round numbers that start at 0."""
@@ -68,13 +72,13 @@ class Chart:
     digits: int = 3
 
 
-def forgetting_charts(standings: Sequence[Standing], gain: Column, styles: Styles) -> Iterator[Chart]:
+def forgetting_charts(board: Leaderboard, gain: Column, styles: Styles, seed: int) -> Iterator[Chart]:
     """One for each kind of view that is revisited after absences of several lengths."""
-    kinds = defaultdict[str, list[Series]](list)
-    for one in standings:
-        for curve in forgetting_curves(one.stored, gain.name, seed=one.seed):
+    kinds = defaultdict[str, list[Line]](list)
+    for one in board.rows:
+        for curve in forgetting_curves(one.stored, gain.name, seed=seed):
             points = curve.points
-            series = Series(
+            series = Line(
                 one.label,
                 styles[one.name],
                 [point.away for point in points],
@@ -93,18 +97,18 @@ def forgetting_charts(standings: Sequence[Standing], gain: Column, styles: Style
 
 
 def effects_chart(
-    standings: Sequence[Standing], column: Column, styles: Styles, comparisons: Sequence[Comparison], task: str
+    board: Leaderboard, column: Column, styles: Styles, comparisons: Sequence[Comparison]
 ) -> Iterator[Chart]:
-    labels = {one.name: one.label for one in standings}
+    labels = {one.name: one.label for one in board.rows}
     effects = {
         one.method: effect
         for one in comparisons
         for effect in one.effects
-        if (effect.group, effect.metric) == (task, column.name)
+        if (effect.group, effect.metric) == (board.task, column.name)
     }
     if not effects:
         return
-    ranked = {one.name for one in standings if one.ranked}
+    ranked = {one.name for one in board.rows if not one.unranked}
     order = sorted(effects, key=lambda name: (name not in ranked, -effects[name].net.value))
     lacking = (part.no_interval for effect in effects.values() for part in (effect.net, effect.benefit, effect.tax))
     notes = [f"No interval: {reason}." for reason in lacking if reason][:1]
@@ -122,11 +126,11 @@ def effects_chart(
     )
 
 
-def frames_chart(standings: Sequence[Standing], column: Column, styles: Styles) -> Iterator[Chart]:
+def frames_chart(board: Leaderboard, column: Column, styles: Styles) -> Iterator[Chart]:
     """Each method's mean score at each frame. Shorter videos are stretched to the longest."""
     replays = [
         (one, results)
-        for one in standings
+        for one in board.rows
         if (results := [r for r in one.results if r.comparison == "all" and r.per_frame.get(column.name)])
     ]
     if not replays:
@@ -139,81 +143,100 @@ def frames_chart(standings: Sequence[Standing], column: Column, styles: Styles) 
             starts[name].append(phase.first * (frames - 1) / max(result.frames - 1, 1))
     counts = sorted({len(results) for _, results in replays})
     notes = [f"The mean over the samples with ground truth (n = {' or '.join(map(str, counts))})."]
-    notes += ["Phases are marked at their median start."] * bool(starts)
-    notes += [f"Shorter videos are stretched to {frames} frames."] * any(one.frames < frames for one in everything)
+    if starts:
+        notes.append("Phases are marked at their median start.")
+    if any(one.frames < frames for one in everything):
+        notes.append(f"Shorter videos are stretched to {frames} frames.")
+    ticks = [*range(0, frames - CHUNK // 3, CHUNK), frames - 1] if frames > CHUNK else []
     yield Chart(
         "frames",
         "Score against frame",
         "Frame",
         column.title,
         [
-            Series(one.label, styles[one.name], list(range(frames)), _mean_curve(results, column, frames))
+            Line(one.label, styles[one.name], list(range(frames)), _mean_curve(results, column, frames))
             for one, results in replays
         ],
-        ticks=[(frame, str(frame)) for frame in (*range(0, frames - CHUNK // 3, CHUNK), frames - 1)] * (frames > CHUNK),
+        ticks=[(frame, str(frame)) for frame in ticks],
         phases=[(statistics.median(found), name) for name, found in starts.items()],
         notes=notes,
         digits=digits_of(column),
     )
 
 
-def time_chart(standings: Sequence[Standing], column: Column, styles: Styles) -> Iterator[Chart]:
-    timed = [(one, seconds, score) for one in standings if (seconds := mean_time(one)) and (score := one.score(column))]
+def time_chart(board: Leaderboard, column: Column, styles: Styles) -> Iterator[Chart]:
+    times = {one.name: one.scores[TIME] for one in board.rows if TIME in one.scores}
+    timed = [one for one in board.rows if one.name in times and column.name in one.scores]
     if not timed:
         return
-    unit, name = (60, "Minutes") if any(seconds > _MINUTES_FROM_S for _, seconds, _ in timed) else (1, "Seconds")
-    notes = ["Times leave out loading and scoring."]
-    if untimed := [one.name for one in standings if not mean_time(one)]:
+    unit, name = (60, "Minutes") if any(time.value > _MINUTES_FROM_S for time in times.values()) else (1, "Seconds")
+    notes = ["Times leave out scoring, and loading the model unless a label says otherwise."]
+    if untimed := [one.name for one in board.rows if one.name not in times]:
         notes.append(f"No generation time: {some(untimed)}.")
-    series = [_point(one.label, styles[one.name], seconds / unit, score) for one, seconds, score in timed]
-    title = "Score against generation time"
-    yield Chart(
-        "time", title, f"{name} to generate a sample", column.title, series, notes=notes, digits=digits_of(column)
-    )
+    series = []
+    for one in timed:
+        label = f"{one.label}, with loading" if times[one.name].with_loading else one.label
+        series.append(_point(label, styles[one.name], times[one.name].value / unit, one.scores[column.name]))
+    axes = f"{name} to generate a sample", column.title
+    yield Chart("time", "Score against generation time", *axes, series, notes=notes, digits=digits_of(column))
 
 
-def sweep_charts(standings: Sequence[Standing], column: Column, styles: Styles) -> Iterator[Chart]:
+def turn_chart(board: Leaderboard, styles: Styles) -> Iterator[Chart]:
+    """Each sample's widest measured turn against the commanded one. Samples with nearly one command share a point."""
+    series, unmeasured = [], []
+    for one in board.rows:
+        turns = defaultdict(list)
+        for camera in (result.camera for result in one.results if result.camera):
+            if camera.peak_turn_deg is not None and camera.commanded_turn_deg is not None:
+                # A turn the wrong way is negative, whichever way was commanded.
+                measured = camera.peak_turn_deg * math.copysign(1, camera.commanded_turn_deg)
+                commanded = abs(camera.commanded_turn_deg)
+                turns[round(commanded / _TURN_STEP)].append((commanded, measured))
+        groups = [turns[step] for step in sorted(turns)]
+        counts = list(map(len, groups))
+        if groups:
+            x, y = np.transpose([np.mean(group, axis=0) for group in groups]).round(1).tolist()
+            series.append(Line(one.label, styles[one.name], x, y, samples=counts))
+        if sum(counts) < len(one.results):
+            unmeasured.append(f"{one.name} ({len(one.results) - sum(counts)})")
+    if not series:
+        return
+    ends = [0, max(line.x[-1] for line in series)]
+    notes = [f"The widest turn of each video. Those commanded within about {_TURN_STEP}° of one another share a point."]
+    if unmeasured:
+        notes.append(f"Videos without a measured turn: {some(unmeasured)}.")
+    titles = "Measured against commanded turn", "Commanded turn (°)", "Measured turn (°)"
+    yield Chart("turn", *titles, [Line("as commanded", joining_style(1), ends, ends), *series], notes=notes, digits=1)
+
+
+def sweep_charts(board: Leaderboard, column: Column, styles: Styles) -> Iterator[Chart]:
     """One for each swept option. A line joins the ranked methods that differ in that option alone."""
     sweeps = defaultdict(list)
-    for one in standings:
-        if (sweep := one.stored.manifest.method_info.sweep) and (score := one.score(column)):
-            for option in sweep.values:
-                sweeps[sweep.of, option].append((one, sweep.values, score))
-    for (name, option), members in sweeps.items():
-        places = _places([values[option] for _, values, _ in members])
-        if len(places) < 2:
-            continue
-        lines, points = defaultdict(list), []
-        for one, values, score in sorted(members, key=lambda member: places[_word(member[1][option])]):
-            place = places[_word(values[option])]
-            points.append(_point(one.label, styles[one.name], place, score))
-            if one.ranked:
-                others = [f"{key} = {_word(value)}" for key, value in values.items() if key != option]
-                lines[", ".join([name, *others])].append((place, score.value))
-        joined = [
-            Series(label, joining_style(index), [x for x, _ in line], [y for _, y in line])
-            for index, (label, line) in enumerate(lines.items())
-        ]
-        ticks = [(place, word) for word, place in places.items()]
-        title = f"{name}: score against {option}"
-        yield Chart(
-            f"sweep-{name}-{option}",
-            title,
-            option,
-            column.title,
-            joined + points,
-            ticks=ticks,
-            digits=digits_of(column),
-        )
+    for one in board.rows:
+        if (sweep := one.stored.manifest.method_info.sweep) and column.name in one.scores:
+            sweeps[sweep.of, tuple(sweep.values)].append((one, sweep.values))
+    for (name, options), members in sweeps.items():
+        words = {option: _words([values[option] for _, values in members]) for option in options}
+        for option in (option for option in options if len(set(words[option])) > 1):
+            places = _places([values[option] for _, values in members])
+            lines, points = defaultdict(list), []
+            for index in sorted(range(len(members)), key=places.__getitem__):
+                one = members[index][0]
+                points.append(_point(one.label, styles[one.name], places[index], one.scores[column.name]))
+                if not one.unranked:
+                    others = [f"{other} = {words[other][index]}" for other in options if other != option]
+                    lines[", ".join([name, *others])].append(points[-1])
+            joined = [
+                Line(label, joining_style(index), [point.x[0] for point in line], [point.y[0] for point in line])
+                for index, (label, line) in enumerate(lines.items())
+            ]
+            ticks = sorted(set(zip(places, words[option], strict=True)))
+            titles = f"sweep-{name}-{option}", f"{name}: score against {option}", option, column.title
+            yield Chart(*titles, joined + points, ticks=ticks, digits=digits_of(column))
 
 
-def mean_time(standing: Standing) -> float | None:
-    seconds = [one.timings.generate_s for one in standing.stored.every_result() if one.timings.generate_s is not None]
-    return statistics.fmean(seconds) if seconds else None
-
-
-def _point(label: str, style: Style, x: float, score: Score) -> Series:
-    return Series(label, style, [x], [score.value], [score.low], [score.high])
+def _point(label: str, style: Style, x: float, score: Score) -> Line:
+    return Line(label, style, [x], [score.value], [score.low], [score.high])
 
 
 def _mean_curve(results: Sequence[Result], column: Column, frames: int) -> list[float]:
@@ -227,13 +250,19 @@ def _mean_curve(results: Sequence[Result], column: Column, frames: int) -> list[
     return column.shown(total / len(results)).round(column.digits + 2).tolist()
 
 
-def _places(values: Sequence[Any]) -> dict[str, float]:
+def _places(values: Sequence[Any]) -> list[float]:
     """Where each value goes: numbers to scale, or by their logarithm if they span much, and words evenly."""
     if not all(type(value) in (int, float) for value in values):
-        return {word: place for place, word in enumerate(dict.fromkeys(map(_word, values)))}
+        words = _words(values)
+        return [list(dict.fromkeys(words)).index(word) for word in words]
     wide = 0 < min(values) <= max(values) / _WIDE_RANGE
-    return {_word(value): math.log(value) if wide else value for value in sorted(values)}
+    return [math.log(value) if wide else value for value in values]
 
 
-def _word(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def _words(values: Sequence[Any]) -> list[str]:
+    """Short labels for an option's values. Of paths, only what tells them apart is left: `step_2000`."""
+    words = short_labels(
+        [value if isinstance(value, str) else json.dumps(value, ensure_ascii=False) for value in values]
+    )
+    stems = [re.sub(r"\.[A-Za-z]+$", "", word) for word in words]
+    return stems if len(set(stems)) == len(set(words)) else words

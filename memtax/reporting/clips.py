@@ -22,12 +22,12 @@ from memtax.store.schema import Result
 NO_VIDEO = "The release has no video of this sample here. `memtax download paper` fetches the videos."
 
 
-class Changed(InputError):
+class ChangedFile(InputError):
     """A file is not the one that was scored."""
 
 
 @dataclass(frozen=True)
-class Clip:
+class ScoredClip:
     source: Path | tuple[Path, ...]
     frames: Sequence[int]
     """Which of the source's frames it shows, in order."""
@@ -59,7 +59,9 @@ class Clip:
         else:
             digest = key_of(digests.each(frame_files(self.source) if isinstance(self.source, Path) else self.source))
         if digest != self.content:
-            raise Changed(f"{name_of(self.source)} has changed since it was scored. Rerun the benchmark to score it.")
+            raise ChangedFile(
+                f"{name_of(self.source)} has changed since it was scored. Rerun the benchmark to score it."
+            )
 
     def pictures(self, size: tuple[int, int], only: Sequence[int] | None = None) -> Iterator[Image.Image]:
         """Its frames, or only those at some rising places in it, stretched to a size."""
@@ -79,16 +81,16 @@ class Clip:
         return 2 * max(round(half), 1), 2 * max(round(half * height / width), 1)
 
 
-def video_of(stored: MethodResults, result: Result) -> Clip | None:
+def video_of(stored: MethodResults, result: Result) -> ScoredClip | None:
     """None where a release gives a score without its video."""
     if not result.video:
         return None
     lengths = (result.frames, result.frames + result.trimmed_frames)
     content, outside = _content(stored, result, "video"), Path(result.video).is_absolute()
-    return Clip(stored.path(result, result.video), range(result.frames), lengths, result.size, content, outside)
+    return ScoredClip(stored.path(result, result.video), range(result.frames), lengths, result.size, content, outside)
 
 
-def target_of(stored: MethodResults, result: Result) -> Clip | None:
+def target_of(stored: MethodResults, result: Result) -> ScoredClip | None:
     """The truth frame that each of a video's frames was paired with, or the input image. None if that was frame 0."""
     if result.reference_end is None:
         return None
@@ -99,7 +101,7 @@ def target_of(stored: MethodResults, result: Result) -> Clip | None:
         source = tuple(frame_path(end.parents[2], end.parent.name, n) for n in range(last - count + 1, last + 1))
     frames = pair_frames(result.frames, count) if count > 1 else [0]
     outside = Path(result.reference_end).is_absolute()
-    return Clip(source, frames, (count,), result.size, _content(stored, result, "reference"), outside)
+    return ScoredClip(source, frames, (count,), result.size, _content(stored, result, "reference"), outside)
 
 
 def scored_frame(result: Result) -> int:

@@ -8,15 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from memtax.analysis.footing import by_dataset, dataset_name
+from memtax.analysis.folders import Folders
+from memtax.analysis.leaderboard import by_dataset, digits_of
 from memtax.core.errors import ConfigError, MissingInput
 from memtax.core.files import user_path
 from memtax.metrics.columns import Column
+from memtax.reporting.cells import printed
 from memtax.reporting.clips import NO_VIDEO, scored_frame, target_of, video_of
 from memtax.reporting.panels import Panel, draw_strip, write_teaser
-from memtax.reporting.published import paper_columns
-from memtax.reporting.standings import printed
-from memtax.reporting.study import Study, check_names, read_study
+from memtax.reporting.published import PAPER_COLUMNS
+from memtax.reporting.samples import flags_of
+from memtax.reporting.selection import ResultSelection, select
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
 
@@ -25,7 +27,7 @@ _USUAL_FRAMES, _MOST_FRAMES = 5, 16
 
 
 def figure(
-    results: str | Path,
+    results: Folders,
     sample: str,
     out: str | Path,
     *,
@@ -45,23 +47,25 @@ def figure(
         raise ConfigError(f"{path}: memtax cannot write this kind of figure. End its name in {', '.join(_SUFFIXES)}.")
     if frames and suffix == ".mp4":
         raise ConfigError(f"{path}: a video shows every frame. Leave out --frames, or write a .pdf or a .png.")
-    study = read_study(results, methods=methods, names=names, metrics=metrics)
-    path = study.writable(path)
-    title, members = _dataset(study, sample, suite)
-    if methods and (lacking := [name for name in study.styles if name not in [one.manifest.method for one in members]]):
+    selection = select(results, methods=methods, names=names, metrics=metrics)
+    path = selection.writable(path)
+    title, members = _dataset(selection, sample, suite)
+    if methods and (
+        lacking := [name for name in selection.styles if name not in [one.manifest.method for one in members]]
+    ):
         raise ConfigError(f"{lacking[0]} has no result for {sample} in {title}. Run it, or leave it out of --methods.")
 
-    known = study.columns(members)
-    wanted = study.asked or [column.name for column in paper_columns()]
+    known = [one for one in selection.columns(members) if any(_has(stored, sample, one) for stored in members)]
+    wanted = selection.asked or PAPER_COLUMNS
     columns = [column for column in known if column.name in wanted] or known[:1]
     scored = [(stored, next(iter(stored.seeds.values()), stored.results)[sample]) for stored in members]
     stored, longest = max(scored, key=lambda pair: (pair[1].frames, pair[1].reference_end is not None))
-    panels = [_panel(study, *pair, columns) for pair in scored]
+    panels = [_panel(selection, *pair, columns) for pair in scored]
     if target := target_of(stored, longest):
         panels.insert(0, Panel("Input image" if longest.comparison == "closure" else "Ground truth", target))
     with tempfile.TemporaryDirectory() as spare:
         for panel in panels:
-            panel.clip.check(study.digests(Path(spare)))
+            panel.clip.check(selection.digests(Path(spare)))
             if path.resolve() == panel.clip.path.resolve():
                 raise ConfigError(f"{path} is one of the files that the figure shows. Choose another name.")
     if suffix == ".mp4":
@@ -71,34 +75,38 @@ def figure(
     return path
 
 
-def _dataset(study: Study, sample: str, suite: str | None) -> tuple[str, list[MethodResults]]:
+def _dataset(selection: ResultSelection, sample: str, suite: str | None) -> tuple[str, list[MethodResults]]:
     """The name of the first dataset that has the sample, and its methods that have scored it."""
-    datasets = by_dataset(study.stored)
-    check_names(study.folder, "suite", [suite] if suite else [], (one.suite for one in datasets))
+    datasets = by_dataset(selection.stored)
+    selection.check("suite", [suite] if suite else [], (one.suite for one in datasets))
     datasets = {dataset: methods for dataset, methods in datasets.items() if suite in (None, dataset.suite)}
     samples = dict.fromkeys(name for methods in datasets.values() for stored in methods for name in stored.results)
-    check_names(study.folder, "sample", [sample], samples)
+    selection.check("sample", [sample], samples)
     return next(
-        (dataset_name(*dataset), members)
+        (dataset.title, members)
         for dataset, methods in datasets.items()
         if (members := [stored for stored in methods if sample in stored.results])
     )
 
 
-def _panel(study: Study, stored: MethodResults, result: Result, columns: Sequence[Column]) -> Panel:
-    name, flag = stored.manifest.method, result.camera and result.camera.flag
-    tags = [flag.replace("_", " ")] if flag and flag != "unknown" else []
-    tags += ["not current"] * bool(stored.notice)
+def _has(stored: MethodResults, sample: str, column: Column) -> bool:
+    return stored.results[sample].get(column.name) is not None
+
+
+def _panel(selection: ResultSelection, stored: MethodResults, result: Result, columns: Sequence[Column]) -> Panel:
+    name, tags = stored.manifest.method, flags_of(result)
+    if stored.notice:
+        tags.append("not current")
     values = {column: result.get(column.name) for column in columns}
     scores = [
-        f"{column.title} {printed(column.shown(value), column)}"
+        f"{column.title} {printed(column.shown(value), digits_of(column))}"
         for column, value in values.items()
         if value is not None
     ]
     label = f"{name} ({', '.join(tags)})" if tags else name
     if not (clip := video_of(stored, result)):
         raise MissingInput(f"{stored.folder / result.sample}: {NO_VIDEO}")
-    return Panel(label, clip, scores, study.styles[name].colour)
+    return Panel(label, clip, scores, selection.styles[name].colour)
 
 
 def _frames(asked: Sequence[int], longest: Result) -> list[int]:

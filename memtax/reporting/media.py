@@ -27,7 +27,7 @@ from memtax.core.errors import InputError
 from memtax.core.files import atomic, write_json
 from memtax.core.progress import progress
 from memtax.media.write import write_video
-from memtax.reporting.clips import Changed, Clip
+from memtax.reporting.clips import ChangedFile, ScoredClip
 from memtax.store.digests import Digests
 
 _PREVIEW_WIDTH = 480
@@ -35,7 +35,7 @@ _PREVIEW_FPS = 16
 _MOST_THREADS = 8
 _BROWSER_PROFILES = (b"\x42", b"\x4d", b"\x64")  # H.264 Baseline, Main and High, which are all 8-bit 4:2:0.
 _OUR_NAME = re.compile(r"[0-9a-f]{24}\.(mp4|jpg)")
-_NOT_CONVERTED = "Not converted for the browser: --max-previews was reached. Run `memtax report` again."
+NOT_CONVERTED = "Not converted for the browser: --max-previews was reached. Run `memtax report` again."
 _RATES = TypeAdapter(dict[str, float | None])
 
 
@@ -56,7 +56,7 @@ class Media:
         self._folder = page_folder / "media"
         self._made_before = results / "report" / "media"
         self._digests = digests
-        self._standalone = standalone
+        self.standalone = standalone
         self._in_place = page_folder.parent == results and not standalone
         self._jobs: dict[Path, _Job] = {}
         self._wanted: set[Path] = set()
@@ -66,17 +66,18 @@ class Media:
         with suppress(OSError, ValidationError):
             self._known_rates = _RATES.validate_json(self._rates_file.read_bytes())
 
-    def video(self, clip: Clip, rank: int) -> dict[str, Any]:
+    def video(self, clip: ScoredClip, rank: int) -> dict[str, Any]:
         """The address and frame rate of a scored video or of its preview, or the reason why it cannot be shown."""
-        preview = self._file(".mp4", "preview", clip.content, *clip.lengths[:1] * (clip.lengths[0] != clip.lengths[-1]))
-        direct = self._in_place and not clip.outside
+        trimmed_to = clip.lengths[:1] if clip.lengths[0] != clip.lengths[-1] else ()
+        preview = self._file(".mp4", "preview", clip.content, *trimmed_to)
+        direct = self._in_place and not clip.outside and clip.path.is_relative_to(self._page_folder.parent)
         place = clip.path if direct else self._file(".mp4", "link", clip.content, clip.path)
         try:
             if not (preview.exists() and clip.path.is_dir()):
                 fps = self._rate(clip)
                 if fps and not preview.exists() and self._put(place, clip.path, rank):
                     return {"url": self._url(place), "fps": fps}
-        except Changed as error:
+        except ChangedFile as error:
             self._wanted -= {place}
             return {"problem": str(error), "changed": True}
         except InputError as error:
@@ -86,7 +87,7 @@ class Media:
                 return {"url": self._url(place), "fps": fps} if fps else {"problem": str(error)}
         return self._converted(preview, clip, rank) | {"preview": True}
 
-    def target(self, clip: Clip, rank: int) -> dict[str, Any]:
+    def target(self, clip: ScoredClip, rank: int) -> dict[str, Any]:
         """A small copy of the ground truth, with one frame for each of the video's, or of the input image."""
         suffix = ".mp4" if len(clip.frames) > 1 else ".jpg"
         return self._converted(self._file(suffix, "target", clip.content, len(clip.frames), clip.size), clip, rank)
@@ -100,7 +101,7 @@ class Media:
             return False
         chosen = [path for path in planned if not self._jobs[path].slow]
         chosen += [path for path in planned if self._jobs[path].slow][:most_slow]
-        unmade = {self._url(path): _NOT_CONVERTED for path in sorted(set(planned) - set(chosen))}
+        unmade = {self._url(path): NOT_CONVERTED for path in sorted(set(planned) - set(chosen))}
         pool = ThreadPoolExecutor(min(thread_share(1), _MOST_THREADS))
         try:
             with progress(description) as update:
@@ -121,7 +122,7 @@ class Media:
             if _OUR_NAME.fullmatch(path.name):
                 path.unlink(missing_ok=True)
 
-    def _rate(self, clip: Clip) -> float | None:
+    def _rate(self, clip: ScoredClip) -> float | None:
         """Check a video, and find its rate if browsers play it. Both are remembered until the file is touched."""
         clip.require()
         status = clip.path.stat()
@@ -133,7 +134,7 @@ class Media:
 
     def _put(self, place: Path, source: Path, rank: int) -> bool:
         """Make `place` lead to `source`, or hold a copy of it. False where the file system has no links."""
-        if self._standalone:
+        if self.standalone:
             if place.is_symlink() or not place.exists():
                 self._jobs[place] = _Job(rank, False, partial(_copy, source, place))
         elif not place.exists():
@@ -145,7 +146,7 @@ class Media:
                 return False
         return True
 
-    def _converted(self, path: Path, clip: Clip, rank: int) -> dict[str, Any]:
+    def _converted(self, path: Path, clip: ScoredClip, rank: int) -> dict[str, Any]:
         moving = path.suffix == ".mp4" and len(clip.frames) > 1
         if not path.exists() and path not in self._jobs:
             if (made := self._made_before / path.name).exists():
@@ -167,7 +168,7 @@ def _name(*identity: object) -> str:
     return hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]
 
 
-def _playable_rate(path: Path, clip: Clip) -> float | None:
+def _playable_rate(path: Path, clip: ScoredClip) -> float | None:
     """The rate of a video that every browser plays, and in which a frame's number gives its time. Otherwise None."""
     if path.suffix.lower() != ".mp4":
         return None
@@ -188,7 +189,7 @@ def _copy(source: Path, place: Path) -> None:
         shutil.copyfile(source, partial_path)
 
 
-def _convert(clip: Clip, path: Path, digests: Digests) -> None:
+def _convert(clip: ScoredClip, path: Path, digests: Digests) -> None:
     clip.check(digests)
     pictures = clip.pictures(clip.fitted(_PREVIEW_WIDTH))
     if path.suffix == ".mp4":

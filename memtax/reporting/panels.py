@@ -17,7 +17,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from memtax.core.protocol import Frame
 from memtax.media.write import write_video
-from memtax.reporting.clips import Clip, spread
+from memtax.reporting.clips import ScoredClip, spread
 from memtax.reporting.plots import paper_style, save
 
 # The strip, in inches.
@@ -33,7 +33,7 @@ _FPS = 24
 @dataclass(frozen=True)
 class Panel:
     label: str
-    clip: Clip
+    clip: ScoredClip
     scores: Sequence[str] = ()
     colour: str | None = None
 

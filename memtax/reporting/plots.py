@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from memtax.analysis.statistics import Estimate
 from memtax.core.files import atomic
-from memtax.reporting.charts import Bar, Chart, Series
+from memtax.reporting.charts import Bar, Chart, Line
 
 _SETTINGS: dict[str, Any] = {
     # Like Times, and three times as quick to embed as the font that stands in for the letters that it lacks.
@@ -119,7 +119,7 @@ def _draw_series(axes: Axes, chart: Chart) -> list[Any]:
     return handles
 
 
-def _draw_line(axes: Axes, series: Series, index: int) -> Any:
+def _draw_line(axes: Axes, series: Line, index: int) -> Any:
     style, count = series.style, len(series.x)
     every = 1 if count <= _MOST_MARKERS else count // 6
     (line,) = axes.plot(

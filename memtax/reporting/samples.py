@@ -4,23 +4,29 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from memtax.analysis.leaderboard import Leaderboard, digits_of
+from memtax.analysis.notes import REWOUND
 from memtax.core.errors import some
 from memtax.core.progress import progress
-from memtax.metrics.columns import Column
-from memtax.reporting.boards import Json
+from memtax.metrics.columns import GAIN, Column
 from memtax.reporting.clips import NO_VIDEO, scored_frame, target_of, video_of
-from memtax.reporting.media import Media
-from memtax.reporting.standings import digits_of
+from memtax.reporting.dataset_view import Json
+from memtax.reporting.media import NOT_CONVERTED, Media
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
 
+_TURN_POINTS = 33
+_MOST_PAIRS = 4
 
-def sample_views(methods: Sequence[MethodResults], columns: Sequence[Column], media: Media) -> list[Json]:
+
+def sample_views(board: Leaderboard, media: Media) -> list[Json]:
     """Every listed sample, worst first."""
+    methods, columns = [row.stored for row in board.rows], board.columns
     modes = {entry.sample: entry.mode for stored in methods for entry in stored.manifest.samples}
     fullest = max(len(stored.results) for stored in methods)
     judges = [stored for stored in methods if len(stored.results) == fullest]
@@ -43,6 +49,23 @@ def changed_notes(samples: Sequence[Json]) -> list[str]:
         f"{method}'s video of {some(ids, 3)} has changed since it was scored. Its scores here are the old video's."
         for method, ids in changed.items()
     ]
+
+
+def unshown_videos(datasets: Sequence[Json], problems: Mapping[str, str]) -> str | None:
+    """A sentence that counts and names the videos that the page cannot show."""
+    videos = []
+    for sample in (sample for dataset in datasets for sample in dataset["samples"]):
+        videos += [(f"{run['method']}'s {sample['id']}", run["video"]) for run in sample["runs"] if "video" in run]
+        if sample.get("target"):
+            videos.append((f"the target of {sample['id']}", sample["target"]))
+    kinds = defaultdict(list)
+    for name, video in videos:
+        if (problem := video.get("problem") or problems.get(video["url"])) and problem != NO_VIDEO:
+            kinds["past --max-previews" if problem == NOT_CONVERTED else "missing, damaged or changed"].append(name)
+    if not kinds:
+        return None
+    parts = "; ".join(f"{len(names)} {kind} ({some(names, 10)})" for kind, names in kinds.items())
+    return f"The report lacks {sum(map(len, kinds.values()))} of its {len(videos)} videos: {parts}."
 
 
 def _merit(methods: Sequence[MethodResults], sample: str, columns: Sequence[Column]) -> float:
@@ -75,11 +98,14 @@ def _sample(methods: Sequence[MethodResults], sample: str, columns: Sequence[Col
 def _run(stored: MethodResults, sample: str, columns: Sequence[Column], media: Media, rank: int) -> Json:
     name = stored.manifest.method
     if not (result := stored.results.get(sample)):
-        return {"method": name, "missing": stored.missing.get(sample, "not in this method's sample list")}
+        return {
+            "method": name,
+            "missing": stored.missing.get(sample, "not in this method's sample list").partition("\n")[0],
+        }
     remarks = [_camera_line(result), *result.warnings, *result.notes]
     remarks += [f"No {metric}: {reason}" for metric, reason in result.nulls.items()]
-    if result.revisits and result.revisits.reason:
-        remarks.append(f"No revisit gain ({result.revisits.reason})")
+    if result.revisits and (reason := result.revisits.reason):
+        remarks.append(f"No revisit gain ({reason})" if result.get(GAIN) is None else f"Revisit gain: {reason}")
     if stored.seeds:
         remarks.append(
             f"The scores are means over {len(stored.seeds)} seeds. The video is seed {next(iter(stored.seeds))}."
@@ -90,7 +116,9 @@ def _run(stored: MethodResults, sample: str, columns: Sequence[Column], media: M
         "method": name,
         "frames": result.frames,
         "ownTarget": result.closure_reference == "frame0",
-        "flag": result.camera and result.camera.flag,
+        "flags": flags_of(result),
+        "turns": _turns(result),
+        "pairs": _pairs(result),
         "scores": {column.name: column.shown(result.get(column.name)) for column in columns},
         "curves": {column.name: curve for column in columns if (curve := _curve(result, column))},
         "phases": {
@@ -101,6 +129,41 @@ def _run(stored: MethodResults, sample: str, columns: Sequence[Column], media: M
         "remarks": [f"{remark.rstrip('.')}." for remark in remarks if remark],
         "video": media.video(clip, rank) if (clip := video_of(stored, result)) else {"problem": NO_VIDEO},
     }
+
+
+def flags_of(result: Result) -> list[str]:
+    flags = [*result.flags, *result.defects, *([REWOUND] if result.rewinds else [])]
+    return [flag.replace("_", " ") for flag in flags if flag != "unknown"]
+
+
+def _turns(result: Result) -> Json | None:
+    """The measured and the commanded turn in whole degrees, at evenly spread frames."""
+    if not (camera := result.camera) or not camera.measured_turns:
+        return None
+    turns = {"measured": camera.measured_turns, "commanded": camera.commanded_turns}
+    return {name: [round(own[index]) for index in _spread(len(own), _TURN_POINTS)] for name, own in turns.items()}
+
+
+def _pairs(result: Result) -> list[Json]:
+    """Some of the pairs behind the gain, each with its control. They are of the video that is shown."""
+    pairs = (
+        [one for one in result.revisits.pairs if not one.seed_index and GAIN in one.gains] if result.revisits else []
+    )
+    return [
+        {
+            "away": pair.away,
+            "kind": pair.kind,
+            "gain": round(pair.gains[GAIN], 3),
+            "frames": [pair.frames, pair.control_frames],
+            "alignments": np.round([pair.alignment, pair.control_alignment], 4).tolist(),
+            "scores": [round(pair.scores["ssim"], 3), round(pair.control_scores["ssim"], 3)],
+        }
+        for pair in (pairs[index] for index in _spread(len(pairs), _MOST_PAIRS))
+    ]
+
+
+def _spread(count: int, most: int) -> list[int]:
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
 
 
 def _curve(result: Result, column: Column) -> list[int] | None:

@@ -4,26 +4,44 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from memtax.analysis.footing import DEMO_NOTE, SUITE_NAMES, by_dataset, dataset_name, on_shared_samples
+from memtax.analysis.comparability import narrowed, shared_samples
+from memtax.analysis.folders import Folders
+from memtax.analysis.leaderboard import (
+    DEMO_NOTE,
+    SUITE_NAMES,
+    Leaderboard,
+    by_dataset,
+    columns_among,
+    leaderboard,
+    tasks_among,
+)
+from memtax.analysis.means import ALL
 from memtax.analysis.summary import Row, write_csv
-from memtax.core.errors import ConfigError
+from memtax.core.errors import ConfigError, some
 from memtax.core.files import write_text
-from memtax.metrics.columns import Column
+from memtax.metrics.columns import Column, column_named
 from memtax.metrics.scores import METRICS
-from memtax.reporting import table_formats, table_latex
-from memtax.reporting.overview import escape_markdown
-from memtax.reporting.published import PUBLISHED_NOTE, csv_name, paper_columns, published_rows
-from memtax.reporting.standings import POOLED, Score, Standing, column_notes, standings, tasks_among
-from memtax.reporting.study import Study, check_names, columns_among, read_study
-from memtax.reporting.table_formats import Block, Entry
+from memtax.reporting.cells import Cell, cells, escape_markdown, headings, joined_notes, legend, markdown_lines
+from memtax.reporting.paths import without_paths
+from memtax.reporting.published import (
+    PAPER_COLUMNS,
+    PUBLISHED_DIGITS,
+    PUBLISHED_NOTE,
+    published_results,
+    published_rows,
+)
+from memtax.reporting.selection import ResultSelection, select
+from memtax.reporting.table_csv import csv_rows
+from memtax.reporting.table_latex import latex
 from memtax.store.layout import MethodResults
 from memtax.store.released.records import RELEASED_NOTE
 
 CAPTION = "The scores of each method."
 LABEL = "tab:memtax"
+_MARKDOWN_PLACES: dict[int | None, str] = {1: "**%s**", 2: "<ins>%s</ins>"}
 
 
 @dataclass(frozen=True)
@@ -32,8 +50,9 @@ class PaperTable:
 
     methods: dict[str, str]
     """Each row's method, with its form of memory."""
-    blocks: list[Block]
+    blocks: list[Leaderboard]
     notes: list[str]
+    intervals: bool = False
     caption: str = CAPTION
     label: str = LABEL
 
@@ -43,17 +62,23 @@ class PaperTable:
 
     @property
     def legend(self) -> str:
-        return table_formats.legend(self.blocks)
+        return legend(self.blocks)
 
     def markdown(self) -> str:
-        return table_formats.markdown(self.methods, self.blocks, [self.legend, *self.notes])
+        names = self._names()
+        columns = [[Cell(text) for text in column] for column in names]
+        for block in self.blocks:
+            titles = [Cell(f"{block.title} {heading}") for heading in headings(block)]
+            columns += map(list, zip(titles, *(cells(block, method) for method in self.methods), strict=True))
+        rows = [[cell.written(escape_markdown, _MARKDOWN_PLACES) for cell in row] for row in zip(*columns, strict=True)]
+        return markdown_lines(rows, range(len(names), len(columns)), [self.legend, *self.notes]) + "\n"
 
     def latex(self) -> str:
-        return table_latex.latex(self.methods, self.blocks, self.caption, self.label, [self.legend, *self.notes])
+        return latex(self._names(), self.blocks, self.caption, self.label, [self.legend, *self.notes])
 
     def rows(self) -> list[Row]:
         """The CSV's rows, at full precision."""
-        return table_formats.csv_rows(self.methods, self.blocks)
+        return csv_rows(self.methods, self.blocks, intervals=self.intervals)
 
     def write(self, folder: str | Path) -> None:
         """Write table.md, table.csv and table.tex."""
@@ -62,9 +87,14 @@ class PaperTable:
         write_csv(Path(folder, "table.csv"), self.rows())
         write_text(Path(folder, "table.tex"), self.latex())
 
+    def _names(self) -> list[list[str]]:
+        """The columns of text, each under its heading."""
+        columns = [["Method", *self.methods], ["Memory form", *self.methods.values()]]
+        return [column for column in columns if any(column[1:])]
+
 
 def paper_table(
-    results: str | Path,
+    results: Folders,
     *,
     published: bool = False,
     metrics: Sequence[str] = (),
@@ -77,71 +107,66 @@ def paper_table(
     label: str = LABEL,
     seed: int = 0,
 ) -> PaperTable:
-    """The table for a results folder. `published` adds the paper's own figures, in columns of their own.
+    """The table for one results folder or several. `published` adds the paper's figures, in columns of their own.
 
     `metrics`, `tasks` and `methods` choose and order its columns and rows, and a suite's name among the `tasks` means
     its pooled mean. `names` gives display names. `shared` takes only the samples that all methods have.
     """
-    study = read_study(results, methods=methods, names=names, metrics=metrics, published=published)
-    blocks, notes = table_blocks(study, published=published, tasks=tasks, intervals=intervals, shared=shared, seed=seed)
-    return PaperTable(study.memory, blocks, notes, caption, label)
+    selection = select(results, methods=methods, names=names, metrics=metrics, published=published)
+    table = table_of(selection, published=published, tasks=tasks, shared=shared, seed=seed if intervals else None)
+    return replace(table, caption=caption, label=label)
 
 
-def table_blocks(
-    study: Study, *, published: bool, tasks: Sequence[str], intervals: bool, shared: bool, seed: int
-) -> tuple[list[Block], list[str]]:
-    """The blocks, and the notes on them."""
-    datasets = by_dataset(study.stored)
-    check_names(study.folder, "suite or task", tasks, [*(one.suite for one in datasets), *tasks_among(study.stored)])
-    notes = [DEMO_NOTE] * any(one.demo for one in datasets) + [RELEASED_NOTE] * any(one.released for one in datasets)
-    notes += ["Only the samples that all methods have are counted."] * shared
-    blocks, by_title = [], dict[str, list[str]]()
+def table_of(
+    selection: ResultSelection, *, published: bool, tasks: Sequence[str], shared: bool, seed: int | None
+) -> PaperTable:
+    """It has intervals if it is given their `seed`."""
+    datasets = by_dataset(selection.stored)
+    selection.check("suite or task", tasks, [*(one.suite for one in datasets), *tasks_among(selection.stored)])
+    blocks = []
     for word in dict.fromkeys(tasks) or [None]:
         for dataset, methods in datasets.items():
-            task = POOLED if word in (None, dataset.suite) else word
-            if task not in (POOLED, *tasks_among(methods)):
-                continue
-            apart = dataset.released and dataset._replace(released=False) in datasets
-            key = "_".join(["demo"] * dataset.demo + ["released"] * apart + [dataset.suite] + [task] * (task != POOLED))
-            title = dataset_name(*dataset) + f", {task}" * (task != POOLED)
-            columns = _columns(study, methods)
-            rows = standings(on_shared_samples(methods) if shared else methods, task, seed)
-            blocks.append(Block(key, title, {row.name: _entry(row, columns) for row in rows}, columns, intervals))
-            own = [note for row in rows for note in row.notes]
-            own += column_notes(methods, dict.fromkeys(column.metric for column in columns))
-            by_title.setdefault(title, []).extend(own)
-    for title, own in by_title.items():
-        everywhere = set(own).intersection(*by_title.values()) if len(by_title) > 1 else set()
-        notes += [note if note in everywhere else f"{title}: {note}" for note in own]
+            task = ALL if word in (None, dataset.suite) else word
+            if task in (ALL, *tasks_among(methods)):
+                members = _on_shared_samples(methods, dataset.title) if shared else methods
+                blocks.append(leaderboard(members, _columns(selection, methods, published), task, seed=seed))
+    general = {
+        DEMO_NOTE: any(dataset.demo for dataset in datasets),
+        RELEASED_NOTE: any(dataset.source for dataset in datasets),
+        "Only the samples that all methods have are counted.": shared,
+        PUBLISHED_NOTE: published,
+    }
+    notes = [note for note, holds in general.items() if holds]
+    notes += joined_notes({block.title: without_paths(block.notes) for block in blocks})
     if published:
-        blocks += _published(study, [suite for suite in SUITE_NAMES if suite in (tasks or SUITE_NAMES)])
-        notes.append(PUBLISHED_NOTE)
-    return blocks, list(dict.fromkeys(notes))
+        blocks += _published(selection, [suite for suite in SUITE_NAMES if suite in (tasks or SUITE_NAMES)])
+    stills = {block.still.name: "" for block in blocks if block.still and block.still.name not in selection.memory}
+    return PaperTable(selection.memory | stills, blocks, notes, seed is not None)
 
 
-def _columns(study: Study, methods: Sequence[MethodResults]) -> list[Column]:
-    """Unless others are asked for: the paper's, measured or not, and each headline that the paper did not have."""
-    if study.asked:
-        return [columns_among(study.stored)[name] for name in study.asked]
-    return paper_columns() + [column for column in study.columns(methods) if column.name not in METRICS]
+def _columns(selection: ResultSelection, methods: Sequence[MethodResults], published: bool) -> list[Column]:
+    """Unless others are asked for: the paper's, and each headline that the paper did not have."""
+    if selection.asked:
+        return [columns_among(selection.stored)[name] for name in selection.asked]
+    paper = METRICS if published else PAPER_COLUMNS
+    return [*map(column_named, paper), *(one for one in selection.columns(methods) if one.name not in METRICS)]
 
 
-def _entry(row: Standing, columns: Sequence[Column]) -> Entry:
-    scores = {column.name: row.score(column) for column in columns}
-    marks = "†" * (not row.comparable) + "‡" * bool(row.flags)
-    notes = ["As released."] * row.stored.released + row.notes
-    return Entry(scores, row.ranked, (len(row.results), row.expected), notes, marks, row.tags)
+def _on_shared_samples(methods: Sequence[MethodResults], title: str) -> list[MethodResults]:
+    shared, scored = shared_samples(methods), [stored for stored in methods if stored.results and not stored.notice]
+    if scored and not shared:
+        apart = [one for one in scored if shared_samples([other for other in scored if other is not one])] or scored
+        raise ConfigError(
+            f"--shared: no sample of {title} has a result from every method, because of "
+            f"{some(one.manifest.method for one in apart)}. Choose the methods with --methods, or leave out --shared."
+        )
+    return [narrowed(stored, shared) if stored.results else stored for stored in methods]
 
 
-def _published(study: Study, suites: Sequence[str]) -> Iterator[Block]:
-    columns = [column for column in paper_columns() if column.name in (study.asked or [column.name])]
-    for suite in suites if columns else ():
-        entries = {
-            study.names[name]: Entry(
-                {column.name: Score(float(row[f"{suite}_{csv_name(column)}"])) for column in columns},
-                notes=[PUBLISHED_NOTE],
-            )
-            for name, row in published_rows().items()
-            if name in study.names
-        }
-        yield Block(f"published_{suite}", f"{SUITE_NAMES[suite]}, published", entries, columns)
+def _published(selection: ResultSelection, suites: Sequence[str]) -> Iterator[Leaderboard]:
+    names = [name for name in selection.asked or METRICS if name in METRICS]
+    baselines = {name: shown for name, shown in selection.names.items() if name in published_rows()}
+    for suite in suites if names and baselines else ():
+        columns = [replace(column_named(name), digits=PUBLISHED_DIGITS[suite][name]) for name in names]
+        board = leaderboard([published_results(suite, *pair) for pair in baselines.items()], columns)
+        yield replace(board, rows=[replace(row, notes=[PUBLISHED_NOTE]) for row in board.rows], notes=[PUBLISHED_NOTE])

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from memtax.analysis.leaderboard import tasks_among
 from memtax.core.protocol import TASKS
-from memtax.reporting.standings import tasks_among
 from memtax.store.layout import MethodResults
 from memtax.store.schema import TaskInfo
 
@@ -56,4 +56,5 @@ def _line(opening: str | None, task: TaskInfo) -> str:
     if round(peak) and any(a == b == c for a, b, c in zip(task.yaw, task.yaw[1:], task.yaw[2:], strict=False)):
         turn += ", with pauses,"
     scored = "The last frame" if task.closure_frame == task.frames - 1 else f"Frame {task.closure_frame}"
-    return f"{opening or 'The camera'} {turn} in {task.frames} frames. {scored} is scored against the first view."
+    path = f"{opening or 'The camera'} {turn} in {task.frames} frames."
+    return f"{path} {scored} is scored against the first view, which is called closure."

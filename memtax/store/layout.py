@@ -65,6 +65,8 @@ class MethodResults:
     """Why these results are not those of today's config."""
     stated: dict[str, dict[str, float]] = field(default_factory=dict)
     """The means that a release's own summary gives, for `all` and each task."""
+    stated_counts: dict[str, int] = field(default_factory=dict)
+    """How many samples each of those means is over, where the summary says."""
     faults: list[str] = field(default_factory=list)
     """Why a release's table could not be read."""
 
@@ -74,7 +76,15 @@ class MethodResults:
         found = {sample.id: result_of(sample, manifest, per_frame=per_frame) for sample in folder.samples}
         results = {sample: one for sample, one in found.items() if isinstance(one, Result)}
         missing = {sample: one for sample, one in found.items() if isinstance(one, str)}
-        return cls(folder.path, manifest, results, missing, stated=folder.means, faults=folder.faults)
+        return cls(
+            folder.path,
+            manifest,
+            results,
+            missing,
+            stated=folder.means,
+            stated_counts=folder.counts,
+            faults=folder.faults,
+        )
 
     @property
     def released(self) -> bool:

@@ -98,7 +98,7 @@ def test_the_main_path(hub, tmp_path, monkeypatch):
         for sample, result in stored.results.items() if name else ():
             assert {"psnr": result.psnr, "ssim": result.ssim} == pytest.approx(harness.scores[name, sample], abs=1e-4)
     table = memtax.paper_table(project.out)
-    assert [[entry.ranked for entry in block.entries.values()] for block in table.blocks] == [[True] * 3] * 2
+    assert [[row.unranked for row in block.rows] for block in table.blocks] == [[None] * 3] * 2
     assert table.methods["i3dm"] == "naive frames" and tree(release) == before
 
 

@@ -85,7 +85,7 @@ def test_a_copy_of_a_released_method_gets_its_scores_and_is_ranked(previews, tmp
         released = harness.scores.pop(("wan", result["sample"])) if result["method"] == "mine" else {}
         assert {name: result[name] for name in released} == pytest.approx(released, abs=1e-4)
     assert {method for method, _ in harness.scores} == {"svc"}
-    assert all(entry.ranked for block in memtax.paper_table(project.out).blocks for entry in block.entries.values())
+    assert not any(row.unranked for block in memtax.paper_table(project.out).blocks for row in block.rows)
     comparisons = memtax.compare(project.out, reference="wan", methods=["mine"])
     assert [(one.shared, one.effects[0].net.value) for one in comparisons] == [(1, 0), (1, 0)]
     assert tree(harness.folder) == before

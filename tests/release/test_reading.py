@@ -78,7 +78,7 @@ def test_no_number_is_made_up(tmp_path):
     stored = read(tmp_path, {f"{name}/metrics.json": content for name, content in files.items()})
     assert scores(stored.results["D_x"]) == (None, None, 0.2)
     text = CliRunner().invoke(app, ["summarize", str(tmp_path)]).stdout
-    assert text.splitlines()[1].split()[-4:] == ["2/2", "-", "-", "0.7000"]
+    assert text.splitlines()[1].split()[-2:] == ["2/2", "0.7000"]
     assert "gives no number for SSIM" in text and "PSNR was read from 'psnr_y' in metrics.json" in text
 
 
@@ -134,7 +134,8 @@ def test_a_summary_alone_is_shown_as_it_stands(tmp_path, table):
     stored = read(tmp_path, {"summary.csv": table})
     assert stored.stated == {"all": {"psnr": 20.5, "lpips": 0.27}, "A": {"psnr": 19, "lpips": 0.4}}
     text = CliRunner().invoke(app, ["summarize", str(tmp_path)]).stdout
-    assert text.splitlines()[1].split()[-4:] == ["0/0", "20.50", "-", "0.7300"] and "its own summary" in text
+    count = "22/22" if table.startswith("group,n") else "0/0"
+    assert text.splitlines()[1].split()[-3:] == [count, "20.50", "0.7300"] and "its own summary" in text
 
 
 def test_the_commands_label_a_release_and_never_write_there(tmp_path):

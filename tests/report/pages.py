@@ -30,8 +30,16 @@ def settle(tab):
 
 
 def choose(tab, name):
-    tab.locator("nav").get_by_role("button", name=name, exact=True).click()
+    """A task or a metric."""
+    if (task := tab.locator("#task").get_by_role("button", name=name, exact=True)).count():
+        task.click()
+    else:
+        tab.get_by_label("Metric", exact=True).select_option(label=name)
     settle(tab)
+
+
+def chosen(tab):
+    return tab.locator("#task [aria-pressed=true], #metric option:checked").all_inner_texts()
 
 
 def methods_in(tab, selector):

@@ -15,9 +15,10 @@ HOSTILE = """</script><script>window.hacked = 1</script><img src=x onerror="wind
 
 def add_method(out, method, samples, *, suite="casm", demo=False, memory=None, seed=42, absent=(), **scoring):
     """`samples` maps each id to its SSIM, to the fields of its result, or to None for one that was not run."""
-    sweep = scoring.pop("sweep", None)
+    made = {"seed": seed, "sweep": scoring.pop("sweep", None), "lossless": scoring.pop("lossless", None)}
+    made["options"] = scoring.pop("options", {})
     folder = method_folder(out, suite, method)
-    info = MethodInfo(kind="generated", adapter=method, labels=Labels(memory=memory), seed=seed, sweep=sweep)
+    info = MethodInfo(kind="generated", adapter=method, labels=Labels(memory=memory), **made)
     scoring = ScoringInfo(**{"profile": "memtax", "metrics": ["psnr", "ssim", "lpips"], "camera_check": True} | scoring)
     entries = []
     for sample, given in samples.items():
@@ -72,6 +73,15 @@ def _result(suite, method, sample, mode, info, scoring, ssim=0.5, inputs=None, e
     }
     identity = {"suite": suite, "method": method, "sample": sample, "mode": mode, "frames": frames}
     return Result(**identity, **scores, **usual | fields, provenance=provenance)
+
+
+def add_seeds(folder, sample, fields):
+    """Give a method's only sample more seeds. `fields` has, by seed, what differs from the first."""
+    first = Result.read(folder / sample / "metrics.json")
+    for seed, own in fields.items():
+        made = first.provenance.model_copy(update={"method": first.provenance.method.model_copy(update={"seed": seed})})
+        write_result(folder / sample / f"seed_{seed}", first.model_copy(update={**own, "provenance": made}))
+    write_record(folder / MANIFEST, Manifest.read(folder / MANIFEST).model_copy(update={"seeds": [42, *fields]}))
 
 
 def camera(flag=None, turnaround=4):

@@ -1,6 +1,7 @@
 """What `report` writes, read without a browser."""
 
 import hashlib
+import html
 import re
 import shutil
 from fractions import Fraction
@@ -19,8 +20,9 @@ from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.scores import PerFrame, Phase
 from memtax.reporting import media
 from memtax.reporting.figure import figure
-from memtax.store.layout import MANIFEST, NOTICE, write_record
-from memtax.store.schema import Manifest, ManifestEntry, Notice, TaskInfo
+from memtax.reporting.paths import without_paths
+from memtax.store.layout import MANIFEST, NOTICE, write_problem, write_record
+from memtax.store.schema import Manifest, ManifestEntry, Notice, Sweep, TaskInfo
 from tests.report.pages import build as report
 from tests.report.pages import charts_of, page_data
 from tests.report.stores import FRAMES, add_method, add_video, ramp
@@ -229,6 +231,42 @@ def test_a_standalone_report_copies_generated_videos_and_reuses_previews(tmp_pat
     assert [path.exists() for path in (*copies, preview)] == [False, True, True]
 
 
+def test_a_report_says_how_many_videos_it_lacks_and_which(tmp_path, run, monkeypatch):
+    monkeypatch.setattr("memtax.reporting.chart_files.draw", lambda *_: None)
+    folder = lossless_store(tmp_path / "out", {"D_broken": 0.1, "D_gone": 0.2, "D_shown": 0.3, "D_late": 0.4})
+    (folder / "D_broken" / "video.mp4").write_bytes(b"not a video")
+    (folder / "D_gone" / "video.mp4").unlink()
+    said = run("report", tmp_path / "out", "--standalone", tmp_path / "sent", "--max-previews=2").output
+    lacks = "lacks 3 of its 4 videos: 2 missing, damaged or changed (mine's D_broken, mine's D_gone); "
+    lacks += "1 past --max-previews (mine's D_late)."
+    assert lacks in said and "stands alone" not in said
+    assert lacks in html.unescape((tmp_path / "sent" / "index.html").read_text("utf-8").partition("<section")[0])
+
+
+def test_a_standalone_report_holds_no_absolute_path_and_no_log(tmp_path):
+    home = tmp_path / "ada lovelace" / "private"
+    out, clip = home / "results", str(add_video(home / "clips" / "a.mp4"))
+    told = {"warnings": [f"{clip} looks like BGR."], "notes": [f"see {clip}"], "environment": {"model python": clip}}
+    for step in (1000, 2000):
+        options = {"checkpoint": f"{home}/step_{step}/ema.pt", "paths": [f"{home}/a:{home}/b"]}
+        samples = {"D_1": {"video": clip, **told}, "D_2": {"reference_end": f"{home}/gone.png"}, "D_3": None}
+        sweep = Sweep(of="mine", values={"checkpoint": options["checkpoint"]})
+        folder = add_method(out, f"mine_{step}", samples, options=options, sweep=sweep)
+        write_problem(folder / "D_3", f"{home}/infer.py exited with 1\n--- end of {home}/log ---\nlast words", None)
+    write_record(folder / NOTICE, Notice(reason=f"option checkpoint ({home}/a.pt → {home}/b.pt) changed"))
+    page = memtax.report(out, standalone=tmp_path / "sent", metrics=["ssim"], max_previews=0)
+    files = [path for path in page.parent.rglob("*") if path.is_file()]
+    assert {".html", ".md", ".tex", ".csv", ".svg", ".mp4"} < {path.suffix for path in files}
+    for secret in (b"lovelace", b"private", tmp_path.name.encode(), b"last words"):
+        assert [path.name for path in files if secret in path.read_bytes().replace(b"\\allowbreak{}", b"")] == []
+    assert "infer.py exited with 1" in page.read_text("utf-8") and "a.mp4 looks like BGR" in page.read_text("utf-8")
+
+
+@pytest.mark.parametrize("text", ["2/7 and/or 3 / 4", "https://example.org/a/b", "casm/toy/OV_s0", "../a/b", "</b>"])
+def test_what_is_no_absolute_path_is_left_alone(text):
+    assert without_paths(text) == text
+
+
 def test_someone_elses_page_is_not_replaced(tmp_path):
     add_method(tmp_path / "out", "mine", {"D_1": 0.5})
     (tmp_path / "index.html").write_text("<title>My paper</title>")
@@ -284,7 +322,7 @@ def test_a_users_task_is_explained_from_its_manifest(tmp_path):
     samples = [ManifestEntry(sample=mode, mode=mode) for mode in tasks]
     manifest = Manifest.read(folder / MANIFEST).model_copy(update={"suite": "own", "tasks": tasks, "samples": samples})
     write_record(folder / MANIFEST, manifest)
-    scored = "Frame 324 is scored against the first view."
+    scored = "Frame 324 is scored against the first view, which is called closure."
     assert [task["line"] for task in page_data(report(tmp_path))["datasets"][0]["tasks"]] == [
         f"The camera turns 540° right in 486 frames. {scored}",
         f"The camera turns 60° left, back and away again, with pauses, in 405 frames. {scored}",
@@ -298,7 +336,7 @@ def test_a_metrics_caveat_is_said_once_beside_its_scores(tmp_path, monkeypatch):
         add_method(tmp_path, method, {"D_1": {"warnings": [caveat]}})
     [dataset] = page_data(report(tmp_path))["datasets"]
     assert dataset["boards"]["all"]["notes"] + dataset["notes"] == [caveat]
-    assert memtax.paper_table(tmp_path).notes == [f"CASM: {caveat}"]
+    assert memtax.paper_table(tmp_path).notes == [caveat]
 
 
 def test_what_to_distrust_names_stale_warned_and_mixed_results(tmp_path):
@@ -310,10 +348,10 @@ def test_what_to_distrust_names_stale_warned_and_mixed_results(tmp_path):
         (False, ["not current"]),
         (True, []),
     ]
-    notes = " ".join(dataset["boards"]["all"]["notes"] + dataset["notes"])
+    notes = " ".join(dataset["boards"]["all"]["unranked"] + dataset["boards"]["all"]["notes"] + dataset["notes"])
     for words in (
         "gone is not current: it left the config",
-        "mine has warnings on 1 sample (D_1): It is BGR.",
+        "WARNING: mine: It is BGR. [D_1]",
         "torch 2.0 (1) and 2.1 (1)",
         "LPIPS was not measured for mine: its weights could not be had",
     ):

@@ -4,6 +4,7 @@ import csv
 import itertools
 import shutil
 import subprocess
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,7 +15,7 @@ from skimage.color import deltaE_cie76, rgb2lab
 import memtax
 from memtax.metrics.scores import Revisit, Revisits
 from memtax.reporting import chart_files, plots
-from memtax.reporting.charts import Chart, Series
+from memtax.reporting.charts import Chart, Line
 from memtax.reporting.styles import style_of
 from memtax.store.schema import Sweep, Timings
 from tests.report.pages import build, charts_of, page_data
@@ -44,7 +45,7 @@ def test_every_chart_is_written_with_its_data_and_drawn_again_only_when_it_chang
     add(tmp_path, "i3dm", 0.5)
     page = memtax.report(tmp_path, names={"_still": "_$x^$ <b>"})
     files = {kind: page.parent / chart["file"] for kind, chart in charts_of(page).items()}
-    assert list(files) == ["benefit", "frames", "time"]
+    assert list(files) == ["benefit", "frames", "time", "turn"]
     colour = page_data(page)["methods"]["_$x^$ <b>"]["colour"]
     for file in files.values():
         assert ElementTree.parse(f"{file}.svg") and colour in file.with_suffix(".svg").read_text(encoding="utf-8")
@@ -64,7 +65,9 @@ def test_every_chart_is_written_with_its_data_and_drawn_again_only_when_it_chang
     own = files["time"].with_name("mine.pdf")
     own.touch()
     memtax.report(tmp_path, methods=["_still"])
-    assert drawn[1:] == ["frames", "time"] and not files["benefit"].with_suffix(".pdf").exists() and own.exists()
+    assert (
+        drawn[1:4] == ["frames", "time", "turn"] and not files["benefit"].with_suffix(".pdf").exists() and own.exists()
+    )
     assert page_data(page)["methods"]["_still"]["colour"] == colour
 
 
@@ -99,7 +102,7 @@ def test_the_forgetting_curve_is_drawn_once_for_a_metric_and_its_gain(tmp_path):
 
 def test_a_legend_of_eight_long_names_stays_on_the_figure(tmp_path, monkeypatch):
     names = [f"wan2_1_14b_memory_ablation_layers_{n}_checkpoint_000500_ema" for n in range(8)]
-    series = [Series(name, style_of(index), [0, 1], [0, index]) for index, name in enumerate(names)]
+    series = [Line(name, style_of(index), [0, 1], [0, index]) for index, name in enumerate(names)]
     drawn = []
     monkeypatch.setattr(plots, "save", lambda figure, _: drawn.append((figure.get_tightbbox(), figure.bbox_inches)))
     plots.draw_chart(Chart("frames", names[0], "Frame", "SSIM", series), "CASM", [tmp_path / "chart.pdf"])
@@ -122,6 +125,27 @@ def test_a_sweep_of_two_options_has_a_chart_for_each_and_no_line_through_an_unra
     lines = {one["label"]: one["y"] for one in charts["sweep-mine-memory"]["series"] if not one["style"]["marker"]}
     assert lines == {"mine, kind = frames": [0.1, 0.2, 0.8], "mine, kind = kv": [0.1, 0.8]}
     assert [word for _, word in charts["sweep-mine-kind"]["ticks"]] == ["frames", "kv"]
+
+
+@pytest.mark.parametrize("form", ["/runs/long name/ckpt/step_{}.pt", "runs/step_{}/ema/model.safetensors", "step_{}"])
+def test_a_sweep_over_paths_has_short_labels_that_differ(tmp_path, form):
+    for step, scale in itertools.product((2000, 4000), (0.5, 1.5)):
+        sweep = Sweep(of="mine", values={"checkpoint": form.format(step), "scale": scale})
+        add(tmp_path, f"mine_{step}_{scale}", scale / 2, sweep=sweep)
+    charts = charts_of(build(tmp_path))
+    assert [word for _, word in charts["sweep-mine-checkpoint"]["ticks"]] == ["step_2000", "step_4000"]
+    assert [word for _, word in charts["sweep-mine-scale"]["ticks"]] == ["0.5", "1.5"]
+    lines = [one["label"] for one in charts["sweep-mine-scale"]["series"] if not one["style"]["marker"]]
+    assert lines == ["mine, checkpoint = step_2000", "mine, checkpoint = step_4000"]
+
+
+def test_the_measured_turn_is_drawn_against_the_commanded_one(tmp_path):
+    turns = {"A_1": (40, 45), "A_2": (-44, -45), "A_3": (30, -90), "A_4": (None, 90)}
+    checks = {name: replace(camera(), peak_turn_deg=a, commanded_turn_deg=b) for name, (a, b) in turns.items()}
+    add_method(tmp_path, "mine", {name: {"camera": check} for name, check in checks.items()})
+    chart = charts_of(build(tmp_path))["turn"]
+    assert [(one["x"], one["y"]) for one in chart["series"]] == [([0, 90], [0, 90]), ([45, 90], [42, -30])]
+    assert chart["notes"][-1] == "Videos without a measured turn: mine (1)."
 
 
 def test_a_sweep_of_forget_over_its_context_draws_a_curve_that_rises(tmp_path):

@@ -52,7 +52,7 @@ def test_different_sample_sets_are_named_and_only_shared_samples_count(tmp_path)
     assert "mine has no result for 2 samples (D_3, D_4)" in notes
     assert "i3dm has no result for 1 sample (D_9)" in notes
     assert "only 2 of 5" in notes
-    assert "Absent from the download, and not counted: 1 sample (D_7)" in notes
+    assert "absent from the download, and not counted: 1 sample (D_7)" in notes
 
 
 @pytest.mark.parametrize(
@@ -112,8 +112,8 @@ def test_seeds_libraries_and_camera_flags_are_named(tmp_path):
     _, notes = against(tmp_path, ours, {"A_1": {"camera": camera("unknown"), "environment": {"av": "14"}}}, seed=1)
     assert "seed 1 against 42" in notes
     assert "av 18 against 14" in notes
-    assert "mine has camera flags (1 frozen" in notes
-    assert "i3dm has camera flags" not in notes
+    assert "mine: camera flags (1 frozen" in notes
+    assert "i3dm: camera flags" not in notes
 
 
 @pytest.mark.parametrize(
@@ -140,6 +140,12 @@ def test_a_folder_with_nothing_to_compare_says_so(tmp_path):
         compare(tmp_path)
 
 
+def test_each_task_has_rows_when_asked(tmp_path, run):
+    against(tmp_path, FOUR | {"A_1": 0.6}, FOUR | {"A_1": 0.5})
+    assert " D " not in run("compare", tmp_path).stdout
+    assert " D " in run("compare", tmp_path, "--by-task").stdout
+
+
 def test_the_command_prints_the_figures_with_their_caveats(tmp_path, run):
     add_method(tmp_path, "i3dm", FOUR, demo=True)
     add_method(tmp_path, "mine", FOUR | {"D_1": 0.7, "D_2": 0.4}, demo=True)
@@ -149,8 +155,9 @@ def test_the_command_prints_the_figures_with_their_caveats(tmp_path, run):
     assert "mine all SSIM 4 4 0.0500 0.0250 +0.0250 1 1 2" in " ".join(outcome.stdout.split())
     for words in ("too few scenes", "Seed noise", "backbones", "not CASM or MemoBench", "i3dm has no results on this"):
         assert words in outcome.stdout
-    assert " D " not in outcome.stdout
-    assert " D " in run("compare", tmp_path, "--by-task").stdout
+    assert outcome.stdout.count("too few scenes") == 1
+    # The only task would repeat the pooled rows.
+    assert " D " not in outcome.stdout + run("compare", tmp_path, "--by-task").stdout
 
     (record,) = map(json.loads, run("compare", tmp_path, "--json", "--suite", "casm").stdout.splitlines())
     assert (record["method"], record["demo"], record["effects"][0]["net"]["value"]) == ("mine", True, pytest.approx(1))

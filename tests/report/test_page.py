@@ -10,7 +10,7 @@ from PIL import Image
 from memtax.media.images import write_image
 from memtax.metrics.scores import PerFrame, Phase
 from memtax.store.schema import Timings
-from tests.report.pages import build, choose, methods_in, overflowing, ranking, settle
+from tests.report.pages import build, choose, chosen, methods_in, overflowing, ranking, settle
 from tests.report.stores import FRAMES, HOSTILE, add_method, add_video, camera, level, ramp
 
 ODD_ID = "D_50% #1?é&x=1"
@@ -158,8 +158,7 @@ def test_the_leaderboard_sorts_and_keeps_what_is_unranked_or_unmeasured_last(pag
 
 def test_the_address_holds_the_suite_the_task_and_the_sample(page):
     def view():
-        pressed = page.locator("nav [aria-pressed=true]").all_inner_texts()
-        return page.locator("#suite").input_value(), pressed, page.locator("#sample-name").inner_text()
+        return page.locator("#suite").input_value(), chosen(page), page.locator("#sample-name").inner_text()
 
     choose(page, "D")
     page.locator("#sample-list").select_option(ODD_ID)

@@ -9,7 +9,7 @@ import av
 import numpy as np
 import pytest
 
-from tests.report.pages import build, choose, methods_in, overflowing, page_data, ranking, settle
+from tests.report.pages import build, choose, chosen, methods_in, overflowing, page_data, ranking, settle
 from tests.suite.project import MAE, Project
 
 MODELS = ["lingbot", "ltxvideo", "svc", "wan"]
@@ -73,10 +73,10 @@ def test_it_opens_with_who_leads_and_what_to_distrust(page, real_data):
     assert "Every frame is scored against the ground truth" in page.locator("#tasks").inner_text()
 
     # This model's camera stands still, and nothing may show its score without saying so.
-    assert "ltxvideo has camera flags (1 frozen" in distrust
+    assert "ltxvideo: camera flags (1 frozen" in distrust
     for place in ("#leaderboard tr", "[data-chart=benefit] .bar", "[data-chart=frames] li", ".tile", "#details tr"):
         assert "frozen" in page.locator(place, has_text="ltxvideo").inner_text(), place
-    assert f"{ssim['ltxvideo']:.3f}‡" in page.locator("#paper").inner_text()
+    assert f"{ssim['ltxvideo']:.3f}†‡" in page.locator("#paper").inner_text()
 
     choose(page, "mae")
     errors = page.locator("#leaderboard tbody [data-title^=mae]").all_inner_texts()
@@ -140,19 +140,18 @@ def test_the_videos_and_the_truth_fit_one_screen_and_stay_in_step_on_a_busy_mach
 
 def test_the_address_holds_the_metric_and_the_methods_shown(page, visit):
     def view():
-        pressed = page.locator("nav [aria-pressed=true]").all_inner_texts()
-        return pressed, methods_in(settle(page), ".tile"), ranking(page)
+        return chosen(page), methods_in(settle(page), ".tile"), ranking(page)
 
     first = view()
     choose(page, "mae")
     page.locator("#picker").get_by_label("lingbot").check()
-    chosen, address = view(), page.url
-    assert chosen[:2] == (["mae"], ["Ground truth", "lingbot", "ltxvideo"])
+    second, address = view(), page.url
+    assert second[:2] == (["mae"], ["Ground truth", "lingbot", "ltxvideo"])
     page.evaluate("history.go(-2)")
-    page.wait_for_function("document.querySelector('#metric-0').ariaPressed === 'true'")
+    page.wait_for_function("document.querySelector('#metric').value === 'ssim'")
     assert view() == first
     visit(*address.split("#"))
-    assert view() == chosen
+    assert view() == second
 
 
 def test_it_can_be_read_at_three_widths_in_both_themes_and_used_from_the_keyboard(page):
@@ -175,8 +174,8 @@ def test_it_can_be_read_at_three_widths_in_both_themes_and_used_from_the_keyboar
     while "play" not in reached:
         page.keyboard.press("Tab")
         reached.append(page.evaluate("document.activeElement.id"))
-        if reached[-1] in ("metric-1", "show-3"):
-            page.keyboard.press("Space")
+        if key := {"metric": "ArrowDown", "show-3": "Space"}.get(reached[-1]):
+            page.keyboard.press(key)
     assert {"sort-method", "sample-list"} < set(reached) and len(reached) < 40
     page.keyboard.press("Tab")
     page.keyboard.press("Home")

@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from memtax.analysis.statistics import benefit_tax_net, estimate
+from memtax.analysis.statistics import benefit_tax_net, estimate, scene_of
 
 SYNTHETIC_SCENES = [15, 12, 4, 12, 11, 11, 22, 7, 19, 20, 14, 20, 12, 17]
 LAYOUTS = {
@@ -45,6 +46,26 @@ def test_the_interval_covers_the_truth_about_95_times_in_100(layout):
     for side in ("benefit", "tax"):
         assert len(hits[side]) > 0.85 * trials
         assert 0.93 <= np.mean(hits[side]) <= 0.985
+
+
+def test_the_interval_covers_the_truth_where_casms_scenes_share_environments():
+    """Twelve environments of five scenes. Resampling the scenes themselves covers far too seldom."""
+    scenes = [f"Place{place}_{path}" for place in range(12) for path in range(5)]
+    results = [SimpleNamespace(suite="casm", scene=scene, sample=scene, start_frame=0) for scene in scenes]
+    random, hits = np.random.default_rng(0), []
+    for _ in range(400):
+        values = np.repeat(random.normal(0, 0.04, 12), 5) + random.normal(0, 0.03, 60)
+        found = [estimate(values, units, seed=0) for units in (list(map(scene_of, results)), scenes)]
+        hits.append([one.low <= 0 <= one.high for one in found])
+    by_environment, by_scene = np.mean(hits, axis=0)
+    print(f"\nCASM's environments: {by_environment:.1%}; by scene it would be {by_scene:.1%}")
+    assert 0.93 <= by_environment <= 0.98 and by_scene < 0.8
+
+
+@pytest.mark.parametrize(("suite", "start_frame", "units"), [("casm", None, 1), ("spin", 76, 1), ("own", None, 2)])
+def test_only_casms_scene_names_tell_an_environment(suite, start_frame, units):
+    results = [SimpleNamespace(suite=suite, scene=f"Town_{n}", sample=n, start_frame=start_frame) for n in (0, 12)]
+    assert len(set(map(scene_of, results))) == units
 
 
 def test_independent_clips_give_about_students_interval():

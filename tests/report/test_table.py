@@ -9,9 +9,7 @@ from markdown_it import MarkdownIt
 from memtax.core.errors import ConfigError
 from memtax.reporting.published import published_rows
 from memtax.reporting.table import paper_table
-from memtax.store.layout import MANIFEST, write_record, write_result
-from memtax.store.schema import Manifest, Result
-from tests.report.stores import add_method, camera
+from tests.report.stores import add_method, add_seeds, camera
 
 AWKWARD = r"=1+1 | <b>50%</b> & a_b $x$ #1 {y} ~^ \input{z} [o] **p**"
 
@@ -23,7 +21,7 @@ def two(ssim):
 def rows(table):
     """The Markdown table's cells, by method."""
     lines = [line.strip("| ").split(" | ") for line in table.markdown().splitlines() if line.startswith("|")]
-    return {cells[0]: cells[2:] for cells in lines}
+    return {cells[0]: cells[2 if lines[0][1] == "Memory form" else 1 :] for cells in lines}
 
 
 def test_the_best_is_bold_and_the_second_underlined_in_each_column(tmp_path):
@@ -35,7 +33,7 @@ def test_the_best_is_bold_and_the_second_underlined_in_each_column(tmp_path):
     assert rows(table)["high"] == ["**0.600**", "0.050", "2/2", "–", "–", "–"]
     assert rows(table)["mid"] == ["<ins>0.400</ins>", "**0.200**", "2/2", "0.300", "0.150", "1/1"]
     assert rows(table)["low"][:2] == ["0.200", "<ins>0.100</ins>"]
-    assert r"mid &  & \underline{0.400} & \textbf{0.200} & 2/2 & 0.300 & 0.150 & 1/1 \\" in table.latex()
+    assert r"mid & \underline{0.400} & \textbf{0.200} & 2/2 & 0.300 & 0.150 & 1/1 \\" in table.latex()
     assert [row["casm_ssim_rank"] for row in table.rows()] == [1, 3, 2]
 
 
@@ -48,19 +46,19 @@ def test_scores_that_print_alike_share_a_place(tmp_path):
 @pytest.mark.parametrize(
     ("samples", "settings", "named"),
     [
-        ({"A_1": 0.9, "D_1": None}, {}, "no result for 1 sample (D_1)"),
-        ({"A_1": 0.9, "D_2": 0.9}, {}, "no result for 1 sample (D_2)"),
+        ({"A_1": 0.9, "D_1": None}, {}, "it lacks 1 of 2 samples"),
+        ({"A_1": 0.9, "D_2": 0.9}, {}, "it lacks 1 of 2 samples"),
         (two(0.9), {"profile": "memobench"}, "profile memobench against memtax"),
         ({"A_1": {"ssim": 0.9, "closure_reference": "input"}, "D_1": 0.9}, {}, "closure reference"),
     ],
 )
-def test_a_method_on_another_footing_is_marked_and_not_ranked(tmp_path, samples, settings, named):
+def test_a_method_that_is_not_comparable_is_marked_and_not_ranked(tmp_path, samples, settings, named):
     add_method(tmp_path, "another", samples, **settings)
     add_method(tmp_path, "b", two(0.5))
     add_method(tmp_path, "c", two(0.4))
     table = paper_table(tmp_path)
     assert [rows(table)[name][0] for name in ("another", "b", "c")] == ["0.900†", "**0.500**", "<ins>0.400</ins>"]
-    assert rows(table)["another"][2] == ("1/2" if None in samples.values() else "2/2")
+    assert rows(table)["another"][2] == ("1/2" if None in samples.values() else "2/3" if "D_2" in samples else "2/2")
     assert named in table.rows()[0]["casm_note"]
     assert "another is not ranked" in table.markdown()
     assert "another is not ranked" in table.latex()
@@ -78,12 +76,13 @@ def test_published_figures_are_labelled_and_ranked_apart(tmp_path):
     add_method(tmp_path, "worldkv", two(0.9))
     assert "published" not in paper_table(tmp_path).markdown().lower()
     table = paper_table(tmp_path, published=True)
-    assert rows(table)["worldkv"] == ["0.900", "0.450", "2/2", "0.372", "0.459", "0.379", "0.420"]
-    assert rows(table)["i3dm"] == ["–", "–", "–", "**0.560**", "**0.704**", "<ins>0.430</ins>", "**0.476**"]
+    assert " ".join(rows(table)["worldkv"]) == "36.00 0.900 0.450 2/2 13.46 0.372 0.459 36/36 12.6 0.379 0.420 90/90"
+    assert rows(table)["i3dm"][:7] == ["–", "–", "–", "–", "**19.77**", "**0.560**", "**0.704**"]
+    assert rows(table)["i3dm"][8:11] == ["**14.4**", "<ins>0.430</ins>", "**0.476**"]
     assert (table.rows()[0]["casm_ssim"], table.rows()[0]["published_casm_ssim"]) == (None, 0.56)
     for text in (table.markdown(), table.latex()):
         assert "CASM, published" in text
-        assert "sample list and scoring may differ" in text
+        assert "36 CASM samples and 90 of MemoBench's 360 clips, so their sample list and scoring may differ" in text
 
 
 def test_demo_scores_never_stand_in_a_real_datasets_column(tmp_path):
@@ -129,9 +128,9 @@ def test_a_flag_goes_with_its_score_and_a_frozen_method_takes_no_place(tmp_path)
     for method, ssim, flags in (("freeze", 0.9, ["frozen"] * 2), ("shy", 0.6, ["frozen", None]), ("sure", 0.5, [])):
         add_method(tmp_path, method, {f"A_{n}": {"ssim": ssim, "camera": camera(*flags[n : n + 1])} for n in (0, 1)})
     table = paper_table(tmp_path)
-    assert [rows(table)[name][0] for name in ("freeze", "shy", "sure")] == ["0.900‡", "**0.600‡**", "<ins>0.500</ins>"]
-    assert [row["casm_flags"] for row in table.rows()] == ["2 frozen", "1 frozen", ""]
-    assert r"0.900$^\ddagger$" in table.latex() and r"$^\ddagger$ has camera flags" in table.latex()
+    assert [rows(table)[name][0] for name in ("freeze", "shy", "sure")] == ["0.900†‡", "**0.600‡**", "<ins>0.500</ins>"]
+    assert [row["casm_flags"] for row in table.rows()] == ["2 frozen, not ranked", "1 frozen", ""]
+    assert r"0.600$^\ddagger$" in table.latex() and r"$^\ddagger$ has camera flags" in table.latex()
 
 
 def with_more_columns(out, method, ssim, suite="casm", **options):
@@ -149,8 +148,8 @@ def test_a_custom_metric_and_the_gain_stand_beside_the_papers_columns(tmp_path):
     with_more_columns(tmp_path, "a", 0.4)
     with_more_columns(tmp_path, "b", 0.6)
     table = paper_table(tmp_path, published=True)
-    assert rows(table)["Method"][2:4] == ["CASM mae ↓", "CASM Revisit gain"]
-    assert rows(table)["b"][2:5] == ["**40.0000**", "**0.150** (n=5)", "6/6"]
+    assert rows(table)["Method"][3:5] == ["CASM mae ↓", "CASM Revisit gain"]
+    assert rows(table)["b"][3:6] == ["**40.0000**", "**0.150** (n=5)", "6/6"]
     paper = ["ssim", "one_minus_lpips", "ssim_rank", "one_minus_lpips_rank"]
     assert list(table.rows()[0])[:19] == [
         *("method", "memory", *(f"casm_{name}" for name in (*paper, "scored", "expected", "note"))),
@@ -160,12 +159,7 @@ def test_a_custom_metric_and_the_gain_stand_beside_the_papers_columns(tmp_path):
 
 
 def test_seeds_are_printed_as_mean_and_standard_deviation(tmp_path):
-    folder = add_method(tmp_path, "mine", {"D_1": 0.5})
-    first = Result.read(folder / "D_1" / "metrics.json")
-    for seed, ssim in ((43, 0.6), (44, 0.4)):
-        made = first.provenance.model_copy(update={"method": first.provenance.method.model_copy(update={"seed": seed})})
-        write_result(folder / "D_1" / f"seed_{seed}", first.model_copy(update={"ssim": ssim, "provenance": made}))
-    write_record(folder / MANIFEST, Manifest.read(folder / MANIFEST).model_copy(update={"seeds": [42, 43, 44]}))
+    add_seeds(add_method(tmp_path, "mine", {"D_1": 0.5}), "D_1", {43: {"ssim": 0.6}, 44: {"ssim": 0.4}})
     table = paper_table(tmp_path)
     assert rows(table)["mine"][0] == "0.500 ± 0.100" and r"0.500 $\pm$ 0.100" in table.latex()
     assert table.rows()[0]["casm_ssim_sd"] == pytest.approx(np.std([0.5, 0.6, 0.4], ddof=1))
@@ -211,7 +205,19 @@ def test_a_wrong_option_names_its_fix(tmp_path, options, words):
         paper_table(tmp_path, **options)
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex on PATH")
+def compiled(folder, tables, packages, layout="onecolumn"):
+    """The text of a document with these tables, which must compile with nothing too wide or too tall."""
+    if not (shutil.which("pdflatex") and shutil.which("pdftotext")):
+        pytest.skip("needs pdflatex and pdftotext on PATH")
+    head = rf"\documentclass[{layout}]{{article}}\usepackage{{{packages}}}\begin{{document}}"
+    body = "".join(rf"{table.latex()}\clearpage" for table in tables)
+    (folder / "paper.tex").write_text(head + body + r"\end{document}", encoding="utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
+    assert done.returncode == 0 and "Overfull" not in done.stdout and "too large" not in done.stdout, done.stdout
+    return subprocess.run(["pdftotext", "paper.pdf", "-"], cwd=folder, capture_output=True, text=True).stdout
+
+
 def test_the_latex_of_six_methods_on_both_suites_fits_a_one_column_page_unshrunk(tmp_path):
     for suite in ("casm", "memobench"):
         for index, method in enumerate(published_rows()):
@@ -219,23 +225,28 @@ def test_the_latex_of_six_methods_on_both_suites_fits_a_one_column_page_unshrunk
     long = "wan2_1_14b_memory_ablation_layers_8_checkpoint_000500_ema"
     add_method(tmp_path / "odd", "[a]", two(0.5), memory=AWKWARD, demo=True)
     add_method(tmp_path / "odd", long, {"A_1": {"camera": camera("frozen")}, f"D_{long}": None}, demo=True)
-    tables = {
-        "paper": paper_table(tmp_path / "six", metrics=["ssim", "lpips"]),
-        "published": paper_table(tmp_path / "six", published=True),
-        "wide": paper_table(tmp_path / "six", intervals=True, metrics=["psnr", "ssim", "lpips", "revisit_gain"]),
-        "odd": paper_table(tmp_path / "odd", published=True, caption=AWKWARD),
-    }
-    assert tables["paper"].latex().count(r"\toprule") == 1
-    for name, table in tables.items():
-        table.write(tmp_path / name)
-    body = r"\begin{document}" + "".join(rf"\input{{{name}/table}}\clearpage" for name in tables) + r"\end{document}"
+    tables = [
+        paper_table(tmp_path / "six", metrics=["ssim", "lpips"]),
+        paper_table(tmp_path / "six", published=True),
+        paper_table(tmp_path / "six", intervals=True, metrics=["psnr", "ssim", "lpips", "revisit_gain"]),
+        paper_table(tmp_path / "odd", published=True, caption=AWKWARD),
+    ]
+    assert tables[0].latex().count(r"\toprule") == 1
     # Without graphicx, nothing can be shrunk to fit.
-    for columns, packages in (("onecolumn", "booktabs"), ("twocolumn", "booktabs,graphicx")):
-        head = rf"\documentclass[{columns}]{{article}}\usepackage{{{packages}}}"
-        (tmp_path / f"{columns}.tex").write_text(head + body)
-        command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", f"{columns}.tex"]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-        assert done.returncode == 0 and "Overfull" not in done.stdout and "too large" not in done.stdout, done.stdout
+    compiled(tmp_path, tables, "booktabs")
+    compiled(tmp_path, tables, "booktabs,graphicx", "twocolumn")
+
+
+@pytest.mark.parametrize("layout", ["onecolumn", "twocolumn"])
+def test_eight_long_names_with_greek_letters_and_the_published_rows_fit_a_page(tmp_path, layout):
+    names = {f"m{n}": f"wan2_1_14b_memory_ablation_layers_{n}_checkpoint_000500_ema" for n in range(6)}
+    names |= {"ours": "Ours (λ≥0.5, Δt ≈ 2 µs, ΑΩς)", "theirs": "Gödel–Erdős–Łoś «記憶» 🙂 with a long name"}
+    for suite in ("casm", "memobench"):
+        for index, method in enumerate(names):
+            with_more_columns(tmp_path / "out", method, 0.1 + index / 10, suite, lossless=index > 2, seed=index)
+    table = paper_table(tmp_path / "out", published=True, names=names, intervals=True)
+    text = "".join(compiled(tmp_path, [table], "booktabs,graphicx", layout).split())
+    assert "Ours(λ≥0.5" in text and "(U+8A18)" in text and "19.77" in text and "360clips" in text
 
 
 def test_text_stays_text_in_latex(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 
 import memtax
 from memtax.analysis.saved_run import SavedRun
-from memtax.reporting.overview import markdown_table
+from memtax.reporting.terminal import markdown_table
 from memtax.store.layout import read_results
 from memtax.store.schema import Generation, Manifest, Problem, Result
 from tests.report.stores import add_method

@@ -179,7 +179,7 @@ def test_an_odd_video_is_scored_with_a_warning_that_is_kept(project):
     project.run()
     [warning] = project.metrics(method="wan")["warnings"]
     assert "blank" in warning and project.metrics("OV_s1", "wan")["warnings"] == []
-    assert f"WARNING: casm wan: {warning} [OV_s0]" in project.memtax("summarize")
+    assert f"WARNING: wan: {warning} [OV_s0]" in project.memtax("summarize")
 
 
 def test_unlike_closure_references_are_named_before_the_run_and_one_key_mends_them(project):

@@ -4,7 +4,8 @@ const MOST_SHOWN_AT_FIRST = 8;
 
 function currentView() {
   const asked = new URLSearchParams(location.hash.slice(1));
-  const dataset = data.datasets.find((one) => one.key === asked.get("suite")) ?? data.datasets[0];
+  const holders = asked.has("suite") ? [] : data.datasets.filter((one) => one.samples.some(({ id }) => id === asked.get("sample")));
+  const dataset = data.datasets.find((one) => one.key === asked.get("suite")) ?? holders[0] ?? data.datasets[0];
   const shared = asked.has("shared") && dataset.shared != null;
   const boards = shared ? dataset.shared : dataset.boards;
   const task = Object.hasOwn(boards, asked.get("task")) ? asked.get("task") : "all";
@@ -13,7 +14,7 @@ function currentView() {
   return {
     dataset, shared, task, methods,
     board: boards[task],
-    column: dataset.columns.find((one) => one.name === asked.get("metric")) ?? dataset.columns[0],
+    column: dataset.columns.find((one) => one.name === asked.get("metric")) ?? dataset.columns.find((one) => one.ofMemory) ?? dataset.columns[0],
     sort: asked.get("sort"),
     reverse: asked.has("reverse"),
     order: methods.find((method) => method === asked.get("order")),

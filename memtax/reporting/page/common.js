@@ -25,12 +25,11 @@ const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 
 const empty = (text) => el("p", { class: "empty" }, prose(text));
 const small = (text) => text && el("p", { class: "small" }, prose(text));
 const tags = (words) => words.map((word) => [" ", el("span", { class: "tag" }, word)]);
-const named = (method) => el("span", { class: "named" }, key(data.methods[method], false), el("span", {}, method));
+const named = (method) => el("span", { class: "named" }, data.methods[method] && key(data.methods[method], false), el("span", {}, method));
 
 const score = (value, { digits }) => (value == null ? "–" : (+value.toFixed(digits)).toFixed(digits).replace("-", "−"));
 const signed = (value, scale) => (value < 0 ? "−" : "+") + score(Math.abs(value), scale);
 const range = (found, scale) => `[${score(found.low, scale)}, ${score(found.high, scale)}]`;
-const duration = (seconds) => (seconds < 120 ? `${+seconds.toPrecision(3)} s` : `${+(seconds / 60).toPrecision(3)} min`);
 
 // What was not measured comes last, whichever way the order runs.
 function ordered(items, by, direction) {

@@ -8,12 +8,12 @@ function onChange(name, inputs, action) {
 }
 
 function drawChoices({ dataset, task, column, shared }) {
-  const buttons = (id, options, chosen, changes) =>
-    fill($(`#${id}`), options.length > 1 && options.map(([value, title], index) =>
-      el("button", { id: `${id}-${index}`, "aria-pressed": value === chosen, click: () => go({ [id]: value, ...changes }) }, title)));
+  const tasks = Object.keys(dataset.boards);
+  const button = (name, index) => el("button", { id: `task-${index}`, "aria-pressed": name === task, click: () => go({ task: name }) }, name);
   $("#suite").value = dataset.key;
-  buttons("task", Object.keys(dataset.boards).map((name) => [name, name]), task, {});
-  buttons("metric", dataset.columns.map(({ name, title }) => [name, title]), column?.name, { sort: null, reverse: null });
+  fill($("#task"), tasks.length > 1 && tasks.map(button));
+  fill($("#metric"), dataset.columns.map(({ name, title }) => el("option", { value: name }, title))).hidden = !column;
+  $("#metric").value = column?.name;
   $("#shared").checked = shared;
   $("#shared").parentNode.hidden = !dataset.shared;
   fill($("#banner"), dataset.banner).hidden = !dataset.banner;
@@ -29,14 +29,21 @@ function draw() {
   document.getElementById(focused)?.focus({ preventScroll: true });
 }
 
+// An address that names a sample leads to its videos. Choosing one in the list moves nothing.
+function drawLink() {
+  draw();
+  if (currentView().sample) $("#samples").lastElementChild.scrollIntoView();
+}
+
 const listen = (id, event, action) => $(id).addEventListener(event, ({ target }) => action(target));
 listen("#suite", "change", ({ value }) => go({ suite: value, task: null, sample: null }));
+listen("#metric", "change", ({ value }) => go({ metric: value, sort: null, reverse: null }));
 listen("#shared", "change", ({ checked }) => go({ shared: checked && "1" }));
 listen("#order", "change", ({ value }) => go({ order: value, sample: null }));
 listen("#find", "input", ({ value }) => go({ find: value }, { replace: true }));
 listen("#sample-list", "change", ({ value }) => go({ sample: value }));
-addEventListener("hashchange", draw);
+addEventListener("hashchange", drawLink);
 addEventListener("resize", draw);
 
 fill($("#suite"), data.datasets.map(({ key, name }) => el("option", { value: key }, name)));
-draw();
+drawLink();

@@ -1,9 +1,10 @@
 const SAMPLE_CHART_HEIGHT = 190;
+const COMMANDED_STYLE = { colour: "#8c8c8c", marker: null, dash: [4, 1.5] };
 
 // Every sample is judged by the same methods: the one chosen, or the ranked ones, or else the one with most results.
 function judgesOf({ board, column, order }) {
   const measured = board.rows.filter((row) => row.scores[column?.name]);
-  const ranked = measured.filter((row) => row.comparable);
+  const ranked = measured.filter((row) => row.ranked);
   return order ? [order] : (ranked.length ? ranked : ordered(measured, (row) => row.scored, -1).slice(0, 1)).map((row) => row.method);
 }
 
@@ -41,29 +42,34 @@ function drawPicker({ methods, shown }) {
   fill($("#picker"), methods.map(chip));
 }
 
-function sampleChart(sample, runs, column) {
-  const series = runs.filter((run) => run.curves?.[column.name]).map((run) => {
-    const values = run.curves[column.name];
-    return {
-      label: [run.method, ...flagsOf(run).map((flag) => `(${flag})`)].join(" "),
-      style: data.methods[run.method],
-      x: values.map((_, index) => (index * (sample.frames - 1)) / Math.max(values.length - 1, 1)),
-      y: values.map((value) => value / 10 ** column.digits),
-      low: [],
-      high: [],
-    };
-  });
-  if (!series.length) return null;
+// Each line's values are spread evenly over the sample's frames.
+function framePlot(sample, title, digits, lines) {
+  if (!lines.length) return null;
+  const series = lines.map(([label, style, y]) =>
+    ({ label, style, y, x: y.map((_, index) => (index * (sample.frames - 1)) / Math.max(y.length - 1, 1)), low: [], high: [] }));
   const ticks = [0, 1, 2, 3, 4].map((part) => Math.round((part * (sample.frames - 1)) / 4)).map((frame) => [frame, frame]);
-  const chart = { title: "This sample", x_title: "Frame", y_title: column.title, digits: column.digits, phases: sample.phases, ticks, series };
+  const chart = { title: "This sample", x_title: "Frame", y_title: title, digits, phases: sample.phases, ticks, series };
   const picture = seriesPlot(chart, $("#details").clientWidth, SAMPLE_CHART_HEIGHT);
   picture.append(rule("cursor", 0, 4, 0, SAMPLE_CHART_HEIGHT - 36));
   return [picture, legend(chart)];
 }
 
+const lineOf = (run, values) => [[run.method, ...flagsOf(run).map((flag) => `(${flag})`)].join(" "), data.methods[run.method], values];
+
+function sampleChart(sample, runs, { name, title, digits }) {
+  const lines = runs.filter((run) => run.curves[name]).map((run) => lineOf(run, run.curves[name].map((value) => value / 10 ** digits)));
+  return framePlot(sample, title, digits, lines);
+}
+
+function turnChart(sample, runs) {
+  const tracked = runs.filter((run) => run.turns);
+  const commanded = tracked.find((run) => run.turns.commanded.length)?.turns.commanded;
+  const lines = tracked.map((run) => lineOf(run, run.turns.measured));
+  return framePlot(sample, "Camera turn (°)", 0, commanded ? [["commanded", COMMANDED_STYLE, commanded], ...lines] : lines);
+}
+
 function markFrame(place) {
-  const cursor = $("#details .cursor");
-  cursor?.setAttribute("transform", `translate(${cursor.parentNode.place(place)})`);
+  for (const cursor of document.querySelectorAll("#details .cursor")) cursor.setAttribute("transform", `translate(${cursor.parentNode.place(place)})`);
 }
 
 function sampleTable(runs, { dataset, column }) {
@@ -84,7 +90,7 @@ function sampleTable(runs, { dataset, column }) {
 
 function drawDetails(view, sample, runs) {
   const scored = runs.filter((run) => run.scores);
-  fill($("#details"), scored.length > 0 && [sampleChart(sample, scored, view.column), sampleTable(scored, view)]);
+  fill($("#details"), scored.length > 0 && [sampleChart(sample, scored, view.column), turnChart(sample, scored), sampleTable(scored, view)]);
   const captions = [...document.querySelectorAll(".tile .score")];
   captions.forEach((caption, index) => fill(caption, runs[index].scores && score(runs[index].scores[view.column.name], view.column)));
   if (stage.player) markFrame(stage.player.place);
@@ -93,7 +99,10 @@ function drawDetails(view, sample, runs) {
 function drawSamples(view) {
   const { dataset, task, shared, column, order, find, shown } = view;
   const listed = listedSamples(view);
-  const sample = (listed.find((one) => one.sample.id === view.sample) ?? listed[0])?.sample;
+  let sample = (listed.find((one) => one.sample.id === view.sample) ?? listed[0])?.sample;
+  const absent = view.sample && sample?.id !== view.sample && !dataset.samples.some(({ id }) => id === view.sample);
+  fill($("#no-such-sample"), absent && `${dataset.name} has no sample “${view.sample}”. Choose one from the list.`).hidden = !absent;
+  if (absent) sample = null;
   const runs = sample?.runs.filter((run) => shown.includes(run.method)) ?? [];
   onChange("list", [dataset.key, task, shared, column?.name, order, find], () => drawSampleList(view, listed));
   $("#sample-list").value = sample?.id;
@@ -102,6 +111,7 @@ function drawSamples(view) {
     fill($("#prompt"), sample?.prompts.join(" | "));
     drawPicker(view);
     drawStage(sample, runs);
+    drawPair(sample, runs);
   });
   drawDetails(view, sample, runs);
   fitTiles();

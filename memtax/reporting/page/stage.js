@@ -6,7 +6,7 @@ const LEAST_FILL = 0.75;
 let stage = { leaving: new AbortController() };
 
 const flagsOf = (run) => [
-  run.flag && run.flag !== "unknown" && run.flag.replace("_", " "),
+  ...(run.flags ?? []),
   run.video?.changed && "changed since it was scored",
 ].filter(Boolean);
 

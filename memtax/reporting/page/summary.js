@@ -1,22 +1,32 @@
 const MOST_NOTES_AT_FIRST = 4;
 
+function folded(notes) {
+  const items = notes.map((note) => el("li", {}, prose(note)));
+  const rest = items.splice(MOST_NOTES_AT_FIRST + (items.length === MOST_NOTES_AT_FIRST + 1));
+  return [el("ul", {}, items), rest.length > 0 && el("details", {}, el("summary", {}, `${rest.length} more`), el("ul", {}, rest))];
+}
+
 function drawVerdict({ board, column, dataset, shared }) {
   const { headline, details, clear } = board.verdicts[column?.name] ?? { headline: "Nothing is scored yet.", details: [] };
   const [kind, words] = clear == null ? ["", "Not established"] : clear ? ["good", "Outside the noise"] : ["", "Within the noise"];
   const count = Math.max(...board.rows.map((row) => row.scored));
+  const memory = dataset.columns.find((one) => one.ofMemory);
+  fill($("#verdict h2"), column?.ofMemory ? "Who remembers best" : "Who leads");
   fill($("#verdict .body"),
     el("p", { class: "headline" }, headline, " ", el("span", { class: `tag neutral ${kind}` }, words)),
-    details.map((detail) => el("p", {}, detail)),
+    details.map((detail) => el("p", {}, prose(detail))),
+    board.unranked.length > 0 && el("div", { id: "unranked" }, folded(board.unranked)),
+    small(column?.meaning && `${column.title}: ${column.meaning}`),
+    small(column && !column.ofMemory && (memory
+      ? `Memory itself is measured by “${memory.title}”.`
+      : "No score here measures memory alone: the revisit gain does, and these samples have none.")),
     small(shared && `On the ${count} samples that all methods have.`),
     small(dataset.shared && !shared && "Some methods lack samples. “Shared samples only” ranks all on those that they share."));
 }
 
 function drawDistrust({ board, dataset }) {
-  const notes = [...new Set([...dataset.changed, ...board.notes, ...dataset.notes])].map((note) => el("li", {}, prose(note)));
-  const rest = notes.splice(MOST_NOTES_AT_FIRST + (notes.length === MOST_NOTES_AT_FIRST + 1));
-  fill($("#distrust .body"),
-    notes.length ? el("ul", {}, notes) : el("p", { class: "muted" }, "memtax's checks found nothing."),
-    rest.length > 0 && el("details", {}, el("summary", {}, `${rest.length} more`), el("ul", {}, rest)));
+  const notes = [...new Set([...dataset.changed, ...board.notes, ...dataset.notes])];
+  fill($("#distrust .body"), notes.length ? folded(notes) : el("p", { class: "muted" }, "memtax's checks found nothing."));
 }
 
 // Seen from above, with the first view at the top. The line moves outwards as time passes.

@@ -6,24 +6,25 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from memtax.core.errors import ConfigError, suggest
-from memtax.core.files import user_path
-from memtax.core.progress import progress
+from memtax.analysis.folders import Folders, folder_paths, never_run, own_name, read_folders, renamed
+from memtax.analysis.leaderboard import columns_among
+from memtax.core.errors import ConfigError, some, suggest
 from memtax.metrics.columns import Column
-from memtax.reporting.published import paper_columns, published_rows
+from memtax.reporting.published import PAPER_COLUMNS, published_rows
 from memtax.reporting.styles import Style, style_of
 from memtax.store.digests import Digests
-from memtax.store.layout import MethodResults, method_folders, read_method, work_folder
+from memtax.store.layout import MethodResults, work_folder
 
 
 @dataclass(frozen=True)
-class Study:
+class ResultSelection:
     """Its methods go by their display names, in their manifests too, so every note and label uses those."""
 
-    folder: Path
+    folders: list[Path]
+    """Only the first is ever written to."""
     stored: list[MethodResults]
     names: dict[str, str]
     """The display name of each row, in order, by the method's own name. A published row may have no results."""
@@ -33,8 +34,8 @@ class Study:
     """The columns that the user named."""
 
     @property
-    def released(self) -> bool:
-        return any(one.released for one in self.stored)
+    def starts_with_release(self) -> bool:
+        return any(one.released and one.folder.is_relative_to(self.folders[0]) for one in self.stored)
 
     def writable(self, path: Path) -> Path:
         """The absolute path, unless it lies in a release."""
@@ -48,73 +49,59 @@ class Study:
 
     def digests(self, spare: Path) -> Digests:
         """The runs' own, which know most files already. They are kept in `spare` where those may not be written."""
-        out = self.stored[0].folder.parent
-        usable = not self.released and os.access(work_folder(out) / "digests", os.W_OK)
-        return Digests(out if usable else spare, lambda _: None)
+        usable = not self.starts_with_release and os.access(work_folder(self.folders[0]) / "digests", os.W_OK)
+        return Digests(self.folders[0] if usable else spare, lambda _: None)
 
     def columns(self, methods: Sequence[MethodResults]) -> list[Column]:
-        """Those worth showing for some methods: the asked ones, the paper's, and each other headline."""
+        """Those worth showing for some methods: the asked ones, the paper's, each headline, camera error and cost."""
         known = columns_among(methods)
-        first = [*self.asked, *(column.name for column in paper_columns())]
-        names = dict.fromkeys([*first, *(name for name, column in known.items() if column.headline)])
-        return [known[name] for name in names if name in known and _measured(methods, name)]
+        usual = [name for name, one in known.items() if one.headline or one.kind in ("camera", "cost")]
+        names = dict.fromkeys([*self.asked, *PAPER_COLUMNS, *usual])
+        return [known[name] for name in names if name in known]
+
+    def check(self, kind: str, asked: Iterable[str], known: Iterable[str]) -> None:
+        _check_names(self.folders, kind, asked, known)
 
 
-def read_study(
-    results: str | Path,
+def select(
+    results: Folders,
     *,
     methods: Sequence[str] = (),
     names: Mapping[str, str] | None = None,
     metrics: Sequence[str] = (),
     published: bool = False,
-) -> Study:
-    out = user_path(results).absolute()
-    folders, stored = method_folders(out), []
-    with progress("Reading results") as update:
-        for folder in folders:
-            stored.append(read_method(folder))
-            update(len(stored), len(folders))
+) -> ResultSelection:
+    folders = folder_paths(results)
+    stored = read_folders(folders)
+    stored += never_run(folders[0], stored)
 
     paper, measured = published_rows(), {one.manifest.method for one in stored}
     rows = [name for name in paper if published or name in measured] + sorted(measured - paper.keys(), key=_by_number)
-    check_names(out, "method", [*methods, *(names or ())], rows)
-    check_names(out, "metric", metrics, columns_among(stored))
+    _check_names(folders, "method", [*methods, *(names or ())], rows)
+    _check_names(folders, "metric", metrics, columns_among(stored))
     display = {name: (names or {}).get(name, name) for name in methods or rows}
     if twice := [name for name, count in Counter(display.values()).items() if count > 1]:
         raise ConfigError(f"Two methods would be called '{twice[0]}'. Give each a name of its own.")
 
     stated = {one.manifest.method: form for one in stored if (form := one.manifest.method_info.labels.memory)}
     memory = {
-        shown: stated.get(name) or paper.get(name.lower(), {}).get("memory", "") for name, shown in display.items()
+        shown: stated.get(name) or paper.get(own_name(name).lower(), {}).get("memory", "")
+        for name, shown in display.items()
     }
-    # Styles are dealt among all of the folder's methods, so that choosing some changes nobody's.
+    # Styles are dealt among all of the folders' methods, so that choosing some changes nobody's.
     dealt = [name for name in rows if name in measured]
     styles = {display[name]: style_of(index) for index, name in enumerate(dealt) if name in display}
-    chosen = [
-        replace(one, manifest=one.manifest.model_copy(update={"method": shown}))
-        for name, shown in display.items()
-        for one in stored
-        if one.manifest.method == name
-    ]
-    return Study(out, chosen, display, memory, styles, list(dict.fromkeys(metrics)))
+    chosen = [renamed(one, shown) for name, shown in display.items() for one in stored if one.manifest.method == name]
+    return ResultSelection(folders, chosen, display, memory, styles, list(dict.fromkeys(metrics)))
 
 
-def columns_among(methods: Iterable[MethodResults]) -> dict[str, Column]:
-    return {name: column for stored in methods for name, column in stored.manifest.columns.items()}
-
-
-def check_names(out: Path, kind: str, asked: Iterable[str], known: Iterable[str]) -> None:
+def _check_names(folders: Sequence[Path], kind: str, asked: Iterable[str], known: Iterable[str]) -> None:
     known = list(known)
     for name in asked:
         if name not in known:
-            raise ConfigError(f"{out} has no results for the {kind} '{name}'. {suggest(name, known)}")
+            raise ConfigError(f"{some(folders)} has no results for the {kind} '{name}'. {suggest(name, known)}")
 
 
 def _by_number(name: str) -> tuple[str, str]:
     """A sweep's memory_2 comes before its memory_16."""
     return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name
-
-
-def _measured(methods: Sequence[MethodResults], name: str) -> bool:
-    scored = (result.get(name) is not None for stored in methods for result in stored.results.values())
-    return any(scored) or any(name in means for stored in methods for means in stored.stated.values())

@@ -1,0 +1,89 @@
+"""Reading one results folder or several as one list of methods."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from memtax.config import find_config, project_root, read_config
+from memtax.core.errors import ConfigError, MemtaxError
+from memtax.core.files import user_path
+from memtax.core.progress import progress
+from memtax.store.layout import MethodResults, method_folders, read_method
+from memtax.store.schema import MethodInfo
+
+Folders = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+
+def folder_paths(results: Folders) -> list[Path]:
+    """Absolute, and each folder once."""
+    given = [results] if isinstance(results, str | os.PathLike) else results
+    paths: dict[Path, Path] = {}
+    for path in (user_path(os.fspath(one)).absolute() for one in given):
+        paths.setdefault(path.resolve(), path)
+    if not paths:
+        raise ConfigError("No results folder was given. Name one or more.")
+    return list(paths.values())
+
+
+def read_folders(paths: Sequence[Path], read: Callable[[Path], MethodResults] = read_method) -> list[MethodResults]:
+    """A method's name that several folders have becomes `name@folder` in each."""
+    folders = [(path, folder) for path in paths for folder in method_folders(path)]
+    found, homes = [], defaultdict[str, set[Path]](set)
+    with progress("Reading results") as update:
+        for path, folder in folders:
+            stored = read(folder)
+            found.append((path, stored))
+            homes[stored.manifest.method].add(path)
+            update(len(found), len(folders))
+    labels = dict(zip(paths, short_labels([str(path.resolve()) for path in paths]), strict=True))
+    return [
+        renamed(stored, f"{name}@{labels[path]}") if len(homes[name := stored.manifest.method]) > 1 else stored
+        for path, stored in found
+    ]
+
+
+def renamed(stored: MethodResults, name: str) -> MethodResults:
+    return replace(stored, manifest=stored.manifest.model_copy(update={"method": name}))
+
+
+def own_name(name: str) -> str:
+    """A method's name in its own folder."""
+    return name.partition("@")[0]
+
+
+def short_labels(paths: Sequence[str]) -> list[str]:
+    """The fewest neighbouring parts of each path that tell it from the others: `step_2000` of `a/step_2000/ema.pt`."""
+    parts = [[part for part in path.split("/") if part] for path in paths]
+    longest = max(map(len, parts))
+    for length in range(1, longest + 1):
+        for skipped in range(longest - length + 1):
+            labels = ["/".join(own[: max(len(own) - skipped, 0)][-length:]) for own in parts]
+            if all(labels) and len(set(labels)) == len(set(paths)):
+                return labels
+    return list(paths)
+
+
+def never_run(out: Path, methods: Sequence[MethodResults]) -> list[MethodResults]:
+    """An empty entry on each suite for each method that this folder's config names, and that has no results."""
+    for root in (project_root(), out.parent):
+        with suppress(MemtaxError):
+            config = read_config(find_config(root))
+            if config.out.resolve() == out.resolve():
+                break
+    else:
+        return []
+    own = [one for one in methods if one.folder.parent == out and not one.released]
+    suites = {one.manifest.suite: one.manifest for one in own if one.manifest.demo == config.data.demo}
+    known = {own_name(one.manifest.method) for one in methods}
+    blank = {"samples": [], "seeds": [], "method_info": MethodInfo(kind="generated")}
+    return [
+        MethodResults(out / name, manifest.model_copy(update={"method": name, **blank}), {}, {})
+        for name in config.methods
+        if name not in known
+        for manifest in suites.values()
+    ]

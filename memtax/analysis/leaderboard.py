@@ -1,0 +1,326 @@
+"""Means, intervals, ranks and notes, worked out once. The terminal, the tables and the page only format them."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from memtax.analysis import notes
+from memtax.analysis.comparability import against_the_most, counted, narrowed
+from memtax.analysis.folders import renamed
+from memtax.analysis.means import ALL, having, mean_of, spread_over_seeds
+from memtax.analysis.statistics import estimate, scene_of
+from memtax.core.errors import some
+from memtax.metrics.catalog import BUILT_IN
+from memtax.metrics.columns import Column
+from memtax.store.layout import MethodResults
+from memtax.store.released.records import AS_RELEASED
+from memtax.store.schema import ManifestEntry, Result
+
+DEMO_NOTE = "These scores are on memtax's demo world. They are not CASM or MemoBench results."
+SUITE_NAMES = {"casm": "CASM", "memobench": "MemoBench"}
+PUBLISHED = "published"
+"""The paper's figures have this in place of a profile."""
+NOT_RUN = "not run"
+STILL = "still"
+
+
+class Dataset(NamedTuple):
+    """Results that may stand in one ranking. Demo results and others' figures never stand among measured ones."""
+
+    suite: str
+    demo: bool
+    source: str = ""
+    """`as released` or `published`, for figures that memtax did not measure."""
+
+    @property
+    def title(self) -> str:
+        name = SUITE_NAMES.get(self.suite, self.suite)
+        if self.demo:
+            name = f"Demo world ({name} layout)" if self.suite in SUITE_NAMES else f"Demo world ({name})"
+        return f"{name}, {self.source}" if self.source else name
+
+    @property
+    def key(self) -> str:
+        """For the names of files and of CSV columns."""
+        return "_".join(filter(None, ["demo" if self.demo else "", self.source.removeprefix("as "), self.suite]))
+
+
+@dataclass(frozen=True)
+class Score:
+    """A mean as tables show it, so LPIPS is 1−LPIPS."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+    no_interval: str | None = None
+    sd: float | None = None
+    """Over seeds, where there are several."""
+    samples: int | None = None
+    """How many have the column, where some lack it."""
+    rank: int | None = None
+    """1 for the best. Scores that print alike share a place, and a method that has no rival has none."""
+    with_loading: bool = False
+    """Whether this is a time that includes loading the model."""
+
+
+@dataclass(frozen=True)
+class MethodRow:
+    stored: MethodResults
+    """Narrowed to the leaderboard's task, and held to its sample list."""
+    scores: dict[str, Score]
+    """By column. One that was not measured is left out."""
+    unranked: str | None
+    """A sentence that says why it takes no place."""
+    tags: list[str]
+    notes: list[str]
+
+    @property
+    def name(self) -> str:
+        return self.stored.manifest.method
+
+    @property
+    def label(self) -> str:
+        """Its name in charts and sentences, with the tags that could explain its score."""
+        tags = ", ".join(tag for tag in self.tags if tag != notes.LOSSY)
+        return f"{self.name} ({tags})" if tags else self.name
+
+    @property
+    def results(self) -> list[Result]:
+        return list(self.stored.results.values())
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """The samples that were scored, and those that were expected."""
+        scored = len(self.stored.results) or self.stored.stated_counts.get(ALL, 0)
+        return scored, max(scored, len(self.stored.manifest.samples))
+
+    @property
+    def flags(self) -> dict[str, int]:
+        return notes.flag_counts(self.results)
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    """The methods of one dataset, on one task or on all. Methods are ranked within it, never across two."""
+
+    dataset: Dataset
+    task: str
+    wanted: list[str]
+    """The names of the columns that were asked for."""
+    columns: list[Column]
+    """Those of them that some method has."""
+    rows: list[MethodRow]
+    notes: list[str]
+    """Its rows' notes, each once, and then those on its columns."""
+    still: MethodRow | None
+    """What doing nothing scores, where there is ground truth. It is never ranked."""
+
+    @property
+    def title(self) -> str:
+        return self.dataset.title if self.task == ALL else f"{self.dataset.title}, {self.task}"
+
+    @property
+    def every_row(self) -> list[MethodRow]:
+        return [*self.rows, self.still] if self.still else self.rows
+
+    def row(self, method: str) -> MethodRow | None:
+        return next((row for row in self.every_row if row.name == method), None)
+
+    def ranking(self, column: Column) -> list[MethodRow]:
+        """The methods that have a place in a column, best first."""
+        return _ranking(self.rows, column)
+
+
+def leaderboard(
+    methods: Sequence[MethodResults], columns: Sequence[Column], task: str = ALL, *, seed: int | None = None
+) -> Leaderboard:
+    """`methods` are of one dataset. Without the bootstrap's `seed`, there are no intervals."""
+    listed = _current_list(methods)
+    methods = [_on_task(_held_to(stored, listed), task) for stored in methods]
+    samples = {entry.sample for entry in listed if task in (ALL, entry.mode)}
+    unranked, remarks = _who_is_ranked(methods, samples)
+    scores = [{column.name: _score(stored, column, seed) for column in columns} for stored in methods]
+    own_notes = _grouped_notes(methods, columns)
+    rows = []
+    for stored, own in zip(methods, scores, strict=True):
+        name = stored.manifest.method
+        tags, why = notes.own_tags(stored), unranked.get(name)
+        if why:
+            tags.append("not current" if stored.notice else "not ranked")
+        said = [text for text in (why, *own_notes[name], *remarks.get(name, ())) if text]
+        rows.append(MethodRow(stored, {column: score for column, score in own.items() if score}, why, tags, said))
+    for column in columns:
+        _set_ranks(rows, column)
+    measured = [column for column in columns if any(column.name in row.scores for row in rows)]
+    said = [row.unranked for row in rows if row.unranked] + [note for row in rows for note in row.notes]
+    said += notes.metric_notes(methods, dict.fromkeys(column.metric for column in columns))
+    if notes.retraces((result for row in rows for result in row.results), measured):
+        said.append(notes.RETRACE_NOTE)
+    if still := _still_row(rows, measured, seed):
+        said += still.notes
+    wanted = [column.name for column in columns]
+    return Leaderboard(dataset_of(methods[0]), task, wanted, measured, rows, list(dict.fromkeys(said)), still)
+
+
+def dataset_of(stored: MethodResults) -> Dataset:
+    source = PUBLISHED if stored.manifest.scoring.profile == PUBLISHED else AS_RELEASED
+    return Dataset(stored.manifest.suite, stored.manifest.demo, source if stored.released else "")
+
+
+def by_dataset(methods: Iterable[MethodResults]) -> dict[Dataset, list[MethodResults]]:
+    """The methods of each dataset, with the paper's suites first."""
+    groups = defaultdict(list)
+    for stored in methods:
+        groups[dataset_of(stored)].append(stored)
+    return dict(sorted(groups.items(), key=lambda item: (item[0].suite not in SUITE_NAMES, item[0])))
+
+
+def tasks_among(methods: Iterable[MethodResults]) -> list[str]:
+    modes = (mode for stored in methods for mode in (*stored.manifest.modes, *stored.stated))
+    return [mode for mode in dict.fromkeys(modes) if mode != ALL]
+
+
+def groups_among(methods: Sequence[MethodResults]) -> list[str]:
+    """`all`, and each task. A suite's only task is left out, since it would repeat `all`."""
+    tasks = tasks_among(methods)
+    only_stated = any(stored.stated and not stored.results for stored in methods)
+    return [ALL, *tasks] if len(tasks) > 1 or only_stated else [ALL]
+
+
+def columns_among(methods: Iterable[MethodResults]) -> dict[str, Column]:
+    return {name: column for stored in methods for name, column in stored.manifest.columns.items()}
+
+
+def digits_of(column: Column) -> int:
+    """The paper prints three. A user's metric may have any scale, and keeps its own."""
+    return min(column.digits, 3) if column.metric in BUILT_IN else column.digits
+
+
+def _current_list(methods: Sequence[MethodResults]) -> list[ManifestEntry]:
+    """A run gives all its methods today's list. Where lists still differ, it is the commonest that no other extends."""
+    current = [stored for stored in methods if not stored.notice] or methods
+    lists = [frozenset(entry.sample for entry in stored.manifest.samples) for stored in current]
+    votes = Counter(one for one in lists if not any(one < other for other in set(lists)))
+    return current[lists.index(votes.most_common(1)[0][0])].manifest.samples
+
+
+def _held_to(stored: MethodResults, listed: Sequence[ManifestEntry]) -> MethodResults:
+    """With the listed samples that its own list lacks among the missing."""
+    own = {entry.sample for entry in stored.manifest.samples}
+    more = [entry for entry in listed if entry.sample not in own]
+    if not more or (stored.stated and not own):
+        return stored
+    manifest = stored.manifest.model_copy(update={"samples": [*stored.manifest.samples, *more]})
+    return replace(stored, manifest=manifest, missing=stored.missing | {entry.sample: NOT_RUN for entry in more})
+
+
+def _on_task(stored: MethodResults, task: str) -> MethodResults:
+    if task == ALL:
+        return stored
+    cut = narrowed(stored, {entry.sample for entry in stored.manifest.samples if entry.mode == task})
+    if task not in stored.stated:
+        return cut
+    return replace(cut, stated={ALL: stored.stated[task]}, stated_counts={ALL: stored.stated_counts.get(task, 0)})
+
+
+def _who_is_ranked(methods: Sequence[MethodResults], listed: set[str]) -> tuple[dict[str, str], dict[str, list[str]]]:
+    """Why each unranked method is so, and in what the others differ from the rest."""
+    # While a run is unfinished, methods that all lack the same samples can be ranked.
+    alike = len({frozenset(stored.results) for stored in methods if stored.results and not stored.notice}) == 1
+    unranked = {}
+    for stored in methods:
+        name, lacking = stored.manifest.method, stored.missing.keys() & listed
+        if stored.notice:
+            unranked[name] = f"{name} is not current: {stored.notice}. It is not ranked."
+        elif not stored.results and set(stored.missing.values()) == {NOT_RUN}:
+            unranked[name] = f"{name} is not ranked: it has not been run."
+        elif lacking and not (alike and stored.results):
+            unranked[name] = f"{name} is not ranked: it lacks {len(lacking)} of {len(listed)} samples."
+        elif extra := sorted(stored.results.keys() - listed):
+            unranked[name] = f"{name} is not ranked: it has {counted(extra)} that the others' list lacks."
+        elif fault := notes.why_no_place(stored):
+            unranked[name] = f"{name} is not ranked: {fault}."
+    found = against_the_most([stored for stored in methods if stored.manifest.method not in unranked])
+    unranked |= {
+        name: f"{name} is not ranked. {' '.join(one.obstacles)}" for name, one in found.items() if one.obstacles
+    }
+    return unranked, {name: one.remarks for name, one in found.items()}
+
+
+def _still_row(rows: Sequence[MethodRow], columns: Sequence[Column], seed: int | None) -> MethodRow | None:
+    """Every result holds its sample's. Those of a ranked method were scored like the rest."""
+    source = max(rows, key=lambda row: (not row.unranked, sum(result.still is not None for result in row.results)))
+    held = {
+        result.sample: result.model_copy(
+            update={**dict.fromkeys(result.model_extra or ()), **dict(result.still), "camera": None, "seed_flags": []}
+        )
+        for result in source.results
+        if result.still
+    }
+    name = STILL if all(row.name != STILL for row in rows) else f"{STILL} (frame 0)"
+    stored = replace(renamed(source.stored, name), results=held, seeds={}, stated={}, stated_counts={})
+    scores = {one.name: _score(stored, one, seed) for one in columns if one.kind in ("metric", "phase")}
+    if not any(scores.values()):
+        return None
+    why = f"{name} is no method: it is frame 0 held for the whole clip, and shows what doing nothing scores."
+    if len(held) < len(source.results):
+        why += f" It covers only the {len(held)} of {len(source.results)} samples with ground truth: compare by task."
+    return MethodRow(stored, {column: score for column, score in scores.items() if score}, why, ["not ranked"], [why])
+
+
+def _grouped_notes(methods: Sequence[MethodResults], columns: Sequence[Column]) -> dict[str, list[str]]:
+    """Each method's notes. One that several have is one sentence, which names them all."""
+    holders = defaultdict(list)
+    for stored in methods:
+        for text in notes.own_notes(stored) + notes.column_notes(stored, columns):
+            holders["", text].append(stored.manifest.method)
+        for text in notes.warnings_of(stored):
+            holders["WARNING: ", text].append(stored.manifest.method)
+    found = defaultdict[str, list[str]](list)
+    for (opening, text), names in holders.items():
+        for name in names:
+            found[name].append(f"{opening}{some(names, 10)}: {text}")
+    return found
+
+
+def _score(stored: MethodResults, column: Column, seed: int | None) -> Score | None:
+    if not stored.results:
+        stated = stored.stated.get(ALL, {}).get(column.name)
+        return None if stated is None else Score(column.shown(stated))
+    if (mean := mean_of(stored.results.values(), column)) is None:
+        return None
+    results = having(stored.results.values(), column)
+    score = Score(
+        column.shown(mean),
+        sd=spread_over_seeds(stored, results, column),
+        samples=len(results) if len(results) < len(stored.results) else None,
+        with_loading=column.name == "generate_s" and notes.times_include_loading(stored),
+    )
+    if seed is None:
+        return score
+    low, high = column.limits
+    floor, ceiling = sorted(map(column.shown, (-math.inf if low is None else low, math.inf if high is None else high)))
+    values = [column.shown(result.get(column.name)) for result in results]
+    found = estimate(values, list(map(scene_of, results)), seed=seed, floor=floor, ceiling=ceiling)
+    return replace(score, low=found.low, high=found.high, no_interval=found.no_interval)
+
+
+def _ranking(rows: Sequence[MethodRow], column: Column) -> list[MethodRow]:
+    """A mean over fewer than half as many samples as a rival's is not ranked: the hard ones may be those it lacks."""
+    rivals = [row for row in rows if not row.unranked and column.name in row.scores]
+    counts = {row.name: row.scores[column.name].samples or row.counts[0] for row in rivals}
+    rivals = [row for row in rivals if 2 * counts[row.name] >= max(counts.values())]
+    return sorted(rivals, key=lambda row: -column.shown_sign * row.scores[column.name].value)
+
+
+def _set_ranks(rows: Sequence[MethodRow], column: Column) -> None:
+    ranking = _ranking(rows, column)
+    values = [round(row.scores[column.name].value, digits_of(column)) for row in ranking]
+    places = list(dict.fromkeys(values))
+    if len(ranking) > 1:
+        for row, value in zip(ranking, values, strict=True):
+            row.scores[column.name] = replace(row.scores[column.name], rank=1 + places.index(value))

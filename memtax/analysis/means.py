@@ -1,0 +1,51 @@
+"""Means and counts over results. Summaries, gates and the leaderboard all take theirs from here."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from memtax.metrics.columns import Column
+from memtax.store.layout import MethodResults
+from memtax.store.schema import Result
+
+ALL = "all"
+"""The name of the mean over all of a suite's tasks."""
+MIXED_REFERENCES = "closure was scored against the input image for some samples and frame 0 for others: not pooled"
+
+
+def mixes_references(results: Iterable[Result]) -> bool:
+    return len({result.closure_reference for result in results} - {None}) > 1
+
+
+def may_pool(results: Iterable[Result], column: Column) -> bool:
+    """Only a metric's own score and its aligned one are held against the closure reference."""
+    return column.kind not in ("metric", "aligned") or not mixes_references(results)
+
+
+def mean_of(results: Iterable[Result], column: Column) -> float | None:
+    """The unweighted mean, or None if there is nothing to average, a value is unmeasured, or they may not be pooled."""
+    results = having(results, column) if column.partial else list(results)
+    values: list[Any] = [result.get(column.name) for result in results]
+    if not values or None in values or not may_pool(results, column):
+        return None
+    return math.fsum(values) / len(values)
+
+
+def having(results: Iterable[Result], column: Column) -> list[Result]:
+    return [result for result in results if result.get(column.name) is not None]
+
+
+def spread_over_seeds(stored: MethodResults, results: Sequence[Result], column: Column) -> float | None:
+    """The sample standard deviation of the seeds' means over these samples."""
+    means: list[Any] = [mean_of((own[result.sample] for result in results), column) for own in stored.seeds.values()]
+    return statistics.stdev(means) if means and None not in means else None
+
+
+def flagged(results: Sequence[Result], flag: str) -> list[str] | None:
+    """The samples that carry a camera flag at any seed, or None if a camera went unchecked."""
+    if not results or not all(result.camera for result in results):
+        return None
+    return [result.sample for result in results if flag in result.flags]

@@ -1,0 +1,187 @@
+"""What a reader must know before quoting a method's mean. No sentence here names the method."""
+
+from __future__ import annotations
+
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from memtax.analysis.comparability import counted
+from memtax.analysis.means import ALL, MIXED_REFERENCES, having, mixes_references
+from memtax.core.errors import some
+from memtax.datasets.casm.samplelist import stand_in_warning
+from memtax.metrics.catalog import BUILT_IN
+from memtax.metrics.columns import Column, column_named
+from memtax.metrics.scores import DEFECTS
+from memtax.store.layout import MethodResults
+from memtax.store.legacy import as_named_today
+from memtax.store.released.keys import rounding
+from memtax.store.schema import Result
+
+LOSSY = "lossy"
+REWOUND = "rewound"
+UNKNOWN_CAMERA = "camera mostly unknown"
+RETRACE_NOTE = (
+    "Some of these paths come back the way they went, so a model that plays its first half backwards gains too. "
+    "The task `spin` is the test that settles it."
+)
+_PLACES = ("model gpu", "model offload", "model placement")
+_MOST_OF_A_KIND = 3
+
+
+def flag_counts(results: Iterable[Result]) -> dict[str, int]:
+    """How many samples carry each camera flag, at any seed. `unknown` is no evidence against a camera."""
+    counts = Counter(flag.replace("_", " ") for result in results for flag in result.flags if flag != "unknown")
+    return dict(sorted(counts.items()))
+
+
+def own_tags(stored: MethodResults) -> list[str]:
+    """The words that go wherever its score goes."""
+    videos = stored.every_result()
+    tags = [f"{count} {flag}" for flag, count in flag_counts(stored.results.values()).items()]
+    if rewinding := sum(result.rewinds for result in stored.results.values()):
+        tags.append(f"{rewinding} {REWOUND}")
+    if 2 * sum("unknown" in video.flags for video in videos) > len(videos):
+        tags.append(UNKNOWN_CAMERA)
+    if any(video.provenance.method.lossless is False for video in videos):
+        tags.append(LOSSY)
+    return tags
+
+
+def why_no_place(stored: MethodResults) -> str | None:
+    """A fault of its own that keeps a method out of any ranking. Doing nothing scores well, so it must not win."""
+    videos = stored.every_result()
+    faults = [{*video.defects, "no_motion"} if "frozen" in video.flags else {*video.defects} for video in videos]
+    if 2 * sum(map(bool, faults)) > len(videos):
+        counts = {text: sum(defect in own for own in faults) for defect, text in DEFECTS.items()}
+        return f"most of its videos {' or '.join(f'{text} ({n} of {len(videos)})' for text, n in counts.items() if n)}"
+    own_frame = [
+        result.sample
+        for result in stored.results.values()
+        if result.closure_reference == "input" and stand_in_warning(result.method) in result.warnings
+    ]
+    if own_frame:
+        target = f"on {counted(own_frame)} the target is its own frame 0, which stands in for the input image"
+        return f'{target}. Set closure_reference = "frame0", or give the real images'
+    return None
+
+
+def times_include_loading(stored: MethodResults) -> bool:
+    """A script is timed from its start to its end, and a class only while it generates."""
+    return any(one.timings.generate_s is not None and one.timings.load_s is None for one in stored.every_result())
+
+
+def own_notes(stored: MethodResults) -> list[str]:
+    videos, notes = stored.every_result(), []
+    if flags := ", ".join(f"{count} {flag}" for flag, count in flag_counts(stored.results.values()).items()):
+        notes.append(f"camera flags ({flags}, of {len(stored.results)} samples). A good score there is not memory.")
+    if rewinding := [result.sample for result in stored.results.values() if result.rewinds]:
+        notes.append(f"on {counted(rewinding)} the way back is the way out in reverse, which needs no memory.")
+    if UNKNOWN_CAMERA in own_tags(stored):
+        notes.append("the camera could not be measured in most videos, so they may not follow their path.")
+    if lossy := sum(video.provenance.method.lossless is False for video in videos):
+        notes.append(f"{lossy} of {len(videos)} videos were stored lossily, and scored from those files.")
+    if (profile := stored.manifest.scoring.profile) != "memtax" and not stored.released:
+        notes.append(f"scored with the profile {profile}.")
+    if mixes_references(videos):
+        notes.append(f"{MIXED_REFERENCES}.")
+    if mixed := mixed_environments(videos):
+        notes.append(f"{mixed}.")
+    if stored.stated and not videos:
+        notes.append("no sample has a score, so the means are those of its own summary.")
+    if absent := stored.manifest.absent:
+        notes.append(f"absent from the download, and not counted: {counted(absent)}.")
+    return notes + [f"{text}." for text in unlike_stated(stored)[:_MOST_OF_A_KIND]] + stored.faults
+
+
+def column_notes(stored: MethodResults, columns: Iterable[Column]) -> list[str]:
+    """What its numbers in these columns leave out, or include."""
+    notes = []
+    for column in columns:
+        if column.name == "generate_s" and times_include_loading(stored):
+            notes.append("the generation time is a script's, so it includes loading the model.")
+        if reasons := Counter(one.nulls[column.name] for one in stored.results.values() if column.name in one.nulls):
+            count, reason = f"{reasons.total()} of {len(stored.results)}", reasons.most_common(1)[0][0].rstrip(".")
+            notes.append(f"{column.name} could not be measured on {count} samples: {reason}.")
+    return notes
+
+
+def retraces(results: Iterable[Result], columns: Iterable[Column]) -> bool:
+    """Whether a gain among these columns was measured on a path that retraces itself."""
+    retracing = [result for result in results if result.retraces]
+    return any(having(retracing, column) for column in columns if column.kind == "gain")
+
+
+def warnings_of(stored: MethodResults) -> list[str]:
+    """Each with the samples that have it. A metric's caveat says nothing of this method."""
+    samples, caveats = defaultdict(list), {metric.caveat for metric in BUILT_IN.values()}
+    for result in stored.results.values():
+        for warning in (warning for warning in result.warnings if warning not in caveats):
+            samples[warning].append(result.sample)
+    found = [f"{warning} [{some(names, 3)}]" for warning, names in samples.items()]
+    if len(found) > _MOST_OF_A_KIND:
+        found[_MOST_OF_A_KIND:] = [f"{len(found) - _MOST_OF_A_KIND} more are in the samples' metrics.json."]
+    return found
+
+
+def missing_notes(stored: MethodResults) -> list[str]:
+    """The commonest reasons why samples have no result. These name the method, and may quote a model's error."""
+    by_reason = stored.missing_by_reason()
+    commonest = sorted(by_reason, key=lambda reason: -len(by_reason[reason]))[:5]
+    return [f"{stored.manifest.method} lacks {some(by_reason[reason])}: {reason}" for reason in commonest]
+
+
+def metric_notes(methods: Sequence[MethodResults], names: Iterable[str]) -> list[str]:
+    """Why each of these metrics is missing for some methods, or what fools it."""
+    notes = []
+    for name in names:
+        metric, lacking = BUILT_IN.get(name), defaultdict(list)
+        for stored in methods:
+            if name not in (*stored.manifest.scoring.metrics, *stored.manifest.columns):
+                usual = "the release does not give it" if stored.released else "it is not in the config's `metrics`"
+                lacking[stored.manifest.scoring.unmeasured.get(name, usual)].append(stored.manifest.method)
+        title = metric.title if metric else column_named(name).title
+        for reason, who in lacking.items():
+            whom = "" if len(who) == len(methods) else f" for {some(who)}"
+            notes.append(f"{title} was not measured{whom}: {reason.rstrip('.')}.")
+        if metric and metric.caveat:
+            notes.append(metric.caveat)
+    return notes
+
+
+def mixed_environments(results: Iterable[Result]) -> str | None:
+    """A sentence, if the model's own libraries were not the same for all of these videos."""
+    seen = defaultdict[str, Counter[str]](Counter)
+    for result in results:
+        for name, value in result.provenance.environment.items():
+            if name.startswith("model ") and not name.startswith(_PLACES):
+                seen[name.removeprefix("model ")][as_named_today(name, value)] += 1
+    mixed = [
+        f"{name} {' and '.join(f'{value} ({count})' for value, count in sorted(values.items()))}"
+        for name, values in sorted(seen.items())
+        if len(values) > 1
+    ]
+    return f"its videos were generated in different environments: {'; '.join(mixed)}" if mixed else None
+
+
+def unlike_stated(stored: MethodResults) -> list[str]:
+    """A sentence for each mean in a release's summary that is not the mean of its samples, rounding aside."""
+    found = []
+    for group, stated in stored.stated.items():
+        members = [result for result in stored.results.values() if group in (ALL, result.mode)]
+        for metric, value in stated.items():
+            scores: list[Any] = [result.get(metric) for result in members if result.get(metric) is not None]
+            summary = [means[metric] for means in stored.stated.values() if metric in means]
+            if not scores:
+                continue
+            mean, slack = statistics.fmean(scores), rounding(metric, scores) + rounding(metric, summary) + 1e-5
+            if abs(value - mean) <= slack:
+                continue
+            text = f"its summary gives {metric.upper()} {value:.4f} for {group}, "
+            text += f"but the mean of its {len(scores)} samples is {mean:.4f}"
+            tasks = [means[metric] for mode, means in stored.stated.items() if mode != ALL and metric in means]
+            if group == ALL and len(tasks) > 1 and abs(value - statistics.fmean(tasks)) <= 2 * slack:
+                text += ". The summary's is the mean of the tasks' means"
+            found.append(text)
+    return found

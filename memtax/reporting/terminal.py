@@ -1,0 +1,171 @@
+"""The leaderboard and comparisons as a terminal shows them, and the leaderboard in Markdown."""
+
+from __future__ import annotations
+
+import io
+from collections import defaultdict
+from collections.abc import Sequence
+
+from memtax.analysis.compare import CAVEATS, NO_SEEDS, Comparison, Effect
+from memtax.analysis.forgetting import forgetting_curves
+from memtax.analysis.leaderboard import (
+    DEMO_NOTE,
+    Dataset,
+    Leaderboard,
+    by_dataset,
+    columns_among,
+    groups_among,
+    leaderboard,
+)
+from memtax.analysis.means import ALL
+from memtax.analysis.notes import missing_notes
+from memtax.analysis.statistics import MIN_SCENES, Estimate
+from memtax.core.errors import some
+from memtax.metrics.columns import Column, column_named
+from memtax.reporting.cells import NO_VALUE, escape_markdown, joined_notes, markdown_lines, score_cell
+from memtax.store.layout import MethodResults
+from memtax.store.released.records import AS_RELEASED, RELEASED_NOTE
+
+_PAPER = {"psnr": "PSNR", "ssim": "SSIM", "lpips": "1-LPIPS"}
+_SEEDS = "Seed noise is the benefit, and the equal tax, that two equal methods would show with this many seeds."
+_RELEASED_SEEDS = "Seed noise alone gives some benefit and some tax, and a release has one video for each sample."
+_INTERVALS = (
+    "Brackets hold 95% intervals from a paired bootstrap over scenes. "
+    "A CASM environment counts as one scene, and so does a clip without a scene."
+)
+_NO_INTERVAL = (
+    f"A figure without brackets has too few scenes. An interval needs {MIN_SCENES} that differ; "
+    f"benefit needs {MIN_SCENES} with a win, and tax {MIN_SCENES} with a loss."
+)
+
+
+def terminal_table(methods: Sequence[MethodResults]) -> str:
+    rows, numbers, notes = _summary(methods)
+    return "\n".join([_aligned(rows, numbers), *notes])
+
+
+def markdown_table(methods: Sequence[MethodResults]) -> str:
+    rows, numbers, notes = _summary(methods)
+    return markdown_lines([list(map(escape_markdown, row)) for row in rows], numbers, notes)
+
+
+def comparison_text(comparisons: Sequence[Comparison], *, by_task: bool, metrics: Sequence[str] = ()) -> str:
+    """Without `metrics`, the headline columns are shown."""
+    sections = defaultdict(list)
+    for one in comparisons:
+        title = f"{Dataset(one.suite, one.demo).title}, against {one.reference}"
+        sections[f"{title}, {AS_RELEASED}" if one.released else title].append(one)
+    lines, effects = [], []
+    for title, members in sections.items():
+        shown = [(one.method, effect) for one in members for effect in _shown(one, by_task, metrics)]
+        effects += [effect for _, effect in shown]
+        lines.append(title)
+        if shown:
+            records = [_effect_cells(*row) for row in shown]
+            lines.append(_aligned(_filled([list(records[0]), *(list(one.values()) for one in records)]), range(3, 12)))
+        lines += [*dict.fromkeys(f"- {note}" for one in members for note in one.notes), ""]
+    parts = [part for effect in effects for part in (effect.benefit, effect.tax, effect.net)]
+    seeded = any(effect.seed_noise is not None for effect in effects)
+    general = {
+        DEMO_NOTE: any(one.demo for one in comparisons),
+        RELEASED_NOTE: any(one.released for one in comparisons),
+        _INTERVALS: any(not part.no_interval for part in parts),
+        _NO_INTERVAL: any(part.no_interval for part in parts),
+        _SEEDS if seeded else _RELEASED_SEEDS if all(one.released for one in comparisons) else NO_SEEDS: True,
+    }
+    return "\n".join([*lines, *(note for note, holds in general.items() if holds), *CAVEATS])
+
+
+def _usual(column: Column) -> bool:
+    return column.headline or column.kind == "camera"
+
+
+def _summary(methods: Sequence[MethodResults]) -> tuple[list[list[str]], range, list[str]]:
+    """The header and the rows, the columns that hold numbers, and the notes."""
+    suites = []
+    for members in by_dataset(methods).values():
+        columns = [one for one in columns_among(members).values() if _usual(one)]
+        suites.append([leaderboard(members, columns, task) for task in groups_among(members)])
+    shown = {column.name: column for boards in suites for board in boards for column in board.columns}
+    rows = [["suite", "method", "group", "scored", *(_PAPER.get(name, name) for name in shown), "notes"]]
+    for boards in suites:
+        for method in dict.fromkeys(row.name for board in boards for row in board.every_row):
+            for board in boards:
+                if (row := board.row(method)) and (board.task == ALL or row.counts[1] or row.scores):
+                    name = f"{method} ({AS_RELEASED})" if row.stored.released else method
+                    scores = [str(score_cell(row.scores.get(one.name), one.digits)) for one in shown.values()]
+                    plain = [text.replace(NO_VALUE, "-").replace("−", "-") for text in scores]
+                    counts, tags = "{}/{}".format(*row.counts), ", ".join(row.tags)
+                    rows.append([board.dataset.suite, name, board.task, counts, *plain, tags])
+    seeds = dict.fromkeys(seed for stored in methods for seed in stored.seeds)
+    general = {
+        DEMO_NOTE: any(stored.manifest.demo for stored in methods),
+        RELEASED_NOTE: any(stored.released for stored in methods),
+        f"± is the standard deviation over the seeds {some(seeds, 10)}.": bool(seeds),
+    }
+    notes = joined_notes({boards[0].dataset.key.removeprefix("demo_"): _notes(boards[0]) for boards in suites})
+    return _filled(rows), range(3, 4 + len(shown)), [*(note for note, holds in general.items() if holds), *notes]
+
+
+def _notes(board: Leaderboard) -> list[str]:
+    notes = [*board.notes, *(note for row in board.rows for note in missing_notes(row.stored))]
+    for row in board.rows:
+        curves = [curve for curve in forgetting_curves(row.stored) if len(curve.points) > 1]
+        if curves:
+            notes.append(f"{row.name}: {'; '.join(f'{curve.kind} view: {curve.summary}' for curve in curves)}.")
+    return notes
+
+
+def _shown(comparison: Comparison, by_task: bool, metrics: Sequence[str]) -> list[Effect]:
+    """A task has rows of its own if they were asked for and differ from the pooled ones, or nothing is pooled."""
+    effects = [
+        one for one in comparison.effects if (one.metric in metrics if metrics else _usual(column_named(one.metric)))
+    ]
+    pooled = {effect.metric for effect in effects if effect.group == ALL}
+    by_task = by_task and len({effect.group for effect in comparison.effects}) > 2
+    return [effect for effect in effects if by_task or effect.group == ALL or effect.metric not in pooled]
+
+
+def _effect_cells(method: str, effect: Effect) -> dict[str, str]:
+    column = column_named(effect.metric)
+    plain = f".{column.digits}f"
+    return {
+        "method": method,
+        "group": effect.group,
+        "metric": column.title,
+        "samples": str(effect.samples),
+        "scenes": str(effect.scenes),
+        "benefit": _with_interval(effect.benefit, plain),
+        "tax": _with_interval(effect.tax, plain),
+        "net": _with_interval(effect.net, f"+{plain}"),
+        "wins": str(effect.wins),
+        "losses": str(effect.losses),
+        "ties": str(effect.ties),
+        "seed noise": "" if effect.seed_noise is None else format(effect.seed_noise, plain),
+    }
+
+
+def _with_interval(found: Estimate, spec: str) -> str:
+    interval = "" if found.no_interval else f" [{found.low:{spec}}, {found.high:{spec}}]"
+    return f"{found.value:{spec}}{interval}"
+
+
+def _filled(rows: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Without the columns that are empty under their heading."""
+    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _aligned(rows: Sequence[Sequence[str]], numbers: range) -> str:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False)
+    for index, name in enumerate(rows[0]):
+        table.add_column(Text(name), justify="right" if index in numbers else "left")
+    for row in rows[1:]:
+        table.add_row(*map(Text, row))
+    output = io.StringIO()
+    Console(file=output, width=1000, color_system=None).print(table)
+    return "\n".join(line.rstrip() for line in output.getvalue().splitlines())

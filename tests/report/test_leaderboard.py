@@ -1,0 +1,214 @@
+"""Who is ranked, and what stands beside a score, in every format."""
+
+import csv
+
+import pytest
+
+import memtax
+from memtax.analysis.limits import Limit, MeanGate
+from memtax.core.errors import ConfigError
+from memtax.metrics.scores import Means, Phase
+from memtax.store.schema import Timings
+from tests.release.releases import tree
+from tests.report.pages import build, page_data
+from tests.report.stores import add_method, add_seeds, add_video, camera
+from tests.report.test_table import rows
+from tests.suite.project import TOY, Project
+
+
+@pytest.fixture
+def everywhere(run):
+    """The text of each format that shows the leaderboard."""
+
+    def texts(*folders):
+        table = memtax.paper_table(folders)
+        board = page_data(build(folders))["datasets"][0]["boards"]["all"]
+        return [
+            run("summarize", *folders).stdout,
+            table.markdown().replace("\\", ""),
+            table.latex().replace(r"\allowbreak{}", "").replace("\\_", "_"),
+            " ".join(board["unranked"] + board["notes"]),
+        ]
+
+    return texts
+
+
+def ranks(*folders, column="casm_ssim", **options):
+    return {row["method"]: row[f"{column}_rank"] for row in memtax.paper_table(folders, **options).rows()}
+
+
+def clips(count, **fields):
+    return {f"D_{n}": fields for n in range(count)}
+
+
+def test_after_a_list_grows_the_method_that_ran_again_is_ranked_and_the_others_say_what_they_lack(tmp_path, everywhere):
+    project = Project(tmp_path)
+    project.configure(methods={"alpha": TOY, "beta": TOY, "gamma": TOY})
+    project.samples(2)
+    project.run()
+    project.samples(3)
+    project.run("--memtax-method=alpha")
+    [board] = memtax.paper_table(project.out).blocks
+    assert [row.name for row in board.rows if not row.unranked] == ["alpha"]
+    for text in everywhere(project.out):
+        assert "beta is not ranked: it lacks 1 of 3 samples." in text and "alpha is not" not in text
+
+
+def test_the_longer_list_is_the_current_one_even_if_most_manifests_have_the_shorter(tmp_path):
+    for method, count, ssim in (("alpha", 6, 0.3), ("beta", 4, 0.9), ("gamma", 4, 0.8), ("omega", 6, 0.4)):
+        add_method(tmp_path, method, clips(count, ssim=ssim))
+    assert ranks(tmp_path) == {"alpha": 2, "beta": None, "gamma": None, "omega": 1}
+    assert "beta is not ranked: it lacks 2 of 6 samples." in memtax.paper_table(tmp_path).notes
+    assert rows(memtax.paper_table(tmp_path))["beta"][-1] == "4/6"
+
+
+def test_a_method_in_the_config_that_never_ran_has_a_row_that_says_so(tmp_path, everywhere):
+    (tmp_path / "memtax.toml").write_text('[methods.forget]\n[methods.recall]\n[data]\ncasm_samples = "list.jsonl"')
+    add_method(tmp_path / "results", "forget", clips(2))
+    assert rows(memtax.paper_table(tmp_path / "results"))["recall"] == ["–", "–", "0/2"]
+    assert all("recall is not ranked: it has not been run." in text for text in everywhere(tmp_path / "results"))
+    add_method(tmp_path / "other", "forget", clips(2))
+    assert list(ranks(tmp_path / "other")) == ["forget"]
+
+
+def test_shared_names_the_method_that_shares_no_sample(tmp_path):
+    for method in ("a", "b"):
+        add_method(tmp_path, method, {"D_1": 0.5, "D_2": None})
+    add_method(tmp_path, "apart", {"D_1": None, "D_2": 0.5})
+    with pytest.raises(ConfigError, match=r"because of apart\. Choose the methods with --methods"):
+        memtax.paper_table(tmp_path, shared=True)
+    assert ranks(tmp_path, shared=True, methods=["a", "b"]) == {"a": 1, "b": 1}
+
+
+def test_one_task_has_one_row_and_no_column_is_empty(tmp_path, run):
+    add_method(tmp_path, "mine", clips(2, lpips=None), revisit_gain=True)
+    header, row = (line.split() for line in run("summarize", tmp_path).stdout.splitlines()[:2])
+    assert (header, row[2:]) == (
+        ["suite", "method", "group", "scored", "PSNR", "SSIM"],
+        ["all", "2/2", "20.00", "0.5000"],
+    )
+    assert run("summarize", tmp_path).stdout.count("mine") == 1
+    assert memtax.paper_table(tmp_path).markdown().startswith("| Method | CASM SSIM | CASM Samples |\n")
+    assert memtax.paper_table(tmp_path).rows()[0]["casm_one_minus_lpips"] is None
+
+
+def test_two_folders_give_one_ranking_and_only_the_first_is_written_to(tmp_path, run, monkeypatch):
+    monkeypatch.setattr("memtax.reporting.chart_files.draw", lambda *_: None)
+    mine, theirs = tmp_path / "ada" / "results", tmp_path / "bob" / "results"
+    for out, method, ssim in ((mine, "i3dm", 0.5), (mine, "ours", 0.6), (theirs, "ours", 0.7)):
+        add_video(add_method(out, method, {"D_1": ssim}) / "D_1" / "video.mp4")
+    add_method(theirs, "other", {"D_1": 0.9}, profile="memobench")
+    before = tree(theirs)
+    assert ranks(mine, theirs, mine) == {"i3dm": 3, "other": None, "ours@ada": 2, "ours@bob": 1}
+    for command in ("summarize", "compare", "report"):
+        assert run(command, mine, theirs).exit_code == 0
+    assert "ours@bob all SSIM 1 1 0.2000" in " ".join(run("compare", mine, theirs).stdout.split())
+    assert [one.reference for one in memtax.compare([theirs, mine], reference="ours", methods=["i3dm"])] == ["ours@bob"]
+    assert tree(theirs) == before and (mine / "res_casm_test_ours" / "summary.csv").exists()
+    [sample] = page_data(mine / "report" / "index.html")["datasets"][0]["samples"]
+    assert (mine / "report" / sample["runs"][-1]["video"]["url"]).resolve().is_relative_to(theirs)
+    assert sample["runs"][-1]["video"]["url"].startswith("media/")
+
+
+@pytest.mark.parametrize(
+    ("defects", "reason"),
+    [
+        (["wrong_start"] * 2, "most of its videos do not start from their input (2 of 3)"),
+        (["no_motion", "goes_blank"], "most of its videos do not move (1 of 3) or go blank (1 of 3)"),
+    ],
+)
+def test_a_method_whose_videos_are_mostly_empty_takes_no_place(tmp_path, everywhere, run, defects, reason):
+    faulty = {f"D_{n}": {"ssim": 0.9, "defects": [defect]} for n, defect in enumerate(defects)}
+    add_method(tmp_path, "empty", clips(3, ssim=0.9) | faulty)
+    add_method(tmp_path, "once", clips(3, ssim=0.6) | {"D_0": faulty["D_0"]})
+    add_method(tmp_path, "i3dm", clips(3))
+    assert ranks(tmp_path) == {"i3dm": 2, "empty": None, "once": 1}
+    for text in (*everywhere(tmp_path), run("compare", tmp_path).stdout):
+        assert f"empty is not ranked: {reason}." in text
+
+
+def test_an_unknown_camera_and_lossy_storage_are_marked_and_ranked(tmp_path, everywhere):
+    add_method(tmp_path, "foggy", clips(2, ssim=0.7, camera=camera("unknown")), lossless=True)
+    add_method(tmp_path, "old", clips(2, ssim=0.6, camera=camera()), lossless=False)
+    table = memtax.paper_table(tmp_path, metrics=["ssim"])
+    assert [rows(table)[name][0] for name in ("foggy", "old")] == ["**0.700?**", "<ins>0.600§</ins>"]
+    assert [row["casm_flags"] for row in table.rows()] == ["camera mostly unknown", "lossy"]
+    for text in everywhere(tmp_path):
+        assert "old: 2 of 2 videos were stored lossily" in text and "foggy: the camera could not be measured" in text
+
+
+def test_the_still_row_shows_what_doing_nothing_scores_and_takes_no_place(tmp_path, run):
+    def still(ssim):
+        return Means(ssim=ssim, phases={"reappear": Phase(first=6, last=8, ssim=ssim / 2)})
+
+    for method, ssim in (("a", 0.4), ("b", 0.5)):
+        samples = {"001": {"ssim": ssim, "still": still(0.6)}, "002": {"ssim": ssim, "still": still(0.8)}}
+        phases = {"phases": {"reappear": Phase(first=6, last=8, ssim=0.1)}}
+        add_method(tmp_path, method, {name: fields | phases for name, fields in samples.items()}, suite="memobench")
+    assert ranks(tmp_path, column="memobench_ssim") == {"a": 2, "b": 1, "still": None}
+    assert rows(memtax.paper_table(tmp_path, metrics=["ssim", "reappear_ssim"]))["still"] == ["0.700†", "0.350†", "2/2"]
+    assert "still all 2/2 - 0.7000 - 0.3500 not ranked" in " ".join(run("summarize", tmp_path).stdout.split())
+    assert page_data(build(tmp_path))["datasets"][0]["boards"]["all"]["still"]["scores"]["ssim"]["value"] == 0.7
+
+
+def test_a_still_of_only_some_tasks_says_so(tmp_path):
+    add_method(tmp_path, "mine", {"A_1": 0.9, "D_1": {"still": Means(ssim=0.3)}})
+    table = memtax.paper_table(tmp_path, metrics=["ssim"], tasks=["casm", "A", "D"])
+    assert rows(table)["still"] == ["0.300†", "1/2", "–", "–", "0.300†", "1/1"]
+    assert "only the 1 of 2 samples with ground truth" in table.markdown()
+
+
+@pytest.mark.parametrize("retraces", [True, False])
+def test_a_gain_on_a_path_that_retraces_itself_points_to_spin(tmp_path, everywhere, run, retraces):
+    for method, gain in (("i3dm", 0.2), ("mirror", 0.6)):
+        fields = {"revisit_gain": gain, "retraces": retraces, "rewinds": retraces and method == "mirror"}
+        add_method(tmp_path, method, {"A_1": fields}, revisit_gain=True)
+    lead = page_data(build(tmp_path))["datasets"][0]["boards"]["all"]["verdicts"]["revisit_gain"]
+    assert lead["headline"].endswith("remembers best: its revisit gain is 0.600.")
+    for text in (*everywhere(tmp_path), run("compare", tmp_path).stdout):
+        assert ("is the test that settles it" in text, "the way out in reverse" in text) == (retraces, retraces)
+    assert ("settles it" in " ".join(lead["details"])) == retraces
+    assert "settles it" not in memtax.paper_table(tmp_path, metrics=["ssim"]).markdown()
+
+
+def test_nobody_remembers_best_with_a_gain_that_chance_gives(tmp_path):
+    for method, gain in (("a", 0.02), ("b", -0.01)):
+        add_method(tmp_path, method, {"A_1": {"revisit_gain": gain}}, revisit_gain=True)
+    lead = page_data(build(tmp_path))["datasets"][0]["boards"]["all"]["verdicts"]["revisit_gain"]
+    assert lead["headline"] == "No ranked method shows memory here."
+
+
+def test_camera_error_and_cost_are_columns_and_what_they_leave_out_is_said(tmp_path, everywhere, run):
+    lost = {"nulls": {"rot_err": "the view has too little texture"}}
+    for method, errors, load_s in (("i3dm", [4, 4, 4], 9), ("script", [2, 3, None], None), ("fog", [1, None, None], 9)):
+        timings = Timings(load_s=load_s, generate_s=100 * errors[0], peak_gpu_bytes=errors[0] * 2**30)
+        samples = {f"D_{n}": {"timings": timings, **({"rot_err": e} if e else lost)} for n, e in enumerate(errors)}
+        add_method(tmp_path, method, samples)
+    table = memtax.paper_table(tmp_path, metrics=["rot_err", "generate_s", "peak_gpu_gib"])
+    assert rows(table)["script"] == ["**2.5** (n=2)", r"<ins>200.0\*</ins>", "<ins>2.0</ins>", "3/3"]
+    # Its one measured sample may be the easy one.
+    assert rows(table)["fog"][:2] == ["1.0 (n=1)", "**100.0**"]
+    compared = run("compare", tmp_path, "--metric=rot_err", "--metric=generate_s").stdout
+    assert "script all Rotation error (°) 2 2 1.5 0.0 +1.5" in " ".join(compared.split())
+    terminal, *others = everywhere(tmp_path)
+    for text in (terminal, *others, compared):
+        assert "script: rot_err could not be measured on 1 of 3 samples: the view has too little texture." in text
+    assert all(
+        "script: the generation time is a script's, so it includes loading" in text for text in (*others, compared)
+    )
+    charts = page_data(build(tmp_path))["datasets"][0]["boards"]["all"]["charts"]["ssim"]
+    assert "script, with loading" in [one["label"] for chart in charts for one in chart["series"]]
+
+
+@pytest.mark.parametrize("flags", [("frozen", "wrong_way"), ("wrong_way", "frozen")])
+def test_every_seeds_flag_counts_in_summaries_and_gates(tmp_path, flags):
+    folder = add_method(tmp_path, "mine", {"A_1": {"camera": camera(flags[0])}})
+    add_seeds(folder, "A_1", {43: {"camera": camera(flags[1])}})
+    [stored] = memtax.summarize(tmp_path)
+    with (folder / "summary.csv").open() as file:
+        row = next(csv.DictReader(file))
+    assert [row[flag] for flag in ("frozen", "wrong_way", "short_turn")] == ["1", "1", "0"]
+    for flag in flags:
+        gate = MeanGate("casm", "mine", "all", ["A_1"], [Limit(flag, "max", 0, "threshold #1")])
+        assert f"1 flagged {flag} (A_1)" in gate.judge(stored, ()).message
+    assert memtax.paper_table(tmp_path).rows()[0]["casm_flags"] == "1 frozen, 1 wrong way"
