@@ -80,7 +80,7 @@ def save_run(path: Path, methods: Sequence[MethodResults]) -> None:
                 f"{path} was not saved: {stored.folder.name} lacks {some(stored.missing)}. Finish the run first."
             )
     scoring, demo = methods[0].manifest.scoring, methods[0].manifest.demo
-    names = list(scoring.columns(phases=False))
+    names = [name for name, column in scoring.columns(phases=False).items() if column.saved]
     scores = {
         f"{stored.manifest.suite}/{stored.manifest.method}": {
             sample: Saved(

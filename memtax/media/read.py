@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -38,12 +39,20 @@ class Trimmed:
     count: int
 
 
-Source = Path | tuple[Path, ...] | InMemory | Trimmed
+@dataclass(frozen=True)
+class Picked:
+    """These frames of a source, in this order. The source is decoded once, and a frame is held until its last use."""
+
+    source: Source
+    indices: tuple[int, ...]
+
+
+Source = Path | tuple[Path, ...] | InMemory | Trimmed | Picked
 """A path is a video, an animation, a NumPy file, a frame folder or a single image. A tuple is image files in order."""
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _Format:
     frames: Callable[[], Generator[Callable[[], Frame], None, None]]
     count: Callable[[], int]
     size: Callable[[], tuple[int, int]] | None = None
@@ -51,10 +60,14 @@ class _Reader:
     hdr: Callable[[], str | None] = lambda: None
 
 
+def files_of(source: Source) -> Source:
+    """The whole of what a source is a part of."""
+    return files_of(source.source) if isinstance(source, Trimmed | Picked) else source
+
+
 def name_of(source: Source) -> str:
     """What to call a source in a message."""
-    if isinstance(source, Trimmed):
-        return name_of(source.source)
+    source = files_of(source)
     if isinstance(source, InMemory):
         return source.name
     if isinstance(source, tuple):
@@ -62,13 +75,14 @@ def name_of(source: Source) -> str:
     return str(source)
 
 
-def lazy_frames(source: Source) -> Generator[Callable[[], Frame], None, None]:
+def lazy_frames(source: Source, *, bt601: bool = False) -> Generator[Callable[[], Frame], None, None]:
     """A callable for each frame, in order, that gives its pixels.
 
     The callables hold the costly step (a video's colour conversion, an image's decoding). Each may be skipped, or
     called later from any thread. A damaged video raises InputError here, and a damaged image from its callable.
+    `bt601` converts a video's colours by that standard, whatever its tags say.
     """
-    yield from _reader(source).frames()
+    yield from _reader(source, bt601).frames()
 
 
 def read_frames(source: Source) -> Generator[Frame, None, None]:
@@ -109,33 +123,51 @@ def decoder_name() -> str:
     return f"PyAV {av.__version__} ({ffmpeg}), Pillow {PIL.__version__}"
 
 
-def _reader(source: Source) -> _Reader:
+def _reader(source: Source, bt601: bool = False) -> _Format:
     if isinstance(source, Trimmed):
-        whole, most = _reader(source.source), source.count
-        return _Reader(partial(_first_frames, whole, most), lambda: min(whole.count(), most), whole.size, whole.hdr)
+        whole, most = _reader(source.source, bt601), source.count
+        return _Format(partial(_first_frames, whole, most), lambda: min(whole.count(), most), whole.size, whole.hdr)
+    if isinstance(source, Picked):
+        whole = _reader(source.source, bt601)
+        return _Format(partial(_picked_frames, whole, source), partial(len, source.indices), whole.size, whole.hdr)
     if isinstance(source, InMemory):
         frames = source.frames
         if not len(frames):
             raise InputError(f"{source.name}: has no frames. Give at least one.")
-        return _Reader(partial(_copies, frames), partial(len, frames))
+        return _Format(partial(_copies, frames), partial(len, frames))
     if isinstance(source, tuple):
         if not source:
             raise InputError("The list of frames is empty. Give at least one image.")
-        return _Reader(partial(_lazy_images, source), partial(len, source), partial(image_size, source[0]))
+        return _Format(partial(_lazy_images, source), partial(len, source), partial(image_size, source[0]))
     if os.path.isdir(source):  # noqa: PTH112 (Path.is_dir raises on a path that it may not look at)
         return _reader(tuple(frame_files(source)))
     if source.suffix.lower() in ARRAY_SUFFIXES:
-        return _Reader(lambda: _copies(read_array(source)), partial(count_array, source))
+        return _Format(lambda: _copies(read_array(source)), partial(count_array, source))
     if is_animation(source):
-        return _Reader(lambda: _copies(read_animation(source)), partial(count_animation, source))
+        return _Format(lambda: _copies(read_animation(source)), partial(count_animation, source))
     if source.suffix.lower() in IMAGE_SUFFIXES:
         return _reader((source,))
-    return _Reader(partial(lazy_video, source), partial(count_video, source), hdr=partial(hdr_curve, source))
+    return _Format(partial(lazy_video, source, bt601), partial(count_video, source), hdr=partial(hdr_curve, source))
 
 
-def _first_frames(reader: _Reader, count: int) -> Generator[Callable[[], Frame], None, None]:
+def _first_frames(reader: _Format, count: int) -> Generator[Callable[[], Frame], None, None]:
     with closing(reader.frames()) as frames:
         yield from islice(frames, count)
+
+
+def _picked_frames(reader: _Format, picked: Picked) -> Generator[Callable[[], Frame], None, None]:
+    uses, held = Counter(picked.indices), {}
+    with closing(reader.frames()) as frames:
+        numbered = enumerate(frames)
+        for wanted in picked.indices:
+            while wanted not in held:
+                if (following := next(numbered, None)) is None:
+                    raise InputError(f"{name_of(picked)}: has no frame {wanted}. Give the whole clip.")
+                index, pixels = following
+                if index in uses:
+                    held[index] = pixels
+            uses[wanted] -= 1
+            yield held[wanted] if uses[wanted] else held.pop(wanted)
 
 
 def _copies(frames: Iterable[Frame]) -> Generator[Callable[[], Frame], None, None]:

@@ -23,16 +23,19 @@ from memtax.media.pixels import turn_of, upright_rgb
 _ONE_FRAME_A_PACKET = {"h264", "hevc", "vp9", "av1", "ffv1", "gif", "mjpeg", "png", "prores", "rawvideo"}
 # FFmpeg counts a frame's padding against this, so it gets room; `limits.check_size` draws the line.
 _PIXEL_CAP = {"max_pixels": str(2 * limits.MAX_PIXELS)}
+_BT601 = 6  # The matrix's number in a video's tags.
 _HDR_CURVES = {16: "PQ", 18: "HLG"}
 
 
-def lazy_video(path: Path) -> Generator[Callable[[], Frame], None, None]:
+def lazy_video(path: Path, bt601: bool = False) -> Generator[Callable[[], Frame], None, None]:
     """Decode each frame, and yield a callable that converts it to RGB."""
     with _opened(path) as stream:
         for index, frame in enumerate(_decoded(path, stream)):
             if not index:
                 # Only once: reading side data ties a frame into a cycle, which keeps its pixels in memory.
                 turn = turn_of(path, frame)
+            if bt601 and frame.format.name.startswith("yuv"):
+                frame.colorspace = _BT601
             yield partial(upright_rgb, path, frame, turn)
 
 

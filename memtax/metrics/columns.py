@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from memtax.core.protocol import PHASES
 from memtax.metrics.catalog import BUILT_IN
-from memtax.metrics.metric import Better
+from memtax.metrics.metric import Better, Scope
 from memtax.metrics.scores import METRICS
 
 GAIN = "revisit_gain"
@@ -26,7 +26,7 @@ class Column:
     better: Better
     title: str
     """For the value that `shown` gives."""
-    kind: Literal["metric", "phase", "gain", "aligned", "camera", "cost"] = "metric"
+    kind: Literal["metric", "phase", "gain", "aligned", "camera", "cost", "suite"] = "metric"
     digits: int = 4
     complemented: bool = False
     limits: tuple[float | None, float | None] = (None, None)
@@ -45,7 +45,12 @@ class Column:
     @property
     def headline(self) -> bool:
         """Whether short tables show it: the metrics, those that measure memory, and the camera's error."""
-        return self.kind == "metric" or self.name in (GAIN, "reappear_ssim", "back_ssim", "rot_err")
+        return self.kind in ("metric", "suite") or self.name in (GAIN, "reappear_ssim", "back_ssim", "rot_err")
+
+    @property
+    def saved(self) -> bool:
+        """Whether a saved run holds it. Time and memory depend on the machine, and the camera check can be off."""
+        return self.kind in ("metric", "gain", "aligned")
 
     @property
     def count_name(self) -> str:
@@ -93,12 +98,14 @@ def columns_of(
     gains: bool,
     camera: bool = False,
     costs: bool = False,
+    scopes: Mapping[str, Scope] | None = None,
 ) -> dict[str, Column]:
     """The metrics' own columns, then those that are made from them. `phases` is their names, or True for MemoBench's.
 
-    The aligned scores come with the gains, since one search gives both.
+    The aligned scores come with the gains, since one search gives both. `scopes` names the custom metrics that give
+    one number for a video or for a suite.
     """
-    plain = [_plain(name, better) for name, better in metrics.items()]
+    plain = [_plain(name, better, (scopes or {}).get(name, "frame")) for name, better in metrics.items()]
     found, pairwise = list(plain), [column for column in plain if not column.partial]
     if gains:
         found += map(_gain, pairwise)
@@ -123,12 +130,12 @@ def column_named(name: str) -> Column:
     return known.get(name) or _plain(name, better)
 
 
-def _plain(name: str, better: Better) -> Column:
+def _plain(name: str, better: Better, scope: Scope = "frame") -> Column:
     if not (metric := BUILT_IN.get(name)):
-        return Column(name, name, better, name)
+        return Column(name, name, better, name, "suite" if scope == "suite" else "metric", partial=scope != "frame")
     title = f"1−{metric.title}" if metric.complemented else metric.title
     return Column(
-        name, name, better, title, "metric", metric.digits, metric.complemented, metric.limits, metric.whole_video
+        name, name, better, title, "metric", metric.digits, metric.complemented, metric.limits, metric.scope != "frame"
     )
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from memtax.metrics.settings import Scoring
 
 Better = Literal["higher", "lower"]
+Scope = Literal["frame", "video", "suite"]
 
 
 class Kernel(Protocol):
@@ -62,7 +63,7 @@ class VideoKernel(Watcher, Protocol):
 
 
 class Metric(Protocol):
-    """Inherit from this to take its defaults, and give it `kernel`, or else `whole_video` and `video_kernel`."""
+    """Inherit from this to take its defaults, and give it `kernel`, or for a video `video_kernel` or `score_video`."""
 
     name: str
     title: str
@@ -81,8 +82,8 @@ class Metric(Protocol):
     """Whether it runs on the scoring device."""
     packages: tuple[str, ...] = ()
     """Those whose versions are recorded with its scores."""
-    whole_video: bool = False
-    """Whether it is one number for a video. It then has no frame's score, no phases and no gain, and may be null."""
+    scope: Scope = "frame"
+    """What gets one number. Only a metric of frames has phases and a gain, and the others may be null."""
     caveat: str | None = None
     """A warning that every result with this score carries."""
 
@@ -93,8 +94,12 @@ class Metric(Protocol):
         """Without one, `kernel` gets the pixels on the CPU."""
         return None
 
-    def video_kernel(self, scoring: Scoring, phases: Mapping[str, range]) -> VideoKernel | str:
-        """For a video whose phases have these frames. A string says why that video has no score."""
+    def video_kernel(self, scoring: Scoring, phases: Mapping[str, range]) -> VideoKernel | str | None:
+        """For a video whose phases have these frames. A string says why it has no score. None uses `score_video`."""
+        return None
+
+    def score_video(self, frames: Frame, truth: Frame | None) -> float | MemtaxError:
+        """Gets all of a video's frames at the scoring size, and the truth frame of each or the closure reference."""
         raise TypeError(f"{self.name} scores no whole video")
 
     def definition(self, profile: Profile) -> dict[str, str]:

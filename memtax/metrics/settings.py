@@ -63,7 +63,7 @@ class Scoring:
     @property
     def pairwise(self) -> list[Metric]:
         """The metrics that score pairs of frames."""
-        return [metric for metric in self.metrics if not metric.whole_video]
+        return [metric for metric in self.metrics if metric.scope == "frame"]
 
     @property
     def uses_torch(self) -> bool:

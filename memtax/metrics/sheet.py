@@ -61,7 +61,7 @@ class Sheet:
         self._camera = CameraWatcher(frames, asked.commanded, closure=bool(closure)) if asked.camera else None
         self._pairings = pairings_of(asked.commanded, frames) if asked.gain else None
         spans = {name: range(pairs[0][0], pairs[-1][0] + 1) for name, pairs in phases.items()}
-        kernels = {one: one.video_kernel(asked.scoring, spans) for one in asked.scoring.metrics if one.whole_video}
+        kernels = {one: one.video_kernel(asked.scoring, spans) for one in asked.scoring.metrics if one.scope == "video"}
         self._nulls = {metric.name: why for metric, why in kernels.items() if isinstance(why, str)}
         self._kernels = {metric: kernel for metric, kernel in kernels.items() if not isinstance(kernel, str)}
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -109,7 +109,7 @@ class Context:
         named = any((modes and rule.suite == series.suite.name) or rule.mode in modes for rule in rules)
         return named or series.name in self._expected
 
-    def columns(self, *, phases: bool) -> dict[str, Column]:
+    def columns(self, *, phases: bool | Sequence[str]) -> dict[str, Column]:
         """What the run measures. Unlike `scoring_info`, this needs no weights."""
         return self._scoring_info({}).columns(phases=phases)
 
@@ -134,6 +134,7 @@ class Context:
             camera_check=self.config.camera_check,
             definition=choices,
             better={metric.name: metric.better for metric in self.scoring.metrics},
+            scopes={metric.name: metric.scope for metric in self.scoring.metrics if metric.scope != "frame"},
             revisit_gain=self.config.revisit_gain,
             unmeasured=self.unmeasured,
         )

@@ -14,15 +14,16 @@ from memtax.analysis.saved_run import DECIMALS, Saved, SavedRun, require_fit
 from memtax.analysis.summary import MIXED_REFERENCES
 from memtax.config.gates import Threshold
 from memtax.core.errors import ConfigError, suggest
-from memtax.core.protocol import SUITES, TASKS
+from memtax.core.protocol import PHASES, SUITES, TASKS
 from memtax.datasets.sample import AbsentSample
 from memtax.metrics.catalog import BUILT_IN
-from memtax.metrics.columns import Column, columns_of
+from memtax.metrics.columns import CYCLE_PHASES, Column, columns_of
 from memtax.run.cases import CaseSpec, Series
 from memtax.run.context import Context
 from memtax.store.schema import Result
 
 ALL = "all"
+_ALL_PHASES = (*PHASES, *CYCLE_PHASES)
 
 
 def in_ci() -> bool:
@@ -85,13 +86,16 @@ class Gates:
         if threshold.max_flags and not context.config.camera_check:
             raise ConfigError(f"{where} limits camera flags, but `camera_check` is false. Remove one of them.")
         limits += [Limit(flag, "max", bound, name) for flag, bound in threshold.max_flags.items()]
-        # Only MemoBench has phases, so a rule on them needs no `suite`.
-        if not suite and all(isinstance(limit.what, Column) and limit.what.kind == "phase" for limit in limits):
-            suite = "memobench"
+        # A rule on phases needs no `suite`: it is for the suites that have those phases.
+        phases = {
+            limit.what.name.partition("_")[0] if isinstance(limit.what, Column) and limit.what.kind == "phase" else None
+            for limit in limits
+        }
         matched = [
             series
             for series in context.series.values()
             if suite in (None, series.suite.name)
+            and (suite or None in phases or phases <= set(_phases_of(series)))
             and series.method.goes_by(threshold.method)
             and self._ids(series, group)
         ]
@@ -107,11 +111,11 @@ class Gates:
                     self._cases[series.name, sample] += limits
 
     def _column(self, key: str, where: str) -> Column:
-        name, measured = key[4:], self._context.columns(phases=True)
+        name, measured = key[4:], self._context.columns(phases=_ALL_PHASES)
         if name in measured:
             return measured[name]
         metrics = [*BUILT_IN, *self._context.config.custom_metrics]
-        if name in columns_of(dict.fromkeys(metrics, "higher"), phases=True, gains=True):
+        if name in columns_of(dict.fromkeys(metrics, "higher"), phases=_ALL_PHASES, gains=True, camera=True):
             raise ConfigError(f"{where} limits {name}, which this run does not measure. Measure it, or remove it.")
         raise ConfigError(f"{where}: unknown key '{key}'. {suggest(key, (key[:4] + known for known in measured))}")
 
@@ -125,7 +129,7 @@ class Gates:
             require_fit(saved_run, path, context.scoring_info, context.config.data.demo, listed)
         columns = [column for name, column in context.columns(phases=False).items() if name in saved_run.metrics]
         if not saved_run.has_todays_gain and any(column.kind == "gain" for column in columns):
-            columns = [column for column in columns if column.kind != "gain"]
+            columns = [column for column in columns if column.kind == "metric"]
             self.notes.append(
                 f"{path.name} does not gate the revisit gain, which an earlier memtax measured in another way. "
                 "Save it again with --memtax-save-baseline."
@@ -177,6 +181,12 @@ def _expected(series: Series, saved_run: SavedRun | None) -> dict[str, str]:
     return {sample.id: sample.mode for sample in listing.samples} | {
         one: series.suite.task_of(one).mode for one in absent
     }
+
+
+def _phases_of(series: Series) -> tuple[str, ...]:
+    if series.suite.name == "memobench":
+        return PHASES
+    return CYCLE_PHASES if any(task.cycle and not task.closure for task in series.suite.tasks) else ()
 
 
 def _groups(series: Series) -> list[str]:

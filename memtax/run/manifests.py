@@ -92,7 +92,7 @@ def _scoring_parts(scoring: ScoringInfo) -> dict[str, str]:
 
 def _task_info(task: Task) -> TaskInfo:
     if task.poses is None:
-        return TaskInfo(frames=task.frames)
+        return TaskInfo(frames=task.frames, cycle=task.cycle and not task.closure)
     yaw = np.degrees(np.unwrap(np.arctan2(task.poses[:, 0, 2], task.poses[:, 2, 2])))
     points = yaw[np.linspace(0, task.frames - 1, _PATH_POINTS).round().astype(int)]
     return TaskInfo(

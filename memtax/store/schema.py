@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -9,13 +10,13 @@ from pydantic import AfterValidator, PlainSerializer, ValidationError, model_val
 
 from memtax.core.errors import InputError, MemtaxError
 from memtax.core.files import encodable
-from memtax.core.protocol import modes_of
+from memtax.core.protocol import PHASES, modes_of
 from memtax.core.records import Record
 from memtax.core.secrets import hide, is_secret, real_secrets_in
 from memtax.core.text import read_bytes
 from memtax.metrics.catalog import BUILT_IN
-from memtax.metrics.columns import Column, columns_of
-from memtax.metrics.metric import Better
+from memtax.metrics.columns import CYCLE_PHASES, Column, columns_of
+from memtax.metrics.metric import Better, Scope
 from memtax.metrics.scores import Scores
 from memtax.models.description import Labels
 from memtax.store.legacy import as_codes
@@ -116,6 +117,8 @@ class ScoringInfo(Record):
     """Each choice that shapes a score: metric version, resize, SSIM variant, PSNR cap, digest of the LPIPS weights."""
     better: dict[str, Better] = {}
     """The direction of each metric."""
+    scopes: dict[str, Scope] = {}
+    """Of the metrics that give one number for a video or for a suite."""
     revisit_gain: bool = False
     unmeasured: dict[str, str] = {}
     """Metrics that the config asks for and the run could not measure, with the reason."""
@@ -125,10 +128,12 @@ class ScoringInfo(Record):
         """The definition, as it is compared."""
         return as_codes(self.definition)
 
-    def columns(self, *, phases: bool) -> dict[str, Column]:
+    def columns(self, *, phases: bool | Sequence[str]) -> dict[str, Column]:
         known = {name: metric.better for name, metric in BUILT_IN.items()} | self.better
         measured = {name: known.get(name, "higher") for name in self.metrics}
-        return columns_of(measured, phases=phases, gains=self.revisit_gain)
+        return columns_of(
+            measured, phases=phases, gains=self.revisit_gain, camera=self.camera_check, costs=True, scopes=self.scopes
+        )
 
 
 class Kept(Record):
@@ -180,6 +185,13 @@ class Result(Stored, Scores):
     warnings: list[Text] = []
     provenance: Provenance
 
+    def get(self, name: str) -> float | None:
+        if name == "generate_s":
+            return self.timings.generate_s
+        if name == "peak_gpu_gib":
+            return self.timings.peak_gpu_bytes and self.timings.peak_gpu_bytes / 2**30
+        return super().get(name)
+
 
 class Generation(Stored):
     """The record beside a generated video."""
@@ -213,6 +225,8 @@ class TaskInfo(Record):
     """None where each frame is compared with its ground truth."""
     yaw: list[float] = []
     """A closure task's turn to the right in degrees, at evenly spread frames."""
+    cycle: bool = False
+    """Whether its ground truth is a clip played out and back, which gives the phases `out` and `back`."""
 
 
 class Manifest(Stored):
@@ -248,7 +262,9 @@ class Manifest(Stored):
 
     @property
     def columns(self) -> dict[str, Column]:
-        return self.scoring.columns(phases=self.suite == "memobench")
+        if self.suite == "memobench":
+            return self.scoring.columns(phases=PHASES)
+        return self.scoring.columns(phases=CYCLE_PHASES if any(task.cycle for task in self.tasks.values()) else ())
 
     def place(self, sample: str, seed: int | None = None) -> str:
         """Where a case's files are in the method's folder. The first seed has the paper's layout."""

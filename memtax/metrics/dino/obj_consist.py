@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from memtax.core.protocol import PHASES, Frame
 from memtax.metrics.dino.weights import OnDinov2
-from memtax.metrics.metric import Better, VideoKernel
+from memtax.metrics.metric import Better, Scope, VideoKernel
 from memtax.metrics.profiles import MEMOBENCH
 from memtax.metrics.resize import resizer
 
@@ -28,7 +28,7 @@ class ObjConsist(OnDinov2):
     digits = 2
     limits = (0.0, 100.0)
     tolerance = (1.0, 0.2)
-    whole_video = True
+    scope: Scope = "video"
     caveat = "A frozen video wins obj_consist, which compares a video with its own frame 0. Read the camera check too."
     recipe = "memobench-1"
 
