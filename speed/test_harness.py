@@ -12,12 +12,13 @@ from pytest_benchmark.fixture import BenchmarkFixture
 import memtax
 from memtax.core.camera import yaw_poses
 from memtax.metrics.scores import PerFrame
-from speed.clips import FRAMES, write_pan
+from speed.clips import FRAMES
 from tests.report.stores import add_method
 from tests.suite.project import TOY, Project
 
 Say = Callable[[str], None]
 
+CHUNKS = 3
 SLOW_MODEL = """
 import time
 import numpy as np
@@ -29,7 +30,7 @@ class Slow(Toy):
         self.tell("start")
         view = np.array(Image.fromarray(request.first_frame).resize((832, 480)))
         for chunk in request.chunks():
-            due = time.monotonic() + 5
+            due = time.monotonic() + self.pause
             frames = np.stack([np.roll(view, -3 * index, axis=1) for index in range(chunk.start, chunk.stop)])
             time.sleep(max(0, due - time.monotonic()))
             yield frames
@@ -92,19 +93,27 @@ def test_summarising(benchmark: BenchmarkFixture, say: Say, tmp_path: Path) -> N
     assert many / few <= 12
 
 
-def test_the_gpu_stays_busy(benchmark: BenchmarkFixture, say: Say, tmp_path: Path) -> None:
-    project = Project(tmp_path)
-    write_clips(tmp_path / "data", 12, write_pan(tmp_path / "truth.mp4", 1920, 1080))
+def test_the_gpu_stays_busy(benchmark: BenchmarkFixture, say: Say, tmp_path: Path, reference: Path) -> None:
+    """The model only sleeps, for twice the time that this machine takes to score a video when it does nothing else."""
+    project, cases = Project(tmp_path), 8
+    write_clips(tmp_path / "data", cases, reference)
     (tmp_path / "slow.py").write_text(SLOW_MODEL)
-    model = {"adapter": "slow.py:Slow", "gpus": 1}
-    project.configure(model, data={"memobench": "data"}, metrics=None, camera_check=None)
-    ran = benchmark.pedantic(lambda: project.run("-n", "2", CUDA_VISIBLE_DEVICES="0"), rounds=1)
-    assert "12 passed" in ran
-    starts, ends = ([event["time"] for event in project.events(kind)] for kind in ("start", "end"))
-    generating = sum(
-        json.loads(path.read_text())["timings"]["generate_s"] for path in project.out.rglob("metrics.json")
-    )
-    share = generating / (ends[-1] - starts[0])
-    benchmark.extra_info.update(share=share)
-    say(f"Generating for {generating:.0f} s of {ends[-1] - starts[0]:.0f} s: {share:.1%} (target 90%)")
-    assert share >= 0.9
+
+    def run(pause: float, *arguments: str) -> list[dict[str, float]]:
+        model = {"adapter": "slow.py:Slow", "gpus": 1, "options": {"pause": pause}}
+        project.configure(model, data={"memobench": "data"}, metrics=None, camera_check=None)
+        shutil.rmtree(project.out, ignore_errors=True)
+        (tmp_path / "events.jsonl").unlink(missing_ok=True)
+        project.finish(project.start(*arguments, CUDA_VISIBLE_DEVICES="0"))
+        return [json.loads(path.read_text())["timings"] for path in project.out.rglob("metrics.json")]
+
+    # The first video also pays for imports.
+    score_s = min(timings["score_s"] for timings in run(0, "--memtax-limit=2"))
+    timings = benchmark.pedantic(lambda: run(2 * score_s / CHUNKS, "-n", "auto"), rounds=1)
+    assert len(timings) == cases
+    generating = sum(one["generate_s"] for one in timings)
+    span = project.events("end")[-1]["time"] - project.events("start")[0]["time"]
+    benchmark.extra_info.update(share=generating / span, score_s=score_s)
+    say(f"Scoring takes {score_s:.1f} s a video, and the model {generating / cases:.1f} s")
+    say(f"Generating for {generating:.0f} s of {span:.0f} s: {generating / span:.1%} (target 90%)")
+    assert generating / span >= 0.9

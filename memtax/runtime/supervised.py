@@ -49,11 +49,9 @@ class Rollout:
 class Failure(ModelError):
     """A model failed. `cause` is what it said, and `kind` the type of its exception."""
 
-    def __init__(
-        self, what: str, cause: str, log: Path, *, kind: str = "", gpu_fault: bool = False, of_the_card: bool = False
-    ) -> None:
+    def __init__(self, what: str, cause: str, log: Path, *, kind: str = "", gpu_fault: bool = False) -> None:
         super().__init__(f"{what}: {cause}\n--- end of {log} ---\n{tail(log)}")
-        self.cause, self.kind, self.gpu_fault = cause, kind, gpu_fault or of_the_card
+        self.cause, self.kind, self.gpu_fault = cause, kind, gpu_fault
 
 
 class Supervised:
@@ -154,9 +152,6 @@ def timed_out(model: Launcher) -> str:
 def may_be_gpu_fault(said: str) -> bool:
     """Whether an error may be the GPU's fault. A device-side assert is the input's."""
     return bool(_GPU_FAULT.search(said)) and "device-side assert" not in said
-
-
-is_of_the_card = may_be_gpu_fault
 
 
 def tail(log: Path) -> str:
