@@ -27,13 +27,13 @@ if TYPE_CHECKING:
     from memtax.reporting.figure import figure
     from memtax.reporting.table import paper_table
     from memtax.run.case import Case
+    from memtax.run.clean import clean
     from memtax.run.doctor import doctor
     from memtax.run.evaluate import evaluate
     from memtax.run.export import export
     from memtax.run.forecast import plan
     from memtax.run.gates import Gates
     from memtax.run.gpu import Gpu
-    from memtax.store.clean import clean
     from memtax.store.schema import Result
 
 __all__ = [
@@ -73,7 +73,7 @@ _HOMES = {
     "Request": "core.protocol",
     "Result": "store.schema",
     "Suite": "datasets.suite",
-    "clean": "store.clean",
+    "clean": "run.clean",
     "compare": "analysis.compare",
     "doctor": "run.doctor",
     "download": "downloads.api",

@@ -36,6 +36,8 @@ class SavedRun(Stored):
     demo: bool
     scores: dict[str, dict[str, Saved]]
     """By `suite/method`, and then by sample."""
+    paths: dict[str, str] = {}
+    """By `suite/task`: a digest of the camera path that the scores are of. Earlier releases did not save it."""
 
     @property
     def has_todays_gain(self) -> bool:
@@ -72,7 +74,7 @@ def require_fit(
         raise ConfigError(f"{path}: this baseline does not fit the run: {'; '.join(differences)}. {_AGAIN}")
 
 
-def save_run(path: Path, methods: Sequence[MethodResults]) -> None:
+def save_run(path: Path, methods: Sequence[MethodResults], paths: dict[str, str]) -> None:
     """Save whole methods. Those of an existing file that are not among them are kept."""
     for stored in methods:
         if stored.missing:
@@ -101,11 +103,19 @@ def save_run(path: Path, methods: Sequence[MethodResults]) -> None:
                 f"{path} was not saved: it also holds {some(others)}, scored with other settings. "
                 "Select those too, or name another file."
             )
-        scores = old.scores | scores
+        if any(paths.get(name, then) != then for name, then in old.paths.items() if _has_suite(others, name)):
+            raise InputError(f"{path} was not saved: it also holds {some(others)}, on another path. Select those too.")
+        scores, paths = old.scores | scores, old.paths | paths
     # The camera check has no say in a score.
     choices = {name: value for name, value in scoring.choices.items() if not name.startswith("camera_")}
-    saved_run = SavedRun(profile=scoring.profile, metrics=names, definition=choices, demo=demo, scores=scores)
+    saved_run = SavedRun(
+        profile=scoring.profile, metrics=names, definition=choices, demo=demo, scores=scores, paths=paths
+    )
     write_text(path, _one_sample_a_line(saved_run))
+
+
+def _has_suite(series: list[str], task: str) -> bool:
+    return task.partition("/")[0] in {name.partition("/")[0] for name in series}
 
 
 def _one_sample_a_line(saved_run: SavedRun) -> str:

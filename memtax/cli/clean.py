@@ -16,7 +16,7 @@ def clean(
 ) -> None:
     """Delete superseded and rejected videos, and the half-written files of killed runs. Current results stay."""
     from memtax.config import default_out
-    from memtax.store import clean as cleaning
+    from memtax.run import clean as cleaning
 
     results = results or default_out()
     asks = not yes and sys.stdin.isatty()

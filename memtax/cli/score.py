@@ -87,7 +87,7 @@ def _named(profile: str, metrics: list[str]) -> tuple[Profile | str, list[Metric
     if profile in PROFILES and set(metrics) <= set(BUILT_IN):
         return profile, [*metrics]
     from memtax.config import CONFIG_NAME, project_root, read_config
-    from memtax.run.suites import metrics_of
+    from memtax.run.custom_metrics import metrics_of
     from memtax.store.digests import Digests
 
     if not (file := project_root() / CONFIG_NAME).exists():
@@ -95,6 +95,8 @@ def _named(profile: str, metrics: list[str]) -> tuple[Profile | str, list[Metric
     config = read_config(file)
     config = config.model_copy(update={"metrics": [name for name in metrics if name in config.custom_metrics]})
     own = {metric.name: metric for metric in metrics_of(config, file, Digests(config.out, print))}
+    for name in (name for name in own if config.custom_metrics[name].scope == "suite"):
+        raise MemtaxError(f"{name} is one number for a whole suite. Measure it with `pytest benchmarks`.")
     return config.profiles[profile].profile(profile) if profile in config.profiles else profile, [
         own.get(name, name) for name in metrics
     ]

@@ -20,7 +20,7 @@ from memtax.core.protocol import CHUNK, PHASES, SUITES, TASKS
 from memtax.datasets.turns import READY_MADE
 from memtax.media.limits import MAX_SIDE
 from memtax.metrics.catalog import BUILT_IN as BUILT_IN_METRICS
-from memtax.metrics.metric import Better
+from memtax.metrics.metric import Better, Scope
 from memtax.metrics.profiles import FILTERS, PROFILES, SSIM_VARIANTS, STRETCHED_SIZE, Profile
 from memtax.metrics.scores import FLAGS
 from memtax.store.schema import Result
@@ -38,6 +38,7 @@ _MARKERS = "all and or not skip skipif xfail parametrize usefixtures filterwarni
 class MetricTable(Table):
     function: str
     better: Annotated[Better, one_of("higher", "lower")]
+    scope: Annotated[Scope, one_of("frame", "video", "suite")] = "frame"
     watch: Annotated[list[Location], Listed] = []
 
     @model_validator(mode="after")

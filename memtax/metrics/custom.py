@@ -1,27 +1,96 @@
-"""A metric that is a user's function of a frame and its truth."""
+"""A metric that is a user's function: of a frame and its truth, of a whole video, or of all of a suite's videos."""
 
 from __future__ import annotations
 
-import importlib
+import multiprocessing
+import subprocess
 import sys
 import threading
-import types
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+from weakref import WeakSet
 
-from memtax.core.errors import ConfigError, MemtaxError, suggest
+from memtax.core.errors import ConfigError, MemtaxError, some
 from memtax.core.protocol import Frame
-from memtax.metrics.metric import Better, Kernel, Metric, Pairwise
+from memtax.core.records import Record
+from memtax.metrics.metric import Better, Kernel, Metric, Pairwise, Scope
 from memtax.metrics.profiles import Profile
+from memtax.metrics.settings import Scoring
+from memtax.models.process.tracer import stamp_of
 
-if TYPE_CHECKING:
-    from memtax.metrics.settings import Scoring
+_RUNNING: WeakSet[subprocess.Popen[bytes]] = WeakSet()
 
-# Nobody promised that their function can run in several threads.
-_ONE_AT_A_TIME = threading.Lock()
+
+class MetricCode(Record):
+    """A metric's files, as they were when the run began."""
+
+    digest: str = ""
+    """Of its function's file, what that plainly imports, and its watched paths."""
+    more: str | None = None
+    """A digest of the other files that it loads."""
+    sources: dict[str, str] = {}
+    """The bytes of its Python files, as Latin-1."""
+    stamps: dict[str, str] = {}
+    """Of its other files."""
+    error: str | None = None
+    """Why it does not import."""
+
+
+class MetricProcess:
+    def __init__(self, source: str, search_path: Sequence[Path], sources: Mapping[str, str]) -> None:
+        """Raises MemtaxError if the function does not import."""
+        self._source = source
+        self._one_at_a_time = threading.Lock()
+        self._connection, theirs = multiprocessing.Pipe()
+        with theirs:
+            self._process = _start(theirs.fileno())
+        code = {path: text.encode("latin-1") for path, text in sources.items()}
+        self.files, self.module_path = self.call(source, list(map(str, search_path)), code)
+
+    def call(self, *arguments: Any) -> Any:
+        with self._one_at_a_time:
+            try:
+                self._connection.send(arguments)
+                value, error = self._connection.recv()
+            except (EOFError, OSError):
+                value, error = None, f"the process of {self._source} ended with status {self._process.wait()}"
+        if error:
+            raise MemtaxError(error)
+        return value
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def close(self) -> None:
+        self._process.kill()
+        self._connection.close()
+
+
+def _start(descriptor: int) -> subprocess.Popen[bytes]:
+    """The process dies with the thread that started it, so that thread lasts as long as it does."""
+    command = [sys.executable, "-P", "-m", "memtax.metrics.custom_host", str(descriptor)]
+    started: Future[subprocess.Popen[bytes]] = Future()
+
+    def run() -> None:
+        try:
+            started.set_result(subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[descriptor]))
+        except OSError as error:
+            started.set_exception(error)
+        else:
+            started.result().wait()
+
+    threading.Thread(target=run, daemon=True).start()
+    _RUNNING.add(started.result())
+    return started.result()
+
+
+def stop_custom_metrics() -> None:
+    """For a run that is being cancelled: a metric that hangs would keep its scoring threads from ending."""
+    for process in list(_RUNNING):
+        process.kill()
 
 
 @dataclass(eq=False)
@@ -31,52 +100,55 @@ class CustomMetric(Metric):
     source: str
     """`/path/file.py:function` or `module:function`."""
     search_path: list[Path]
-    code_digest: Callable[[], str]
+    code: Callable[[], MetricCode] = MetricCode
+    scope: Scope = "frame"
 
     def __post_init__(self) -> None:
         self.title = self.name
+        self._process: MetricProcess | None = None
+        self._starting = threading.Lock()
 
     def definition(self, profile: Profile) -> dict[str, str]:
-        return {f"metric {self.name}": self.code_digest()}
+        if self.scope == "suite":
+            return {}
+        code, name = self.code(), f"metric {self.name}"
+        found = {name: code.digest, f"{name}'s direction": self.better, f"{name}'s other files": code.more}
+        found[f"{name}'s scope"] = None if self.scope == "frame" else self.scope
+        return {choice: value for choice, value in found.items() if value}
+
+    def code_key(self) -> str:
+        return f"{self.code().digest} {self.code().more or ''}".strip()
 
     def check(self) -> str:
-        return f"{self.source} imports as {getattr(self._function, '__name__', 'a callable')}"
+        if error := self.code().error:
+            raise ConfigError(f"custom_metrics.{self.name}: {error}")
+        return f"{self.source} imports"
+
+    def value(self, *arguments: Any) -> float:
+        """The function's. Raises MemtaxError if it fails."""
+        with self._starting:
+            if not (self._process and self._process.is_alive()):
+                self._process = MetricProcess(self.source, self.search_path, self.code().sources)
+        value = self._process.call(*arguments)
+        if changed := [path for path, then in self.code().stamps.items() if _stamp(path) != then]:
+            raise MemtaxError(f"{some(changed, 3)} changed during this run. Rerun to use what is there now")
+        return value
 
     def kernel(self, scoring: Scoring) -> Kernel:
-        function = self._function
+        self.check()
 
         def measure(frame: Frame, truth: Frame) -> float | MemtaxError:
             try:
-                with _ONE_AT_A_TIME:
-                    # Copies, since the other metrics read the same pixels.
-                    return float(function(frame.copy(), truth.copy()))
-            except (Exception, SystemExit) as error:
-                return MemtaxError(f"{type(error).__name__}: {error}. {self.source} must return one number")
+                return self.value(frame, truth)
+            except MemtaxError as error:
+                return error
 
         return Pairwise(measure)
 
-    @cached_property
-    def _function(self) -> Callable[[Frame, Frame], Any]:
-        where, (source, _, name) = f"custom_metrics.{self.name}", self.source.rpartition(":")
-        sys.path += [str(path) for path in self.search_path if str(path) not in sys.path]
-        # Python's cached bytecode misses an edit of equal size within one second.
-        before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-        try:
-            module = _run_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
-        except (Exception, SystemExit) as error:
-            raise ConfigError(
-                f"{where}: {source} does not import ({type(error).__name__}: {error}). Mend it."
-            ) from error
-        finally:
-            sys.dont_write_bytecode = before
-        if not callable(function := getattr(module, name, None)):
-            known = [key for key, value in vars(module).items() if callable(value)]
-            raise ConfigError(f"{where}: {source} has no function '{name}'. {suggest(name, known)}")
-        return function
+    def score_video(self, frames: Frame, truth: Frame | None) -> float | MemtaxError:
+        self.check()
+        return self.value(frames, truth)
 
 
-def _run_file(file: Path) -> types.ModuleType:
-    module = sys.modules[f"memtax_custom_{file.stem}"] = types.ModuleType(f"memtax_custom_{file.stem}")
-    module.__file__ = str(file)
-    exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
-    return module
+def _stamp(path: str) -> str | None:
+    return stamp_of(Path(path).stat()) if Path(path).exists() else None

@@ -18,6 +18,7 @@ from memtax.core.cpus import thread_share
 from memtax.core.errors import ConfigError, MemtaxError
 from memtax.core.protocol import TASKS
 from memtax.core.text import read_text
+from memtax.metrics.custom import stop_custom_metrics
 from memtax.plugin.collection import Collection
 from memtax.plugin.controller import Controller
 from memtax.plugin.run import Handover, Run, only_lists, path_option, settings_of
@@ -88,6 +89,7 @@ def _end_gracefully_on_sigterm(config: pytest.Config) -> None:
     def interrupt(*_: object) -> None:
         received.append(True)
         if len(received) == 1:
+            stop_custom_metrics()
             raise KeyboardInterrupt
 
     def restore() -> None:

@@ -21,9 +21,12 @@ from memtax.plugin.run import Run, path_option
 from memtax.plugin.verdicts import emit
 from memtax.run.audit import audit, review_others
 from memtax.run.cases import Series
+from memtax.run.gates import task_paths
+from memtax.run.logs import hide_secrets_in_logs
 from memtax.run.manifests import publish, update_sample_list
 from memtax.run.regenerate import finish_regeneration
 from memtax.run.selection import series_name
+from memtax.run.suite_metrics import measure_suite_metrics
 from memtax.runtime.session import Session
 from memtax.store.layout import MethodResults, write_result
 from memtax.store.schema import Result
@@ -87,6 +90,7 @@ class Controller:
                 raise pytest.UsageError(str(error)) from None
         self._running = True
         outcome = yield
+        self._measure_suites()
         # From the session-finish hook, reports would come too late for the exit status.
         for verdict in self._verdicts():
             self._output.verdicts.append(verdict)
@@ -109,6 +113,7 @@ class Controller:
         self._session.stop_models()
         if not self._running:
             return
+        hide_secrets_in_logs(self._run.context)
         context, selection, faults = self._run.context, set(self._run.selection()), self._output.faults
         names = set(map(series_name, selection))
         selected = [series for series in context.series.values() if series.name in names]
@@ -133,6 +138,15 @@ class Controller:
         self._output.write_markdown()
         if faults and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _measure_suites(self) -> None:
+        context, names = self._run.context, set(map(series_name, self._run.selection()))
+        for series in context.series.values() if self._writes and context.suite_metrics else ():
+            if series.name in names and (stored := self._audit(series, selected=True)):
+                try:
+                    measure_suite_metrics(series, context, stored)
+                except MemtaxError as error:
+                    self._output.faults.append(str(error))
 
     def _settle(self, selected: list[Series]) -> None:
         """What a run that came to its end leaves for later ones."""
@@ -177,7 +191,7 @@ class Controller:
                 raise MemtaxError(
                     f"{path} was not saved: {len(unfinished)} cases have no result. Finish the run first."
                 )
-            save_run(path, audited)
+            save_run(path, audited, task_paths(selected))
             self._output.remarks.append(f"Saved the baseline {path}")
         except MemtaxError as error:
             self._output.faults.append(str(error))

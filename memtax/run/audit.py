@@ -11,6 +11,7 @@ from memtax.run.cases import Series
 from memtax.run.context import Context
 from memtax.run.manifests import manifest_of, scoring_changes
 from memtax.run.status import status
+from memtax.store.digests import changes
 from memtax.store.layout import MANIFEST, METRICS_FILE, NOTICE, MethodResults, read_method, write_problem, write_record
 from memtax.store.schema import Manifest, Notice
 
@@ -69,6 +70,7 @@ def _why_gone(context: Context, manifest: Manifest) -> str:
 def _why_stale(series: Series, context: Context, stored: Manifest) -> str | None:
     today = manifest_of(series, context)
     changed = scoring_changes(stored.scoring, today.scoring)
+    changed += [f"metric {name}" for name in changes(stored.scoring.suite_metrics, today.scoring.suite_metrics)]
     if stored.demo != today.demo:
         changed.append("data")
     if not changed and stored.seeds != today.seeds:

@@ -7,12 +7,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from memtax.core.errors import MemtaxError
-from memtax.core.secrets import hide, real_secrets_in
+from memtax.core.secrets import hide
 from memtax.datasets.sample import AbsentSample
 from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
 from memtax.run.generate import generate, last_problem, under_todays_key
 from memtax.run.gpu import Gpu
+from memtax.run.logs import secrets_of
 from memtax.run.manifests import publish
 from memtax.run.records import reused_result
 from memtax.run.scorer import Scorer
@@ -90,7 +91,9 @@ class Case:
         if found.error:
             raise found.error
         if self._stored_only and found.action != "reuse":
-            raise MemtaxError(f"{spec.folder} has no current result: {found.reason}")
+            problem = last_problem(spec)
+            failed = f"\nIts last run failed: {problem}" if problem and not problem.startswith("stale:") else ""
+            raise MemtaxError(f"{spec.folder} has no current result: {found.reason}{failed}")
         if found.action == "generate":
             problem = last_problem(spec)
             if found.again:
@@ -123,10 +126,6 @@ class Case:
         self.scored = True
         return result.model_copy(update={"notes": self.notes})
 
-    @property
-    def _secrets(self) -> list[str]:
-        return real_secrets_in([self.spec.method.options, self.spec.method.table.command])
-
     def _redo(self, done: str, reason: str) -> None:
         self.notes.append(f"{done} again: {reason}")
         self._void(f"stale: {reason}")
@@ -143,6 +142,6 @@ class Case:
         except Exception as error:
             # A model's error may quote its options.
             if isinstance(error, MemtaxError):
-                error.args = (hide(str(error), self._secrets),)
+                error.args = (hide(str(error), secrets_of(self.spec.method)),)
             self._void(str(error) if isinstance(error, MemtaxError) else repr(error))
             raise

@@ -13,16 +13,18 @@ from memtax.datasets.sample import Listing
 from memtax.datasets.suite import Suite
 from memtax.metrics.camera.check import CAMERA_CHECK_VERSION
 from memtax.metrics.columns import Column
+from memtax.metrics.custom import CustomMetric
 from memtax.metrics.gain import GAIN_VERSION
 from memtax.metrics.lpips.weights import MissingWeights, alexnet_file
 from memtax.metrics.settings import Scoring, definition
 from memtax.models.catalog import TOYS
 from memtax.run.cache import RunCache
 from memtax.run.cases import CaseSpec, Series
+from memtax.run.custom_metrics import metrics_of
 from memtax.run.fingerprint import identify
 from memtax.run.identity import Identity
 from memtax.run.method import Method, resolve_method
-from memtax.run.suites import metrics_of, suites_of
+from memtax.run.suites import suites_of
 from memtax.store.digests import Digests
 from memtax.store.layout import method_folder
 from memtax.store.legacy import as_words
@@ -57,7 +59,9 @@ class Context:
         self.digests = Digests(config.out, say)
         self.cache = RunCache(cache)
         self.unmeasured = dict(unmeasured or {})
-        metrics = [metric for metric in metrics_of(config, file, self.digests) if metric.name not in self.unmeasured]
+        named = metrics_of(config, file, self.digests, self.cache)
+        metrics = [metric for metric in named if metric.name not in self.unmeasured]
+        self.suite_metrics = [one for one in metrics if isinstance(one, CustomMetric) and one.scope == "suite"]
         self.scoring = Scoring(config.scoring_profile(), metrics, config.kernels)
         self.methods = {name: resolve_method(name, config.methods[name], file) for name in sorted(config.methods)}
         self.truth_digests: dict[tuple[str, str], str] = {}
@@ -135,6 +139,7 @@ class Context:
             definition=choices,
             better={metric.name: metric.better for metric in self.scoring.metrics},
             scopes={metric.name: metric.scope for metric in self.scoring.metrics if metric.scope != "frame"},
+            suite_metrics={metric.name: metric.code_key() for metric in self.suite_metrics if choices},
             revisit_gain=self.config.revisit_gain,
             unmeasured=self.unmeasured,
         )

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from statistics import fmean
 from typing import Literal
 
 from memtax.analysis.limits import Limit, MeanGate, assert_within
+from memtax.analysis.means import MIXED_REFERENCES
 from memtax.analysis.saved_run import DECIMALS, Saved, SavedRun, require_fit
-from memtax.analysis.summary import MIXED_REFERENCES
 from memtax.config.gates import Threshold
-from memtax.core.errors import ConfigError, suggest
+from memtax.core.errors import ConfigError, some, suggest
 from memtax.core.protocol import PHASES, SUITES, TASKS
 from memtax.datasets.sample import AbsentSample
 from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.columns import CYCLE_PHASES, Column, columns_of
 from memtax.run.cases import CaseSpec, Series
 from memtax.run.context import Context
+from memtax.run.keys import poses_key
+from memtax.run.manifests import stored_manifest, task_info
+from memtax.store.digests import key_of
 from memtax.store.schema import Result
 
 ALL = "all"
@@ -83,6 +86,10 @@ class Gates:
         limits = [
             Limit(self._column(f"{side}_{key}", where), side, bound, name) for side, key, bound in threshold.bounds
         ]
+        if any(isinstance(limit.what, Column) and limit.what.kind == "suite" for limit in limits) and (
+            threshold.mode or threshold.scope != "mean"
+        ):
+            raise ConfigError(f"{where} limits a metric of a whole suite. Remove `mode` and `scope` from it.")
         if threshold.max_flags and not context.config.camera_check:
             raise ConfigError(f"{where} limits camera flags, but `camera_check` is false. Remove one of them.")
         limits += [Limit(flag, "max", bound, name) for flag, bound in threshold.max_flags.items()]
@@ -119,6 +126,20 @@ class Gates:
             raise ConfigError(f"{where} limits {name}, which this run does not measure. Measure it, or remove it.")
         raise ConfigError(f"{where}: unknown key '{key}'. {suggest(key, (key[:4] + known for known in measured))}")
 
+    def _edited_paths(self, saved_run: SavedRun) -> list[str]:
+        held = [series for name, series in self._series.items() if name in saved_run.scores]
+        if saved_run.paths:
+            return [name for name, now in task_paths(held).items() if saved_run.paths.get(name, now) != now]
+        # An earlier release saved no paths, so the results on disk are all that can tell.
+        edited: dict[str, None] = {}
+        for series in held:
+            stored = stored_manifest(series.folder)
+            for task in series.suite.tasks if stored else ():
+                then, now = stored and stored.tasks.get(task.mode), task_info(task)
+                if then and (then.frames, then.yaw) != (now.frames, now.yaw):
+                    edited[f"{series.suite.name}/{task.mode}"] = None
+        return list(edited)
+
     def _add_saved_run(self, saved_run: SavedRun, path: Path, *, check_fit: bool) -> None:
         context = self._context
         listed = {
@@ -127,6 +148,11 @@ class Gates:
         }
         if check_fit:
             require_fit(saved_run, path, context.scoring_info, context.config.data.demo, listed)
+            if edited := self._edited_paths(saved_run):
+                raise ConfigError(
+                    f"{path}: this baseline does not fit the run: the camera path of {some(edited)} has changed since "
+                    "it was saved. Put the path back, or save it again with --memtax-save-baseline."
+                )
         columns = [column for name, column in context.columns(phases=False).items() if name in saved_run.metrics]
         if not saved_run.has_todays_gain and any(column.kind == "gain" for column in columns):
             columns = [column for column in columns if column.kind == "metric"]
@@ -169,6 +195,17 @@ class Gates:
         self.notes += [
             f"{path.name} holds {name}, which is not configured." for name in saved_run.scores.keys() - listed
         ]
+
+
+def task_paths(series: Iterable[Series]) -> dict[str, str]:
+    """By `suite/task`, a digest of each task's length and path."""
+    return {
+        f"{one.suite.name}/{task.mode}": key_of([task.frames, None if task.poses is None else poses_key(task.poses)])[
+            :23
+        ]
+        for one in series
+        for task in one.suite.tasks
+    }
 
 
 def _expected(series: Series, saved_run: SavedRun | None) -> dict[str, str]:

@@ -33,7 +33,7 @@ def manifest_of(series: Series, context: Context) -> Manifest:
             scoring=scoring,
             demo=demo,
             seeds=[seed for seed in series.seeds if seed is not None and len(series.seeds) > 1],
-            tasks={task.mode: _task_info(task) for task in series.suite.tasks},
+            tasks={task.mode: task_info(task) for task in series.suite.tasks},
             config=context.file.name,
             **_sample_list(series),
         )
@@ -90,7 +90,7 @@ def _scoring_parts(scoring: ScoringInfo) -> dict[str, str]:
     return {"profile": scoring.profile, "metrics": ",".join(scoring.metrics)}
 
 
-def _task_info(task: Task) -> TaskInfo:
+def task_info(task: Task) -> TaskInfo:
     if task.poses is None:
         return TaskInfo(frames=task.frames, cycle=task.cycle and not task.closure)
     yaw = np.degrees(np.unwrap(np.arctan2(task.poses[:, 0, 2], task.poses[:, 2, 2])))

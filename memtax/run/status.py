@@ -58,7 +58,7 @@ def status(case: CaseSpec, context: Context) -> Status:
             raise case.sample.absence()
         if case.method.imported:
             return _scores_status(case, context, Status("score"))
-        found = _video_status(case, context)
+        found = video_status(case, context)
         if found.action == "generate":
             _require_decision(case, context)
         return _scores_status(case, context, found) if found.action == "score" else found
@@ -105,7 +105,8 @@ def input_changes(case: CaseSpec, inputs: dict[str, str], record: Generation) ->
     return changes(record.inputs, inputs) or ["the sample's inputs"]
 
 
-def _video_status(case: CaseSpec, context: Context) -> Status:
+def video_status(case: CaseSpec, context: Context) -> Status:
+    """Like `status`, without a look at the scores. It raises where that fails."""
     # Both are read first, so that a bad sample or a missing checkpoint fails the case before any GPU time is spent.
     context.identity(case.method)
     inputs = model_inputs(case, context)
@@ -144,7 +145,7 @@ def _require_decision(case: CaseSpec, context: Context) -> None:
         for other in context.cases.values():
             if other.method is case.method and (other.folder / GENERATION).exists():
                 try:
-                    _video_status(other, context)
+                    video_status(other, context)
                 except Undecided as error:
                     return _Question(text=str(error))
                 except MemtaxError:

@@ -2,31 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import filterfalse
 from pathlib import Path
 
-from memtax.core.files import PARTIAL_SUFFIX, WriteError, user_path
-from memtax.store.layout import case_lock, method_folders
+from memtax.core.files import PARTIAL_SUFFIX, WriteError
+from memtax.store.digests import Digests
+from memtax.store.layout import MANIFEST, case_lock, method_folders
 from memtax.store.released.folder import is_released
-from memtax.store.videos import REJECTED, SUPERSEDED
+from memtax.store.schema import Manifest
+from memtax.store.videos import REJECTED, SUPERSEDED, CaseVideos, StoredVideo
 
 
-def clean(results: str | Path, *, dry_run: bool = False, only: Collection[Path] | None = None) -> dict[Path, int]:
-    """Delete superseded, rejected and half-written files, and return their sizes. Samples in use are left alone.
+def only_videos_of_a_seed(out: Path) -> Iterator[StoredVideo]:
+    """The newest superseded video of each listed seed that has no current one, as after `seeds` was reordered."""
+    for method in filterfalse(is_released, method_folders(out)):
+        manifest = Manifest.read(method / MANIFEST)
+        for sample in {folder.relative_to(method).parts[0] for folder in method.glob(f"**/{SUPERSEDED}")}:
+            folders = [method / sample, *(method / sample).glob("seed_*")]
+            places = [CaseVideos(folder, Digests(out, print)) for folder in folders]
+            for seed in {*manifest.seeds, manifest.method_info.seed}:
+                found = [
+                    (one, video, record)
+                    for one in places
+                    for video, record in one.recorded()
+                    if record.method.seed == seed
+                ]
+                if found and not any(video == one.current for one, video, _ in found):
+                    yield max(found, key=lambda item: item[2].created)[1]
 
-    `only` limits it to these files, such as those that a dry run has shown. A release is never touched.
-    """
-    found = {}
-    for method in filterfalse(is_released, method_folders(user_path(results).absolute())):
+
+def delete_waste(
+    out: Path, wanted: Collection[StoredVideo], *, dry_run: bool, only: Collection[Path] | None
+) -> dict[Path, int]:
+    found, kept = {}, {path.resolve() for video in wanted for path in (video.path, video.record)}
+    for method in filterfalse(is_released, method_folders(out)):
         for folder in sorted(path for path in (*method.glob("*"), *method.glob("*/seed_*")) if path.is_dir()):
             lock = case_lock(method, str(folder.relative_to(method)))
             if not _waste(folder) or not lock.acquire(wait=False):
                 continue
             try:
                 for path in _waste(folder):
-                    if only is None or path in only:
+                    if (only is None or path in only) and path.resolve() not in kept:
                         found[path] = path.lstat().st_size
                         if not dry_run:
                             path.unlink()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,13 +16,14 @@ from memtax.datasets.disk import children
 from memtax.metrics.scores import METRICS, PerFrame
 from memtax.store.released.folder import ReleasedFolder, is_released, read_folder, suite_and_method
 from memtax.store.released.records import manifest_of, result_of
-from memtax.store.schema import Manifest, Notice, Problem, Result
+from memtax.store.schema import Manifest, Notice, Problem, Result, SuiteScore, SuiteScores
 from memtax.store.seeds import mean_over_seeds
 
 MANIFEST = "manifest.json"
 METRICS_FILE = "metrics.json"
 PROBLEM = "problem.json"
 NOTICE = "notice.json"
+SUITE_SCORES = "suite_scores.json"
 _NO_FRAMES = PerFrame(frame=[], reference_frame=[])
 _FIRST_KEYS = ("format_version", "suite", "method", "sample", "mode")
 
@@ -69,6 +71,8 @@ class MethodResults:
     """How many samples each of those means is over, where the summary says."""
     faults: list[str] = field(default_factory=list)
     """Why a release's table could not be read."""
+    suite_scores: dict[str, SuiteScore] = field(default_factory=dict)
+    """Of the metrics that give one number for all of these results."""
 
     @classmethod
     def of_release(cls, folder: ReleasedFolder, *, per_frame: bool = True) -> MethodResults:
@@ -99,6 +103,14 @@ class MethodResults:
         """One for each video."""
         return [one[sample] for sample in self.results for one in self.seeds.values() or [self.results]]
 
+    def suite_key(self, metric: str) -> str:
+        scored = (result.provenance.scored_inputs for result in self.every_result())
+        parts = [
+            self.manifest.scoring.suite_metrics[metric],
+            *(f"{one.get('video')} {one.get('reference')}" for one in scored),
+        ]
+        return "sha256:" + hashlib.sha256("\n".join(parts).encode()).hexdigest()
+
     def without(self, reasons: Mapping[str, str]) -> MethodResults:
         """With these samples among the missing."""
 
@@ -106,7 +118,10 @@ class MethodResults:
             return {sample: result for sample, result in results.items() if sample not in reasons}
 
         seeds = {seed: kept(results) for seed, results in self.seeds.items()}
-        return replace(self, results=kept(self.results), seeds=seeds, missing={**reasons, **self.missing})
+        whole = {} if reasons else self.suite_scores
+        return replace(
+            self, results=kept(self.results), seeds=seeds, missing={**reasons, **self.missing}, suite_scores=whole
+        )
 
     def missing_by_reason(self) -> dict[str, list[str]]:
         """The missing samples, by the first line of their reason."""
@@ -139,6 +154,11 @@ def read_method(folder: Path, manifest: Manifest | None = None, *, per_frame: bo
             stored.results[entry.sample] = mean_over_seeds(results)
             for own, result in zip(stored.seeds.values(), results, strict=False):
                 own[entry.sample] = result
+    if manifest.scoring.suite_metrics and not stored.missing:
+        with suppress(InputError):
+            for name, score in SuiteScores.read(folder / SUITE_SCORES).scores.items():
+                if name in manifest.scoring.suite_metrics and score.key == stored.suite_key(name):
+                    stored.suite_scores[name] = score
     return stored
 
 

@@ -122,6 +122,8 @@ class ScoringInfo(Record):
     revisit_gain: bool = False
     unmeasured: dict[str, str] = {}
     """Metrics that the config asks for and the run could not measure, with the reason."""
+    suite_metrics: dict[str, str] = {}
+    """For each metric of a whole suite, a digest of its code. An edit of it scores no video again."""
 
     @property
     def choices(self) -> dict[str, str]:
@@ -269,6 +271,20 @@ class Manifest(Stored):
     def place(self, sample: str, seed: int | None = None) -> str:
         """Where a case's files are in the method's folder. The first seed has the paper's layout."""
         return f"{sample}/seed_{seed}" if seed in self.seeds[1:] else sample
+
+
+class SuiteScore(Record):
+    value: float
+    """With several seeds, the mean over them."""
+    samples: int
+    key: str
+    """Of the metric's code, and of the videos and references that it was given."""
+
+
+class SuiteScores(Stored):
+    """A method folder's suite_scores.json."""
+
+    scores: dict[str, SuiteScore]
 
 
 class Notice(Stored):

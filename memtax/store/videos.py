@@ -69,6 +69,9 @@ class CaseVideos:
             if record := video.generation():
                 yield video, record
 
+    def has_superseded(self) -> bool:
+        return (self._folder / SUPERSEDED).is_dir()
+
     def current_record(self) -> Generation | None:
         return self.current.generation() or self._record_from_result()
 

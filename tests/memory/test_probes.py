@@ -80,7 +80,7 @@ def recalled(town):
 
 def with_custom(folder, code):
     (folder / "mine.py").write_text(code)
-    return Scoring(metrics=["ssim", CustomMetric("mae", "lower", f"{folder / 'mine.py'}:mae", [], str)])
+    return Scoring(metrics=["ssim", CustomMetric("mae", "lower", f"{folder / 'mine.py'}:mae", [])])
 
 
 def test_the_gain_is_the_revisit_less_its_control_and_positive_is_better(recalled, tmp_path):

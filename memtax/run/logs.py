@@ -1,0 +1,29 @@
+"""Keeping a method's secrets out of its logs. A model may print its own options."""
+
+from __future__ import annotations
+
+import glob
+import os
+from contextlib import suppress
+
+from memtax.core.secrets import hide, real_secrets_in
+from memtax.run.context import Context
+from memtax.run.method import Method
+from memtax.store.layout import work_folder
+
+
+def secrets_of(method: Method) -> list[str]:
+    return real_secrets_in([method.options, method.table.command])
+
+
+def hide_secrets_in_logs(context: Context) -> None:
+    """Also in those of runs that were killed. Each is rewritten in place, since another run may be adding to it."""
+    for method in context.methods.values():
+        secrets = secrets_of(method)
+        for log in (
+            (work_folder(context.config.out) / "logs").glob(f"{glob.escape(method.name)}-*.log") if secrets else ()
+        ):
+            with suppress(OSError):
+                text = os.fsdecode(log.read_bytes())
+                if (hidden := hide(text, secrets)) != text:
+                    log.write_bytes(os.fsencode(hidden))
