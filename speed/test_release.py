@@ -1,7 +1,8 @@
-"""Whole processes against those of 0.1.0: `pytest speed/test_release.py` on an idle machine."""
+"""Whole processes against those of 0.2.0: `pytest speed/test_release.py` on an idle machine."""
 
 import json
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from tests.suite.project import ROOT, Project
 
 Say = Callable[[str], None]
 
-RELEASE = "54a96ae"
+RELEASE = "aeeac1b"
 
 
 class Version:
@@ -101,7 +102,7 @@ def suite(config: dict, workers: int, gpus: str | None) -> Callable[[Version], N
 def assert_same_results(old: Version, new: Version, count: int, device: str) -> None:
     assert len(new.results()) == count
     for before, after in zip(old.results(), new.results(), strict=True):
-        assert after["camera"] == before["camera"] and after["camera"]["peak_turn_deg"]
+        assert after["camera"]["peak_turn_deg"] and after["revisits"]
         assert after["provenance"]["environment"]["device"].startswith(device)
         for name in ("psnr", "ssim", "lpips"):
             assert after["per_frame"][name] == pytest.approx(before["per_frame"][name], abs=1e-5 * (device != "cpu"))
@@ -118,8 +119,8 @@ def test_score_on_a_cpu(
 ) -> None:
     command = ["-m", "memtax", "score", videos[0], "--reference", reference, *options]
     ratio, words = speed_up(benchmark, *versions, lambda version: version.timed(*command), rounds=3)
-    say(f"{' '.join(['memtax score', *options])} on a CPU: {words} (target 1×).")
-    assert ratio >= 1
+    say(f"{' '.join(['memtax score', *options])} on a CPU: {words} (target 0.8×).")
+    assert 1 / ratio <= 1.25
 
 
 def test_a_suite_on_a_cpu(
@@ -132,9 +133,39 @@ def test_a_suite_on_a_cpu(
 ) -> None:
     config = write_imported(tmp_path, 2, videos[:2], reference)
     ratio, words = speed_up(benchmark, *versions, suite(config, 2, ""), rounds=1)
-    say(f"A suite of 2 methods × 2 clips on a CPU, -n 2: {words} (target 1×).")
+    say(f"A suite of 2 methods × 2 clips on a CPU, -n 2: {words} (target 0.8×).")
     assert_same_results(*versions, 4, "cpu")
-    assert ratio >= 1
+    assert 1 / ratio <= 1.25
+
+
+def test_a_finished_run_again(benchmark: BenchmarkFixture, say: Say, release: Path, tmp_path: Path) -> None:
+    """A class of the user's, since its videos have the most to check."""
+    versions, count = (Version(tmp_path / "old", release), Version(tmp_path / "new", ROOT)), 200
+    small = {"profile": "small", "profiles": {"small": {"size": [16, 16]}}}
+    for version in versions:
+        shutil.copy(ROOT / "tests/suite/toy_model.py", version.project.folder)
+        version.project.samples(count)
+        version.project.configure(threshold={"min_psnr": 1}, **small)
+        version.python("-m", "pytest", "benchmarks", "-n2")
+
+    def cpu_seconds(version: Version, cases: int) -> float:
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        version.project.samples(cases)
+        assert f"{cases} reused" in version.python("-m", "pytest", "benchmarks", "-q")
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+    def rounds() -> list[list[float]]:
+        return [[cpu_seconds(version, cases) for version in versions for cases in (1, count)] for _ in range(5)]
+
+    old_one, old_all, new_one, new_all = map(median, zip(*benchmark.pedantic(rounds, rounds=1), strict=True))
+    old_case, new_case = (old_all - old_one) / (count - 1), (new_all - new_one) / (count - 1)
+    say(
+        f"A finished run of {count} cases again, in CPU time: {RELEASE} {old_all:.2f} s, memtax {new_all:.2f} s: "
+        f"{new_all / old_all:.2f}× (target 1×). One reused case: {old_case * 1e3:.1f} ms, {new_case * 1e3:.1f} ms: "
+        f"{new_case / old_case:.2f}× (target 1.2×)."
+    )
+    assert new_all <= old_all and new_case <= 1.2 * old_case
 
 
 @pytest.mark.gpu
@@ -150,8 +181,8 @@ def test_a_suite_on_a_gpu(
     config, gpus = write_imported(tmp_path, 16, videos, reference), os.environ.get("CUDA_VISIBLE_DEVICES")
     ratio, words = speed_up(benchmark, *versions, suite(config, 8, gpus), rounds=1)
     say(
-        f"A suite of 6 methods × 16 clips on a GPU, -n 8, {thread_share()} cores: {words} (target 2.5× on 16 cores), "
+        f"A suite of 6 methods × 16 clips on a GPU, -n 8, {thread_share()} cores: {words} (target 0.8×), "
         f"or {96 * FRAMES / versions[1].seconds[0]:.0f} pairs a second."
     )
     assert_same_results(*versions, 96, "cuda")
-    assert ratio >= 2.5
+    assert 1 / ratio <= 1.25

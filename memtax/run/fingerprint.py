@@ -14,6 +14,7 @@ from pathlib import Path
 from memtax.config.schema import Config, locate
 from memtax.core.errors import ConfigError, some
 from memtax.core.protocol import PROTOCOL_VERSION
+from memtax.core.secrets import hide
 from memtax.models.catalog import BUILT_IN, built_in_class
 from memtax.models.process.tracer import WEIGHTS_SUFFIXES
 from memtax.run.arguments import path_arguments
@@ -98,7 +99,7 @@ class _Parts:
         method, scripts = self._method, list[Path]()
         if faults := command_faults(method):
             raise ConfigError("\n".join(faults))
-        given = list(method.table.command or ())
+        given: list[str] = hide(list(method.table.command or ()))
         # Like `python`, the place of an interpreter is no part of a key.
         arguments = [re.sub(r"^(.*/)?python[\d.]*$", "python", given[0]), *given[1:]]
         for word in path_arguments(method.table, method.config_file.parent):
@@ -136,6 +137,7 @@ class _Parts:
     def add_option(self, name: str, value: object) -> None:
         """An option's value, with the content of any weights that it names in place of their paths."""
         method, part, named = self._method, f"option {name}", list[Path]()
+        value = hide({name: value})[name]
 
         def by_content(item: object, weighty: bool) -> object:
             if isinstance(item, dict):

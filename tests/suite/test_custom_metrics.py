@@ -1,10 +1,13 @@
 """A custom metric's scores are of its code of today, at every scope."""
 
+import re
 import signal
+import tomllib
 
+import numpy as np
 import pytest
 
-from tests.suite.project import wait_until
+from tests.suite.project import ROOT, wait_until
 
 
 def write(project, files):
@@ -87,3 +90,27 @@ def test_a_metric_of_a_whole_suite(project):
     assert not project.summary()[0].get("fd")
     write(project, {"mine.py": code.format("float('nan')")})
     assert "casm/toy: fd is nan" in project.run(status=1)
+
+
+@pytest.mark.slow
+def test_the_frechet_recipe_gives_the_textbook_distance(project):
+    from scipy.linalg import sqrtm
+
+    page = (ROOT / "docs/recipes/frechet.md").read_text()
+    code, table = (
+        re.search(rf"```{kind}\n(# (?:frechet|memtax).*?)```", page, re.DOTALL)[1] for kind in ("python", "toml")
+    )
+    try:
+        exec(code, recipe := {})
+    except OSError:
+        pytest.skip("needs the Hugging Face hub")
+    project.samples(3)
+    write(project, {"frechet.py": code})
+    project.configure(**{key: tomllib.loads(table)[key] for key in ("metrics", "custom_metrics")})
+    project.run()
+
+    files = [[project.sample(f"OV_s{n}") / name for n in range(3)] for name in ("video.mp4", "input.png")]
+    a, b = (np.array([recipe["feature"](file) for file in side], float) for side in files)
+    one, other = np.cov(a.T), np.cov(b.T)
+    expected = np.sum((a.mean(0) - b.mean(0)) ** 2) + np.trace(one + other - 2 * sqrtm(one @ other).real)
+    assert float(project.summary()[0]["fd"]) == pytest.approx(expected, abs=0.05) and expected > 1

@@ -43,6 +43,7 @@ def test_a_secret_is_never_stored_shown_or_keyed(project):
         assert files_that_hold(key, project.out) == []
 
 
+@pytest.mark.slow
 def test_a_secret_that_an_earlier_release_stored_reaches_no_report_and_costs_no_video(tmp_path):
     source = Path(__file__).parents[1] / "released/project_0.2.0"
     project = Project.existing(shutil.copytree(source, tmp_path / "old"))
@@ -53,7 +54,7 @@ def test_a_secret_that_an_earlier_release_stored_reaches_no_report_and_costs_no_
         if "generation_key" in record:
             record["generation_key"] = "sha256:of the fingerprint with the secret"
         file.write_text(json.dumps(record))
-    memtax.report(project.out, out=tmp_path / "report", max_previews=0)
+    memtax.report(project.out, out=tmp_path / "report", max_previews=0, methods=["own"], tasks=["OV"])
     assert (tmp_path / "report/index.html").exists() and files_that_hold(KEY, tmp_path / "report") == []
     assert "0 generated" in project.run("-k", "own and casm", "--memtax-baseline=")
     assert files_that_hold(KEY, project.out / "res_casm_test_own") == []
