@@ -17,9 +17,11 @@ from memtax.config.values import (
 )
 from memtax.core.errors import suggest
 from memtax.core.protocol import CHUNK, PHASES, SUITES, TASKS
+from memtax.datasets.pose_files import CONVENTIONS, PoseOptions
 from memtax.datasets.turns import READY_MADE
 from memtax.media.limits import MAX_SIDE
 from memtax.metrics.catalog import BUILT_IN as BUILT_IN_METRICS
+from memtax.metrics.columns import CAMERA_COLUMNS, COST_COLUMNS, CYCLE_PHASES
 from memtax.metrics.metric import Better, Scope
 from memtax.metrics.profiles import FILTERS, PROFILES, SSIM_VARIANTS, STRETCHED_SIZE, Profile
 from memtax.metrics.scores import FLAGS
@@ -73,7 +75,15 @@ class ProfileTable(Table):
         return Profile(name, self.size or "native", self.filter, self.ssim)
 
 
-class TaskTable(Table):
+class _PoseKeys(Table):
+    pose_convention: Annotated[str, one_of(*CONVENTIONS)] = CONVENTIONS[0]
+    pose_scale: Annotated[float, Field(gt=0, le=1e6), Number] = 1.0
+
+    def pose_options(self, table: str) -> PoseOptions:
+        return PoseOptions(table, self.pose_convention, self.pose_scale)
+
+
+class TaskTable(_PoseKeys):
     yaw: Annotated[list[Real], Field(min_length=2, max_length=MOST_FRAMES // CHUNK + 1)] | None = None
     poses: Location | None = None
 
@@ -81,12 +91,16 @@ class TaskTable(Table):
     def _one_path(self) -> TaskTable:
         if self.yaw and self.poses:
             raise ValueError("`yaw` and `poses` each give the whole path. Remove one of them")
+        if not self.poses and self.model_fields_set & _PoseKeys.model_fields.keys():
+            raise ValueError("`pose_convention` and `pose_scale` say how to read `poses`. Give it, or remove them")
         return self
 
 
-class DatasetTable(Table):
+class DatasetTable(_PoseKeys):
     clips: Location
     frames: Annotated[int, Field(ge=8, le=MOST_FRAMES), Number] = 3 * CHUNK
+    cycle: bool = False
+    context: Annotated[int, Field(ge=0, le=MOST_FRAMES), Number] = 0
 
 
 def checked_metrics(metrics: dict[str, MetricTable]) -> dict[str, MetricTable]:
@@ -94,6 +108,9 @@ def checked_metrics(metrics: dict[str, MetricTable]) -> dict[str, MetricTable]:
         if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", name):
             raise ValueError(f"the name {name!r} becomes a column's. Use up to 40 lower-case letters, digits and _")
         taken = name in (*BUILT_IN_METRICS, *FLAGS, *_COLUMNS.split(), *Result.model_fields) or hasattr(Result, name)
+        prefix, _, rest = name.partition("_")
+        taken |= prefix in (*CYCLE_PHASES, "aligned") and rest in (*BUILT_IN_METRICS, *metrics)
+        taken |= any(name == column.name for column in (*CAMERA_COLUMNS, *COST_COLUMNS))
         if taken or name.startswith((*PHASES, "revisit", "model_")) or name.endswith(("_sd", "_samples")):
             raise ValueError(f"results have a use for the name '{name}' already. Rename it, as in my_{name}_score")
     return metrics

@@ -24,8 +24,13 @@ class Lens:
     vfov: float
 
     @classmethod
-    def square_pixels(cls, hfov: float, width: int, height: int) -> Lens:
+    def square_pixels(cls, hfov: float, width: float, height: float) -> Lens:
         return cls(hfov, math.degrees(2 * math.atan(math.tan(math.radians(hfov) / 2) * height / width)))
+
+    @property
+    def aspect(self) -> float:
+        """The width over the height of a picture in which the pixels are square."""
+        return math.tan(math.radians(self.hfov) / 2) / math.tan(math.radians(self.vfov) / 2)
 
     def matrix(self, width: int, height: int) -> NDArray[np.float64]:
         fx = width / 2 / math.tan(math.radians(self.hfov) / 2)

@@ -51,14 +51,19 @@ def _sample_faults(sample: Sample, generating: bool) -> list[str]:
             faults.append(str(error))
             return None
 
-    frames = None if sample.task.closure else attempt(lambda: _truth_length(sample))
+    has_truth = not sample.task.closure and attempt(lambda: _truth_length(sample)) is not None
     attempt(sample.phase_bounds)
+    if has_truth:
+        attempt(sample.check)
+    # Poses in the wrong convention may also seem too fast, which is not the fault to mend.
+    poses_fit = not (has_truth and faults)
     if generating:
         attempt(sample.prompt)
         attempt(sample.lens)
-        attempt(lambda: first_frame(sample.first_frame()))
-        attempt(sample.trajectory)
-    return faults + (sample.faults(frames) if frames else [])
+        attempt(sample.input_frame)
+        if poses_fit:
+            attempt(sample.trajectory)
+    return faults
 
 
 def _truth_length(sample: Sample) -> int:

@@ -61,6 +61,10 @@ class ImportedVideos:
         entry, _ = self._locate(sample)
         return next((path for path in children(entry) if path.name.lower() == INPUT_IMAGE), None)
 
+    def export_folder(self, sample: Sample) -> Path | None:
+        """The sample's folder, if `memtax export` wrote its inputs there."""
+        return next(filter(_is_export, self._named_for(sample)), None)
+
     def _locate(self, sample: Sample) -> tuple[Path, Path]:
         """The file or folder that is named for the sample, and the frames that it is or holds."""
         entries = self._named_for(sample)
@@ -141,7 +145,7 @@ class ImportedVideos:
             places = places + self._inner(places, names)
         # A user's task has the ids of CASM's samples, whose videos must not pass for its own.
         own = {result_prefix(suite).casefold() + self.method.casefold(), suite.casefold(), sample.mode.casefold()}
-        shares_ids = sample.task.closure and suite not in SUITES
+        shares_ids = sample.task.poses is not None and suite not in SUITES
         return [place for place in dict.fromkeys(places) if not shares_ids or place.name.casefold() in own]
 
     def _inner(self, folders: list[Path], names: Sequence[str]) -> list[Path]:
@@ -184,6 +188,10 @@ def _second_choice(frames: Path) -> bool:
 
 def _is_archive(path: Path) -> bool:
     return path.suffix.lower() in ARCHIVE_SUFFIXES and path.is_file()
+
+
+def _is_export(entry: Path) -> bool:
+    return all((entry / name).is_file() for name in ("poses_w2c.npy", "poses.npy"))
 
 
 def _only_inputs(entry: Path) -> bool:

@@ -1,19 +1,16 @@
-"""Reading, checking and resampling camera paths."""
+"""Checking and resampling camera paths."""
 
 from __future__ import annotations
 
-import io
-import zipfile
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from memtax.core.camera import Poses
-from memtax.core.errors import InputError, MissingInput, some, unreadable
+from memtax.core.errors import InputError, some
 
-MAX_ARRAY_BYTES = 16 * 2**20
-"""For one array of poses or intrinsics. An npz file may hold larger arrays beside it."""
+FOV_RANGE_DEG = (5.0, 170.0)
 RIGID_TOLERANCE = 0.02
 """How far RᵀR may be from the identity. Estimators that work in bfloat16 stay inside it."""
 MAX_MEAN_STEP_M = 1.0
@@ -22,17 +19,19 @@ MAX_STEP_M = 5.0
 MAX_TURN_DEG = 45.0
 
 
-def rigid_poses(matrices: NDArray[np.float64], where: object) -> Poses:
-    """At least two 4×4 or 3×4 matrices as exactly rigid poses. NaN, scale, shear and mirroring are refused."""
+def rigid_poses(matrices: NDArray[np.float64], where: object, places: Sequence[str] = ()) -> Poses:
+    """At least two 4×4 or 3×4 matrices as exactly rigid poses. NaN, scale, shear and mirroring are refused.
+
+    `places` says where each is in its file, such as "line 3".
+    """
     if matrices.ndim != 3 or matrices.shape[1:] not in ((4, 4), (3, 4)) or len(matrices) < 2:
         raise InputError(f"{where}: the poses have shape {matrices.shape}. Give (frames, 4, 4), with 2 frames or more.")
 
     def refuse(bad: ArrayLike, cause: str) -> None:
         if np.any(bad):
-            raise InputError(
-                f"{where}: {cause} in pose {some(np.flatnonzero(bad))} (counted from 0). "
-                "Download the file again, or export camera-to-world matrices."
-            )
+            rows = np.flatnonzero(bad).tolist()
+            named = some(places[row] for row in rows) if places else f"pose {some(rows)} (counted from 0)"
+            raise InputError(f"{where}: {cause} in {named}. Export or download the poses again.")
 
     refuse(~np.isfinite(matrices).all(axis=(1, 2)), "NaN or infinity")
     refuse((np.abs(matrices) > 1e12).any(axis=(1, 2)), "an impossibly large number")
@@ -50,24 +49,21 @@ def rigid_poses(matrices: NDArray[np.float64], where: object) -> Poses:
     return poses
 
 
-def read_pose_file(path: Path) -> Poses:
-    """A user's camera-to-world matrices."""
-    if not path.is_file():
-        raise MissingInput(f"{path}: no such file. Save the poses there with numpy.save, shaped (frames, 4, 4).")
-    return rigid_poses(read_array(path, "poses"), path)
-
-
-def interpolate(poses: Poses, count: int) -> Poses:
-    """`count` poses, the i-th at position i·(L−1)/(count−1) of the L given: on straight lines and shortest arcs."""
+def poses_at(poses: Poses, positions: NDArray[np.float64]) -> Poses:
+    """The poses at these places among the given ones, counted from 0: on straight lines and shortest arcs."""
     from scipy.spatial.transform import Rotation, Slerp
 
-    rows = np.arange(len(poses))
-    positions = np.arange(count) * (len(poses) - 1) / (count - 1)
-    result = np.tile(np.eye(4), (count, 1, 1))
+    rows, positions = np.arange(len(poses)), positions.clip(0, len(poses) - 1)
+    result = np.tile(np.eye(4), (len(positions), 1, 1))
     result[:, :3, :3] = Slerp(rows, Rotation.from_matrix(poses[:, :3, :3]))(positions).as_matrix()
     for axis in range(3):
         result[:, axis, 3] = np.interp(positions, rows, poses[:, axis, 3])
     return result
+
+
+def interpolate(poses: Poses, count: int) -> Poses:
+    """`count` poses, the i-th at position i·(L−1)/(count−1) of the L given."""
+    return poses_at(poses, np.arange(count) * (len(poses) - 1) / (count - 1))
 
 
 def step_lengths(poses: Poses) -> NDArray[np.float64]:
@@ -91,26 +87,3 @@ def check_steps(trajectory: Poses, where: object, units_fix: str) -> Poses:
                 f"past the limit of {limit:g}{unit}. Mend that pose, or leave this sample out."
             )
     return trajectory
-
-
-def read_array(path: Path, member: str) -> NDArray[np.float64]:
-    """An npy file's array, or this member of an npz file. Nothing is unpickled."""
-    try:
-        if path.suffix == ".npz":
-            with zipfile.ZipFile(path) as archive, archive.open(f"{member}.npy") as stream:
-                content = stream.read(MAX_ARRAY_BYTES + 1)
-        else:
-            with path.open("rb") as file:
-                content = file.read(MAX_ARRAY_BYTES + 1)
-        if len(content) > MAX_ARRAY_BYTES:
-            raise ValueError(f"past the limit of {MAX_ARRAY_BYTES // 2**20} MiB an array")
-        array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
-    except OSError as error:
-        raise unreadable(path, error) from error
-    except KeyError:
-        raise InputError(f"{path}: has no array named {member}. Download the file again.") from None
-    except Exception as error:  # Damage raises whatever the zip reader or NumPy's header parser does.
-        raise InputError(f"{path}: not a plain NumPy array ({error}). Download the file again.") from error
-    if array.dtype.kind not in "fiu":
-        raise InputError(f"{path}: holds {array.dtype} values, not real numbers. Download the file again.")
-    return array.astype(np.float64)

@@ -5,11 +5,14 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from memtax.core.camera import Lens, Poses
 from memtax.core.errors import MissingInput
-from memtax.core.protocol import Task
+from memtax.core.protocol import Frame, Task
+
+if TYPE_CHECKING:
+    from memtax.media.read import Source
 
 
 @dataclass(frozen=True)
@@ -35,19 +38,31 @@ class Sample(ABC):
 
     @abstractmethod
     def first_frame(self) -> Path:
-        """An image, or a video whose frame 0 is the input."""
+        """The file that holds the input: an image, or a clip."""
+
+    def input_frame(self) -> Frame:
+        from memtax.media.read import first_frame
+
+        return first_frame(self.first_frame())
 
     @abstractmethod
     def trajectory(self) -> Poses:
         """`task.frames` checked poses, relative to frame 0."""
 
+    def context_poses(self) -> Poses | None:
+        """One for each of the clip's first `task.context` frames, relative to the last of them."""
+        return None
+
     @abstractmethod
-    def lens(self) -> Lens:
-        """Decodes no frame."""
+    def lens(self) -> Lens: ...
 
     @abstractmethod
     def ground_truth(self) -> Path | tuple[Path, ...]:
         """A video, a frame folder, or image files in order. Closure tasks have none and never ask."""
+
+    def truth(self) -> Source:
+        """The ground truth as a rollout plays it, starting at the input."""
+        return self.ground_truth()
 
     def last_truth(self) -> Path:
         """The last image of the ground truth, or the video or folder that ends on it."""
@@ -62,8 +77,12 @@ class Sample(ABC):
         """What every result of this sample must say, such as that its input image is a stand-in."""
         return []
 
-    def faults(self, truth_frames: int) -> list[str]:
-        """What `memtax doctor` should say of a sample whose ground truth has this length."""
+    def check(self) -> None:
+        """Raise InputError if its files contradict each other. This may decode the whole clip."""
+        return
+
+    def checked_files(self) -> list[Path]:
+        """What `check` reads."""
         return []
 
 

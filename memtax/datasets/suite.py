@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from memtax.core.protocol import Task
-from memtax.datasets.sample import Listing
+from memtax.datasets.sample import Listing, Sample
 
 
 class Suite(Protocol):
@@ -24,6 +24,6 @@ class Suite(Protocol):
         """The task of a sample that is known only by its id."""
         return next((task for task in self.tasks if sample.startswith(f"{task.mode}_")), self.tasks[0])
 
-    def faults(self, listing: Listing) -> list[str]:
+    def faults(self, samples: Sequence[Sample]) -> list[str]:
         """What would spoil generating, and shows only in all the samples together."""
         return []

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
+
+import numpy as np
 
 from memtax.core.camera import Lens, Poses
 from memtax.core.errors import InputError, MissingInput
@@ -14,12 +16,15 @@ from memtax.core.protocol import Request, sample_seed
 from memtax.datasets.sample import Listing, Sample
 from memtax.datasets.suite import Suite
 from memtax.media.folders import INPUT_IMAGE
-from memtax.media.read import Source, Trimmed, first_frame
+from memtax.media.read import Source, Trimmed, count_frames, read_frames
 from memtax.run.method import Method
 from memtax.run.shaping import commanded_path, shaped
 from memtax.store.videos import VIDEO
 
 T = TypeVar("T")
+
+_LEAST_SURPLUS_ALLOWED = 8
+"""Frames. A longer video may have an eighth of its length to spare."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,8 @@ class Extras:
     poses: Poses | None
     lens: Lens | None
     phase_bounds: tuple[int, int] | None
+    context: tuple[Source, Poses] | None
+    """The frames that the model is given, up to its first, and their poses."""
     faults: list[str]
 
 
@@ -64,9 +71,11 @@ class CaseSpec:
 
     def frames(self, video: Path) -> Source:
         """What is scored of a video."""
-        if self.method.imported and self.method.table.trim_tail:
+        if not (self.method.imported and self.method.table.trim_tail):
+            return video
+        if not self.sample.task.any_length or self.method.imported.export_folder(self.sample):
             return Trimmed(video, self.sample.task.frames)
-        return video
+        return _without_surplus(video, self.sample.task.frames, count_frames(self.sample.truth()))
 
     def input_image(self, closure_reference: str | None) -> Path | None:
         """What closure compares the last frame with, given the config's choice. None means frame 0."""
@@ -81,8 +90,12 @@ class CaseSpec:
     def request(self) -> Request:
         sample = self.sample
         assert self.seed is not None
-        image, seed = first_frame(sample.first_frame()), sample_seed(self.seed, sample.id)
-        request = Request(image, sample.prompt(), sample.trajectory(), sample.lens(), seed, sample.id, sample.mode)
+        seed, context = sample_seed(self.seed, sample.id), self._context()
+        inputs = sample.input_frame(), sample.prompt(), sample.trajectory(), sample.lens()
+        request = Request(*inputs, seed, sample.id, sample.mode)
+        if context:
+            frames, poses = context
+            request = replace(request, context_frames=np.stack(list(read_frames(frames))), context_poses=poses)
         return shaped(request, self.method, sample)
 
     @cached_property
@@ -99,7 +112,32 @@ class CaseSpec:
 
         sample = self.sample
         found = optional(sample.prompt), optional(lambda: commanded_path(self.method, sample)), optional(sample.lens)
-        return Extras(*found, optional(sample.phase_bounds), list(dict.fromkeys(faults)))
+        return Extras(*found, optional(sample.phase_bounds), optional(self._context), list(dict.fromkeys(faults)))
+
+    def _context(self) -> tuple[Source, Poses] | None:
+        poses = self.sample.context_poses()
+        return None if poses is None else (Trimmed(self.sample.ground_truth(), len(poses)), poses)
+
+
+def _without_surplus(video: Path, asked: int, truth: int) -> Source:
+    """A video of any length is spread over its whole truth, so only frames past the truth's end may be dropped."""
+    frames = count_frames(video)
+
+    def is_near(length: int) -> bool:
+        return abs(frames - length) <= max(_LEAST_SURPLUS_ALLOWED, length // 8)
+
+    if frames in (asked, truth):
+        return video
+    if is_near(asked):
+        return Trimmed(video, asked)
+    if is_near(truth):
+        return Trimmed(video, truth)
+    if frames < asked:
+        return video
+    raise InputError(
+        f"{video}: has {frames} frames, which is neither the {asked} that a model is asked for nor the ground truth's "
+        f"{truth}, with a few to spare. If it shows the whole clip, remove `trim_tail`. If not, cut it."
+    )
 
 
 @dataclass(frozen=True, eq=False)

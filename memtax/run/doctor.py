@@ -15,6 +15,7 @@ from memtax.config.schema import locate
 from memtax.core.errors import ConfigError, InputError, MemtaxError, some, suggest
 from memtax.core.progress import progress
 from memtax.datasets.checks import data_faults
+from memtax.datasets.exported import check_export
 from memtax.media.read import count_frames
 from memtax.metrics.lengths import FEWEST_FRAMES, check_enough, check_length
 from memtax.run import model_checks
@@ -103,7 +104,8 @@ def _data(context: Context, chosen: list[Series]) -> Iterator[Finding]:
         generating = any(not series.method.imported for series in chosen if series.suite.name == suite)
         with progress(f"Checking {suite}") as update:
             faults = data_faults(listing, generating=generating, progress=update)
-        faults += context.suites[suite].faults(listing) if generating else []
+        if generating:
+            faults += context.suites[suite].faults(listing.samples)
         yield from (Finding("fault", suite, fault) for fault in faults)
         yield from (Finding("warning", suite, note) for note in listing.notes)
         if listing.absent:
@@ -140,10 +142,12 @@ def _videos(series: Series) -> str:
         for done, spec in enumerate(series.cases, 1):
             try:
                 video, task = spec.frames(spec.video()), spec.sample.task
+                if spec.method.imported and (exported := spec.method.imported.export_folder(spec.sample)):
+                    check_export(exported, spec.sample)
                 frames = count_frames(video)
                 check_length(video, frames, None if task.any_length else task.frames)
                 if frames < FEWEST_FRAMES:
-                    check_enough(video, frames, count_frames(spec.sample.ground_truth()))
+                    check_enough(video, frames, count_frames(spec.sample.truth()))
             except MemtaxError as error:
                 faults.append(str(error))
             update(done, len(series.listing.samples))

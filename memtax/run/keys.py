@@ -18,12 +18,16 @@ from memtax.store.schema import MethodInfo
 def model_inputs(case: CaseSpec, context: Context) -> dict[str, str]:
     """What a model is given. Reading it refuses a bad sample before any GPU time is spent."""
     sample = case.sample
-    return {
+    inputs = {
         "first frame": _digest(sample.first_frame(), context.digests),
         "prompt": key_of(sample.prompt()),
         "poses": poses_key(commanded_path(case.method, sample)),
         "lens": _lens_key(sample.lens()),
     }
+    # The context's frames are in the clip, whose digest stands for the first frame.
+    if (context_poses := sample.context_poses()) is not None:
+        inputs["context"] = poses_key(context_poses)
+    return inputs
 
 
 def generation_key(case: CaseSpec, method: MethodInfo, inputs: Mapping[str, str]) -> str:
@@ -41,14 +45,22 @@ def scored_inputs(case: CaseSpec, context: Context, video: Path, *, afresh: bool
         truth = _digest(image, context.digests) if image.exists() else "absent"
     else:
         truth = "frame 0"
-    extras = case.extras
-    return {
+    extras, task = case.extras, case.sample.task
+    inputs = {
         "video": _digest(video, context.digests),
         "reference": truth,
         "phase bounds": str(extras.phase_bounds),
         "poses": "none" if extras.poses is None else poses_key(extras.poses),
         "lens": "none" if extras.lens is None else _lens_key(extras.lens),
     }
+    # These are left out where they do not apply, so that results from before them stay current.
+    if task.cycle:
+        inputs["cycle"] = "true"
+    if task.context:
+        inputs["context"] = f"{task.context} frames, {poses_key(extras.context[1]) if extras.context else 'no poses'}"
+    if task.any_length and case.method.imported and case.method.table.trim_tail:
+        inputs["trim_tail"] = f"past {task.frames} frames"
+    return inputs
 
 
 def _digest(source: Path | tuple[Path, ...], digests: Digests) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from memtax.config.extensions import MOST_FRAMES, TaskTable
+from memtax.config.extensions import MOST_FRAMES, DatasetTable, TaskTable
 from memtax.config.schema import Config
 from memtax.core.errors import ConfigError
 from memtax.core.protocol import Task, turn_path
@@ -12,7 +12,7 @@ from memtax.datasets.casm import Casm
 from memtax.datasets.clips import Clips
 from memtax.datasets.demo import ensure_demo
 from memtax.datasets.memobench import MemoBench, PoseSettings
-from memtax.datasets.poses import read_pose_file
+from memtax.datasets.pose_files import read_track
 from memtax.datasets.suite import Suite
 from memtax.datasets.turns import READY_MADE, Turns, closure_task
 from memtax.store.layout import work_folder
@@ -29,16 +29,22 @@ def suites_of(config: Config, file: Path) -> dict[str, Suite]:
             MemoBench(data.memobench, PoseSettings(data.memobench_units, data.memobench_axes), data.memobench_clips)
         )
     suites += [Turns(name, _tasks(name, table, file), suites[0]) for name, table in config.tasks.items()]
-    suites += [Clips(name, table.clips, table.frames) for name, table in config.datasets.items()]
+    suites += [_clips(name, table) for name, table in config.datasets.items()]
     return {suite.name: suite for suite in suites}
+
+
+def _clips(name: str, table: DatasetTable) -> Clips:
+    task = Task(name, name, table.frames, cycle=table.cycle, context=table.context)
+    return Clips(task, table.clips, table.pose_options(f"datasets.{name}"))
 
 
 def _tasks(name: str, table: TaskTable, file: Path) -> list[Task]:
     if table.poses:
-        if len(poses := read_pose_file(table.poses)) > MOST_FRAMES:
+        options = table.pose_options(f"tasks.{name}")
+        if len(poses := read_track(table.poses).poses(options)) > MOST_FRAMES:
             raise ConfigError(
                 f"{table.poses}: {len(poses):,} poses is past the limit of {MOST_FRAMES:,}. Cut the path."
             )
-        return [closure_task(name, name, poses, table.poses)]
+        return [closure_task(name, name, poses, table.poses, options.units_fix)]
     paths = {name: table.yaw} if table.yaw else READY_MADE[name]
     return [closure_task(name, mode, turn_path(yaw), f"{file}: tasks.{name}") for mode, yaw in paths.items()]

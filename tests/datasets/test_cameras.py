@@ -10,7 +10,8 @@ from memtax.core.camera import yaw_poses
 from memtax.core.errors import ConfigError, InputError
 from memtax.datasets.memobench.cameras import read_lens, read_poses
 from memtax.datasets.memobench.suite import PoseSettings, list_memobench
-from memtax.datasets.poses import MAX_ARRAY_BYTES, interpolate
+from memtax.datasets.pose_files.arrays import MAX_ARRAY_BYTES
+from memtax.datasets.poses import interpolate
 from tests.datasets.downloads import INTRINSICS, put, real_clip, synthetic_clip, walk, yaw_of
 
 K = [[960, 0, 960], [0, 960, 540], [0, 0, 1]]

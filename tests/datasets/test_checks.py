@@ -3,10 +3,14 @@ import re
 import numpy as np
 import pytest
 
+from memtax.config import read_config
 from memtax.datasets.casm.suite import list_casm
 from memtax.datasets.checks import data_faults
 from memtax.datasets.memobench.suite import MemoBench, PoseSettings, list_memobench
+from memtax.run.context import Context
+from memtax.run.status import status
 from tests.datasets.downloads import casm_scene, put, real_clip, sample_list, synthetic_clip, walk, workbook
+from tests.datasets.rooms import only_case
 
 
 def download(root, poses, clips=("Miami_001",)):
@@ -18,7 +22,7 @@ def download(root, poses, clips=("Miami_001",)):
 def faults(root, generating=True, **settings):
     suite = MemoBench(root, PoseSettings(**settings))
     listing = suite.listing()
-    return data_faults(listing, generating=generating) + (suite.faults(listing) if generating else [])
+    return data_faults(listing, generating=generating) + (suite.faults(listing.samples) if generating else [])
 
 
 @pytest.mark.parametrize("poses", [walk(12), walk(81), walk(metres=0)], ids=range(3))
@@ -83,3 +87,15 @@ def test_closure_videos_are_scored_with_no_casm_files(tmp_path):
     assert "lacks 0001.png" in truth and truth.endswith("(D_Town_0_start0)")
     generating = " ".join(data_faults(listing, generating=True))
     assert all(name in generating for name in ("captions.txt", "0000.png: the file is empty", "Town_0.json"))
+
+
+@pytest.mark.parametrize(
+    ("poses", "words"),
+    [(walk(20), "20 poses for 12 frames"), (PoseSettings(axes="x,z,y").apply(walk()), "memobench_axes")],
+)
+def test_the_run_finds_what_doctor_does_before_it_generates(tmp_path, poses, words):
+    download(tmp_path / "data", poses)
+    file = put(tmp_path / "memtax.toml", 'metrics = "psnr"\n[data]\nmemobench = "data"\n[methods.freeze]\n')
+    context = Context(file, read_config(file))
+    found = status(only_case(context), context)
+    assert found.action == "fail" and words in found.reason

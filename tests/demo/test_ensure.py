@@ -31,6 +31,7 @@ def contents(folder):
     return {path.relative_to(folder): path.suffix == ".xlsx" or hash(path.read_bytes()) for path in files}
 
 
+@pytest.mark.slow
 def test_after_a_kill_one_of_two_callers_renders_the_same_files(demo, tmp_path):
     with start(tmp_path) as victim:
         while victim.poll() is None and not any(tmp_path.glob("*/frames/*/0002.png")):

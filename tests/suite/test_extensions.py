@@ -116,7 +116,7 @@ def test_tasks_and_datasets_are_suites_of_their_own(project):
         ({"tasks": {"my-turn": {"yaw": [0, 9, 0]}}}, "becomes a marker"),
         ({"tasks": {"x": {"poses": "lost.npy"}}}, "lost.npy: no such file"),
         ({"tasks": {"x": {"yaw": [0, 9, 0]}}, "datasets": {"X": {"clips": "c"}}}, "is taken"),
-        ({"datasets": {"x": {"clips": "samples.jsonl"}}}, "line 1: unknown key"),
+        ({"datasets": {"x": {"clips": "samples.jsonl", "context": 2}}}, "has lines with an .image."),
         ({"custom_metrics": {"frames": {"function": "a.py:f", "better": "lower"}}}, "have a use for the name"),
         ({"custom_metrics": {"m": {"function": "a.py", "better": "lower"}}}, "file.py:function"),
         ({"threshold": [{"min_sim": 1}]}, "Did you mean 'min_ssim'"),

@@ -1,113 +1,236 @@
-"""A user's own clips, scored frame by frame."""
+"""A user's own clips, scored frame by frame, or images with a camera path."""
 
 from __future__ import annotations
 
-import reprlib
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+import numpy as np
 
 from memtax.core.camera import Lens, Poses, relative_to
-from memtax.core.errors import InputError, MissingInput, suggest
+from memtax.core.errors import InputError, MissingInput
 from memtax.core.files import user_path
-from memtax.core.protocol import Task
-from memtax.core.text import check_name
-from memtax.datasets.jsonlines import json_lines
-from memtax.datasets.poses import check_steps, interpolate, read_pose_file
+from memtax.core.protocol import Frame, Task
+from memtax.datasets.clips.lines import ClipLine, read_clip_list
+from memtax.datasets.disk import cached
+from memtax.datasets.pose_files import PoseOptions, Track, files_of_track, read_track
+from memtax.datasets.poses import FOV_RANGE_DEG, check_steps, poses_at
 from memtax.datasets.sample import Listing, Sample
 from memtax.datasets.suite import Suite
+from memtax.media.read import Picked, Source, count_frames, first_frame, frame_size
 
-_Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+FRAMES_A_LATENT = 4
+MAX_CONTEXT_BYTES = 2 * 2**30
 
-
-class _Line(BaseModel):
-    model_config = ConfigDict(str_strip_whitespace=True, frozen=True)
-
-    id: _Name | None = None
-    video: str
-    prompt: str | None = None
-    poses: str | None = None
-    hfov: Annotated[float, Field(ge=5, le=170)] | None = None
-    scene: _Name | None = None
+_clip_length = cached(count_frames)
 
 
 @dataclass(frozen=True)
-class Clip(Sample):
-    line: _Line
+class ClipSample(Sample):
+    line: ClipLine
     clip_list: Path
+    options: PoseOptions
 
     def prompt(self) -> str:
-        return str(self._given("prompt"))
+        if self.line.prompt is None:
+            raise self._lacks('"prompt"')
+        return self.line.prompt
 
     def first_frame(self) -> Path:
-        return self.ground_truth()
+        return self._path(self.line.image, "image") if self.line.image else self.ground_truth()
+
+    def input_frame(self) -> Frame:
+        return first_frame(Picked(self.first_frame(), (self._start(),)))
 
     def trajectory(self) -> Poses:
-        path = self._path("poses")
-        poses = read_pose_file(path)
-        spread = interpolate(relative_to(poses, poses[0]), self.task.frames)
-        return check_steps(spread, path, "Give the positions in metres.")
+        poses, start = self._poses_from_input()
+        steps, last = np.arange(self.task.frames), self.task.frames - 1
+        if self.task.cycle:
+            steps = 2 * np.minimum(steps, last - steps)
+        path = poses_at(poses, start + steps * (len(poses) - 1 - start) / last)
+        return check_steps(path, self._pose_file(), self.options.units_fix)
+
+    def context_poses(self) -> Poses | None:
+        if not self.task.context:
+            return None
+        poses, start = self._poses_from_input()
+        return poses_at(poses, np.linspace(0, start, self.task.context))
 
     def lens(self) -> Lens:
-        from memtax.media.read import frame_size
-
-        return Lens.square_pixels(self._given("hfov"), *frame_size(self.ground_truth()))
+        """The line's angles count before the pose file's. Pixels are square unless one of them says otherwise."""
+        hfov, vfov = self.line.hfov, self.line.vfov
+        if hfov and vfov:
+            return Lens(hfov, vfov)
+        stated = self._stated_lens()
+        if hfov is None:
+            if stated is None:
+                raise self._lacks('"hfov", or a pose file with a lens,')
+            return Lens(stated.hfov, vfov or stated.vfov)
+        square = Lens.square_pixels(hfov, *frame_size(self.first_frame()))
+        # Files round their intrinsics.
+        if stated is None or math.isclose(stated.aspect, square.aspect, rel_tol=0.002):
+            return square
+        return Lens.square_pixels(hfov, stated.aspect, 1)
 
     def ground_truth(self) -> Path:
-        return self._path("video")
+        return self._path(self.line.video, "video")
 
-    def faults(self, truth_frames: int) -> list[str]:
+    def truth(self) -> Source:
+        clip = self.ground_truth()
+        if not (self.task.cycle or self.task.context):
+            return clip
+        out = tuple(range(self._start(), _clip_length(clip)))
+        return Picked(clip, out + out[-2::-1] if self.task.cycle else out)
+
+    def check(self) -> None:
+        if self.task.context:
+            self._check_context()
         try:
-            rows = len(read_pose_file(self._path("poses")))
+            track = read_track(self._pose_file())
         except InputError:
+            return  # Generating says what is wrong with the file, and scoring can do without it.
+        length = _clip_length(self.ground_truth())
+        self._check_count(track, length)
+        self._check_motion(track, length)
+
+    def checked_files(self) -> list[Path]:
+        if not self.line.video:
             return []
-        fault = f"{self._path('poses')}: has {rows} poses for {truth_frames} frames. Give one for each frame."
-        return [fault] * (abs(rows - truth_frames) > 1 and rows != self.task.frames)
+        with suppress(InputError):
+            return [self.ground_truth(), *files_of_track(self._pose_file())]
+        return [self.ground_truth()] if self.task.context else []
 
-    def _given(self, key: str) -> Any:
-        if (value := getattr(self.line, key)) is None:
-            raise MissingInput(f'{self.clip_list}: {self.id} needs "{key}" to be generated. Complete its line.')
-        return value
+    def _check_context(self) -> None:
+        width, height = frame_size(self.ground_truth())
+        if (size := 3 * width * height * (self._start() + 1)) > MAX_CONTEXT_BYTES:
+            raise InputError(
+                f"{self.ground_truth()}: its {self.task.context} frames of context take {size / 2**30:.1f} GiB, past "
+                f"the limit of {MAX_CONTEXT_BYTES // 2**30}. Scale the clip down, or lower `context`."
+            )
 
-    def _path(self, key: str) -> Path:
-        return self.clip_list.parent / user_path(self._given(key).replace("\\", "/"))
+    def _check_count(self, track: Track, length: int) -> None:
+        count, path = len(track.matrices), self._pose_file()
+        if count == length:
+            return
+        if track.gap:
+            raise InputError(f"{path}: has {count} poses for {length} frames, and none {track.gap}. Add what it lacks.")
+        for_each_latent = (count - 1) * FRAMES_A_LATENT + 1 == length
+        resampled = count == self.task.frames and not (self.task.cycle or self.task.context)
+        if abs(count - length) > 1 and not for_each_latent and not resampled:
+            raise InputError(
+                f"{path}: has {count} poses for {length} frames. Give one for each frame of "
+                f"{self.ground_truth().name}, or for every fourth."
+            )
+
+    def _check_motion(self, track: Track, length: int) -> None:
+        from memtax.datasets.clips.motion import misfit
+
+        try:
+            lens = self.lens()
+        except InputError:
+            return
+        convention = track.convention(self.options.convention)
+        if not (found := misfit(self.ground_truth(), length, lens, track, convention)):
+            return
+        settable = [one for one in found.fitting if track.convention(one) == one]
+        if settable:
+            fix = f'Set pose_convention = "{settable[0]}" under [{self.options.table}], which fits.'
+        elif found.fitting:
+            fix = (
+                f"Its format says {convention}, but {found.fitting[0]} fits. Write the file again, or save its "
+                f'matrices with numpy.save and set pose_convention = "{found.fitting[0]}".'
+            )
+        else:
+            fix = "No pose_convention fits. Check that these are the poses of this clip, and of no more than it."
+        raise InputError(
+            f"{self._pose_file()}: read as {convention}, the poses contradict {self.ground_truth().name}: its picture "
+            f"moves by {found.flow_deg:.0f}°, and they miss that by {found.error_deg:.0f}°. {fix}"
+        )
+
+    def _start(self) -> int:
+        """The clip's frame that is the model's first."""
+        if self.task.context and self.task.context >= (length := _clip_length(self.ground_truth())):
+            raise InputError(
+                f"{self.ground_truth()}: has {length} frames, so a context of {self.task.context} leaves none to "
+                f"generate. Lower `context` under [{self.options.table}], or leave this clip out."
+            )
+        return max(self.task.context - 1, 0)
+
+    def _poses_from_input(self) -> tuple[Poses, float]:
+        """The file's poses relative to the model's first frame, and where that frame lies among them."""
+        poses = read_track(self._pose_file()).poses(self.options)
+        if not (frame := self._start()):
+            return relative_to(poses, poses[0]), 0
+        start = frame * (len(poses) - 1) / (_clip_length(self.ground_truth()) - 1)
+        return relative_to(poses, poses_at(poses, np.array([start]))[0]), start
+
+    def _stated_lens(self) -> Lens | None:
+        """The pose file's. Where the line has `hfov`, a file that gives no usable lens is not a fault."""
+        narrowest, widest = FOV_RANGE_DEG
+        try:
+            track = read_track(self._pose_file())
+            if track.hfov is None:
+                return None
+            if not all(narrowest <= angle <= widest for angle in (track.hfov, track.vfov) if angle is not None):
+                raise InputError(
+                    f"{self._pose_file()}: its intrinsics give no field of view from {narrowest:g}° to {widest:g}°. "
+                    'Mend them, or give "hfov" in the list of clips.'
+                )
+        except InputError:
+            if self.line.hfov:
+                return None
+            raise
+        if track.vfov is None:
+            return Lens.square_pixels(track.hfov, *frame_size(self.first_frame()))
+        return Lens(track.hfov, track.vfov)
+
+    def _pose_file(self) -> Path:
+        return self._path(self.line.poses, "poses")
+
+    def _path(self, written: str | None, key: str) -> Path:
+        if written is None:
+            raise self._lacks(f'"{key}"')
+        return self.clip_list.parent / user_path(written)
+
+    def _lacks(self, what: str) -> MissingInput:
+        return MissingInput(f"{self.clip_list}: {self.id} needs {what} to be generated. Complete its line.")
 
 
 class Clips(Suite):
-    def __init__(self, name: str, clip_list: Path, frames: int) -> None:
-        self.name = name
-        self.tasks = [Task(name, name, frames, any_length=True)]
+    def __init__(self, task: Task, clip_list: Path, options: PoseOptions) -> None:
+        """`task` is as the config gives it. Only the list says whether there are videos."""
+        self.name = task.suite
+        self._task = task
         self._list = clip_list
+        self._options = options
+
+    @cached_property
+    def tasks(self) -> Sequence[Task]:  # type: ignore[override]
+        lines, _ = self._content
+        if self._task.context and any(line.image for line in lines.values()):
+            raise InputError(
+                f'{self._list}: has lines with an "image", but with `context` the inputs are the first frames of a '
+                f"video. Remove one of them."
+            )
+        has_videos = any(line.video for line in lines.values())
+        return [replace(self._task, any_length=has_videos, image_only=not has_videos)]
+
+    @cached_property
+    def _content(self) -> tuple[dict[str, ClipLine], list[str]]:
+        return read_clip_list(self._list, self._options.table)
 
     def listing(self) -> Listing:
-        """A clip whose video is not there is absent."""
-        listing, seen = Listing([]), dict[str, str]()
-        for place, value in json_lines(self._list, f"list of clips. Check `clips` under [datasets.{self.name}]"):
-            where = f"{self._list}, {place}"
-            line = _line(value, where)
-            name = check_name(line.id or Path(line.video.replace("\\", "/")).stem, where)
-            if (other := seen.setdefault(name.casefold(), place)) != place:
-                raise InputError(f"{where}: the id '{name}' is taken by {other}. Give it another.")
-            clip = Clip(name, self.tasks[0], line.scene, None, line, self._list)
-            if clip.ground_truth().exists():
+        """A line is absent if its video is not there, or without a video its image."""
+        (lines, notes), (task,) = self._content, self.tasks
+        listing = Listing([], [], list(notes))
+        for name, line in lines.items():
+            clip = ClipSample(name, task, line.scene, None, line, self._list, self._options)
+            if (clip.ground_truth() if line.video else clip.first_frame()).exists():
                 listing.samples.append(clip)
             else:
                 listing.absent.append(name)
-        if not seen:
-            raise InputError(f'{self._list}: lists no clips. Write one a line, like {{"id": "a", "video": "a.mp4"}}.')
         return listing
-
-
-def _line(value: Any, where: str) -> _Line:
-    if not isinstance(value, dict):
-        raise InputError(f'{where}: not an object. Write one a line, like {{"id": "a", "video": "a.mp4"}}.')
-    given = {key.strip().lower(): item for key, item in value.items() if item not in (None, "")}
-    for key in given.keys() - _Line.model_fields.keys():
-        raise InputError(f"{where}: unknown key {reprlib.repr(key)}. {suggest(key[:60], _Line.model_fields)}")
-    try:
-        return _Line.model_validate(given)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise InputError(f'{where}: "{fault["loc"][0]}": {fault["msg"]}. Mend the line.') from None

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from memtax.core.camera import Lens, Poses
 from memtax.core.errors import ConfigError, InputError
-from memtax.datasets.poses import read_array, rigid_poses
+from memtax.datasets.pose_files.arrays import first_intrinsics, read_array
+from memtax.datasets.poses import FOV_RANGE_DEG, rigid_poses
 from memtax.datasets.tables import read_table
 
-FOV_RANGE_DEG = (5.0, 170.0)
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01}
 
 
@@ -66,12 +66,7 @@ def read_poses(path: Path) -> Poses:
 def read_lens(path: Path) -> Lens:
     """From the first intrinsics. The principal point is taken as the centre, so their resolution does not matter."""
     stored = _csv_columns(path, ("fx", "fy", "cx", "cy")) if path.suffix == ".csv" else read_array(path, "intrinsic")
-    if stored.size and stored.ndim in (2, 3) and stored.shape[-2:] == (3, 3):
-        fx, fy, cx, cy = stored.reshape(-1, 9)[0, (0, 4, 2, 5)].tolist()
-    elif stored.size and stored.ndim in (1, 2) and stored.shape[-1] == 4:
-        fx, fy, cx, cy = stored.reshape(-1, 4)[0].tolist()
-    else:
-        raise InputError(f"{path}: the intrinsics have shape {stored.shape}. Give 3×3 matrices or rows of fx fy cx cy.")
+    fx, fy, cx, cy = first_intrinsics(stored, path)
     lens = Lens(math.degrees(2 * math.atan2(cx, fx)), math.degrees(2 * math.atan2(cy, fy)))
     narrowest, widest = FOV_RANGE_DEG
     if not (narrowest <= lens.hfov <= widest and narrowest <= lens.vfov <= widest):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,25 +78,35 @@ class MemoBenchSample(Sample):
     def phase_bounds(self) -> tuple[int, int] | None:
         return tables.clip_bounds(self.sheet, self._key) if self.sheet else None
 
-    def faults(self, truth_frames: int) -> list[str]:
-        faults = []
+    def check(self) -> None:
+        from memtax.media.read import count_frames
+
+        bounds, poses = None, None
         with suppress(InputError):
-            if (bounds := self.phase_bounds()) and bounds[1] >= truth_frames:
-                faults.append(
-                    f"{self.sheet}: the subject re-enters at frame {bounds[1]}, but the clip's last is "
-                    f"{truth_frames - 1}. Download the whole clip, or mend its row."
-                )
+            bounds = self.phase_bounds()
+        with suppress(InputError):
+            poses = read_poses(self.camera_file("poses"))
+        if bounds is None and poses is None:
+            return
+        frames = count_frames(self.ground_truth())
+        if bounds and bounds[1] >= frames:
+            raise InputError(
+                f"{self.sheet}: the subject re-enters at frame {bounds[1]}, but the clip's last is {frames - 1}. "
+                "Download the whole clip, or mend its row."
+            )
         # Scoring needs no poses, but their number is the only sign of ground truth that stops early.
+        # MemoBench has also shipped poses that were resampled for 81-frame models.
+        if poses is not None and abs(len(poses) - frames) > 1 and len(poses) != CHUNK:
+            raise InputError(
+                f"{self.camera_file('poses')}: has {len(poses)} poses for {frames} frames, so one of them was cut "
+                "short. Download the clip again."
+            )
+
+    def checked_files(self) -> list[Path]:
+        files = [self.sheet] if self.sheet else []
         with suppress(InputError):
-            path = self.camera_file("poses")
-            rows = len(read_poses(path))
-            # MemoBench has also shipped poses that were resampled for 81-frame models.
-            if abs(rows - truth_frames) > 1 and rows != CHUNK:
-                faults.append(
-                    f"{path}: has {rows} poses for {truth_frames} frames. They are spread over the whole clip, which "
-                    "is wrong if the poses or the frames were cut short: download the clip again."
-                )
-        return faults
+            files.append(self.camera_file("poses"))
+        return [*self.truths, *files] if files else []
 
     def camera_file(self, holding: str) -> Path:
         """The file that holds the clip's "poses" or its "intrinsics"."""
@@ -154,9 +164,9 @@ class MemoBench(Suite):
     def task_of(self, sample: str) -> Task:
         return TASKS["real" if clip_id("real", sample) else "synthetic"]
 
-    def faults(self, listing: Listing) -> list[str]:
+    def faults(self, samples: Sequence[Sample]) -> list[str]:
         paths = []
-        for clip in listing.samples:
+        for clip in samples:
             # A broken file has its own fault already.
             with suppress(InputError):
                 if isinstance(clip, MemoBenchSample) and clip.mode == "synthetic":

@@ -82,9 +82,9 @@ def own_list(sample_list: Path, task: str) -> Path:
     return sample_list.with_suffix(f".{task}{sample_list.suffix}")
 
 
-def closure_task(suite: str, mode: str, poses: Poses, where: object) -> Task:
+def closure_task(suite: str, mode: str, poses: Poses, where: object, units_fix: str = "") -> Task:
     """The task that follows these poses. Its closure frame is the nearest to frame 0 of the last visit there."""
-    poses = check_steps(relative_to(poses, poses[0]), where, "Give the positions in metres.")
+    poses = check_steps(relative_to(poses, poses[0]), where, units_fix)
     degrees = np.degrees(np.arccos(np.clip((np.trace(poses[:, :3, :3], axis1=1, axis2=2) - 1) / 2, -1, 1)))
     distance = np.maximum(degrees / HOME_DEG, np.linalg.norm(poses[:, :3, 3], axis=1) / HOME_M).round(4)
     home = np.flatnonzero(distance <= 1)

@@ -1,0 +1,129 @@
+"""A list of the user's own clips: one JSON object a line, or a table."""
+
+from __future__ import annotations
+
+import difflib
+import math
+import re
+import reprlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from memtax.core.errors import InputError, MissingInput, some
+from memtax.core.text import check_name
+from memtax.datasets.jsonlines import json_lines
+from memtax.datasets.poses import FOV_RANGE_DEG
+from memtax.datasets.tables import read_header, read_table
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
+_EXAMPLE = 'Write one a line, like {"id": "a", "video": "a.mp4"}.'
+
+
+def _degrees(angle: float) -> float:
+    narrowest, widest = FOV_RANGE_DEG
+    if 0 < angle < math.pi:
+        raise ValueError(f"{angle:g} is too narrow. Degrees, not radians: {angle:g} is {math.degrees(angle):.4g}°")
+    if not narrowest <= angle <= widest:
+        raise ValueError(f"{angle:g} is not a field of view from {narrowest:g}° to {widest:g}°")
+    return angle
+
+
+def _printable(path: str) -> str:
+    if not path.isprintable():
+        raise ValueError("the path holds a character that cannot be printed. Use forward slashes")
+    return path.replace("\\", "/")
+
+
+_Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+_Path = Annotated[str, AfterValidator(_printable)]
+_Angle = Annotated[float, AfterValidator(_degrees)]
+
+
+class ClipLine(BaseModel):
+    model_config = ConfigDict(str_strip_whitespace=True, frozen=True)
+
+    id: _Name | None = None
+    video: _Path | None = None
+    image: _Path | None = None
+    prompt: str | None = None
+    poses: _Path | None = None
+    hfov: _Angle | None = None
+    vfov: _Angle | None = None
+    scene: _Name | None = None
+
+
+KEYS = tuple(ClipLine.model_fields)
+
+
+def read_clip_list(path: Path, table: str) -> tuple[dict[str, ClipLine], list[str]]:
+    """The lines by id, and a note of any keys that are ignored. `table` is the config's table that names the list."""
+    lines, places, ignored = dict[str, ClipLine](), dict[str, str](), dict[str, None]()
+    for place, value in _values(path, table):
+        where = f"{path}, {place}"
+        line, others = _line(value, where, table)
+        name = check_name(line.id or Path(str(line.video or line.image)).stem, where)
+        if (other := places.setdefault(name.casefold(), place)) != place:
+            raise InputError(f"{where}: the id '{name}' is taken by {other}. Give it another.")
+        if lines and bool(line.video) != bool(next(iter(lines.values())).video):
+            raise InputError(
+                f'{where}: of this and {next(iter(places.values()))}, only one has a "video". Lines without one get '
+                "other scores, so put them in a list and a [datasets.NAME] of their own."
+            )
+        lines[name] = line
+        ignored |= dict.fromkeys(others)
+    if not lines:
+        raise InputError(f"{path}: lists no clips. {_EXAMPLE}")
+    return lines, [f"{path}: these keys are ignored: {some(map(reprlib.repr, ignored), 12)}."] if ignored else []
+
+
+def _values(path: Path, table: str) -> Iterator[tuple[str, Any]]:
+    what = f"list of clips. Check `clips` under [{table}]"
+    if path.suffix.lower() not in _TABLE_SUFFIXES:
+        yield from json_lines(path, what)
+        return
+    if not path.exists():
+        raise MissingInput(f"{path}: no such {what}.")
+    header = read_header(path, lambda name: _key(name) in ("video", "image"))
+    if not header:
+        raise InputError(f"{path}: needs a column named video, or one named image. Add a header that names it.")
+    for row in read_table(path, {_key(name): (name,) for name in header if _key(name)}):
+        row.check_width()
+        angles = {key: row.number(key) for key in ("hfov", "vfov") if key in row.cells}
+        yield f"row {row.line}", row.cells | {key: angle for key, angle in angles.items() if angle is not None}
+
+
+def _key(written: str) -> str:
+    key = re.sub(r"[\W_]+", "_", written.lower()).strip("_")
+    return key.replace("_", "") if key.replace("_", "") in KEYS else key
+
+
+def _line(value: Any, where: str, table: str) -> tuple[ClipLine, list[str]]:
+    """The line, and its other keys."""
+    if not isinstance(value, dict):
+        raise InputError(f"{where}: not an object. {_EXAMPLE}")
+    given = {}
+    for written, item in value.items():
+        if item is None or (isinstance(item, str) and not item.strip()):
+            continue
+        if (key := _key(written)) in given and key in KEYS:
+            raise InputError(f'{where}: "{key}" is given twice. Keep one.')
+        given[key] = item
+    others = [key for key in given if key not in KEYS]
+    # Many lists have an `idx` or a `uid`, and no result is wrong without an id.
+    lacking = [key for key in KEYS if key not in given and key != "id"]
+    for key in others:
+        if key in ("pose_convention", "pose_scale"):
+            raise InputError(f'{where}: "{key}" is for the whole list. Set it under [{table}].')
+        for meant in difflib.get_close_matches(key[:60], lacking, n=1, cutoff=0.8):
+            raise InputError(f"{where}: unknown key {reprlib.repr(key)}. Did you mean '{meant}'?")
+    if "video" not in given and "image" not in given:
+        raise InputError(f'{where}: needs "video" or "image", and has {some(map(reprlib.repr, given)) or "no key"}.')
+    try:
+        return ClipLine.model_validate(given), others
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = fault["msg"].removeprefix("Value error, ")
+        raise InputError(f'{where}: "{fault["loc"][0]}": {cause}. Mend the line.') from None
