@@ -61,6 +61,12 @@ def relative_to(poses: Poses, origin: NDArray[np.float64]) -> Poses:
     return result
 
 
+def turn_sizes(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The angle in degrees between each two poses, or rotations."""
+    traces = (first[..., :3, :3] * second[..., :3, :3]).sum(axis=(-2, -1))
+    return np.degrees(np.arccos(np.clip((traces - 1) / 2, -1, 1)))
+
+
 def hold_last(poses: Poses, count: int) -> Poses:
     """Exactly `count` poses: cut, or padded by repeating the last."""
     return poses[np.minimum(np.arange(count), len(poses) - 1)]

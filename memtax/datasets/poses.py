@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from memtax.core.camera import Poses
+from memtax.core.camera import Poses, turn_sizes
 from memtax.core.errors import InputError, some
 
 FOV_RANGE_DEG = (5.0, 170.0)
@@ -78,8 +78,7 @@ def check_steps(trajectory: Poses, where: object, units_fix: str) -> Poses:
             f"{where}: the camera moves {steps.mean():.3g} m a frame on average, past the limit of "
             f"{MAX_MEAN_STEP_M:g}. {units_fix}"
         )
-    traces = (trajectory[:-1, :3, :3] * trajectory[1:, :3, :3]).sum(axis=(1, 2))
-    turns = np.degrees(np.arccos(np.clip((traces - 1) / 2, -1, 1)))
+    turns = turn_sizes(trajectory[:-1], trajectory[1:])
     for sizes, limit, unit in ((steps, MAX_STEP_M, " m"), (turns, MAX_TURN_DEG, "°")):
         if sizes.max() > limit:
             raise InputError(

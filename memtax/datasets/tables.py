@@ -79,7 +79,7 @@ def read_header(path: Path, is_known: Callable[[str], bool]) -> list[str]:
     for _, lines in _readings(path):
         for line, cells in islice(lines, MAX_TITLE_ROWS):
             names = [cell.strip() for cell in cells or ()]
-            if any(map(is_known, names)) and not names[0].startswith("#"):
+            if any(map(is_known, names)) and not re.match("#.", names[0]):
                 filled = sum(map(bool, names))
                 only_a_title = filled == 1 and (names[0] != "" or len(names) > 2)
                 candidates.append(((only_a_title, line, -filled), names))

@@ -64,6 +64,13 @@ def test_real_walks_pass_and_name_the_convention_of_other_matrices(tmp_path, rea
         assert named_convention(objection(tmp_path, line | {"poses": "poses.npy", "hfov": track.hfov})) == convention
 
 
+def test_a_clip_that_turns_far_between_its_twelfths_is_still_checked(tmp_path):
+    spin = path_of(73, 1080, 0, to=0)
+    video(tmp_path / "truth.mp4", film(spin))
+    np.save(tmp_path / "poses.npy", np.linalg.inv(spin))
+    assert named_convention(objection(tmp_path, frames=73)) == "opencv-w2c"
+
+
 def test_a_format_that_states_another_convention_is_told_how_to_mend_it(folder):
     write_poses(folder, "numbered.json", np.linalg.inv(elsewhere(WALK)))
     assert "Its format says opencv-c2w, but opencv-w2c fits" in objection(folder, {"poses": "numbered.json"})

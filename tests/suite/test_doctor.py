@@ -87,9 +87,13 @@ def test_init_keeps_a_projects_own_files(tmp_path):
     assert memtax.init(tmp_path) == []
 
     (tmp_path / "fixtures/demo.toml").write_text("# edited")
-    with pytest.raises(memtax.MemtaxError, match="exists with other content"):
-        memtax.init(tmp_path)
+    assert memtax.init(tmp_path) == []
     assert (tmp_path / "fixtures/demo.toml").read_text() == "# edited"
+
+    other = put(tmp_path / "new/fixtures/demo.toml", "# theirs")
+    with pytest.raises(memtax.MemtaxError, match="exists with other content"):
+        memtax.init(tmp_path / "new")
+    assert other.read_text() == "# theirs"
 
 
 def test_the_public_functions_exist():

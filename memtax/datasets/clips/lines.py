@@ -31,14 +31,14 @@ def _degrees(angle: float) -> float:
     return angle
 
 
-def _printable(path: str) -> str:
-    if not path.isprintable():
-        raise ValueError("the path holds a character that cannot be printed. Use forward slashes")
+def _with_forward_slashes(path: str) -> str:
+    if re.search(r"[\x00-\x1f]", path):
+        raise ValueError("the path holds a control character, as a backslash in JSON may give. Use forward slashes")
     return path.replace("\\", "/")
 
 
 _Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
-_Path = Annotated[str, AfterValidator(_printable)]
+_Path = Annotated[str, AfterValidator(_with_forward_slashes)]
 _Angle = Annotated[float, AfterValidator(_degrees)]
 
 
@@ -117,8 +117,8 @@ def _line(value: Any, where: str, table: str) -> tuple[ClipLine, list[str]]:
     for key in others:
         if key in ("pose_convention", "pose_scale"):
             raise InputError(f'{where}: "{key}" is for the whole list. Set it under [{table}].')
-        for meant in difflib.get_close_matches(key[:60], lacking, n=1, cutoff=0.8):
-            raise InputError(f"{where}: unknown key {reprlib.repr(key)}. Did you mean '{meant}'?")
+        if near := difflib.get_close_matches(key[:60], lacking, n=1, cutoff=0.8):
+            raise InputError(f"{where}: unknown key {reprlib.repr(key)}. Did you mean '{near[0]}'?")
     if "video" not in given and "image" not in given:
         raise InputError(f'{where}: needs "video" or "image", and has {some(map(reprlib.repr, given)) or "no key"}.')
     try:

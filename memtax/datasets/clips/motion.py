@@ -8,7 +8,7 @@ turn the wrong way.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import pairwise
@@ -16,9 +16,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from memtax.core.camera import Lens, Poses
+from memtax.core.camera import Lens, Poses, turn_sizes
 from memtax.core.protocol import Frame
 from memtax.datasets.pose_files import CONVENTIONS, Track
 from memtax.datasets.poses import poses_at
@@ -26,7 +26,9 @@ from memtax.media.read import lazy_frames
 
 Array = NDArray[np.float64]
 
-_FRAMES = 13
+_STEPS = 12
+_LONGEST_STEP_FRAMES = 48
+_LONGEST_STEP_DEG = 20.0
 _WIDTH = 320
 _POINTS = 400
 _FEWEST_MATCHES = 15
@@ -60,7 +62,7 @@ class _Matches:
 
 def misfit(clip: Path, length: int, lens: Lens, track: Track, convention: str) -> Misfit | None:
     """How the clip contradicts the track when that is read in this convention. None if it does not, or cannot tell."""
-    steps = list(_match(clip, length, lens))
+    steps = list(_match(clip, _frame_pairs(track.matrices, length), lens))
     flow = sum(float(np.median(_angles(step.before, step.after))) for step in steps)
     if flow < _LEAST_FLOW_DEG:
         return None
@@ -73,19 +75,35 @@ def misfit(clip: Path, length: int, lens: Lens, track: Track, convention: str) -
     return Misfit(flow, error, []) if error > _WORSE_THAN_STILL * flow else None
 
 
-def _match(clip: Path, length: int, lens: Lens) -> Iterator[_Matches]:
-    wanted = set(np.linspace(0, length - 1, _FRAMES).round().astype(int).tolist())
+def _frame_pairs(matrices: Poses, length: int) -> Iterator[tuple[int, int]]:
+    """Spread over the clip, each close enough to share a view. The size of a turn is the same in every convention."""
+    marks = np.unique(np.linspace(0, length - 1, _STEPS + 1).round().astype(int)).tolist()
+    for first, following in pairwise(marks):
+        frames = np.arange(first, min(following, first + _LONGEST_STEP_FRAMES) + 1)
+        rotations = _at_frames(matrices, frames, length)[:, :3, :3]
+        too_far = np.flatnonzero(turn_sizes(rotations[:1], rotations) > _LONGEST_STEP_DEG)
+        yield first, int(frames[max(too_far[0] - 1, 1)] if len(too_far) else frames[-1])
+
+
+def _at_frames(poses: Poses, frames: ArrayLike, length: int) -> Poses:
+    return poses_at(poses, np.asarray(frames, np.float64) * (len(poses) - 1) / (length - 1))
+
+
+def _match(clip: Path, pairs: Iterable[tuple[int, int]], lens: Lens) -> Iterator[_Matches]:
+    pairs = list(pairs)
+    wanted = {frame for pair in pairs for frame in pair}
     with closing(lazy_frames(clip)) as frames:
-        features = [(index, *_features(pixels(), lens)) for index, pixels in enumerate(frames) if index in wanted]
+        features = {index: _features(pixels(), lens) for index, pixels in enumerate(frames) if index in wanted}
     matcher = cv2.BFMatcher(cv2.NORM_L2)
-    for (first, before, described), (second, after, others) in pairwise(features):
+    for first, second in pairs:
+        (before, described), (after, others) = features[first], features[second]
         if min(len(before), len(after)) >= _FEWEST_MATCHES:
             nearest = matcher.knnMatch(described, others, k=2)
             # Lowe's ratio test drops the points of a repeated pattern.
             sure = [best for best, next_best in nearest if best.distance < 0.7 * next_best.distance]
             if len(sure) >= _FEWEST_MATCHES:
-                pairs = np.array([(match.queryIdx, match.trainIdx) for match in sure])
-                yield _Matches((first, second), before[pairs[:, 0]], after[pairs[:, 1]])
+                rows = np.array([(match.queryIdx, match.trainIdx) for match in sure])
+                yield _Matches((first, second), before[rows[:, 0]], after[rows[:, 1]])
 
 
 def _features(frame: Frame, lens: Lens) -> tuple[Array, cv2.typing.MatLike]:
@@ -102,7 +120,7 @@ def _features(frame: Frame, lens: Lens) -> tuple[Array, cv2.typing.MatLike]:
 def _error(steps: list[_Matches], poses: Poses, length: int) -> float:
     total = 0.0
     for step in steps:
-        first, second = poses_at(poses, np.array(step.frames) * (len(poses) - 1) / (length - 1))
+        first, second = _at_frames(poses, step.frames, length)
         far, seen = step.before @ first[:3, :3].T, step.after @ second[:3, :3].T
         total += float(np.median(_distance_from_arc(seen, far, first[:3, 3] - second[:3, 3])))
     return total

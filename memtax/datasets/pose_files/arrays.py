@@ -45,10 +45,9 @@ def read_numpy(path: Path) -> Track:
         if numbers.shape != (len(matrices),) or not np.isfinite(numbers).all():
             raise InputError(f"{path}: inds does not give a frame number for each of the {len(matrices)} poses.")
         matrices = matrices[frame_order([int(number) for number in numbers], path)]
-    for lens in (name for name in _INTRINSICS_ARRAYS if name in names):
-        fields = fields_of_view(*first_intrinsics(read_array(path, lens), path))
-        return Track(matrices, None, _POSE_ARRAYS.get(name), *fields)
-    return Track(matrices, None, _POSE_ARRAYS.get(name))
+    lens = next((name for name in _INTRINSICS_ARRAYS if name in names), None)
+    hfov, vfov = fields_of_view(*first_intrinsics(read_array(path, lens), path)) if lens else (None, None)
+    return Track(matrices, direction=_POSE_ARRAYS.get(name), hfov=hfov, vfov=vfov)
 
 
 def first_intrinsics(stored: NDArray[np.float64], where: object) -> list[float]:

@@ -75,8 +75,10 @@ def read_colmap(path: Path) -> Track:
     order, gap = name_order([image.name for image in images], path)
     images = [images[place] for place in order]
     numbers = np.array([image.pose for image in images])
-    for row in np.flatnonzero(~np.isclose(np.linalg.norm(numbers[:, :4].clip(-2, 2), axis=1), 1, atol=0.01)):
-        raise InputError(f"{path}, {images[row].place}: QW QX QY QZ is not a quaternion of length 1. Mend it.")
+    is_unit = np.isclose(np.linalg.norm(numbers[:, :4].clip(-2, 2), axis=1), 1, atol=0.01)
+    if not is_unit.all():
+        place = images[int(is_unit.argmin())].place
+        raise InputError(f"{path}, {place}: QW QX QY QZ is not a quaternion of length 1. Mend it.")
     rotations = Rotation.from_quat(numbers[:, (1, 2, 3, 0)]).as_matrix()
     matrices = rigid_poses(np.dstack([rotations, numbers[:, 4:]]), path, [image.place for image in images])
     return Track(matrices, "opencv", "w2c", *_lens(path.with_stem("cameras"), images[0].camera, binary=binary), gap)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from memtax.core.camera import Lens, Poses, relative_to
+from memtax.core.camera import Lens, Poses, relative_to, turn_sizes
 from memtax.core.errors import ConfigError
 from memtax.core.protocol import Task
 from memtax.datasets.casm import Casm
@@ -85,7 +85,7 @@ def own_list(sample_list: Path, task: str) -> Path:
 def closure_task(suite: str, mode: str, poses: Poses, where: object, units_fix: str = "") -> Task:
     """The task that follows these poses. Its closure frame is the nearest to frame 0 of the last visit there."""
     poses = check_steps(relative_to(poses, poses[0]), where, units_fix)
-    degrees = np.degrees(np.arccos(np.clip((np.trace(poses[:, :3, :3], axis1=1, axis2=2) - 1) / 2, -1, 1)))
+    degrees = turn_sizes(poses[0], poses)
     distance = np.maximum(degrees / HOME_DEG, np.linalg.norm(poses[:, :3, 3], axis=1) / HOME_M).round(4)
     home = np.flatnonzero(distance <= 1)
     visits = np.split(home, np.flatnonzero(np.diff(home) > 1) + 1)
