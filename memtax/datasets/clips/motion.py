@@ -36,8 +36,8 @@ _LEAST_FLOW_DEG = 3.0
 """A picture that moves less over the whole clip tells nothing."""
 _FITS = 0.35
 """The most error, as a share of the picture's motion, of a convention that is offered as the right one."""
-_CLEARLY_WORSE = 3.0
-_LEAST_MISFIT = 0.1
+_CLEARLY_WORSE = ((3, 0.1), (10, 0.02))
+"""Either is enough: so many times the best convention's error, and at least this share of the picture's motion."""
 _WORSE_THAN_STILL = 1.25
 """Poses that stand still have a share of 1, as right ones may when something large moves through a still view."""
 
@@ -68,7 +68,8 @@ def misfit(clip: Path, length: int, lens: Lens, track: Track, convention: str) -
         return None
     errors = {one: _error(steps, track.read_as(one), length) for one in CONVENTIONS}
     error, least = errors[convention], min(errors.values())
-    if least < _FITS * flow and error > max(_CLEARLY_WORSE * least, _LEAST_MISFIT * flow):
+    is_worse = any(error > max(times * least, share * flow) for times, share in _CLEARLY_WORSE)
+    if is_worse and least < _FITS * flow:
         fitting = [one for one in CONVENTIONS if errors[one] <= 1.01 * least + 1e-6]
         # A turn on the spot fits in two conventions. Paths usually start by looking straight ahead.
         return Misfit(flow, error, sorted(fitting, key=lambda one: -np.trace(track.read_as(one)[0]).round(3)))
