@@ -15,9 +15,6 @@ class FakeGpu:
     dead: bool = False
 
 
-Card = FakeGpu
-
-
 def install(folder, *gpus):
     """Write an `nvidia-smi` into the folder, which then goes on PATH. Call it again to change the GPUs."""
     listing, modes, reports = [], [], {}

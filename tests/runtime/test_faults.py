@@ -118,6 +118,7 @@ def test_a_lone_surrogate_affects_its_own_sample_at_most(bench):
     samples.write_text(re.sub(r'"(s[012])"', r'"\1 \\ud83d"', samples.read_text()))
     roll = "print(request.prompt)\nself.environment = {'said': request.prompt}\n"
     bench.model(roll=roll + "if request.prompt == 's1 \\ud83d': raise ValueError(request.prompt)")
+    project.configure({"adapter": "model.py:Model"}, metrics=["psnr"])
     with (project.folder / "conftest.py").open("a") as file:
         file.write(
             "import pytest\n@pytest.fixture(autouse=True)\ndef own_check(case):\n    yield\n"

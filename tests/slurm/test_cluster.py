@@ -26,6 +26,7 @@ ALLOCATION = {
     "SLURM_GPUS_PER_NODE": "4",
     "SRUN_CPUS_PER_TASK": "16",
 }
+PSNR_GATE = {"metrics": ["psnr"], "threshold": {"min_psnr": 20}}
 STALLS = """
 
 class Stalls(Toy):
@@ -49,12 +50,12 @@ def test_an_array_survives_a_requeue_and_a_preemption(project, slurm):
     # The first try at s2 and at s3, each a shard's second case, waits to be interrupted.
     model.write_text(model.read_text() + STALLS)
     toy = {"adapter": "toy_model.py:Stalls", "gpus": 1, "options": {"fault": "killed", "when": "s4"}}
-    project.configure(toy, threshold={"min_ssim": 0.5})
+    project.configure(toy, **PSNR_GATE)
     project.run("--memtax-out=whole", CUDA_VISIBLE_DEVICES="0")
     (project.folder / "events.jsonl").unlink()
 
     # The config's baseline does not exist until this job saves it.
-    project.configure(toy, threshold={"min_ssim": 0.5}, baseline="saved.json")
+    project.configure(toy, **PSNR_GATE, baseline="saved.json")
     arguments = ["-k", "casm", "--memtax-save-baseline=saved.json", "--memtax-regenerate"]
     process = submit(project, slurm, "--shards", "2", "--", *arguments)
     early = ""
@@ -93,7 +94,7 @@ def test_a_regeneration_that_was_cancelled_is_resumed_by_the_same_command(projec
         model.read_text() + STALLS.replace('"SLURM_RESTART_COUNT" not in os.environ', 'os.path.exists("stall")')
     )
     toy = {"adapter": "toy_model.py:Stalls", "options": {"fault": "killed", "when": "s4"}}
-    project.configure(toy, threshold={"min_ssim": 0.5})
+    project.configure(toy, **PSNR_GATE)
     project.run()
     (project.folder / "events.jsonl").unlink()
 

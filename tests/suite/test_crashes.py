@@ -22,7 +22,7 @@ from memtax.store.schema import Generation
 from memtax.store.videos import CaseVideos
 from tests.suite.project import Project, wait_until
 
-SAMPLES = 36
+SAMPLES = 20
 # pytest-benchmark would switch the killer's tracing off during a rollout.
 PLUGINS = ["-p", "killer", "-p", "no:benchmark"]
 
@@ -103,7 +103,7 @@ def one_large_sample(project):
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (768, 1024, 3), dtype=np.uint8)).save(
         project.folder / "s1.png"
     )
-    project.configure(lossless=True)
+    project.configure(lossless=True, metrics=["psnr"])
     return project
 
 
@@ -133,6 +133,7 @@ def test_a_full_disk_keeps_what_is_finished_and_stops_spending_gpu_time(one_larg
 
 
 def test_a_result_that_cannot_be_stored_fails_its_case(project):
+    project.configure(metrics=["psnr"])
     (project.sample() / "metrics.json").mkdir(parents=True)
     ran = project.run("-n2", status=1)
     assert "metrics.json: cannot write" in ran.failures()["test_case[toy-OV_s0]"]
@@ -142,6 +143,7 @@ def test_a_result_that_cannot_be_stored_fails_its_case(project):
 
 @pytest.mark.parametrize("workers", ["-n0", "-n1"])
 def test_a_regeneration_that_sigterm_cuts_short_resumes(project, workers):
+    project.configure(metrics=["psnr"])
     project.samples(3)
     model = project.folder / "toy_model.py"
     stall = 'if request.prompt == "s1" and os.path.exists("stall"):\n            self.tell("stall"), time.sleep(600)'

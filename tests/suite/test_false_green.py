@@ -65,7 +65,7 @@ def test_a_method_that_is_stale_or_deleted_is_named_and_not_ranked(project):
 
 def test_a_mean_over_two_versions_of_a_library_says_so(project, tmp_path):
     (project.folder / "model.py").write_text("import diffusers\nfrom toy_model import Toy")
-    project.configure({"adapter": "model.py:Toy"})
+    project.configure({"adapter": "model.py:Toy"}, metrics=["psnr"])
     (tmp_path / "site").mkdir()
     for version, selection in (("0.30", "OV_s0"), ("0.31.1", "OV")):
         (tmp_path / "site/diffusers.py").write_text(f"__version__ = '{version}'")
@@ -77,7 +77,7 @@ def test_a_mean_over_two_versions_of_a_library_says_so(project, tmp_path):
 
 @pytest.mark.parametrize(("number", "status", "workers"), [(signal.SIGINT, 2, "0"), (signal.SIGTERM, -15, "2")])
 def test_a_run_that_is_cut_short_says_so(project, number, status, workers):
-    project.configure({"options": {"fault": "hang", "when": "s1"}})
+    project.configure({"options": {"fault": "hang", "when": "s1"}}, metrics=["psnr"])
     process = project.start("--junitxml=junit.xml", "--memtax-summary=summary.md", "-n", workers)
     wait_until(lambda: project.events("hang") and (project.sample() / "metrics.json").exists())
     process.send_signal(number)

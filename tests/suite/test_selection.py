@@ -80,7 +80,7 @@ def test_collection_and_help_import_no_heavy_library(project):
     with (project.folder / "conftest.py").open("a") as file:
         file.write(f"import sys\ndef pytest_terminal_summary(): print('loaded', {heavy})\n")
     project.configure(methods={"worldkv": {"repo": "r", "options": {"checkpoint": "c"}}, "toy": TOY})
-    assert "loaded []" in project.run("--collect-only")
+    assert "loaded []" in project.finish(project.start("--collect-only"))
     code = f"import sys, memtax.cli; print({heavy}, 'numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[] False"
 

@@ -28,7 +28,7 @@ def test_shards_partition_the_cases_evenly_by_cost(project):
 
 def test_three_shards_give_the_csvs_of_one_run(project):
     project.samples(7)
-    project.configure(threshold={"min_ssim": 0.5})
+    project.configure(metrics=["psnr"], threshold={"min_psnr": 20})
     project.run("--memtax-out=whole")
     for process in [project.start(f"--memtax-shard={index}/3", CI="true") for index in (1, 3)]:
         project.finish(process)

@@ -21,7 +21,7 @@ def assert_never_shared(project):
 
 def test_four_workers_share_two_gpus(project):
     project.samples(10)
-    project.configure({"gpus": 1, "options": {"pause": 0.2}})
+    project.configure({"gpus": 1, "options": {"pause": 0.2}}, metrics=["psnr"])
     ran = project.run("-n4", "-v", CUDA_VISIBLE_DEVICES="5,7")
     assert sorted((event["gpus"], event["device"]) for event in project.events("load")) == [
         ("5", "cuda"),
@@ -39,7 +39,7 @@ def test_four_workers_share_two_gpus(project):
 def test_each_method_loads_once_when_it_needs_every_gpu(project):
     project.samples(5)
     method = TOY | {"gpus": 2, "options": {"pause": 0.03}}
-    project.configure(methods=dict.fromkeys(["zeta", "alpha", "mid"], method))
+    project.configure(methods=dict.fromkeys(["zeta", "alpha", "mid"], method), metrics=["psnr"])
     project.run("-n4", CUDA_VISIBLE_DEVICES="5,7")
     assert [event["gpus"] for event in project.events("load")] == ["5,7"] * 3
     assert len(spans(project)) == 15
@@ -48,7 +48,7 @@ def test_each_method_loads_once_when_it_needs_every_gpu(project):
 
 def test_a_gpu_that_is_taken_leaves_the_other_to_serve(project):
     project.samples(6)
-    project.configure({"gpus": 1, "options": {"fault": "load on 5", "pause": 0.1}})
+    project.configure({"gpus": 1, "options": {"fault": "load on 5", "pause": 0.1}}, metrics=["psnr"])
     (project.folder / "toy_model.py").write_text(
         (project.folder / "toy_model.py").read_text().replace('== "5":', '== "5" and not time.sleep(3):')
     )
