@@ -25,6 +25,9 @@ class Reel {
   first = null;
   failed = false;
   skipped = false;
+  // The frame of the last seek, until it plays, and whether that seek has ended.
+  sought = null;
+  settled = true;
 
   constructor(source, frames, places, [width, height]) {
     Object.assign(this, { source, frames, places });
@@ -49,11 +52,20 @@ class Reel {
     const { video } = this;
     if (!video.requestVideoFrameCallback) return fail();
     const presented = (_, { mediaTime }) => {
-      this.keep(Math.round(mediaTime * this.source.fps), video);
       video.requestVideoFrameCallback(presented);
+      // After a seek, some browsers give the time that was sought, which is the frame's middle.
+      if (this.sought == null && this.first) changed(this.keep(Math.floor(mediaTime * this.source.fps + 0.25), video));
+    };
+    // Browsers do not always present the frame of a seek, so that one is taken when the seek ends.
+    const arrived = () => {
+      if (video.seeking || this.settled) return;
+      this.keep(this.sought, video);
+      this.follow();
       changed();
     };
     video.requestVideoFrameCallback(presented);
+    video.addEventListener("loadeddata", () => this.seek(0), { signal, once: true });
+    video.addEventListener("seeked", arrived, { signal });
     video.addEventListener("error", fail, { signal });
     signal.addEventListener("abort", () => {
       video.removeAttribute("src");
@@ -93,8 +105,16 @@ class Reel {
 
   seek(place) {
     this.video.pause();
-    this.latest = NaN;
-    this.video.currentTime = (this.frameAt(place) + 0.5) / this.source.fps;
+    Object.assign(this, { latest: NaN, wanted: this.frameAt(place) });
+    if (this.settled) this.follow();
+  }
+
+  // One seek at a time, so that each frame is kept under its own number.
+  follow() {
+    this.settled = this.sought === this.wanted;
+    if (this.settled) return;
+    this.sought = this.wanted;
+    this.video.currentTime = (this.sought + 0.5) / this.source.fps;
   }
 
   // Whatever their own rates, all videos take the same time.
@@ -102,6 +122,7 @@ class Reel {
     const seconds = Math.max(this.places / PLAY_FPS, 2);
     const rate = Math.min(Math.max((pace * this.frames) / this.source.fps / seconds, 0.0625), 16);
     if (this.video.playbackRate !== rate) this.video.playbackRate = rate;
+    this.sought = null;
     if (!running) this.video.pause();
     // A pause that comes before playback has begun rejects this promise.
     else if (this.video.paused && !this.video.ended) this.video.play().catch(() => {});
@@ -160,7 +181,7 @@ class Player {
     if (!this.reels.every((reel) => reel.first)) return;
     if (!this.sought) for (const reel of this.videos) reel.seek(this.wanted);
     this.sought = true;
-    if (this.videos.every((reel) => !reel.video.seeking) && this.show(this.wanted)) this.wanted = null;
+    if (this.videos.every((reel) => reel.settled) && this.show(this.wanted)) this.wanted = null;
   }
 
   advance() {
