@@ -114,6 +114,7 @@ def narrowed(stored: MethodResults, samples: Container[str]) -> MethodResults:
         seeds={seed: kept(results) for seed, results in stored.seeds.items()},
         stated={},
         stated_counts={},
+        suite_scores=stored.suite_scores if all(sample in samples for sample in stored.results) else {},
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from statistics import fmean
 from typing import Any
@@ -13,8 +13,7 @@ from memtax.analysis.comparability import comparability, counted, environment_of
 from memtax.analysis.folders import Folders, folder_paths, own_name, read_folders
 from memtax.analysis.means import ALL, may_pool
 from memtax.analysis.notes import RETRACE_NOTE, column_notes, own_notes, retraces, why_no_place
-from memtax.analysis.statistics import Estimate, benefit_tax_net
-from memtax.analysis.statistics import scene_of as scene_of
+from memtax.analysis.statistics import Estimate, benefit_tax_net, scene_of
 from memtax.core.errors import ConfigError, InputError, some, suggest
 from memtax.metrics.columns import Column
 from memtax.metrics.scores import METRICS
@@ -50,6 +49,15 @@ class Effect:
 
 
 @dataclass(frozen=True)
+class SuiteEffect:
+    """A metric of the whole suite. It has no samples to win or lose, and no interval."""
+
+    metric: str
+    samples: int
+    net: float
+
+
+@dataclass(frozen=True)
 class Comparison:
     """One method against the reference, on one suite. Where `effects` is empty, `notes` says why."""
 
@@ -64,6 +72,7 @@ class Comparison:
     notes: list[str]
     released: bool = False
     """Whether the method's scores are as released, and were not measured by memtax."""
+    suite_effects: list[SuiteEffect] = field(default_factory=list)
 
 
 def compare(
@@ -144,15 +153,21 @@ def compare_pair(ours: MethodResults, theirs: MethodResults, *, seed: int, only:
             if both and may_pool((result for result, _ in members), column):
                 noise = _seed_noise((ours, theirs), [result.sample for result, _ in both], column)
                 effects.append(_effect(group, column, both, seed, noise))
-    for one, other in ((ours, theirs), (theirs, ours)):
-        notes += _side_notes(one, other, set(found.shared), columns)
+    for side, rival in ((ours, theirs), (theirs, ours)):
+        notes += _side_notes(side, rival, set(found.shared), columns)
     if retraces((result for result, _ in pairs), columns):
         notes.append(RETRACE_NOTE)
     if libraries := unequal(environment_of(ours.results.values()), environment_of(theirs.results.values())):
         notes.append(f"{names[0]} and {names[1]} ran in different environments: {libraries}.")
     if ours.released != theirs.released:
         notes.append(RESCORE_RELEASED)
-    return Comparison(manifest.suite, manifest.demo, *names, len(pairs), expected, effects, notes, ours.released)
+    whole = [
+        SuiteEffect(column.name, len(pairs), column.sign * (own.value - other.value))
+        for column in columns
+        if (own := ours.suite_scores.get(column.name)) and (other := theirs.suite_scores.get(column.name))
+        if own.samples == other.samples == len(pairs)
+    ]
+    return Comparison(manifest.suite, manifest.demo, *names, len(pairs), expected, effects, notes, ours.released, whole)
 
 
 def _side_notes(stored: MethodResults, other: MethodResults, shared: set[str], columns: Sequence[Column]) -> list[str]:

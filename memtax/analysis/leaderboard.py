@@ -26,6 +26,7 @@ PUBLISHED = "published"
 """The paper's figures have this in place of a profile."""
 NOT_RUN = "not run"
 STILL = "still"
+SUITE_HAS_NO_INTERVAL = "a score of a whole suite is one number"
 
 
 class Dataset(NamedTuple):
@@ -60,7 +61,7 @@ class Score:
     sd: float | None = None
     """Over seeds, where there are several."""
     samples: int | None = None
-    """How many have the column, where some lack it."""
+    """How many have the column, where some lack it or it is one number for them all."""
     rank: int | None = None
     """1 for the best. Scores that print alike share a place, and a method that has no rival has none."""
     with_loading: bool = False
@@ -288,6 +289,8 @@ def _grouped_notes(methods: Sequence[MethodResults], columns: Sequence[Column]) 
 
 
 def _score(stored: MethodResults, column: Column, seed: int | None) -> Score | None:
+    if whole := stored.suite_scores.get(column.name):
+        return Score(whole.value, no_interval=SUITE_HAS_NO_INTERVAL, samples=whole.samples)
     if not stored.results:
         stated = stored.stated.get(ALL, {}).get(column.name)
         return None if stated is None else Score(column.shown(stated))

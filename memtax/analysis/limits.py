@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -30,7 +30,8 @@ class Limit:
     closure_reference: str | None = None
     """What closure must have been scored against for the bound to mean anything."""
 
-    def breach(self, results: Sequence[Result]) -> str | None:
+    def breach(self, results: Sequence[Result], whole: Mapping[str, float] | None = None) -> str | None:
+        """`whole` has the scores of these results as a whole suite."""
         if isinstance(self.what, str):
             if (samples := flagged(results, self.what)) is None:
                 return f"the camera was not checked, so the limit on {self.what} flags cannot be met ({self.source})"
@@ -41,10 +42,10 @@ class Limit:
         used = {result.closure_reference for result in results} - {None}
         if self.closure_reference and used != {self.closure_reference}:
             return f"closure was scored against {some(used)}, not {self.closure_reference} ({self.source})"
-        name, value = self.what.name, mean_of(results, self.what)
+        name, value = self.what.name, (whole or {}).get(self.what.name, mean_of(results, self.what))
         if value is None:
             cause = MIXED_REFERENCES if mixes_references(results) else "it was not measured"
-            if self.what.partial:
+            if self.what.partial and self.what.kind != "suite" and not having(results, self.what):
                 cause = "no sample here has one. Narrow the rule with `suite` or `mode`"
             return f"{name} cannot meet the limit {self.bound:.6g}: {cause} ({self.source})"
         if value >= self.bound if self.side == "min" else value <= self.bound:
@@ -93,9 +94,10 @@ class MeanGate:
 
         columns = stored.manifest.columns
         means = {name: mean for name, column in columns.items() if (mean := mean_of(results, column)) is not None}
-        broken = {limit: breach for limit in self.limits if (breach := limit.breach(results))}
+        whole = {name: one.value for name, one in stored.suite_scores.items() if one.samples == len(results)}
+        broken = {limit: breach for limit in self.limits if (breach := limit.breach(results, whole))}
         if not broken:
-            return Verdict(self.name, self.suite, "passed", scores=means)
+            return Verdict(self.name, self.suite, "passed", scores=means | whole)
         lines = [f"{self.name}, over {len(results)} samples: {breach}" for breach in dict.fromkeys(broken.values())]
         for limit in broken:
             if isinstance(limit.what, Column) and limit.what.name in means:
@@ -103,7 +105,7 @@ class MeanGate:
                 value, worst = (min if limit.side == "min" else max)(values, key=lambda pair: pair[0])
                 lines.append(f"worst video ({limit.what.name} {value:.6f}): {stored.path(worst, worst.video)}")
                 break
-        return Verdict(self.name, self.suite, "failed", "\n".join([*lines, f"results: {stored.folder}"]), means)
+        return Verdict(self.name, self.suite, "failed", "\n".join([*lines, f"results: {stored.folder}"]), means | whole)
 
 
 def assert_within(limits: Sequence[Limit], result: Result, video: Path) -> None:

@@ -170,6 +170,8 @@ def unlike_stated(stored: MethodResults) -> list[str]:
     found = []
     for group, stated in stored.stated.items():
         members = [result for result in stored.results.values() if group in (ALL, result.mode)]
+        if members and (count := stored.stated_counts.get(group)) and count != len(members):
+            found.append(f"its summary is of {count} samples for {group}, but {len(members)} have scores here")
         for metric, value in stated.items():
             scores: list[Any] = [result.get(metric) for result in members if result.get(metric) is not None]
             summary = [means[metric] for means in stored.stated.values() if metric in means]

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from memtax.analysis.folders import Folders, folder_paths, read_folders
-from memtax.analysis.means import ALL, flagged, having, mean_of, mixes_references, spread_over_seeds
-from memtax.analysis.means import MIXED_REFERENCES as MIXED_REFERENCES
+from memtax.analysis.means import ALL, MIXED_REFERENCES, flagged, having, mean_of, mixes_references, spread_over_seeds
 from memtax.analysis.notes import mixed_environments
 from memtax.core.files import Lock, write_text
 from memtax.core.protocol import PHASES
@@ -46,6 +45,10 @@ def _summary_row(
 ) -> Row:
     columns = stored.manifest.columns
     means: Row = dict.fromkeys(METRICS) | {name: mean_of(results, column) for name, column in columns.items()}
+    counts = {column.count_name: len(having(results, column)) for column in columns.values() if column.partial}
+    for name, whole in stored.suite_scores.items():
+        if len(results) == whole.samples:
+            means[name], counts[columns[name].count_name] = whole.value, whole.samples
     scored = len(results)
     if not stored.results:
         means |= stored.stated.get(group, {})
@@ -63,7 +66,7 @@ def _summary_row(
         **{flag: None if (samples := flagged(results, flag)) is None else len(samples) for flag in FLAGS},
         "note": "; ".join(filter(None, notes)) or None,
         **means,
-        **{column.count_name: len(having(results, column)) for column in columns.values() if column.partial},
+        **counts,
     }
     if stored.seeds:
         row["seeds"] = len(stored.seeds)
@@ -82,7 +85,8 @@ def sample_columns(manifest: Manifest) -> list[str]:
         columns += ["hfov", "hfov_group", *(f"{phase}_{metric}" for phase in PHASES for metric in METRICS)]
     else:
         columns += ["closure_reference"]
-    columns += ["scene", "frames", "camera_flag", "peak_turn_deg", "commanded_turn_deg", *manifest.columns]
+    columns += ["scene", "frames", "camera_flag", "peak_turn_deg", "commanded_turn_deg"]
+    columns += [name for name, column in manifest.columns.items() if column.kind != "suite"]
     columns.append("defects")
     if manifest.seeds:
         columns.append("seed")

@@ -29,13 +29,14 @@ def compare(
 
     results = results or [default_out()]
     comparisons = compare_results(results, reference=reference, methods=method or (), suite=suite, seed=seed)
-    known = {effect.metric: None for comparison in comparisons for effect in comparison.effects}
-    for name in set(metric or ()) - known.keys():
+    known = [effect.metric for one in comparisons for effect in one.effects]
+    known += [effect.metric for one in comparisons for effect in one.suite_effects]
+    for name in set(metric or ()) - set(known):
         raise InputError(f"{some(results)}: no compared method has '{name}'. {suggest(name, known)}")
     if as_json:
         for comparison in comparisons:
             typer.echo(json.dumps(dataclasses.asdict(comparison), allow_nan=False))
     else:
         typer.echo(comparison_text(comparisons, by_task=by_task, metrics=metric or ()))
-    if not any(comparison.effects for comparison in comparisons):
+    if not known:
         raise InputError(f"{some(results)}: nothing could be compared with '{reference}'. The notes above say why.")

@@ -40,7 +40,7 @@ class Residual:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Reproduction:
     """The settings for some of the tasks, and how well they do."""
 
     scopes: list[str]
@@ -56,9 +56,9 @@ class Finding:
     """Why a video could not be scored."""
 
 
-def check(found: Found, videos: Sequence[Video], scoring: Scoring) -> Finding:
+def check(found: Found, videos: Sequence[Video], scoring: Scoring) -> Reproduction:
     settings, *alike = found.settings
-    finding = Finding(found.scopes, found.match, settings, alike)
+    finding = Reproduction(found.scopes, found.match, settings, alike)
     measured = defaultdict[str, dict[Video, float]](dict)
     with progress(f"Checking {', '.join(found.scopes)}") as update:
         for done, (video, scores) in enumerate(_rescored(videos, settings, scoring), 1):

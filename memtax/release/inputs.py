@@ -48,7 +48,8 @@ def recover_inputs(
                 left_out.append(entry.id)
                 continue
             if entry.prompt in (None, STAND_IN_PROMPT):
-                entry = replace(entry, prompt=(prompt or "").strip() * (entry.mode == "OV") or STAND_IN_PROMPT)
+                given = (prompt or "").strip() if entry.mode == "OV" else ""
+                entry = replace(entry, prompt=given or STAND_IN_PROMPT)
         inputs.entries.append(entry)
 
     lacks = {

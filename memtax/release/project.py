@@ -29,6 +29,8 @@ from memtax.store.released.folder import ReleasedFolder
 SAMPLE_LIST = "casm_release.jsonl"
 SECOND_CONFIG = "memtax.release.toml"
 _MEMOBENCH_CLIPS = 360
+_AGAINST_INPUT = 'closure_reference = "input"'
+_AGAINST_FRAME_0 = 'closure_reference = "frame0"'
 
 
 @dataclass(frozen=True)
@@ -82,11 +84,13 @@ def set_up(
     inputs = recover_inputs(project, folders, truths, stand_in, ov_prompt)
 
     data, empty, downloads = _data(project, folders, truths, inputs.entries)
-    settings, notes = _settings(examine(release, folders, truths, limit=0), folders, from_project(release, project))
+    verification, stand_ins = examine(release, folders, truths, limit=0), any(one.stand_in for one in inputs.entries)
+    settings, notes = _settings(verification, folders, from_project(release, project), stand_ins=stand_ins)
     notes += [*inputs.notes, *_gaps(folders)]
     steps = [f"Run `{command}`." for command in downloads]
     heading = ["Released videos are scored again, in the same way as yours."]
-    heading += [f"What is not downloaded is skipped. {' '.join(steps)}"] * bool(downloads)
+    if downloads:
+        heading.append(f"What is not downloaded is skipped. {' '.join(steps)}")
     text = config_text(project, [*heading, *notes], settings, data, homes)
     parse_config(text, project / CONFIG_NAME)
 
@@ -130,7 +134,8 @@ def _data(
     empty, downloads = [], []
     if placed := [entry for entry in entries if entry.placed]:
         data["casm"] = truths.casm or project / DOWNLOADS["casm"]
-        empty += [data["casm"]] * (not truths.casm)
+        if not truths.casm:
+            empty.append(data["casm"])
         listing = listing_of(truths.casm, placed, project / SAMPLE_LIST)
         if listing.absent or data_faults(listing, generating=True):
             downloads.append("memtax download casm")
@@ -140,21 +145,30 @@ def _data(
         data["memobench"] = truths.memobench or project / DOWNLOADS["memobench"]
         if len(clips) < _MEMOBENCH_CLIPS:
             data["memobench_clips"] = sorted(clips)
-        empty += [data["memobench"] / "Real"] * (not truths.memobench)
+        if not truths.memobench:
+            empty.append(data["memobench"] / "Real")
         if not truths.memobench or len(list_memobench(truths.memobench).samples) < len(clips):
             downloads.append("memtax download memobench")
     return data, empty, downloads
 
 
-def _settings(verification: Verification, folders: Sequence[ReleasedFolder], release: Path) -> tuple[str, list[str]]:
+def _settings(
+    verification: Verification, folders: Sequence[ReleasedFolder], release: Path, *, stand_ins: bool
+) -> tuple[str, list[str]]:
     """The config's scoring lines, and what to know of them. Only a match takes the place of memtax's own profile."""
     matches = [finding for finding in verification.findings if finding.match]
     closures = any(sample.closure for folder in folders for sample in folder.samples)
     settings = settings_config(matches)
     notes = [line.strip() for finding in verification.findings for line in finding_lines(finding)]
     notes += [line for finding in matches for line in disagreement_lines(finding)]
+    if stand_ins and _AGAINST_INPUT in settings:
+        settings = settings.replace(_AGAINST_INPUT, _AGAINST_FRAME_0)
+        notes.append(
+            "The release scored closure against the input images. A stand-in would favour the method that made it, so "
+            f"each video is scored against its own frame 0. With all the real images, set {_AGAINST_INPUT}."
+        )
     if closures and not any(finding.settings.closure_reference for finding in matches):
-        settings = f'closure_reference = "frame0"\n{settings}'
+        settings = f"{_AGAINST_FRAME_0}\n{settings}"
         notes.append("No setting reproduced A and OV, so closure is scored against frame 0, which every method has.")
     if not matches:
         notes.append("Nothing at hand tells how the release was scored, so memtax's own profile scores every method.")

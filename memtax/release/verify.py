@@ -8,19 +8,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from memtax.analysis.leaderboard import leaderboard
+from memtax.analysis.means import ALL
 from memtax.analysis.notes import unlike_stated
 from memtax.config import project_root
 from memtax.core.errors import ConfigError
 from memtax.media.limits import MAX_SIDE
+from memtax.metrics.columns import column_named
 from memtax.metrics.lpips.weights import ALEXNET_URL
 from memtax.metrics.profiles import Size
 from memtax.metrics.scores import METRICS
 from memtax.metrics.settings import Scoring
-from memtax.release.check import Disagreement, Finding, check
+from memtax.release.check import Disagreement, Reproduction, check
 from memtax.release.contents import CLOSURE, PathLike, Truths, Unchecked, Video, absolute, read_release, videos_of
 from memtax.release.search import Found, fault_of, search
+from memtax.reporting.published import PUBLISHED_DIGITS, PUBLISHED_SAMPLES, published_means, published_rows
 from memtax.store.layout import MethodResults
 from memtax.store.released.folder import ReleasedFolder
+from memtax.store.released.keys import rounding
 
 _IMAGES = "A needs `memtax download casm`, and OV needs --ov."
 _NO_WEIGHTS = "LPIPS: AlexNet's weights are not at hand. Set MEMTAX_ALEXNET, or let `memtax doctor` download them."
@@ -31,15 +36,17 @@ class Verification:
     release: Path
     ok: bool
     """Whether all that was checked agrees. `unchecked` says what was not."""
-    findings: list[Finding]
+    findings: list[Reproduction]
     """One for each set of tasks that share their settings. The first is the config's."""
     config: str
     """The lines for memtax.toml. Empty if no video could be scored."""
     means_checked: int
-    """How many of the summaries' means were held against their samples."""
+    """How many of the summaries' means were checked against their samples."""
     faults: list[str]
     """Scores that cannot be read, videos that cannot be scored, and summaries that are not their samples' means."""
     unchecked: list[str]
+    published_checked: int = 0
+    """How many means were checked against those that the paper printed."""
 
     @property
     def disagreements(self) -> list[Disagreement]:
@@ -105,25 +112,46 @@ def examine(
                 f"frame 0 does not give their scores, and their input images are not at hand. {_IMAGES}", video.name
             )
 
-    means = 0
+    means, published, lacks = 0, 0, []
     for folder in folders:
         stored = MethodResults.of_release(folder, per_frame=False)
         faults += [*folder.faults, *(sample.fault for sample in folder.samples if sample.fault)]
-        faults += [f"{stored.manifest.name}: {text}." for text in unlike_stated(stored)]
+        checked, wrong, why_not = _against_published(stored)
+        faults += [f"{stored.manifest.name}: {text}." for text in (*unlike_stated(stored), *wrong)]
+        lacks += [f"{stored.manifest.name}: {why_not}."] if why_not else []
+        published += checked
         means += sum(
-            any(group in ("all", one.mode) and one.get(metric) is not None for one in stored.results.values())
+            any(group in (ALL, one.mode) and one.get(metric) is not None for one in stored.results.values())
             for group, stated in stored.stated.items()
             for metric in stated
         )
     faults += [fault for finding in findings for fault in finding.faults]
-    lacks = [*unchecked.sentences(), *([skipped] if skipped else [])]
+    lacks = [*unchecked.sentences(), *([skipped] if skipped else []), *lacks]
     if any(not found.match and not found.probes[0].video.truth for found in outcomes):
         lacks.append(f"{CLOSURE} against their input images, which are not at hand, and may match. {_IMAGES}")
     ok = not faults and all(finding.match and not finding.disagreements for finding in findings)
-    return Verification(path, ok, findings, settings_config(findings), means, faults, lacks)
+    return Verification(path, ok, findings, settings_config(findings), means, faults, lacks, published)
 
 
-def settings_config(findings: Sequence[Finding]) -> str:
+def _against_published(stored: MethodResults) -> tuple[int, list[str], str | None]:
+    """How many of a baseline's means were checked against the paper's, those that differ, and why none was checked."""
+    suite, method = stored.manifest.suite, stored.manifest.method
+    if method not in published_rows():
+        return 0, [], None
+    [row] = leaderboard([stored], list(map(column_named, METRICS))).rows
+    if (count := row.counts[0]) and count != PUBLISHED_SAMPLES[suite]:
+        return 0, [], f"the published means are of {PUBLISHED_SAMPLES[suite]} samples, and this has {count}"
+    wrong = []
+    for name, score in row.scores.items():
+        column, digits = column_named(name), PUBLISHED_DIGITS[suite][name]
+        printed = column.shown(published_means(suite, method)[name])
+        values = [one.get(name) or 0.0 for one in row.results] or [stored.stated[ALL][name]]
+        if abs(score.value - printed) > 0.5 * 10**-digits + rounding(name, values) + 1e-9:
+            wrong.append(f"its mean {column.title} is {score.value:.4f}, and the paper printed {printed:.{digits}f}")
+    return len(row.scores), wrong, None
+
+
+def settings_config(findings: Sequence[Reproduction]) -> str:
     """The first finding's profile is the one in use. The others' are defined beside it."""
     if not findings:
         return ""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from memtax.release.check import Finding, Residual
+from memtax.release.check import Reproduction, Residual
 from memtax.release.verify import Verification
 
 _WHY_NO_MATCH = (
@@ -25,13 +25,16 @@ def verification_text(verification: Verification) -> str:
         lines += ["These disagree, or cannot be used:", *(f"- {line}" for line in wrong), ""]
     if verification.unchecked:
         lines += ["Not checked:", *(f"- {line}" for line in verification.unchecked), ""]
-    lines.append(f"{verification.means_checked} means in the summaries were held against their samples.")
+    lines.append(f"{verification.means_checked} means in the summaries were checked against their samples.")
+    lines.append(f"{verification.published_checked} means were checked against the paper's published ones.")
     if verification.config:
-        lines += [*[_SEVERAL] * (len(findings) > 1), "", "For memtax.toml, with the keys above its first table:", ""]
+        if len(findings) > 1:
+            lines.append(_SEVERAL)
+        lines += ["", "For memtax.toml, with the keys above its first table:", ""]
     return "\n".join([*lines, verification.config]).rstrip()
 
 
-def finding_lines(finding: Finding) -> list[str]:
+def finding_lines(finding: Reproduction) -> list[str]:
     chosen = finding.settings.described()
     settings = ", ".join(f"{name} {value}" for name, value in chosen.items())
     verdict = "reproduced with" if finding.match else "NOT REPRODUCED. The nearest settings are"
@@ -44,10 +47,12 @@ def finding_lines(finding: Finding) -> list[str]:
         lines.append(f"  {len(every)} settings cannot be told apart on the videos tried: {open_choices}.")
     if _another_lpips(finding):
         lines.append(f"  {_ANOTHER_LPIPS}")
-    return lines + [f"  {_WHY_NO_MATCH}"] * (not finding.match)
+    if not finding.match:
+        lines.append(f"  {_WHY_NO_MATCH}")
+    return lines
 
 
-def disagreement_lines(finding: Finding) -> list[str]:
+def disagreement_lines(finding: Reproduction) -> list[str]:
     return [
         f"{one.suite}/{one.method}/{one.sample}: {one.metric.upper()} is {one.released:.4f} as released, "
         f"and {one.measured:.4f} when scored again."
@@ -56,7 +61,7 @@ def disagreement_lines(finding: Finding) -> list[str]:
     ]
 
 
-def _another_lpips(finding: Finding) -> bool:
+def _another_lpips(finding: Reproduction) -> bool:
     lpips = finding.residuals.get("lpips")
     return bool(finding.match and lpips and lpips.videos > 2 and lpips.agreeing < lpips.videos / 2)
 

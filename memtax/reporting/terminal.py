@@ -6,7 +6,7 @@ import io
 from collections import defaultdict
 from collections.abc import Sequence
 
-from memtax.analysis.compare import CAVEATS, NO_SEEDS, Comparison, Effect
+from memtax.analysis.compare import CAVEATS, NO_SEEDS, Comparison, Effect, SuiteEffect
 from memtax.analysis.forgetting import forgetting_curves
 from memtax.analysis.leaderboard import (
     DEMO_NOTE,
@@ -27,6 +27,10 @@ from memtax.store.layout import MethodResults
 from memtax.store.released.records import AS_RELEASED, RELEASED_NOTE
 
 _PAPER = {"psnr": "PSNR", "ssim": "SSIM", "lpips": "1-LPIPS"}
+_EFFECT_HEADER = (
+    *("method", "group", "metric", "samples", "scenes"),
+    *("benefit", "tax", "net", "wins", "losses", "ties", "seed noise"),
+)
 _SEEDS = "Seed noise is the benefit, and the equal tax, that two equal methods would show with this many seeds."
 _RELEASED_SEEDS = "Seed noise alone gives some benefit and some tax, and a release has one video for each sample."
 _INTERVALS = (
@@ -59,10 +63,16 @@ def comparison_text(comparisons: Sequence[Comparison], *, by_task: bool, metrics
     for title, members in sections.items():
         shown = [(one.method, effect) for one in members for effect in _shown(one, by_task, metrics)]
         effects += [effect for _, effect in shown]
+        records = [_effect_cells(*row) for row in shown] + [
+            _suite_cells(one.method, effect)
+            for one in members
+            for effect in one.suite_effects
+            if not metrics or effect.metric in metrics
+        ]
         lines.append(title)
-        if shown:
-            records = [_effect_cells(*row) for row in shown]
-            lines.append(_aligned(_filled([list(records[0]), *(list(one.values()) for one in records)]), range(3, 12)))
+        if records:
+            rows = [[record.get(name, "") for name in _EFFECT_HEADER] for record in records]
+            lines.append(_aligned(_filled([_EFFECT_HEADER, *rows]), range(3, len(_EFFECT_HEADER))))
         lines += [*dict.fromkeys(f"- {note}" for one in members for note in one.notes), ""]
     parts = [part for effect in effects for part in (effect.benefit, effect.tax, effect.net)]
     seeded = any(effect.seed_noise is not None for effect in effects)
@@ -143,6 +153,11 @@ def _effect_cells(method: str, effect: Effect) -> dict[str, str]:
         "ties": str(effect.ties),
         "seed noise": "" if effect.seed_noise is None else format(effect.seed_noise, plain),
     }
+
+
+def _suite_cells(method: str, effect: SuiteEffect) -> dict[str, str]:
+    names = {"method": method, "group": "whole suite", "metric": effect.metric}
+    return names | {"samples": str(effect.samples), "net": f"{effect.net:+.4f}"}
 
 
 def _with_interval(found: Estimate, spec: str) -> str:

@@ -37,6 +37,8 @@ def meaning_of(column: Column) -> str:
         return _GAIN
     if column.kind == "phase":
         return f"The same score over only the frames of the phase '{column.name.removesuffix(f'_{column.metric}')}'."
+    if column.kind == "suite":
+        return "One number for all of a method's videos. It depends on how many there are, and has no interval."
     if column.kind == "aligned":
         return "The returning view against the first, after a small miss in aim or timing is corrected."
     return _COLUMNS.get(column.name, "")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from memtax.analysis.leaderboard import Leaderboard, MethodRow, digits_of
+from memtax.analysis.leaderboard import SUITE_HAS_NO_INTERVAL, Leaderboard, MethodRow, digits_of
 from memtax.analysis.notes import RETRACE_NOTE, retraces
 from memtax.analysis.statistics import estimate, scene_of
 from memtax.core.errors import some
@@ -54,7 +54,8 @@ def _gap(leader: MethodRow, second: MethodRow, column: Column, seed: int) -> tup
             gaps.append(column.sign * (ours - theirs))
             scenes.append(scene_of(result))
     if not gaps:
-        return f"Whether its lead over {second.label} is noise cannot be told: no sample has this score for both.", None
+        why = SUITE_HAS_NO_INTERVAL if column.kind == "suite" else "no sample has this score for both"
+        return f"Whether its lead over {second.label} is noise cannot be told: {why}.", None
     gap = estimate(gaps, scenes, seed=seed)
     samples = "1 sample" if len(gaps) == 1 else f"{len(gaps)} samples"
     lead = f"Its lead over {second.label} is {printed(gap.value, digits)}, on {samples}"

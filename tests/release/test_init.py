@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -110,7 +111,7 @@ def test_real_inputs_go_before_stand_ins_and_no_file_is_overwritten(tmp_path):
     written = memtax.init("project", **options)
     assert own not in written and own.read_text() == "seed = 1\n"
     config = read_config(own.with_name("memtax.release.toml"))
-    assert (config.scoring_profile(), config.closure_reference) == (Profile("paper", *PAPER), "input")
+    assert (config.scoring_profile(), config.closure_reference) == (Profile("paper", *PAPER), "frame0")
     assert {name: table.videos for name, table in config.methods.items()} == dict.fromkeys(
         ["hydra", "i3dm"], harness.folder
     )
@@ -126,6 +127,33 @@ def test_real_inputs_go_before_stand_ins_and_no_file_is_overwritten(tmp_path):
     with pytest.raises(ConfigError, match="Move one of them away"):
         memtax.init("project", from_release=harness.folder)
     assert tree(own.parent) == before
+
+
+def test_a_stand_in_is_never_the_target_of_its_own_method_and_its_warning_follows_the_list(tmp_path):
+    harness = add_closures(Harness(tmp_path / "release", *PAPER, "input"))
+    Image.fromarray(view(0)).save(put(tmp_path / "ov/s0.png"))
+    project = Project.existing(tmp_path / "project")
+    assert "would favour the method" in command("init", project.folder, "--from-release", harness.folder, "--ov", "ov")
+    config, listed = project.folder / "memtax.toml", project.folder / "casm_release.jsonl"
+    config.write_text('metrics = ["ssim"]\ncamera_check = false\nrevisit_gain = false\n' + config.read_text())
+
+    def unranked():
+        project.run()
+        return {row.name: row.unranked for row in memtax.paper_table(project.out).blocks[0].rows if row.unranked}
+
+    def warned():
+        return any("input image is a stand-in" in text for text in project.metrics("OV_s1", "hydra")["warnings"])
+
+    assert unranked() == {} and warned()
+    assert project.metrics("OV_s1", "i3dm")["closure_reference"] == "frame0"
+    lines = listed.read_text()
+    listed.write_text(re.sub(r', "stand_in": "i3dm"', "", lines))
+    assert unranked() == {} and not warned()
+    # As 0.2.0 wrote the config.
+    listed.write_text(lines)
+    config.write_text(config.read_text().replace('\nclosure_reference = "frame0"', '\nclosure_reference = "input"'))
+    [(name, reason)] = unranked().items()
+    assert name == "i3dm" and "on 1 sample (OV_s1) the target is its own frame 0" in reason and warned()
 
 
 def test_without_a_match_the_profile_is_memtaxs_own(tmp_path):
@@ -154,7 +182,7 @@ def test_refusals_write_nothing(tmp_path):
 
 
 def test_a_project_of_the_first_release_keeps_its_files(tmp_path):
-    project = shutil.copytree(ROOT / "tests/released/project", tmp_path / "project")
+    project = shutil.copytree(ROOT / "tests/released/project_0.1.0", tmp_path / "project")
     before = {path: state for path, state in tree(project).items() if path.is_file()}
     command("init", project)
     assert before.items() <= tree(project).items()

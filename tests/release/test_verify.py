@@ -144,3 +144,20 @@ def test_refusals(tmp_path):
     ]:
         with pytest.raises((ConfigError, InputError), match=message):
             memtax.verify(arguments, **options)
+
+
+@pytest.mark.parametrize(
+    ("row", "checked", "fault", "unchecked"),
+    [
+        ("36,19.768994,0.559849,0.296169", 3, None, None),
+        ("36,19.768994,0.561849,0.296169", 3, "its mean SSIM is 0.5618, and the paper printed 0.560", None),
+        ("60,19.1,0.5,0.3", 0, None, "the published means are of 36 samples, and this has 60"),
+    ],
+)
+def test_a_baselines_means_are_checked_against_the_published_ones(tmp_path, row, checked, fault, unchecked):
+    (tmp_path / "res_casm_test_i3dm").mkdir()
+    (tmp_path / "res_casm_test_i3dm/summary.csv").write_text(f"method,n,psnr,ssim,lpips\ni3dm,{row}\n")
+    found = memtax.verify(tmp_path)
+    assert (found.ok, found.published_checked) == (not fault, checked)
+    assert found.faults + found.unchecked == [f"casm/i3dm: {text}." for text in (fault, unchecked) if text]
+    assert memtax.paper_table(tmp_path).rows()[0]["casm_scored"] == int(row[:2])

@@ -1,3 +1,4 @@
+import os
 import shutil
 import threading
 from functools import partial
@@ -20,10 +21,15 @@ def run():
 
 @pytest.fixture(scope="package")
 def tab():
-    if not (chromium := shutil.which("chromium")):
+    """In Chromium, or in the Firefox that MEMTAX_FIREFOX names."""
+    firefox, chromium = os.environ.get("MEMTAX_FIREFOX"), shutil.which("chromium")
+    if not (firefox or chromium):
         pytest.skip("needs chromium on PATH")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        if firefox:
+            browser = playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+        else:
+            browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
         tab = browser.new_page(viewport=WIDE)
         tab.set_default_timeout(90_000)
         yield tab

@@ -49,11 +49,11 @@ def test_every_chart_is_written_with_its_data_and_drawn_again_only_when_it_chang
     colour = page_data(page)["methods"]["_$x^$ <b>"]["colour"]
     for file in files.values():
         assert ElementTree.parse(f"{file}.svg") and colour in file.with_suffix(".svg").read_text(encoding="utf-8")
-        assert table(file.with_suffix(".csv"))[-1]["method"] == "_$x^$ <b> (1 frozen)"
+        assert table(file.with_suffix(".csv"))[-1]["method"] == "_$x^$ <b> (1 frozen, not ranked)"
         assert b"/Type3" not in file.with_suffix(".pdf").read_bytes()
         if shutil.which("pdftotext"):
             text = subprocess.run(["pdftotext", f"{file}.pdf", "-"], capture_output=True, text=True, check=True).stdout
-            assert "_$x^$ <b> (1 frozen)" in text
+            assert "_$x^$ <b> (1 frozen, not ranked)" in text
     assert float(table(files["benefit"].with_suffix(".csv"))[0]["net"]) == pytest.approx(0.2)
     assert [row["Seconds to generate a sample"] for row in table(files["time"].with_suffix(".csv"))] == ["50.0", "70.0"]
 

@@ -8,7 +8,8 @@ import memtax
 from memtax.analysis.limits import Limit, MeanGate
 from memtax.core.errors import ConfigError
 from memtax.metrics.scores import Means, Phase
-from memtax.store.schema import Timings
+from memtax.store.layout import SUITE_SCORES, read_method, write_record
+from memtax.store.schema import SuiteScore, SuiteScores, Timings
 from tests.release.releases import tree
 from tests.report.pages import build, page_data
 from tests.report.stores import add_method, add_seeds, add_video, camera
@@ -108,6 +109,29 @@ def test_two_folders_give_one_ranking_and_only_the_first_is_written_to(tmp_path,
     [sample] = page_data(mine / "report" / "index.html")["datasets"][0]["samples"]
     assert (mine / "report" / sample["runs"][-1]["video"]["url"]).resolve().is_relative_to(theirs)
     assert sample["runs"][-1]["video"]["url"].startswith("media/")
+
+
+def test_two_folders_with_a_suite_metric_give_one_table_of_quality_camera_error_and_time(tmp_path, run):
+    scoring = {"metrics": ["ssim", "fd"], "better": {"fd": "lower"}, "scopes": {"fd": "suite"}}
+    for out, method, level in (("a", "i3dm", 5), ("a", "ours", 3), ("b", "theirs", 4)):
+        fields = {"ssim": 1 - level / 10, "rot_err": level, "timings": Timings(load_s=1, generate_s=100 / level)}
+        samples = {"A_1": fields, "D_1": fields}
+        if out == "b":
+            add_method(tmp_path / out, method, samples, metrics=["ssim"])
+            continue
+        folder = add_method(tmp_path / out, method, samples, suite_metrics={"fd": "code"}, **scoring)
+        score = SuiteScore(value=10 * level, samples=2, key=read_method(folder).suite_key("fd"))
+        write_record(folder / SUITE_SCORES, SuiteScores(scores={"fd": score}))
+    folders = tmp_path / "a", tmp_path / "b"
+    table = memtax.paper_table(folders, metrics=["ssim", "fd", "rot_err", "generate_s"], intervals=True)
+    assert rows(table)["ours"] == ["**0.700**", "**30.0000** (n=2)", "**3.0**", "33.3", "2/2"]
+    assert rows(table)["theirs"] == ["<ins>0.600</ins>", "–", "<ins>4.0</ins>", "<ins>25.0</ins>", "2/2"]
+    assert "fd was not measured for theirs" in table.markdown()
+    assert "fd" not in rows(memtax.paper_table(folders, tasks=["A"]))["Method"][1]
+    assert "ours whole suite fd 2 +20.0000" in " ".join(run("compare", *folders, "--metric=fd").stdout.split())
+    assert "30.0000 (n=2)" in run("summarize", *folders).stdout
+    lead = page_data(build(folders))["datasets"][0]["boards"]["all"]["verdicts"]["fd"]
+    assert lead["headline"] == "ours leads on fd, with 30.0000." and lead["clear"] is None
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,24 @@
 """The page in headless Chromium, on made-up results whose frames tell their own numbers."""
 
+import base64
 import io
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from memtax.media.images import write_image
-from memtax.metrics.scores import PerFrame, Phase
+from memtax.media.write import write_video
+from memtax.metrics.alignment import overlap
+from memtax.metrics.scores import PerFrame, Phase, Revisit, Revisits
 from memtax.store.schema import Timings
 from tests.report.pages import build, choose, chosen, methods_in, overflowing, ranking, settle
 from tests.report.stores import FRAMES, HOSTILE, add_method, add_video, camera, level, ramp
+from tests.suite.project import picture
+
+pytestmark = pytest.mark.slow
 
 ODD_ID = "D_50% #1?é&x=1"
 PLAYABLE = ["i3dm", "imported", "folder", "lossless", "array", "trimmed"]
@@ -34,7 +41,7 @@ def results(tmp_path_factory):
     truth = {"reference_end": str(scene / "10001.png"), "reference_frames": TRUTH_FRAMES}
 
     def samples(ssim, seconds=None, flag=None, **fields):
-        common = {"timings": Timings(generate_s=seconds), "camera": camera(flag, turnaround=5), **fields}
+        common = {"timings": Timings(load_s=1, generate_s=seconds), "camera": camera(flag, turnaround=5), **fields}
         return {
             "A_1": {"ssim": ssim + 0.1, **common},
             ODD_ID: {"ssim": ssim - 0.1, "prompt": HOSTILE, "notes": [HOSTILE], **truth, **common},
@@ -140,6 +147,71 @@ def test_a_scrub_or_a_play_before_the_videos_have_loaded_is_kept(tab, visit, res
     tab.unroute("**/*.mp4")
 
 
+DRAG = """async (frames) => {
+    const slider = document.querySelector("#frame");
+    for (const [frame, pause] of frames) {
+        slider.value = frame;
+        slider.dispatchEvent(new Event("input"));
+        await new Promise((resolve) => setTimeout(resolve, pause));
+    }
+    for (let waits = 0; waits < 2000 && document.querySelector("[aria-busy=true]"); waits++)
+        await new Promise((resolve) => setTimeout(resolve, 10));
+    const grey = (canvas) => canvas.getContext("2d").getImageData(9, 9, 1, 1).data[1];
+    return [...document.querySelectorAll("#tiles canvas")].map(grey);
+}"""
+
+
+def test_quick_drags_end_on_the_sliders_frame_even_if_the_browser_presents_none(visit, tmp_path, serve):
+    for method in "ab":
+        add_video(add_method(tmp_path, method, {"D_1": 0.5}) / "D_1" / "video.mp4")
+    build(tmp_path)
+    page, random = visit(f"{serve(tmp_path)}report/"), np.random.default_rng(0)
+    page.evaluate("() => { HTMLVideoElement.prototype.requestVideoFrameCallback = () => 0; }")
+    for _ in range(25):
+        drag = random.integers([FRAMES, 20], size=(4, 2)).tolist()
+        assert page.evaluate(DRAG, drag) == pytest.approx([level(drag[-1][0])] * 2, abs=5)
+
+
+def test_a_link_to_a_sample_leads_to_its_videos_or_says_that_it_is_not_there(visit, results):
+    page = visit(results / "report" / "index.html", "sample=007")
+    assert (page.locator("#suite").input_value(), page.locator("#sample-name").inner_text()) == (
+        "demo_memobench",
+        "007",
+    )
+    assert page.evaluate("scrollY") > 500 and 0 < page.locator("#stage").bounding_box()["y"] < 200
+    page = visit(results / "report" / "index.html", "sample=A_2")
+    assert "CASM has no sample “A_2”" in page.get_by_role("alert").inner_text()
+    assert page.locator(".tile").count() == 0
+    page.locator("#sample-list").select_option("A_1")
+    assert not page.locator("#no-such-sample").is_visible() and page.locator("#sample-name").inner_text() == "A_1"
+
+
+def test_the_pair_behind_a_gain_is_aligned_as_it_was_scored_and_stands_beside_its_control(visit, tmp_path, serve):
+    frames = np.stack([picture(seed, 128, 72) for seed in range(FRAMES)])
+    alignments = [(0.9, 0.05, 0.15, -0.03, 1.0, 0.06, 0.1, 0, 1), (1, 0, -0.1, 0, 1, 0, 0, 0, 1)]
+    scores = {"scores": {"ssim": 0.8}, "control_scores": {"ssim": 0.3}, "gains": {"revisit_gain": 0.5}}
+    aligned = {"alignment": alignments[0], "control_alignment": alignments[1]}
+    pair = Revisit(frames=(1, 8), control_frames=(6, 2), away=5, kind="input", **scores, **aligned)
+    turning = replace(camera(), measured_turns=[0, 20, 40, 20, 3], commanded_turns=[0, 22, 45, 22, 0])
+    fields = {"revisit_gain": 0.5, "revisits": Revisits(version=3, pairs=[pair]), "size": (128, 72), "camera": turning}
+    folder = add_method(tmp_path, "mine", {"A_1": fields}, revisit_gain=True)
+    write_video(folder / "A_1" / "video.mp4", [frames], fps=16, lossless=False)
+    build(tmp_path)
+    page = visit(f"{serve(tmp_path)}report/")
+    assert "Revisit gain: How much more alike two views of one place" in page.locator("#verdict").inner_text()
+    assert page.locator("#details .legend").inner_text().split() == ["commanded", "mine"]
+    assert "SSIM 0.800" in page.locator("#pair").inner_text() and "SSIM 0.300" in page.locator("#pair").inner_text()
+
+    addresses = page.locator("#pair canvas").evaluate_all("(all) => all.map((one) => one.toDataURL())")
+    shown = [Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))) for address in addresses]
+    scored = [*overlap(frames[1], frames[8], alignments[0]), *overlap(frames[6], frames[2], alignments[1])]
+    for drawn, expected in zip(shown, scored, strict=True):
+        drawn = drawn.crop(drawn.getbbox()).convert("L")
+        assert drawn.size == pytest.approx(expected.shape[1::-1], abs=4)
+        grey = Image.fromarray(expected).convert("L").resize(drawn.size)
+        assert np.corrcoef(np.ravel(drawn), np.ravel(grey))[0, 1] > 0.93
+
+
 def test_the_leaderboard_sorts_and_keeps_what_is_unranked_or_unmeasured_last(page):
     def sort(title):
         page.locator("#leaderboard").get_by_role("button", name=title).click()
@@ -149,7 +221,7 @@ def test_the_leaderboard_sorts_and_keeps_what_is_unranked_or_unmeasured_last(pag
     assert ranking(page) == [*best_first, "partial", "lossless"]
     assert sort("SSIM") == [*reversed(best_first), "lossless", "partial"]
     assert sort("1−LPIPS") == [*best_first[1:], "imported", "partial", "lossless"]
-    assert sort("Time a sample")[:3] == ["lossless", "deleted", "i3dm"]
+    assert sort("Generation time")[:3] == ["lossless", "deleted", "i3dm"]
     assert sort("Method") == sorted([*best_first, "partial", "lossless"])
     choose(page, "SSIM")
     choose(page, "A")
@@ -191,7 +263,7 @@ def test_the_charts_draw_the_stored_numbers(page):
     assert page.locator("[data-chart=time] .plot title").all_text_contents() == [
         "i3dm: 0.500",
         "deleted: 0.200",
-        "lossless (2 frozen): 0.800",
+        "lossless (2 frozen, not ranked): 0.800",
     ]
     assert not page.locator("#banner").is_visible()
     choose(page, "1−LPIPS")

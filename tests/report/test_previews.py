@@ -12,6 +12,8 @@ import pytest
 from tests.report.pages import build, choose, chosen, methods_in, overflowing, page_data, ranking, settle
 from tests.suite.project import MAE, Project
 
+pytestmark = pytest.mark.slow
+
 MODELS = ["lingbot", "ltxvideo", "svc", "wan"]
 CLIP = "007"
 GRID = (16, 8)
@@ -73,6 +75,7 @@ def test_it_opens_with_who_leads_and_what_to_distrust(page, real_data):
     assert "Every frame is scored against the ground truth" in page.locator("#tasks").inner_text()
 
     # This model's camera stands still, and nothing may show its score without saying so.
+    assert "ltxvideo is not ranked: most of its videos do not move" in verdict
     assert "ltxvideo: camera flags (1 frozen" in distrust
     for place in ("#leaderboard tr", "[data-chart=benefit] .bar", "[data-chart=frames] li", ".tile", "#details tr"):
         assert "frozen" in page.locator(place, has_text="ltxvideo").inner_text(), place
