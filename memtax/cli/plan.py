@@ -12,8 +12,9 @@ import typer
 from memtax.core.errors import some
 
 if TYPE_CHECKING:
-    from memtax.run.forecast import Forecast
+    from memtax.run.forecast import Cost, Forecast
 
+_ACTIONS = ("generate", "score", "reuse", "fail")
 _MOST_REASONS = 30
 
 
@@ -28,28 +29,34 @@ def plan(
     from memtax.run import forecast
 
     found = forecast.plan(context.args)
-    typer.echo(json.dumps(asdict(found)) if as_json else "\n".join([*_table(found), "", *_reasons(found)]).rstrip())
+    if as_json:
+        typer.echo(json.dumps(asdict(found)))
+    else:
+        _print_costs(found.costs)
+        typer.echo("\n".join(["", *_reasons(found)]))
 
 
-def _table(found: Forecast) -> list[str]:
-    def hours(value: float | None) -> str:
-        return "unknown" if value is None else f"{value:.1f}" if value >= 0.1 or not value else "under 0.1"
+def _print_costs(costs: list[Cost]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
 
-    rows = [["method", "generate", "score", "reuse", "fail", "disk", "GPU-hours", ""]]
-    for cost in found.costs:
-        counts = map(str, (cost.generate, cost.score, cost.reuse, cost.fail))
-        rows.append([cost.method, *counts, _bytes(cost.disk_bytes), hours(cost.gpu_hours), cost.basis])
-    known = [cost.gpu_hours for cost in found.costs if cost.gpu_hours is not None]
-    totals = [str(sum(int(row[column]) for row in rows[1:])) for column in range(1, 5)]
-    total = (
-        hours(sum(known)) if len(known) == len(found.costs) else f"over {sum(known):.1f}" if any(known) else "unknown"
-    )
-    rows.append(["in all", *totals, _bytes(sum(cost.disk_bytes for cost in found.costs)), total, ""])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), basis]).rstrip()
-        for name, *cells, basis in rows
-    ]
+    figures = (Column(name, justify="right") for name in (*_ACTIONS, "disk", "GPU-hours"))
+    table = Table("method", *figures, "", box=None, pad_edge=False)
+    for cost in costs:
+        table.add_row(cost.method, *_sums([cost]), cost.basis)
+    table.add_row("in all", *_sums(costs))
+    # Wide enough that no name is cut, whatever the terminal.
+    Console(markup=False, emoji=False, highlight=False, width=1000).print(table)
+
+
+def _sums(costs: list[Cost]) -> list[str]:
+    counts = [str(sum(getattr(cost, action) for cost in costs)) for action in _ACTIONS]
+    known = sum(cost.gpu_hours or 0 for cost in costs)
+    if any(cost.gpu_hours is None for cost in costs):
+        hours = f"over {known:.1f}" if known else "unknown"
+    else:
+        hours = "under 0.1" if 0 < known < 0.1 else f"{known:.1f}"
+    return [*counts, _bytes(sum(cost.disk_bytes for cost in costs)), hours]
 
 
 def _bytes(count: int) -> str:
@@ -65,5 +72,6 @@ def _reasons(found: Forecast) -> list[str]:
     lines = [
         f"{name}: {action} {len(places)}: {why} [{some(places, 3)}]" for (name, action, why), places in groups.items()
     ]
-    more = [f"{len(lines) - _MOST_REASONS} more reasons are in --json."] * (len(lines) > _MOST_REASONS)
-    return [*lines[:_MOST_REASONS], *more, *(f"WARNING: {warning}" for warning in found.warnings)]
+    if len(lines) > _MOST_REASONS:
+        lines[_MOST_REASONS:] = [f"{len(lines) - _MOST_REASONS} more reasons are in --json."]
+    return [*lines, *(f"WARNING: {warning}" for warning in found.warnings)]
