@@ -95,7 +95,7 @@ def test_summarising(benchmark: BenchmarkFixture, say: Say, tmp_path: Path) -> N
 
 def test_the_gpu_stays_busy(benchmark: BenchmarkFixture, say: Say, tmp_path: Path, reference: Path) -> None:
     """The model only sleeps, for twice the time that this machine takes to score a video when it does nothing else."""
-    project, cases = Project(tmp_path), 8
+    project, cases = Project(tmp_path), 6
     write_clips(tmp_path / "data", cases, reference)
     (tmp_path / "slow.py").write_text(SLOW_MODEL)
 

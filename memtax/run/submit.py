@@ -91,6 +91,7 @@ class ArrayJob:
         if self.regenerate_since:
             # For all shards at once, so that the decision also stands for one that never starts.
             begin_regeneration(self.cases, self.regenerate_since)
+            say(f"Videos made before {time.ctime(self.regenerate_since)} are generated again.")
         say(f"Submitted job {job} with {len(self.shards)} shards. Its logs are in {self.logs}")
         say(f"If you stop waiting, it goes on. Get its verdict later with:\n  {shlex.join(self.verdict)}")
         say("If it is cancelled, or pre-empted on a cluster that does not requeue, submit it again to resume it.")
