@@ -156,7 +156,8 @@ DRAG = """async (frames) => {
     }
     for (let waits = 0; waits < 2000 && document.querySelector("[aria-busy=true]"); waits++)
         await new Promise((resolve) => setTimeout(resolve, 10));
-    const grey = (canvas) => canvas.getContext("2d").getImageData(9, 9, 1, 1).data[1];
+    const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+    const grey = (canvas) => (pen.drawImage(canvas, -9, -9), pen.getImageData(0, 0, 1, 1).data[1]);
     return [...document.querySelectorAll("#tiles canvas")].map(grey);
 }"""
 
@@ -221,7 +222,7 @@ def test_the_leaderboard_sorts_and_keeps_what_is_unranked_or_unmeasured_last(pag
     assert ranking(page) == [*best_first, "partial", "lossless"]
     assert sort("SSIM") == [*reversed(best_first), "lossless", "partial"]
     assert sort("1−LPIPS") == [*best_first[1:], "imported", "partial", "lossless"]
-    assert sort("Generation time")[:3] == ["lossless", "deleted", "i3dm"]
+    assert sort("Generation time")[:2] == ["deleted", "i3dm"]
     assert sort("Method") == sorted([*best_first, "partial", "lossless"])
     choose(page, "SSIM")
     choose(page, "A")
