@@ -92,19 +92,19 @@ def test_the_container_example_is_a_valid_method(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("recipe", "folder", "column"),
+    ("recipe", "folder", "column", "least", "most"),
     [
-        ("model", "casm_test_mine", "ssim"),
-        ("metric", "casm_test_freeze", "mae"),
-        ("task", "wide_freeze", "frozen"),
-        ("dataset", "kitchens_freeze", "ssim"),
+        ("model", "casm_test_mine", "ssim", 0.5, 0.999),
+        ("metric", "casm_test_freeze", "mae", 0, 0),
+        ("task", "wide_freeze", "frozen", 1, 1),
+        ("dataset", "kitchens_freeze", "ssim", 0.01, 1),
     ],
 )
-def test_a_recipe_works(tmp_path, demo_data, recipe, folder, column):
+def test_a_recipe_works(tmp_path, demo_data, recipe, folder, column, least, most):
     memtax.init(tmp_path)
     assert "1 passed" in follow(f"docs/recipes/{recipe}.md", tmp_path, demo_data)
     rows = Project.existing(tmp_path).summary(f"res_{folder}")
-    assert rows[0]["scored"] == "1" and float(rows[0][column]) > 0
+    assert rows[0]["scored"] == "1" and least <= float(rows[0][column]) <= most
 
 
 def test_the_api_page_names_everything_and_its_examples_run(tmp_path, monkeypatch, capsys):
@@ -114,7 +114,7 @@ def test_the_api_page_names_everything_and_its_examples_run(tmp_path, monkeypatc
     Project.existing(tmp_path).configure(camera_check=True)
     for code in re.findall(r"```python\n(import .*?)```", page, re.DOTALL):
         exec(code, {})
-    assert re.search(r"OV_s0 +0\.\d+ +frozen", capsys.readouterr().out)
+    assert re.search(r"OV_s0 +1\.0 +frozen", capsys.readouterr().out)
 
 
 def test_the_example_workflow_passes_actionlint():

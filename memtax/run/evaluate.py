@@ -35,7 +35,10 @@ from memtax.models.process.frames import checked
 from memtax.run.cases import CaseSpec, Series
 from memtax.run.context import Context, not_measured, unmeasurable
 from memtax.run.manifests import manifest_of
+from memtax.run.sample_checks import check_sample, check_suite
 from memtax.run.scorer import Scorer
+from memtax.run.shaping import commanded_path
+from memtax.run.suite_metrics import measure_suite_metrics
 from memtax.run.suites import suites_of
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
@@ -81,6 +84,7 @@ class Evaluation:
 
         def rows(stored: MethodResults) -> Iterator[dict[str, Any]]:
             shown = ["group", "scored", "expected", "absent", *stored.manifest.scoring.metrics, "revisit_gain"]
+            shown += stored.suite_scores
             for row in summary_rows(stored):
                 if row["group"] == "all" or len(stored.manifest.modes) > 1:
                     yield {name: row[name] for name in shown if row.get(name) is not None}
@@ -136,6 +140,8 @@ def evaluate(
         chosen = _chosen(context, _names(tasks), _names(samples), limit)
         context.series = {series.name: series for series in chosen}
         specs = [spec for series in chosen for spec in series.cases]
+        for spec in specs:
+            _check(spec, context)
         trimmed: dict[CaseSpec, int] = {}
         with progress("Generating") as update:
             for done, spec in enumerate(specs, 1):
@@ -164,6 +170,14 @@ def _table(settings: dict[str, Any]) -> MethodTable:
         fault = error.errors()[0]
         name = ".".join(map(str, fault["loc"]))
         raise ConfigError(f"{name}: {fault['msg'].removeprefix('Value error, ')}") from None
+
+
+def _check(spec: CaseSpec, context: Context) -> None:
+    """A sample that would be refused must not cost the rollouts before it."""
+    # On a copy of the method, which remembers the first listing of its videos. There are none yet.
+    check_sample(replace(spec, method=replace(spec.method)), context)
+    check_suite(spec, context)
+    commanded_path(spec.method, spec.sample)
 
 
 def _first(count: int, pieces: Iterable[Frame]) -> Iterator[Frame]:
@@ -231,7 +245,9 @@ def _scored(series: Series, context: Context, scorer: Scorer, trimmed: dict[Case
         results[spec.sample.id] = result.model_copy(
             update={"trimmed_frames": trimmed[spec], "notes": spec.extras.faults}
         )
-    return MethodResults(series.folder, manifest_of(series, context), results, {})
+    stored = MethodResults(series.folder, manifest_of(series, context), results, {})
+    measure_suite_metrics(series, context, stored)
+    return stored
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from memtax.core.protocol import Request
 from memtax.datasets.jsonlines import json_lines
 from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
+from memtax.run.sample_checks import check_sample, check_suite
 from memtax.run.selection import Selection
 from memtax.runtime.inputs import INPUTS, facts_of
 from memtax.store.videos import VIDEO
@@ -51,6 +52,8 @@ def export(folder: str | Path, pytest_arguments: Sequence[str] = ()) -> list[Pat
     with progress("Exporting") as update:
         for done, (place, spec) in enumerate(specs.items(), 1):
             try:
+                check_sample(spec, context)
+                check_suite(spec, context)
                 line = _write_sample(root, place, spec.suite, spec.request(), is_own=place in index)
                 index[place] = index.get(place, {}) | line
             except InputError as error:

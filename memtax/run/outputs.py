@@ -42,7 +42,7 @@ def video_to_score(folder: Path, frames: int, pattern: str | None) -> Path:
         names = [_pattern_for(path, folder) for path in found]
         raise WrongFrames(
             f"its command wrote several videos: {some(names)}. "
-            f'Pick one with `output` in its table, as in output = "{names[-1]}".'
+            f'Pick one with `output` in its table, as in output = "{min(names, key=len)}".'
         )
     if pattern:
         written = some(file.relative_to(folder) for file in files_in(folder)) or "nothing"

@@ -4,14 +4,16 @@ import json
 
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
+from scipy.spatial.transform import Rotation, Slerp
 
 from memtax.config.methods import MethodTable
-from memtax.core.camera import Lens, yaw_poses
+from memtax.core.camera import Lens, relative_to, yaw_poses
+from memtax.core.errors import ConfigError
 from memtax.core.keyboard import press_keys
 from memtax.core.protocol import TASKS, Request
 from memtax.media.read import count_frames, read_frames
 from memtax.media.write import write_video
+from memtax.run.shaping import MOST_OFF_DEG
 from memtax.runtime.inputs import INPUTS
 from tests.runtime.test_command import use
 from tests.suite.project import picture
@@ -65,6 +67,41 @@ def test_up_looks_up_and_w_goes_ahead():
     ahead[2, 3] = 1
     assert press_keys(np.array([np.eye(4), looking_up]), 3, 0.1).keys == [["up"]]
     assert press_keys(np.array([np.eye(4), ahead]), 3, 0.1).keys == [["w"]]
+
+
+def test_keys_follow_real_walks_out_and_back(real_data):
+    files = sorted(real_data.glob("realestate10k-walks/0*.txt"))
+    assert len(files) == 3
+    for file in files:
+        views = np.tile(np.eye(4), (16, 1, 1))
+        views[:, :3] = np.loadtxt(file, skiprows=1)[:, 7:].reshape(-1, 3, 4)
+        walk = relative_to(np.linalg.inv(views), np.linalg.inv(views[0]))
+        # The clips keep few frames, so each interval is given four steps.
+        times = np.abs(np.arange(-60, 61)) * -0.25 + 15
+        path = np.tile(np.eye(4), (len(times), 1, 1))
+        path[:, :3, :3] = Slerp(range(16), Rotation.from_matrix(walk[:, :3, :3]))(times).as_matrix()
+        path[:, :3, 3] = np.transpose([np.interp(times, range(16), axis) for axis in walk[:, :3, 3].T])
+        played = play(press_keys(path, 3, 0.08).keys, 3, 0.08)
+        errors = Rotation.from_matrix(played[:, :3, :3]).inv() * Rotation.from_matrix(path[:, :3, :3])
+        assert np.degrees(errors.magnitude()).max() < MOST_OFF_DEG and errors[-1].magnitude() < 1e-6
+        # No key rolls, but the camera looks within half a step of the right way, in both yaw and pitch.
+        assert (played[:, :3, 2] * path[:, :3, 2]).sum(axis=1).min() > np.cos(np.radians(np.hypot(1.5, 1.5)))
+        assert np.linalg.norm((played - path)[:, [0, 2], 3], axis=1).max() < 0.08
+
+
+def test_a_walk_needs_keys_that_move(bench):
+    path = yaw_poses(np.zeros(81))
+    path[:, 2, 3] = 0.6 - 0.6 * np.abs(np.linspace(-1, 1, 81))
+    np.save(bench.project.folder / "walk.npy", path)
+
+    def request(**keys):
+        bench.project.configure({"keys": keys, **LATENTS}, tasks={"walk": {"poses": "walk.npy"}})
+        with bench.run() as run:
+            return run.specs[-1].request()
+
+    assert [key for held in request(turn=3, move=0.08).keys for key in held] == ["w"] * 7 + ["s"] * 7
+    with pytest.raises(ConfigError, match=r"0.60 m off at frame 40.* moves up to 0.060 m"):
+        request(turn=3)
 
 
 @pytest.mark.parametrize(("turn", "settings"), [(3, LATENTS), (3, {"pose_every": 4}), (1.5, {}), (2, {}), (7, LATENTS)])

@@ -130,6 +130,22 @@ def test_evaluate_has_the_suites_counts_takes_one_metric_and_prints_small(projec
     assert f"<td>{row[-1]}</td>" in found._repr_html_()
 
 
+def test_evaluate_measures_a_metric_of_the_whole_suite(project, model):
+    (project.folder / "mine.py").write_text("def count(videos, truths):\n    return len(videos) + 0.5\n")
+    custom = {"count": {"function": "mine.py:count", "better": "higher", "scope": "suite"}}
+    project.configure(methods={}, custom_metrics=custom)
+    found = memtax.evaluate(model, project.folder / "memtax.toml", metrics=["psnr", "count"])
+    assert found.summary()["count"][0] == 2.5 and "2.500" in repr(found)
+
+
+def test_poses_that_do_not_fit_their_clip_reach_neither_evaluate_nor_an_export(project, model):
+    np.save(project.folder / "pan.npy", yaw_poses(np.linspace(0, 20, 40)))
+    with pytest.raises(MemtaxError, match="40 poses"):
+        memtax.evaluate(lambda request: pytest.fail("a rollout began"), project.folder / "memtax.toml")
+    assert "40 poses" in project.memtax("export", "there", status=1)
+    assert not (project.folder / "there/own").exists()
+
+
 def test_evaluate_gives_keys_and_drops_the_padding(project, model):
     def rollout(request):
         assert (request.num_frames, len(request.keys)) == (165, 41)

@@ -1,6 +1,5 @@
 """Model processes: their environment, their faults, and their end."""
 
-import itertools
 import os
 import signal
 import subprocess
@@ -23,6 +22,9 @@ from memtax.runtime.session import Session
 from memtax.runtime.slots import Slots
 from tests.suite.project import TOY, UNUSED_PLUGINS, clean_environment, picture, wait_until
 
+# xdist starts each worker cold.
+WORKERS = ["-n0", pytest.param("-n2", marks=pytest.mark.slow)]
+
 
 def gone(pid):
     try:
@@ -32,8 +34,9 @@ def gone(pid):
 
 
 @pytest.fixture
-def ask(project):
+def ask(project, monkeypatch):
     """Sends one prompt to the project's toy, without the rest of the suite, and returns the frames."""
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     session = Session()
     slots = Slots(session.folder, project.out, 1, print)
 
@@ -134,6 +137,7 @@ class Model:
 """
 
 
+@pytest.mark.slow
 def test_a_breakpoint_opens_pdb_on_the_terminal_and_the_run_goes_on(project):
     (project.folder / "stops.py").write_text(STOPS)
     project.configure({"adapter": "stops.py:Model"})
@@ -153,10 +157,11 @@ def test_a_breakpoint_with_no_terminal_says_so(project):
     assert "breakpoint() needs a terminal" in project.run("--memtax-limit=1", status=1)
 
 
-def test_a_failing_sample_fails_its_own_case_only(project):
+@pytest.mark.parametrize("workers", WORKERS)
+def test_a_failing_sample_fails_its_own_case_only(project, workers):
     project.samples(4)
     project.configure({"options": {"fault": "killed", "when": "s1"}})
-    ran = project.run("-n2", status=1)
+    ran = project.run(workers, status=1)
     assert list(ran.failures()) == ["test_case[toy-OV_s1]"]
     assert "the toy is about to fail" in ran.failures()["test_case[toy-OV_s1]"]
     assert (project.summary()[0]["scored"], project.summary()[0]["expected"]) == ("3", "4")
@@ -201,11 +206,12 @@ def test_an_adapter_runs_where_there_is_only_numpy(project, tmp_path):
     assert b"chatter" in next(project.out.glob(".memtax/logs/toy-*.log")).read_bytes()
 
 
-@pytest.mark.parametrize(("how", "workers"), list(itertools.product([signal.SIGINT, signal.SIGKILL], ["-n0", "-n2"])))
+@pytest.mark.parametrize("workers", WORKERS)
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_no_process_outlives_pytest(project, tmp_path_factory, how, workers):
-    project.configure({"options": {"fault": "hang", "when": "s1"}})
+    project.configure({"options": {"fault": "hang", "when": "s0"}})
     scratch = tmp_path_factory.mktemp("t")
-    process = project.start(workers, TMPDIR=str(scratch))
+    process = project.start(workers, "--memtax-sample=OV_s0", TMPDIR=str(scratch))
     hung = wait_until(lambda: project.events("hang"))[0]
     family = {child.pid for child in psutil.Process(process.pid).children(recursive=True)}
     assert {hung["pid"], hung["child"]} <= family
@@ -216,6 +222,7 @@ def test_no_process_outlives_pytest(project, tmp_path_factory, how, workers):
     assert not list(scratch.glob("memtax-*"))
 
 
+@pytest.mark.slow
 def test_a_crashed_worker_costs_one_case(project):
     project.samples(4)
     project.configure({"gpus": 1, "options": {"pause": 0.3}})
@@ -232,6 +239,7 @@ def test_a_crashed_worker_costs_one_case(project):
     assert [row["sample"] for row in project.summary(name="per_sample.csv")] == ["OV_s0", "OV_s2", "OV_s3"]
 
 
+@pytest.mark.slow
 def test_two_ranks_run_through_torchrun_on_gloo(project):
     (project.folder / "ranks.py").write_text(
         "import torch, torch.distributed as dist\n"
