@@ -19,6 +19,7 @@ from memtax.run.manifests import scoring_changes, stored_manifest
 from memtax.run.reads.dependencies import Changes, dependencies_of, downloaded_parts
 from memtax.run.reads.guard import Guard
 from memtax.run.regenerate import REGENERATE_REASON, ruled_out_before
+from memtax.run.sample_checks import check_sample, check_suite
 from memtax.store.digests import changes
 from memtax.store.layout import METRICS_FILE, method_folder
 from memtax.store.legacy import checkout_of
@@ -56,10 +57,12 @@ def status(case: CaseSpec, context: Context) -> Status:
     try:
         if isinstance(case.sample, AbsentSample):
             raise case.sample.absence()
+        check_sample(case, context)
         if case.method.imported:
             return _scores_status(case, context, Status("score"))
         found = video_status(case, context)
         if found.action == "generate":
+            check_suite(case, context)
             _require_decision(case, context)
         return _scores_status(case, context, found) if found.action == "score" else found
     except MemtaxError as error:

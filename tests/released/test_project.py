@@ -1,7 +1,5 @@
 """The projects of earlier releases: their videos are reused, their scores stay, and their saved runs gate."""
 
-import csv
-import io
 import json
 import os
 import re
@@ -40,23 +38,19 @@ def follow_the_changelog(project):
     assert "What differs: adapter code" in project.memtax("keep", "mirrored", "--yes")
 
 
-def cells(texts):
-    return {name: list(csv.DictReader(io.StringIO(text))) for name, text in texts.items()}
-
-
 def videos(project):
     return {path: path.read_bytes() for path in project.out.rglob("*.mp4")}
 
 
 @pytest.mark.parametrize("version", CASES)
 def test_it_generates_nothing_and_keeps_its_scores(version, tmp_path):
-    before = cells(Project.existing(Path(__file__).with_name(f"project_{version}")).csvs())
+    before = Project.existing(Path(__file__).with_name(f"project_{version}")).csvs()
     project = copied(version, tmp_path)
     stored = videos(project)
     assert f"0 generated, {CASES[version]} scored from existing videos, 0 reused" in project.run(CI="true")
     ran = project.run("--memtax-stored-only", CI="true")
     assert f"0 generated, 0 scored from existing videos, {CASES[version]} reused" in ran
-    after = cells(project.csvs())
+    after = project.csvs()
     for name, rows in before.items():
         for old, new in zip(rows, after[name], strict=True):
             kept = [key for key in old if not MEASURED_AGAIN.search(key)]

@@ -188,7 +188,13 @@ class Project:
         return list(csv.DictReader((self.out / folder / name).open()))
 
     def csvs(self, out="results"):
+        """Their rows, without the generation times, which differ from run to run."""
+
+        def rows(path):
+            read = csv.DictReader(path.read_text().splitlines(keepends=True))
+            return [{name: cell for name, cell in row.items() if not name.startswith("generate_s")} for row in read]
+
         root = self.folder / out
-        found = {str(path.relative_to(root)): path.read_text() for path in sorted(root.glob("res_*/*.csv"))}
+        found = {str(path.relative_to(root)): rows(path) for path in sorted(root.glob("res_*/*.csv"))}
         assert found
         return found
