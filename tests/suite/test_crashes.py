@@ -7,11 +7,9 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 from PIL import Image
 
@@ -20,7 +18,7 @@ from memtax.store.digests import Digests
 from memtax.store.layout import read_results
 from memtax.store.schema import Generation
 from memtax.store.videos import CaseVideos
-from tests.suite.project import Project, wait_until
+from tests.suite.project import Project
 
 SAMPLES = 20
 # pytest-benchmark would switch the killer's tracing off during a rollout.
@@ -100,7 +98,7 @@ def test_a_kill_at_any_step_of_replacing_a_video_keeps_both(project, monkeypatch
 @pytest.fixture
 def one_large_sample(project):
     project.samples(3)
-    Image.fromarray(np.random.default_rng(0).integers(0, 256, (768, 1024, 3), dtype=np.uint8)).save(
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (288, 384, 3), dtype=np.uint8)).save(
         project.folder / "s1.png"
     )
     project.configure(lossless=True, metrics=["psnr"])
@@ -109,7 +107,9 @@ def one_large_sample(project):
 
 def test_a_quota_fails_the_sample_that_does_not_fit(one_large_sample):
     project = one_large_sample
-    ran = project.finish(project.spawn(["prlimit", "--fsize=2000000", sys.executable, "-m", "pytest", "benchmarks"]), 1)
+    with (project.folder / "conftest.py").open("a") as file:
+        file.write("import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))\n")
+    ran = project.run(status=1)
     assert "The disk or quota is full" in ran
     assert "Traceback" not in ran
     assert [row["sample"] for row in project.summary(name="per_sample.csv")] == ["OV_s0", "OV_s2"]
@@ -120,7 +120,7 @@ def test_a_full_disk_keeps_what_is_finished_and_stops_spending_gpu_time(one_larg
     project = one_large_sample
     project.out.mkdir()
     private = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
-    mount = f"mount -t tmpfs -o size=1m tmpfs {shlex.quote(str(project.out))}"
+    mount = f"mount -t tmpfs -o size=400k tmpfs {shlex.quote(str(project.out))}"
     if not shutil.which("unshare") or subprocess.run([*private, mount], capture_output=True).returncode:
         pytest.skip("needs to mount a small tmpfs in a private namespace")
     script = f"{mount}; {shlex.quote(sys.executable)} -m pytest benchmarks; status=$?; cp -r results kept; exit $status"
@@ -135,30 +135,39 @@ def test_a_full_disk_keeps_what_is_finished_and_stops_spending_gpu_time(one_larg
 def test_a_result_that_cannot_be_stored_fails_its_case(project):
     project.configure(metrics=["psnr"])
     (project.sample() / "metrics.json").mkdir(parents=True)
-    ran = project.run("-n2", status=1)
+    ran = project.run("-n1", status=1)
     assert "metrics.json: cannot write" in ran.failures()["test_case[toy-OV_s0]"]
     assert project.summary()[0]["scored"] == "1"
     assert (project.sample() / "video.mp4").exists()
 
 
+# As Slurm does at the time limit, it sends SIGTERM to all of the run's processes.
+CUT_SHORT = """
+import os, signal, time
+from toy_model import Toy
+
+class CutShort(Toy):
+    def rollout(self, request):
+        if request.prompt == "s1" and os.path.exists("cut"):
+            for group in (int(os.environ["MEMTAX_RUN_PID"]), 0):
+                os.killpg(group, signal.SIGTERM)
+            time.sleep(600)
+        yield from super().rollout(request)
+"""
+
+
 @pytest.mark.parametrize("workers", ["-n0", "-n1"])
 def test_a_regeneration_that_sigterm_cuts_short_resumes(project, workers):
-    project.configure(metrics=["psnr"])
     project.samples(3)
-    model = project.folder / "toy_model.py"
-    stall = 'if request.prompt == "s1" and os.path.exists("stall"):\n            self.tell("stall"), time.sleep(600)'
-    model.write_text(model.read_text().replace('self.tell("start"', f'{stall}\n        self.tell("start"'))
+    (project.folder / "cut_short.py").write_text(CUT_SHORT)
+    with (project.folder / "conftest.py").open("a") as file:
+        file.write("import os\nos.environ['MEMTAX_RUN_PID'] = str(os.getpgrp())\n")
+    project.configure({"adapter": "cut_short.py:CutShort"}, metrics=["psnr"])
     project.run()
     (project.folder / "events.jsonl").unlink()
-    (project.folder / "stall").touch()
-    process = project.start("--memtax-regenerate", workers)
-    wait_until(lambda: project.events("stall"))
-    # As Slurm does at the time limit.
-    for each in [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]:
-        with suppress(psutil.Error):
-            each.terminate()
-    project.finish(process, -signal.SIGTERM)
-    (project.folder / "stall").unlink()
+    (project.folder / "cut").touch()
+    project.run("--memtax-regenerate", workers, status=-signal.SIGTERM)
+    (project.folder / "cut").unlink()
     project.run("--memtax-regenerate")
     assert [event["prompt"] for event in project.events("start")] == ["s0", "s1", "s2"]
     assert "3 generated" in project.run("--memtax-regenerate")

@@ -64,18 +64,22 @@ def test_a_method_that_is_stale_or_deleted_is_named_and_not_ranked(project):
 
 
 def test_a_mean_over_two_versions_of_a_library_says_so(project, tmp_path):
-    (project.folder / "model.py").write_text("import diffusers\nfrom toy_model import Toy")
-    project.configure({"adapter": "model.py:Toy"}, metrics=["psnr"])
-    (tmp_path / "site").mkdir()
-    for version, selection in (("0.30", "OV_s0"), ("0.31.1", "OV")):
-        (tmp_path / "site/diffusers.py").write_text(f"__version__ = '{version}'")
-        ran = project.run("-k", selection, PYTHONPATH=str(tmp_path / "site"))
+    site = tmp_path / "site"
+    site.mkdir()
+    model = f"import sys\nsys.path.append({str(site)!r})\nimport diffusers\nfrom toy_model import Toy"
+    (project.folder / "model.py").write_text(model)
+    project.configure({"adapter": "model.py:Toy"})
+    (site / "diffusers.py").write_text("__version__ = '0.30'")
+    project.run("-k", "OV_s0")
+    (site / "diffusers.py").write_text("__version__ = '0.31.1'")
+    project.memtax("keep", "toy", "--yes")
+    ran = project.run()
     words = "different environments: diffusers 0.30 (1) and 0.31.1 (1)"
     assert words in ran and words in project.summary()[0]["note"]
     assert words in " ".join(memtax.paper_table(project.out).notes)
 
 
-@pytest.mark.parametrize(("number", "status", "workers"), [(signal.SIGINT, 2, "0"), (signal.SIGTERM, -15, "2")])
+@pytest.mark.parametrize(("number", "status", "workers"), [(signal.SIGINT, 2, "0"), (signal.SIGTERM, -15, "1")])
 def test_a_run_that_is_cut_short_says_so(project, number, status, workers):
     project.configure({"options": {"fault": "hang", "when": "s1"}}, metrics=["psnr"])
     process = project.start("--junitxml=junit.xml", "--memtax-summary=summary.md", "-n", workers)

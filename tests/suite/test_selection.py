@@ -47,7 +47,7 @@ def test_an_unconfigured_baseline_says_what_to_set(project):
 
 
 def test_an_empty_selection_says_why(project):
-    ran = project.run("-k", "memobench and toyy", "-n2", status=5)
+    ran = project.run("-k", "memobench and toyy", "-n1", status=5)
     assert "To run memobench, add under [data]" in ran
     assert "'toyy' matches no case. Did you mean 'toy'?" in ran
 
