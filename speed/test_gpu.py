@@ -76,7 +76,7 @@ def test_difference_from_the_cpu(say: Say, videos: list[Path], reference: Path) 
     assert max(worst.values()) <= 1e-5
 
 
-def test_peak_memory_on_the_card(say: Say, videos: list[Path], reference: Path, tmp_path: Path) -> None:
+def test_peak_memory_on_the_gpu(say: Say, videos: list[Path], reference: Path, tmp_path: Path) -> None:
     def peak_mib(video: Path, truth: Path) -> float:
         torch.cuda.reset_peak_memory_stats()
         memtax.score(video, truth, device="cuda")

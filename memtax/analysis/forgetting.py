@@ -8,8 +8,7 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Literal
 
-from memtax.analysis.compare import scene_of
-from memtax.analysis.statistics import Estimate, estimate
+from memtax.analysis.statistics import Estimate, estimate, scene_of
 from memtax.metrics.columns import GAIN
 from memtax.metrics.scores import Revisit
 from memtax.store.layout import MethodResults
@@ -18,7 +17,7 @@ from memtax.store.schema import Result
 _ONE_POINT = 1.2
 """Absences share a point while the longest is at most this many times the shortest."""
 _TOLERANCES = 5
-"""Where there is no interval, a gain counts from this many of a case's tolerances: 0.05 SSIM."""
+"""A gain counts from this many of a case's tolerances: 0.05 SSIM."""
 
 _Found = tuple[Result, Revisit]
 
@@ -76,7 +75,7 @@ def _point(group: list[_Found], column: str, seed: int) -> Point:
 
 def _half_life(points: list[Point], least: float) -> tuple[float | None, str]:
     start = points[0].gain
-    if start.value <= least if start.low is None else start.low <= 0:
+    if start.value <= least or (start.low is not None and start.low <= 0):
         return None, "no gain to lose"
     if len(points) == 1:
         return None, "only one length of absence"

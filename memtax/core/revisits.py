@@ -19,8 +19,9 @@ SHORTEST_CONTROL = 0.7
 """Of its revisit's gap. A control's is never the longer, so a picture that only drifts with time cannot gain."""
 
 _MOST_STARTS = 512
-_CONTROLS_TO_CHOOSE_FROM = 16
 _STILL_THE_INPUT = 0.25
+_SMALLEST_OUTING = 5
+"""As `Views.mismatch` has it: 10° or 1 m."""
 _ALL = slice(None)
 
 Kind = Literal["input", "invented", "mixed"]
@@ -46,10 +47,13 @@ class Return:
     mismatch: float
 
 
-def find_revisits(views: Views) -> list[Pairing] | str:
-    """The path's revisits in order, or why it has none. No two of them test the same part of a scene at one time."""
-    frames, from_input = len(views), views.shift(0, _ALL)
-    input_left = next((start for start, _ in _runs(from_input >= 1)), frames)
+def find_revisits(views: Views, given: int = 1) -> list[Pairing] | str:
+    """The path's revisits in order, or why it has none. No two of them test the same part of a scene at one time.
+
+    The model was given the first `given` frames, so they count as its input, and none of them is a return.
+    """
+    frames, from_input = len(views), np.min([views.shift(index, _ALL) for index in range(given)], axis=0)
+    input_left = next((start for start, _ in runs(from_input >= 1)), frames)
 
     def kind(one: Return) -> Kind:
         if one.first < input_left and from_input[one.first] <= _STILL_THE_INPUT:
@@ -59,25 +63,24 @@ def find_revisits(views: Views) -> list[Pairing] | str:
     def rank(one: Return) -> tuple[float, ...]:
         """Close matches first, then the input, then what makes the purest and the longest test."""
         rewinding_would_do = bool(views.shift(one.first, frames - 1 - one.again) < 1)
-        impure = (one.first > 0, kind(one) == "mixed", rewinding_would_do)
+        impure = (one.first >= given, kind(one) == "mixed", rewinding_would_do)
         return round(2 * one.mismatch), *impure, -one.away, one.again - one.first
 
-    candidates = sorted(returns(views, step=math.ceil(frames / _MOST_STARTS), within=frames), key=rank)
+    found = returns(views, step=math.ceil(frames / _MOST_STARTS), within=frames)
+    candidates = sorted((one for one in found if one.again >= given), key=rank)
     if not candidates:
-        if (from_input >= 1).sum() < SHORTEST_ABSENCE:
+        if (views.shift(0, _ALL) >= 1).sum() < SHORTEST_ABSENCE:
             return "no revisit: the camera never leaves its first view"
         return f"no revisit: the camera never comes back within {SAME_DEG:g}° and {SAME_M:g} m of a view that it left"
-    chosen: dict[Return, list[tuple[int, int]]] = {}
+    chosen: dict[Return, tuple[int, int]] = {}
     for one in candidates:
         fresh = len(chosen) < MOST_PAIRS and not any(_repeats(views, one, other) for other in chosen)
         if fresh and (controls := _controls(views, one, kind(one))):
-            chosen[one] = controls[:_CONTROLS_TO_CHOOSE_FROM]
+            chosen[one] = controls[0]
     if not chosen:
         return "no control: the camera comes back, but no two frames about as far apart look at different places"
-    # Each further frame costs a pass through every metric's network.
-    read = {frame for one in chosen for frame in (one.first, one.again)}
     return [
-        Pairing((one.first, one.again), min(chosen[one], key=lambda pair: len({*pair} - read)), one.away, kind(one))
+        Pairing((one.first, one.again), chosen[one], one.away, kind(one))
         for one in sorted(chosen, key=lambda one: one.first)
     ]
 
@@ -86,17 +89,26 @@ def returns(views: Views, *, step: int = 1, within: int) -> Iterator[Return]:
     """For each `step`th frame, the next return to its pose after an absence, if the two fit `within` that many."""
     for first in range(0, len(views), step):
         mismatch = views.mismatch(first, slice(first, first + within))
-        if not (visits := _runs(mismatch <= 1)[1:]):
+        if not (visits := runs(mismatch <= 1)[1:]):
             continue
         shift = views.shift(first, slice(first, first + within))
-        back = next((end for start, end in _runs(shift >= 1) if end - start >= SHORTEST_ABSENCE), within)
+        back = next((end for start, end in runs(shift >= 1) if end - start >= SHORTEST_ABSENCE), within)
         for arrives, leaves in [visit for visit in visits if visit[0] >= back][:1]:
             best = arrives + int(mismatch[arrives:leaves].argmin())
-            away = max(end - start for start, end in _runs(shift[:arrives] >= 0.5))
+            away = max(end - start for start, end in runs(shift[:arrives] >= 0.5))
             yield Return(first, first + best, away, float(mismatch[best]))
 
 
-def _runs(mask: NDArray[np.bool_]) -> list[list[int]]:
+def retraces(views: Views, first: int, again: int) -> bool:
+    """Whether the path leaves its pose at `first` and gets back to it at `again` by the way that it went."""
+    out = np.arange(first, again + 1)
+    moves = views.mismatch(first, out).max() > _SMALLEST_OUTING
+    # A path is its own reverse to within a frame, since chunks repeat a pose.
+    near = [views.mismatch(out, (out[::-1] + slip).clip(first, again)) for slip in (-1, 0, 1)]
+    return bool(moves and np.min(near, axis=0).max() <= 1)
+
+
+def runs(mask: NDArray[np.bool_]) -> list[list[int]]:
     """The start and the end, as of a slice, of each stretch that is true."""
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).tolist()
 

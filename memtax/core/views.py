@@ -14,11 +14,23 @@ _SCENE_M = 10.0  # Poses hold no depth, so each camera is taken to look at a poi
 Frames = int | slice | NDArray[np.intp]
 
 
+def is_same_place(a: NDArray[np.float64], b: NDArray[np.float64]) -> bool:
+    """For two poses."""
+    return bool(_mismatch(a, b) <= 1)
+
+
+def _mismatch(a: Poses, b: Poses) -> NDArray[np.float64]:
+    trace = np.einsum("...ij,...ij->...", a[..., :3, :3], b[..., :3, :3])
+    degrees = np.degrees(np.arccos(np.clip((trace - 1) / 2, -1, 1)))
+    metres = np.linalg.norm(a[..., :3, 3] - b[..., :3, 3], axis=-1)
+    return np.maximum(degrees / SAME_DEG, metres / SAME_M).round(4)
+
+
 class Views:
     """Each method takes two selections of frames, which are broadcast against each other."""
 
     def __init__(self, poses: Poses, lens: Lens) -> None:
-        self._rotations, self._positions = poses[:, :3, :3], poses[:, :3, 3]
+        self._poses, self._rotations, self._positions = poses, poses[:, :3, :3], poses[:, :3, 3]
         self._targets = self._positions + _SCENE_M * self._rotations[:, :, 2]
         self._fields = np.radians([lens.hfov, lens.vfov])
 
@@ -27,10 +39,7 @@ class Views:
 
     def mismatch(self, a: Frames, b: Frames) -> NDArray[np.float64]:
         """How far two poses differ. At 1 or less they are the same place."""
-        trace = np.einsum("...ij,...ij->...", self._rotations[a], self._rotations[b])
-        degrees = np.degrees(np.arccos(np.clip((trace - 1) / 2, -1, 1)))
-        metres = np.linalg.norm(self._positions[a] - self._positions[b], axis=-1)
-        return np.maximum(degrees / SAME_DEG, metres / SAME_M).round(4)
+        return _mismatch(self._poses[a], self._poses[b])
 
     def shift(self, a: Frames, b: Frames) -> NDArray[np.float64]:
         """How far apart two views are, in widths or heights of the picture. From 1 on they share nothing."""

@@ -17,17 +17,26 @@ _Thumbnail = NDArray[np.float32]
 _THUMBNAIL = (64, 36)
 _FLAT = 2.0
 """A mean difference of fewer 8-bit levels than this is compression noise."""
+BLANK_RANGE = 8
+"""The 8-bit levels that a picture of one colour may span."""
+_OTHER_SHAPE = 1.05
+"""Rounding a model's size to its patches changes its shape by less."""
 _DOUBLE = 1.9
 """Twice the shape, less what rounding a model's size to its patches can take. Square against 16:9 is 1.78."""
 _WIDEST_PICTURE = 3.0
 _GRIDS = ((2, 1), (3, 1), (4, 1), (1, 2), (1, 3), (2, 2))
 _RECOLOURINGS: dict[str, Callable[[_Thumbnail], _Thumbnail]] = {
-    "with red and blue swapped. Check whether the video was written as BGR": lambda picture: picture[..., ::-1],
     "inverted. Check whether uint8 frames were multiplied by 255": lambda picture: 255 - picture,
     "with its contrast doubled. Check whether values from 0 to 1 were taken for -1 to 1": (
         lambda picture: 2 * picture - 255
     ),
 }
+_RANGE_FIX = "Check whether values from 0 to 1 were taken to -1 to 1 once more before they were saved"
+_SPOILINGS: dict[str, Callable[[NDArray[np.int16]], NDArray[np.int16]]] = {
+    f"with its dark half crushed to black. {_RANGE_FIX}": lambda levels: (2 * levels - 255).clip(0),
+    f"with its dark half wrapped round to bright in uint8. {_RANGE_FIX}": lambda levels: (2 * levels - 255) % 256,
+}
+"""What cannot be undone, and so is done to the truth."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,18 +51,22 @@ class Start:
     @cached_property
     def blank(self) -> bool:
         """One colour but for compression noise. A night scene with one lamp is not blank."""
-        return bool((self.frame.max(axis=0).max(axis=0) - self.frame.min(axis=0).min(axis=0)).max() <= 4 * _FLAT)
+        return bool((self.frame.max(axis=0).max(axis=0) - self.frame.min(axis=0).min(axis=0)).max() <= BLANK_RANGE)
 
     @cached_property
     def thumbnail(self) -> _Thumbnail:
         return _thumbnail(self.frame)
 
+    @cached_property
+    def spoiled(self) -> dict[str, _Thumbnail]:
+        step = max(1, self.frame.shape[1] // 256)
+        levels = self.frame[step // 2 :: step, step // 2 :: step].astype(np.int16)
+        return {how: _thumbnail(spoil(levels).astype(np.uint8)) for how, spoil in _SPOILINGS.items()}
+
 
 def oddities(video: Start, truth: Start | None) -> list[str]:
     """Warnings to keep beside the video's scores. `truth` is a video's, the input image, or None for frame 0 itself."""
-    if truth is None:
-        return list(_alone(video))
-    return [*_against(video, truth), *_curves(video.hdr, truth.hdr)]
+    return list(_alone(video) if truth is None else _against(video, truth))
 
 
 def _alone(video: Start) -> Iterator[str]:
@@ -78,20 +91,33 @@ def _against(video: Start, truth: Start) -> Iterator[str]:
     own, target = video.thumbnail, truth.thumbnail
     error, contrast = _distance(own, target), _contrast(target)
 
-    def fits_better(other: _Thumbnail) -> bool:
+    def fits_better(picture: _Thumbnail, of_truth: _Thumbnail = target) -> bool:
         # Beside an unrelated picture, any change may halve the error. It must also fit better than one flat colour.
-        return error > 2 * _FLAT and _distance(other, target) < min(error / 2, contrast)
+        return error > 2 * _FLAT and _distance(picture, of_truth) < min(error / 2, _contrast(of_truth))
 
     shapes = f"The video is {_size(frame)} and the truth {_size(wanted)}"
     stretch = (frame.shape[1] / frame.shape[0]) / (wanted.shape[1] / wanted.shape[0])
     recoloured = [how for how, change in _RECOLOURINGS.items() if fits_better(change(own))]
+    spoiled = [how for how, picture in truth.spoiled.items() if fits_better(own, picture)]
+    reshaped = max(stretch, 1 / stretch) > _OTHER_SHAPE
     if recoloured:
         yield f"Frame 0 fits the truth better {recoloured[0]}."
+    elif spoiled:
+        yield f"Frame 0 looks like the truth {spoiled[0]}."
+    elif _swaps_red_and_blue(own, target):
+        yield "Frame 0 fits the truth better with red and blue swapped. Check whether the video was written as BGR."
     elif any(fits_better(_thumbnail(panel)) for panel in _panels(frame)):
         yield (
             f"{shapes}, and one part of frame 0 fits the truth better than the whole, as with pictures side by side. "
             "Score the model's picture alone."
         )
+    elif reshaped and fits_better(own, _thumbnail(_middle(wanted, stretch))):
+        yield (
+            f"{shapes}, and frame 0 is a crop from the middle of the truth. Both are stretched whole, so the same "
+            "places are not compared. Give the model its input stretched, or crop the truth alike."
+        )
+    elif reshaped and fits_better(_thumbnail(_middle(frame, 1 / stretch))):
+        yield f"{shapes}, and frame 0 is the truth between bars. The bars are scored too: crop them off."
     # A model that stretches its input to another shape still fits it.
     elif max(stretch, 1 / stretch) > _DOUBLE and error > contrast / 2:
         yield (
@@ -100,10 +126,31 @@ def _against(video: Start, truth: Start) -> Iterator[str]:
         )
 
 
-def _curves(own: str | None, wanted: str | None) -> Iterator[str]:
-    if own != wanted:
-        video, truth = (f"tagged as {curve} HDR" if curve else "not tagged as HDR" for curve in (own, wanted))
-        yield f"The video is {video} and the truth is {truth}, so equal pictures differ. Convert both to BT.709."
+def colour_curves(own: str | None, wanted: str | None) -> list[str]:
+    """A warning if only one side is HDR."""
+    if own == wanted:
+        return []
+    video, truth = (f"tagged as {curve} HDR" if curve else "not tagged as HDR" for curve in (own, wanted))
+    return [f"The video is {video} and the truth is {truth}, so equal pictures differ. Convert both to BT.709."]
+
+
+def _swaps_red_and_blue(own: _Thumbnail, target: _Thumbnail) -> bool:
+    """Whether it is warm where the truth is cool. A swap shows so even in a grey picture, and a tint does not."""
+    warmths = [picture[..., 0] - picture[..., 2] for picture in (own, target)]
+    if min(warmth.std() for warmth in warmths) < _FLAT:
+        return False
+    return _correlation(*warmths) < -0.5 and _correlation(own.mean(axis=2), target.mean(axis=2)) > 0.3
+
+
+def _correlation(a: _Thumbnail, b: _Thumbnail) -> float:
+    return float(((a - a.mean()) * (b - b.mean())).mean() / max(a.std() * b.std(), 1e-6))
+
+
+def _middle(frame: Frame, stretch: float) -> Frame:
+    """The largest part of it whose shape is `stretch` times as wide."""
+    height, width, _ = frame.shape
+    rows, columns = max(1, round(height / max(stretch, 1))), max(1, round(width * min(stretch, 1)))
+    return frame[(height - rows) // 2 :, (width - columns) // 2 :][:rows, :columns]
 
 
 def _panels(frame: Frame) -> Iterator[Frame]:

@@ -3,15 +3,59 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from memtax.core.camera import Lens
 from memtax.core.protocol import Frame
 from memtax.metrics.scores import IDENTITY, Homography
 
 Matrix = NDArray[np.float64]
+Grey = NDArray[np.float32]
+
+REACH = 0.25
+"""The largest shift that is searched, in widths or heights of the picture."""
+
+_COARSE = (80, 44)
+_FINE = ((160, 88), (320, 176))
+_REFINING_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-4)
+_SAME_PLACE = 0.5
+"""The correlation from which two pictures are worth refining at the larger size."""
+_MOST_REFINED = 0.1
+_NO_SHIFT = 0.0003
+"""These two are how far the corners move, in widths or heights. Under the second, resampling would only blur."""
+_CORNERS = np.array([[0, 1, 1, 0], [0, 0, 1, 1], [1, 1, 1, 1]])
+
+
+def best_match(
+    pairs: Sequence[tuple[int, int]], frames: Mapping[int, Frame], lens: Lens
+) -> tuple[tuple[int, int], Homography]:
+    """The pair of frames that fit each other best at some shift, and their alignment. A tie goes to the first."""
+    small = {index: _grey(frames[index], _COARSE) for index in {index for pair in pairs for index in pair}}
+    fits = [best_shift(small[first], small[second]) for first, second in pairs]
+    best = int(np.argmax([round(correlation, 5) for correlation, _ in fits]))
+    first, second = pairs[best]
+    return pairs[best], _refined(frames[first], frames[second], _turn_for(fits[best][1], lens))
+
+
+def best_shift(first: Grey, second: Grey) -> tuple[float, tuple[float, float]]:
+    """The highest correlation over the overlap, at any shift within reach, and that shift as shares of the picture."""
+    height, width = first.shape
+    down, across = int(REACH * height), int(REACH * width)
+    rows, columns = _overlapping(height, down), _overlapping(width, across)
+    a, b = first - first.mean(), second - second.mean()
+    products = cv2.matchTemplate(np.pad(b, ((down, down), (across, across))), a, cv2.TM_CCORR)
+    area = np.outer(rows.sum(axis=1), columns.sum(axis=1))
+    sum_a, square_a = (rows @ plane @ columns.T for plane in (a, a * a))
+    sum_b, square_b = (rows[::-1] @ plane @ columns[::-1].T for plane in (b, b * b))
+    variances = (square_a - sum_a**2 / area).clip(area / 4) * (square_b - sum_b**2 / area).clip(area / 4)
+    correlations = (products - sum_a * sum_b / area) / np.sqrt(variances)
+    # Between equal fits, as in stripes or a flat picture, the smallest shift wins.
+    row, column = np.unravel_index((correlations + 1e-3 * area / a.size).argmax(), area.shape)
+    return float(correlations[row, column]), (float(column - across) / width, float(row - down) / height)
 
 
 def overlap(first: Frame, second: Frame, alignment: Homography) -> tuple[Frame, Frame]:
@@ -33,6 +77,59 @@ def overlap(first: Frame, second: Frame, alignment: Homography) -> tuple[Frame, 
     return np.ascontiguousarray(first[box]), np.ascontiguousarray(warped[box], np.uint8)
 
 
+def _grey(frame: Frame, size: tuple[int, int]) -> Grey:
+    return np.asarray(
+        cv2.resize(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_AREA), np.float32
+    )
+
+
+def _overlapping(length: int, reach: int) -> Grey:
+    """For each shift from −reach to reach, which places of the first picture are still within the second."""
+    moved = np.arange(-reach, reach + 1)[:, None] + np.arange(length)
+    return ((moved >= 0) & (moved < length)).astype(np.float32)
+
+
+def _turn_for(shift: tuple[float, float], lens: Lens) -> Matrix:
+    """What a turn of the camera does to the picture, if it shifts the middle of the overlap by this much."""
+    camera = lens.matrix(1, 1)
+    right, down = 2 * np.arctan(np.divide(shift, 2 * camera.diagonal()[:2]))
+    return camera @ cv2.Rodrigues(np.array([-down, right, 0.0]))[0] @ np.linalg.inv(camera)
+
+
+def _refined(first: Frame, second: Frame, start: Matrix) -> Homography:
+    """A homography by ECC (Evangelidis and Psarakis, 2008). Where that fails or strays, the last estimate stands."""
+    matrix = start
+    for size in _FINE:
+        to_pixels = _to_pixels(*size)
+        guess = to_pixels @ matrix @ np.linalg.inv(to_pixels)
+        pictures = _grey(first, size), _grey(second, size)
+        try:
+            correlation, found = cv2.findTransformECC(
+                *pictures, (guess / guess[2, 2]).astype(np.float32), cv2.MOTION_HOMOGRAPHY, _REFINING_STOP
+            )
+        except cv2.error:  # It did not converge.
+            break
+        refined = np.linalg.inv(to_pixels) @ found @ to_pixels
+        if not _apart(refined, start) < _MOST_REFINED:
+            break
+        matrix = refined
+        if correlation < _SAME_PLACE:
+            break
+    if _apart(matrix, np.eye(3)) < _NO_SHIFT:
+        return IDENTITY
+    return tuple((matrix / matrix[2, 2]).round(7).ravel().tolist())
+
+
+def _corners(matrix: Matrix) -> Matrix:
+    """Where the corners of the second picture lie in the first."""
+    points = np.linalg.pinv(matrix) @ _CORNERS
+    return points[:2] / points[2]
+
+
+def _apart(a: Matrix, b: Matrix) -> float:
+    return float(np.abs(_corners(a) - _corners(b)).max())
+
+
 def _to_pixels(width: int, height: int) -> Matrix:
     """From shares of the picture to OpenCV's coordinates, in which a pixel's centre is a whole number."""
     return np.array([[width, 0, -0.5], [0, height, -0.5], [0, 0, 1]])
@@ -40,6 +137,5 @@ def _to_pixels(width: int, height: int) -> Matrix:
 
 def _shared_box(matrix: Matrix) -> tuple[float, float, float, float]:
     """The left, top, right and bottom of an upright box in the first picture that lies within the second."""
-    x, y, w = np.linalg.inv(matrix) @ [[0, 1, 1, 0], [0, 0, 1, 1], [1, 1, 1, 1]]
-    x, y = x / w, y / w
+    x, y = _corners(matrix)
     return max(0, x[0], x[3]), max(0, y[0], y[1]), min(1, x[1], x[2]), min(1, y[2], y[3])

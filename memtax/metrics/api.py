@@ -16,7 +16,8 @@ from memtax.core.files import user_path
 from memtax.core.progress import progress
 from memtax.media.arrays import KEYWORD_FIX, as_frames
 from memtax.media.read import InMemory, Source, count_frames, first_frame, name_of
-from memtax.metrics.camera.check import Commanded, check_camera, check_fov
+from memtax.metrics.camera import Commanded
+from memtax.metrics.camera.check import check_camera
 from memtax.metrics.libraries import check_device
 from memtax.metrics.metric import Metric
 from memtax.metrics.profiles import Profile
@@ -101,7 +102,7 @@ def score(
         raise ConfigError("Nothing to measure. Give a reference, or ask for closure or the camera check.")
     if hfov is not None and not camera:
         raise ConfigError("hfov is only used by the camera check. Ask for that too, or leave hfov out.")
-    check_fov(hfov=hfov)
+    commanded = Commanded(hfov=hfov)
     given, alone = _listed(videos)
     truth = None if reference is None else _source(reference, "the reference", output_range)
     sources: list[Source | MemtaxError] = []
@@ -112,7 +113,9 @@ def score(
             sources.append(error)
 
     measured = iter(
-        _measure([one for one in sources if not isinstance(one, MemtaxError)], truth, scoring, closure, camera, hfov)
+        _measure(
+            [one for one in sources if not isinstance(one, MemtaxError)], truth, scoring, closure, camera, commanded
+        )
     )
     results = [source if isinstance(source, MemtaxError) else next(measured) for source in sources]
     if not alone:
@@ -141,13 +144,13 @@ def _source(frames: Frames, name: str, output_range: tuple[float, float] | None)
 
 
 def _measure(
-    videos: list[Source], truth: Source | None, scoring: Scoring, closure: bool, camera: bool, hfov: float | None
+    videos: list[Source], truth: Source | None, scoring: Scoring, closure: bool, camera: bool, commanded: Commanded
 ) -> list[VideoScore | MemtaxError]:
-    beside: dict[str, Any] = {"camera": camera, "commanded": Commanded(hfov=hfov)}
+    beside: dict[str, Any] = {"camera": camera, "commanded": commanded}
     if closure:
         return _closures(videos, truth, scoring, beside)
     if truth is None:
-        return _each("Checking cameras", videos, lambda video: _camera_alone(video, hfov))
+        return _each("Checking cameras", videos, lambda video: _camera_alone(video, commanded.hfov))
     with progress("Scoring frames") as update:
         outcomes = score_videos(videos, truth, scoring, progress=update, **beside)
     return [_summary(*pair) for pair in zip(videos, outcomes, strict=True)]

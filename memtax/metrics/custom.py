@@ -16,9 +16,8 @@ from weakref import WeakSet
 from memtax.core.errors import ConfigError, MemtaxError, some
 from memtax.core.protocol import Frame
 from memtax.core.records import Record
-from memtax.metrics.metric import Better, Kernel, Metric, Pairwise, Scope
+from memtax.metrics.metric import Better, Kernel, KernelOptions, Metric, Pairwise, Scope
 from memtax.metrics.profiles import Profile
-from memtax.metrics.settings import Scoring
 from memtax.models.process.tracer import stamp_of
 
 _RUNNING: WeakSet[subprocess.Popen[bytes]] = WeakSet()
@@ -134,7 +133,7 @@ class CustomMetric(Metric):
             raise MemtaxError(f"{some(changed, 3)} changed during this run. Rerun to use what is there now")
         return value
 
-    def kernel(self, scoring: Scoring) -> Kernel:
+    def kernel(self, scoring: KernelOptions) -> Kernel:
         self.check()
 
         def measure(frame: Frame, truth: Frame) -> float | MemtaxError:

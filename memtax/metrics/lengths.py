@@ -7,6 +7,8 @@ from memtax.media.read import Source, name_of
 
 FEWEST_FRAMES = 8
 """A few frames are mostly the first and the last, which every model gets right, and would outscore a whole video."""
+_NEAR_FRAMES, _NEAR_SHARE = 8, 0.15
+"""A length within both of these of the right one is more likely cut or padded than made at another rate."""
 
 
 def check_length(video: Source, frames: int, expected: int | None) -> None:
@@ -19,6 +21,20 @@ def check_length(video: Source, frames: int, expected: int | None) -> None:
 def check_enough(video: Source, frames: int, truth_frames: int) -> None:
     if frames < FEWEST_FRAMES <= truth_frames:
         raise InputError(
-            f"{name_of(video)}: has {frames} frame{'s' * (frames != 1)}, and its ground truth {truth_frames}. Under "
-            f"{FEWEST_FRAMES} frames would get a score that is too high: give the whole video."
+            f"{name_of(video)}: has {frames} {'frame' if frames == 1 else 'frames'}, and its ground truth "
+            f"{truth_frames}. Under {FEWEST_FRAMES} frames would score too high: give the whole video."
         )
+
+
+def length_warnings(frames: int, truth_frames: int, asked: int | None) -> list[str]:
+    """For a video that is spread over its whole truth, though it seems to cover a little less of it, or more."""
+    if frames in (truth_frames, asked):
+        return []
+    for right, whose in ((asked, "were asked for"), (truth_frames, "are in its ground truth")):
+        if right and abs(frames - right) <= min(_NEAR_FRAMES, _NEAR_SHARE * right):
+            fix = "Check that it starts with its input frame and runs to the end."
+            if frames > right:
+                fix = f"If the last {frames - right} are surplus, cut them or set `trim_tail = true` for the method."
+            spread = "It is spread over the whole truth, so frames that are right may be compared with the wrong ones."
+            return [f"The video has {frames} frames, and {right} {whose}. {spread} {fix}"]
+    return []

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from memtax.core.errors import ConfigError
@@ -17,6 +18,15 @@ def check_device(device: str) -> None:
             f"Cannot score on {device}: torch {torch.__version__} sees {visible} GPUs. "
             "Check CUDA_VISIBLE_DEVICES and that torch was built with CUDA, or use the device cpu."
         )
+
+
+def empty_gpu_cache() -> None:
+    """Give back the memory that torch holds for its next batch. A GPU that has failed may refuse even this."""
+    import torch
+
+    gc.collect()
+    with suppress(RuntimeError):
+        torch.cuda.empty_cache()
 
 
 def use_one_thread() -> None:

@@ -14,11 +14,23 @@ from memtax.metrics.profiles import Profile
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from memtax.metrics.card.batch import Batch
-    from memtax.metrics.settings import Scoring
+    from memtax.metrics.batch import Batch
 
 Better = Literal["higher", "lower"]
 Scope = Literal["frame", "video", "suite"]
+
+
+class KernelOptions(Protocol):
+    """The part of a `Scoring` that a metric needs to make its kernel."""
+
+    @property
+    def profile(self) -> Profile: ...
+
+    @property
+    def kernels(self) -> str: ...
+
+    @property
+    def device(self) -> str: ...
 
 
 class Kernel(Protocol):
@@ -39,7 +51,7 @@ class BatchKernel(Protocol):
     """What measures one metric on a GPU, to within 0.00001 of its `Kernel`."""
 
     def measure(self, batch: Batch) -> Tensor:
-        """A float64 value for each pair, which depends on that pair alone. It must not wait for the card."""
+        """A float64 value for each pair, which depends on that pair alone. It must not wait for the GPU."""
 
     def score(self, value: float) -> float:
         """The score that such a value stands for."""
@@ -87,14 +99,14 @@ class Metric(Protocol):
     caveat: str | None = None
     """A warning that every result with this score carries."""
 
-    def kernel(self, scoring: Scoring) -> Kernel:
+    def kernel(self, scoring: KernelOptions) -> Kernel:
         raise TypeError(f"{self.name} scores no pair of frames")
 
-    def batch_kernel(self, scoring: Scoring, device: str) -> BatchKernel | None:
+    def batch_kernel(self, scoring: KernelOptions, device: str) -> BatchKernel | None:
         """Without one, `kernel` gets the pixels on the CPU."""
         return None
 
-    def video_kernel(self, scoring: Scoring, phases: Mapping[str, range]) -> VideoKernel | str | None:
+    def video_kernel(self, scoring: KernelOptions, phases: Mapping[str, range]) -> VideoKernel | str | None:
         """For a video whose phases have these frames. A string says why it has no score. None uses `score_video`."""
         return None
 

@@ -26,6 +26,8 @@ class Profile:
     """The PSNR of equal frames."""
     caps_every_psnr: bool = True
     """MemoBench's evaluator lets frames that differ very little score above its value for equal frames."""
+    bt601: bool = False
+    """Whether every video's colours are read as BT.601, as by the OpenCV that MemoBench's evaluator pins."""
 
     def size_for(self, width: int, height: int) -> Size:
         """The size at which a video of this size is compared."""
@@ -37,13 +39,16 @@ class Profile:
     def definition(self) -> dict[str, str]:
         """Stored with every score. Results are compared only where these agree."""
         size = "{}x{}".format(*self.size) if isinstance(self.size, tuple) else self.size
-        return {
+        choices = {
             "resize": f"{f'long-side-{size}' if isinstance(size, int) else size} {self.filter}",
             "ssim": self.ssim,
-            "psnr_cap": f"{self.psnr_cap:g}" + " if equal" * (not self.caps_every_psnr),
+            "psnr_cap": f"{self.psnr_cap:g}" if self.caps_every_psnr else f"{self.psnr_cap:g} if equal",
         }
+        if self.bt601:
+            choices["colours"] = "bt601"
+        return choices
 
 
 MEMTAX = Profile("memtax")
-MEMOBENCH = Profile("memobench", 640, "opencv-area", "memobench", 99.0, caps_every_psnr=False)
+MEMOBENCH = Profile("memobench", 640, "opencv-area", "memobench", 99.0, caps_every_psnr=False, bt601=True)
 PROFILES = {profile.name: profile for profile in (MEMTAX, MEMOBENCH)}

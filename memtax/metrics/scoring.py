@@ -2,31 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
 
 from memtax.core.cpus import thread_share
 from memtax.core.errors import InputError, MemtaxError
 from memtax.core.progress import Update
 from memtax.core.protocol import pair_frames, pair_phases
 from memtax.media.read import Source, Trimmed, count_frames, decoder_name, name_of
-from memtax.metrics.camera.check import Commanded
-from memtax.metrics.fallback import Warn, or_on_the_cpu, warn_the_caller
+from memtax.metrics.columns import CYCLE_PHASES
 from memtax.metrics.lengths import check_enough, check_length
-from memtax.metrics.libraries import check_device
-from memtax.metrics.meter import Meter
+from memtax.metrics.libraries import check_device, empty_gpu_cache
+from memtax.metrics.pairs import PairScorer
 from memtax.metrics.pipeline import compare
 from memtax.metrics.profiles import OPENCV_FILTERS
 from memtax.metrics.scores import Scores
 from memtax.metrics.settings import Scoring
-from memtax.metrics.sheet import Asked, Sheet, Truth
+from memtax.metrics.truth import Truth
+from memtax.metrics.video import Comparison, Extra, VideoScorer
 
 VIDEOS_AT_ONCE = 64
 """Each open video holds a decoder and a file, so a longer list takes one pass over the truth for each 64."""
-
+_KEEPING_VIDEOS_AT_ONCE = 8
+"""The same for videos whose frames are kept for a search, which takes about 80 MB each."""
 _FEWEST_FRAMES_WITH_PHASES = 5
-_UNKNOWN = Commanded()
+
+Warn = Callable[[str], None]
+T = TypeVar("T")
+
+
+def warn_the_caller(message: str) -> None:
+    warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
 def score_videos(
@@ -35,18 +46,18 @@ def score_videos(
     scoring: Scoring,
     *,
     phase_bounds: tuple[int, int] | None = None,
+    cycle: bool = False,
     expected_frames: int | None = None,
+    truth_folder: Path | None = None,
     progress: Update | None = None,
-    camera: bool = False,
-    gain: bool = False,
-    commanded: Commanded = _UNKNOWN,
     warn: Warn = warn_the_caller,
+    **extra: Any,
 ) -> list[Scores | MemtaxError]:
-    """Each video's scores against `truth`, in order, with a bad video's error in its place.
+    """Each video's scores against `truth`, in order, with a bad video's error in its place. A bad truth raises.
 
-    A bad truth raises. `phase_bounds` are the truth frames at which the subject leaves the view and returns.
-    `camera` adds the camera check and `gain` the revisit gain, both by what is `commanded`.
-    `warn` is told if the GPU fails, and everything is then scored on the CPU.
+    `phase_bounds` are the truth frames at which the subject leaves the view and returns. A `cycle` is a truth that goes
+    out and back. `truth_folder` keeps what is measured of the truth itself for later calls with the same settings.
+    `warn` is told if the GPU fails, and everything is then scored on the CPU. `extra` has the fields of `Extra`.
     """
     with ThreadPoolExecutor(scoring.threads or thread_share(), "memtax-count") as pool:
         counting, *counts = (pool.submit(count_frames, source) for source in (truth, *videos))
@@ -57,23 +68,29 @@ def score_videos(
             f"{phase_bounds[1]}, which does not fit frames 0 to {length - 1}. Correct its row in the phase sheet."
         )
 
+    def comparison(frames: int) -> Comparison:
+        whole, middle = list(enumerate(pair_frames(frames, length))), (frames - 1) // 2
+        if cycle:
+            halves = whole[: middle + 1], whole[middle:]
+            return Comparison(whole, dict(zip(CYCLE_PHASES, halves, strict=True)), closure_frame=frames - 1)
+        if phase_bounds and frames >= _FEWEST_FRAMES_WITH_PHASES:
+            return Comparison(whole, pair_phases(frames, length, *phase_bounds))
+        return Comparison(whole, {})
+
     def score(scoring: Scoring) -> list[Scores | MemtaxError]:
-        asked, planned = Asked(scoring, camera, gain, commanded), list[Sheet | MemtaxError]()
+        shared, planned = Truth(truth, length, truth_folder), list[VideoScorer | MemtaxError]()
         for video, count in zip(videos, counts, strict=True):
             try:
                 frames = count.result()
                 check_length(video, frames, expected_frames)
                 check_enough(video, frames, length)
-                bounds = phase_bounds if frames >= _FEWEST_FRAMES_WITH_PHASES else None
-                phases = pair_phases(frames, length, *bounds) if bounds else {}
-                planned.append(Sheet(video, frames, asked, list(enumerate(pair_frames(frames, length))), phases))
+                planned.append(VideoScorer(video, frames, shared, comparison(frames), scoring, Extra(**extra)))
             except MemtaxError as error:
                 planned.append(error)
-        sheets = [one for one in planned if isinstance(one, Sheet)]
-        outcomes = iter(_fill_in(sheets, Truth(truth, length), scoring, progress))
-        return [next(outcomes) if isinstance(one, Sheet) else one for one in planned]
+        outcomes = iter(_score_all([one for one in planned if isinstance(one, VideoScorer)], shared, scoring, progress))
+        return [next(outcomes) if isinstance(one, VideoScorer) else one for one in planned]
 
-    return or_on_the_cpu(score, scoring, warn)
+    return _or_on_the_cpu(score, scoring, warn)
 
 
 def score_closure(
@@ -82,13 +99,14 @@ def score_closure(
     scoring: Scoring,
     *,
     expected_frames: int | None = None,
-    closure_frame: int = -1,
-    camera: bool = False,
-    gain: bool = False,
-    commanded: Commanded = _UNKNOWN,
+    closure_frame: int | None = -1,
     warn: Warn = warn_the_caller,
+    **extra: Any,
 ) -> Scores:
-    """The last frame, or `closure_frame`, against `image`, or without one against frame 0."""
+    """The last frame, or `closure_frame`, against `image`, or without one against frame 0.
+
+    Where `closure_frame` is None the path does not come back, and only what needs no reference is measured.
+    """
     frames = count_frames(video)
     check_length(video, frames, expected_frames)
     if image is None and frames == 1:
@@ -96,16 +114,18 @@ def score_closure(
             f"{name_of(video)}: has one frame, which closure would compare with itself. "
             "Give the whole video, or the input image as the reference."
         )
+    back = None if closure_frame is None else range(frames)[closure_frame]
+    comparison = Comparison([] if back is None else [(back, 0)], {}, back, "frame0" if image is None else "input")
 
     def score(scoring: Scoring) -> Scores:
-        asked, pair = Asked(scoring, camera, gain, commanded), (range(frames)[closure_frame], 0)
-        sheet = Sheet(video, frames, asked, [pair], {}, "frame0" if image is None else "input")
-        [outcome] = _fill_in([sheet], None if image is None else Truth(Trimmed(image, 1), 1), scoring, None)
+        truth = None if image is None else Truth(Trimmed(image, 1), 1)
+        scorer = VideoScorer(video, frames, truth, comparison, scoring, Extra(**extra))
+        [outcome] = _score_all([scorer], truth, scoring, None)
         if isinstance(outcome, MemtaxError):
             raise outcome
         return outcome
 
-    return or_on_the_cpu(score, scoring, warn)
+    return _or_on_the_cpu(score, scoring, warn)
 
 
 def environment(scoring: Scoring) -> dict[str, str]:
@@ -127,31 +147,47 @@ def environment(scoring: Scoring) -> dict[str, str]:
     return facts | {"decoder": decoder_name(), "device": device, "kernels": scoring.kernels}
 
 
-def _meter(scoring: Scoring) -> Meter:
+def _pair_scorer(scoring: Scoring) -> PairScorer:
     if scoring.uses_gpu and scoring.kernels == "fast":
-        from memtax.metrics.card.meter import CardMeter
+        from memtax.metrics.gpu.pairs import GpuPairScorer
 
-        return CardMeter(scoring)
-    return Meter(scoring)
+        return GpuPairScorer(scoring)
+    return PairScorer(scoring)
 
 
-def _fill_in(
-    sheets: list[Sheet], truth: Truth | None, scoring: Scoring, progress: Update | None
+def _score_all(
+    videos: list[VideoScorer], truth: Truth | None, scoring: Scoring, progress: Update | None
 ) -> list[Scores | MemtaxError]:
-    done, total = 0, sum(len(sheet.job.pairs) + len(sheet.job.own_pairs) for sheet in sheets)
-
-    def advance(pairs: int) -> None:
-        nonlocal done
-        done += pairs
-        if progress:
-            progress(done, total)
-
     outcomes: list[Scores | MemtaxError] = []
-    by_job, source = {sheet.job: sheet for sheet in sheets}, (truth.source, truth.frames) if truth else None
-    for start in range(0, len(sheets), VIDEOS_AT_ONCE):
-        group, meter = sheets[start : start + VIDEOS_AT_ONCE], _meter(scoring)
-        jobs = [sheet.job for sheet in group]
-        compare(jobs, source, meter, lambda job, own, other: by_job[job].open(own, other, truth), advance)
-        with meter.pool() as pool:
-            outcomes += pool.map(Sheet.scores, group)
+    before, total = 0, sum(len(video.reads.pairs) for video in videos)
+
+    def advance(done: int) -> None:
+        if progress:
+            progress(before + done, total)
+
+    at_once = _KEEPING_VIDEOS_AT_ONCE if any(video.keeps_frames for video in videos) else VIDEOS_AT_ONCE
+    for start in range(0, len(videos), at_once):
+        group = videos[start : start + at_once]
+        scorer, source = _pair_scorer(scoring), (truth.source, truth.frames) if truth else None
+        with scorer.pool() as pool:
+            compare([video.reads for video in group], source, scorer, pool, advance)
+            outcomes += [video.scores(scorer, pool) for video in group]
+        before += sum(len(video.reads.pairs) for video in group)
+        if truth:
+            truth.end_pass()
     return outcomes
+
+
+def _or_on_the_cpu(score: Callable[[Scoring], T], scoring: Scoring, warn: Warn) -> T:
+    """Start again on the CPU if the GPU fails, so that a video's scores all come from one device."""
+    if not scoring.uses_gpu:
+        return score(scoring)
+    # A full GPU shows as torch's own subclass of this, or as any error of CUDA, cuDNN or cuBLAS.
+    try:
+        return score(scoring)
+    except RuntimeError as error:
+        cause = str(error).strip().partition("\n")[0].partition(". ")[0]
+    # The error's frames held a batch, and whoever shares the GPU needs the room.
+    empty_gpu_cache()
+    warn(f"scoring on the CPU, which is slower, because {scoring.device} failed: {cause}")
+    return score(replace(scoring, device="cpu"))

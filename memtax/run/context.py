@@ -11,7 +11,7 @@ from memtax.config.schema import Config
 from memtax.core.errors import ConfigError
 from memtax.datasets.sample import Listing
 from memtax.datasets.suite import Suite
-from memtax.metrics.camera.check import CAMERA_CHECK_VERSION
+from memtax.metrics.camera import CAMERA_CHECK_VERSION
 from memtax.metrics.columns import Column
 from memtax.metrics.custom import CustomMetric
 from memtax.metrics.gain import GAIN_VERSION

@@ -16,6 +16,9 @@ from memtax.store.digests import key_of, pixels_key
 from memtax.store.schema import FORMAT_VERSION, Generation, Provenance, Result, Stored, Timings
 from memtax.store.videos import VIDEO
 
+_STAND_INS = ("The input image is a stand-in", "The prompt is a stand-in")
+"""How a sample's own warnings begin. They follow today's config, whenever the video was scored."""
+
 
 class Measured(Stored):
     """Scores, with what it took to measure them."""
@@ -55,6 +58,7 @@ def reused_result(
     """A current result under today's keys."""
     provenance = stored.provenance.model_copy(update=_keys(case, context, stored.provenance.scored_inputs, generation))
     facts = _facts(case, context, video)
+    facts["warnings"] = [*case.sample.warnings(), *(one for one in stored.warnings if not one.startswith(_STAND_INS))]
     return stored.model_copy(update={**facts, "provenance": provenance, "format_version": FORMAT_VERSION})
 
 

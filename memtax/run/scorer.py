@@ -8,10 +8,9 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +18,12 @@ from memtax.core.cpus import thread_share
 from memtax.core.errors import InputError, MemtaxError
 from memtax.core.files import Lock, WriteError
 from memtax.core.progress import every_so_often
+from memtax.core.views import is_same_place
 from memtax.media.folders import INPUT_IMAGE
 from memtax.media.images import write_image
 from memtax.media.read import Source, count_frames, first_frame
-from memtax.metrics.camera.check import Commanded
+from memtax.metrics.camera import Commanded
+from memtax.metrics.libraries import empty_gpu_cache
 from memtax.metrics.scores import Scores
 from memtax.metrics.settings import Scoring
 from memtax.run.cases import CaseSpec
@@ -31,14 +32,36 @@ from memtax.run.keys import scored_inputs
 from memtax.run.records import Measured, new_result, scoring_key
 from memtax.run.status import status
 from memtax.runtime.devices import allotted_gpus
+from memtax.runtime.scoring_gpu import give_up, scoring_gpu
 from memtax.store.digests import key_of
 from memtax.store.layout import work_folder, write_record
 from memtax.store.schema import Generation, Result
+
+_SCORING_GIB = 3
+"""What a batch takes on a GPU, with CUDA's own share."""
 
 
 def _commanded(spec: CaseSpec) -> Commanded:
     poses, lens = spec.extras.poses, spec.extras.lens
     return Commanded(poses, lens.hfov, lens.vfov) if lens else Commanded(poses)
+
+
+def _closure_frame(spec: CaseSpec) -> int | None:
+    """None for a sample with an image and a path of its own that does not end where it began."""
+    task, poses = spec.sample.task, spec.extras.poses
+    if task.image_only and poses is not None and not is_same_place(poses[0], poses[task.closure_frame]):
+        return None
+    return task.closure_frame
+
+
+def _refuse_the_truth_itself(spec: CaseSpec, video: Path) -> None:
+    if spec.method.imported and not spec.sample.task.closure:
+        truth = spec.sample.ground_truth()
+        if video.samefile(truth if isinstance(truth, Path) else truth[0].parent):
+            raise InputError(
+                f"{video}: this is the ground truth of {spec.sample.id}, and not a model's video. "
+                f"Set `videos` of [methods.{spec.method.name}] to the folder that holds the model's own."
+            )
 
 
 @contextmanager
@@ -68,22 +91,11 @@ class Scorer:
         # Where there are fewer passes to make than workers, those that have one can have the others' CPUs.
         self._workers = min(workers, len(selected) - sum(len(group) - 1 for group in self._groups.values()))
 
-    @cached_property
-    def _placed(self) -> Scoring:
-        """Scoring takes a GPU only in a run that loads no model on one."""
-        scoring = self._context.scoring
-        wanted = self._context.config.score_device == "auto" and scoring.uses_torch
-        if wanted and not self._models_on_gpus and allotted_gpus():
-            import torch
-
-            if torch.cuda.is_available():
-                return replace(scoring, device=f"cuda:{self._worker % torch.cuda.device_count()}")
-        return scoring
-
     def score(self, spec: CaseSpec, video: Path, generation: Generation | None, *, just_generated: bool) -> Result:
         if generation and spec.sample.task.closure:
             write_image(spec.folder / INPUT_IMAGE, first_frame(spec.sample.first_frame()))
         inputs = scored_inputs(spec, self._context, video, afresh=True)
+        _refuse_the_truth_itself(spec, video)
         key = scoring_key(spec, self._context, inputs, generation.generation_key if generation else None)
         measured = self._measure(spec, video, key, just_generated=just_generated)
         return new_result(spec, self._context, video, inputs, measured, generation)
@@ -92,7 +104,7 @@ class Scorer:
         # While a method is generating, one worker waits on each GPU slot, and the others can have its CPUs.
         gpus = spec.method.gpus
         waiting = len(allotted_gpus()) // gpus if just_generated and gpus else 0
-        scoring = replace(self._placed, threads=thread_share(self._workers - waiting))
+        scoring = replace(self._context.scoring, threads=thread_share(self._workers - waiting))
         if spec.sample.task.closure:
             [measured] = self._pass(spec, [spec.frames(video)], scoring)
         else:
@@ -145,36 +157,69 @@ class Scorer:
 
     def _pass(self, spec: CaseSpec, videos: list[Source], scoring: Scoring) -> list[Measured | MemtaxError]:
         """Score videos of this case's sample. Closure takes one."""
-        from memtax.metrics.scoring import environment, score_closure, score_videos
+        from memtax.metrics.scoring import environment
 
         def warn(message: str) -> None:
             nonlocal scoring
+            if give_up(scoring.device, self._session):
+                self._context.say(f"WARNING: {message}. This run will not use that GPU again.")
             scoring = replace(scoring, device="cpu")
-            self._context.say(f"{spec.name}: WARNING: {message}")
 
-        started, task, config = time.perf_counter(), spec.sample.task, self._context.config
-        options: dict[str, Any] = {"camera": config.camera_check, "gain": config.revisit_gain, "warn": warn}
-        options |= {"commanded": _commanded(spec), "expected_frames": None if task.any_length else task.frames}
-        outcomes: Sequence[Scores | MemtaxError]
-        if task.closure:
-            outcomes = [
-                score_closure(
-                    videos[0],
-                    spec.input_image(config.closure_reference),
-                    scoring,
-                    closure_frame=task.closure_frame,
-                    **options,
-                )
-            ]
-        else:
-            progress = every_so_often(lambda count: self._context.say(f"{spec.name}: scored {count} pairs"))
-            truth, bounds = spec.sample.ground_truth(), spec.extras.phase_bounds
-            outcomes = score_videos(videos, truth, scoring, phase_bounds=bounds, progress=progress, **options)
+        started = time.perf_counter()
+        with self._device() as device:
+            scoring = replace(scoring, device=device)
+            outcomes = self._scores(spec, videos, scoring, warn)
         seconds, facts = (time.perf_counter() - started) / len(outcomes), environment(scoring)
         return [
             Measured(scores=one, seconds=seconds, environment=facts) if isinstance(one, Scores) else one
             for one in outcomes
         ]
+
+    @contextmanager
+    def _device(self) -> Iterator[str]:
+        """Scoring takes a GPU only in a run that loads no model on one, and only for the pass."""
+        wanted = self._context.config.score_device == "auto" and self._context.scoring.uses_torch
+        if not wanted or self._models_on_gpus:
+            yield "cpu"
+            return
+        with scoring_gpu(_SCORING_GIB, self._session, self._worker) as device:
+            try:
+                yield device or "cpu"
+            finally:
+                if device:
+                    empty_gpu_cache()
+
+    def _scores(
+        self, spec: CaseSpec, videos: list[Source], scoring: Scoring, warn: Callable[[str], None]
+    ) -> Sequence[Scores | MemtaxError]:
+        from memtax.metrics.scoring import score_closure, score_videos
+
+        task, config, extras = spec.sample.task, self._context.config, spec.extras
+        options: dict[str, Any] = {
+            "camera": config.camera_check,
+            "gain": config.revisit_gain,
+            "commanded": _commanded(spec),
+            "expected_frames": None if task.any_length else task.frames,
+            "warn": warn,
+        }
+        if task.closure:
+            image = spec.input_image(config.closure_reference)
+            if image is None:
+                with suppress(InputError):
+                    options["input_image"] = first_frame(spec.sample.first_frame())
+            return [score_closure(videos[0], image, scoring, closure_frame=_closure_frame(spec), **options)]
+        return score_videos(
+            videos,
+            spec.sample.ground_truth(),
+            scoring,
+            phase_bounds=extras.phase_bounds,
+            cycle=task.cycle,
+            still=True,
+            asked_frames=task.frames,
+            truth_folder=self._session / "truths" / spec.suite / spec.sample.id if self._session else None,
+            progress=every_so_often(lambda count: self._context.say(f"{spec.name}: scored {count} frames")),
+            **options,
+        )
 
     def _leave(self, outcomes: dict[str, Measured | MemtaxError]) -> None:
         """A video that is not stored here is scored, or fails, in its own case."""

@@ -35,7 +35,7 @@ def mean_over_seeds(results: Sequence[Result]) -> Result:
             "defects": [one for one in DEFECTS if fmean(one in result.defects for result in results) >= 0.5],
             "rewinds": any(result.rewinds for result in results),
             "nulls": {name: why for name, why in first.nulls.items() if mean.get(name) is None},
-            "camera": min(flagged, key=lambda camera: camera.flag == "unknown", default=first.camera),
+            "camera": min(flagged, key=lambda camera: (camera.flag == "unknown", camera.flag), default=first.camera),
             "seed_flags": [flag for flag in FLAGS if any(camera.flag == flag for camera in flagged)],
         }
     )
@@ -45,6 +45,9 @@ def _mean(records: Sequence[T]) -> T:
     means = {}
     for name in dict.fromkeys([*METRICS, *(name for record in records for name in record.model_extra or ())]):
         values = [value for record in records if (value := record.get(name)) is not None]
+        # A null is a seed that could not be measured. A seed without the key has yet to be scored by today's rules.
+        if not all(hasattr(record, name) for record in records):
+            values = []
         means[name] = np.mean(np.array(values), axis=0).tolist() if values else None
     return records[0].model_copy(update=means)
 

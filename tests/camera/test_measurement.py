@@ -111,6 +111,6 @@ def test_unusable_poses_are_refused(pan, tmp_path, poses):
 
 
 def test_the_version_is_importable_without_heavy_libraries():
-    code = "import sys; from memtax.metrics.camera.check import CAMERA_CHECK_VERSION; print(*sys.modules)"
+    code = "import sys; from memtax.metrics.camera import CAMERA_CHECK_VERSION; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"cv2", "av", "scipy", "skimage", "numba", "torch"} & set(loaded)

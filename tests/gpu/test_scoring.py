@@ -1,4 +1,4 @@
-"""Scoring on a real card that others are using. tests/metrics/test_card.py compares its numbers."""
+"""Scoring on a real card that others are using. tests/metrics/test_gpu_kernels.py compares its numbers."""
 
 import json
 import subprocess

@@ -10,7 +10,7 @@ from memtax.core.camera import Lens, yaw_poses
 from memtax.core.protocol import CASM_HFOV, turn_path
 from memtax.core.revisits import MOST_PAIRS, find_revisits
 from memtax.core.views import Views
-from memtax.metrics.camera.check import Commanded
+from memtax.metrics.camera import Commanded
 from memtax.metrics.gain import pairings_of
 from memtax.models.catalog import BASELINES
 from tests.adapters import stand_ins

@@ -10,11 +10,10 @@ from memtax.metrics.lpips import Lpips
 from memtax.metrics.lpips.batched import BatchedLpips
 from memtax.metrics.lpips.cpu import CpuLpips
 from memtax.metrics.lpips.package import PackageLpips
-from memtax.metrics.meter import Meter
 from memtax.metrics.metric import Pairwise
+from memtax.metrics.pairs import PairScorer
 from memtax.metrics.profiles import MEMOBENCH, MEMTAX, Profile
-from memtax.metrics.psnr import decibels
-from memtax.metrics.psnr.fast import mean_squared_error
+from memtax.metrics.psnr import decibels, mean_squared_error
 from memtax.metrics.settings import Scoring
 from memtax.metrics.ssim import fast, memobench
 from tests.metrics.oracles import clip, lpips_of, psnr_of, ssim_of, stretched
@@ -60,8 +59,8 @@ def test_published_vectors():
     a = ((3 * x + 5 * y + 40 * k) % 256).astype(np.uint8)
     b = ((a + (x * y + 7 * k) % 23) % 256).astype(np.uint8)
     for kernels in ("fast", "reference"):
-        meter = Meter(Scoring(Profile("own", "native"), ("psnr", "ssim"), kernels))
-        [reading] = meter.measure([(meter.prepare(a, (64, 48)), meter.prepare(b, (64, 48)))])
+        scorer = PairScorer(Scoring(Profile("own", "native"), ("psnr", "ssim"), kernels))
+        [reading] = scorer.measure([(scorer.prepare(a, (64, 48)), scorer.prepare(b, (64, 48)))])
         assert reading == pytest.approx({"psnr": 13.763092, "ssim": 0.685214}, abs=1e-6)
     assert memobench.ssim(a, b) == pytest.approx(0.540213, abs=1e-6)
 

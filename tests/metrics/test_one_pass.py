@@ -12,8 +12,9 @@ from memtax.core.errors import InputError
 from memtax.media import video as decoder
 from memtax.media.read import InMemory
 from memtax.media.write import write_video
-from memtax.metrics import meter
-from memtax.metrics.camera.check import Commanded, check_camera
+from memtax.metrics import pairs
+from memtax.metrics.camera import Commanded
+from memtax.metrics.camera.check import check_camera
 from memtax.metrics.scoring import score_closure, score_videos
 from memtax.metrics.settings import Scoring
 from tests.metrics.oracles import clip, save_folder
@@ -100,14 +101,14 @@ def test_a_frame_that_only_the_camera_check_reads_fails_its_video(tmp_path):
 
 
 def test_a_video_ten_times_as_long_holds_no_more_frames(monkeypatch):
-    alive, counts, prepare = weakref.WeakSet(), [], meter.Meter.prepare
+    alive, counts, prepare = weakref.WeakSet(), [], pairs.PairScorer.prepare
 
     def counted(self, frame, size):
         alive.add(picture := prepare(self, frame, size))
         counts.append(len(alive))
         return picture
 
-    monkeypatch.setattr(meter.Meter, "prepare", counted)
+    monkeypatch.setattr(pairs.PairScorer, "prepare", counted)
     for frames in (FRAMES, 10 * FRAMES):
         video = InMemory(pan(frames)[:, :16, :16], "video")
         [scores] = score_videos([video], video, SCORING, gain=True, commanded=lap(frames))

@@ -13,8 +13,9 @@ from PIL import Image
 
 from memtax.core.errors import ConfigError, InputError, MemtaxError, MissingInput
 from memtax.media.write import write_video
-from memtax.metrics import meter, scoring, streams
+from memtax.metrics import pipeline, scoring
 from memtax.metrics.lpips.cpu import CpuLpips
+from memtax.metrics.pairs import PairScorer
 from memtax.metrics.scoring import environment, score_closure, score_videos
 from memtax.metrics.settings import Scoring
 from tests.metrics.oracles import clip, lpips_of, psnr_of, save_folder, ssim_of, stretched
@@ -93,14 +94,14 @@ def test_phase_bounds_outside_the_reference_are_refused(folder, bounds):
 
 def test_each_frame_is_decoded_and_featurised_once(folder, weights, monkeypatch):
     opened, loaded, featurised = Counter(), [], []
-    lazy_frames, prepare = streams.lazy_frames, CpuLpips.prepare
+    lazy_frames, prepare = pipeline.lazy_frames, CpuLpips.prepare
 
     def counted_frames(source):
         opened[source] += 1
         for index, load in enumerate(lazy_frames(source)):
             yield lambda index=index, load=load: loaded.append((source, index)) or load()
 
-    monkeypatch.setattr(streams, "lazy_frames", counted_frames)
+    monkeypatch.setattr(pipeline, "lazy_frames", counted_frames)
     monkeypatch.setattr(CpuLpips, "prepare", lambda self, pixels: featurised.append(1) or prepare(self, pixels))
     videos, reference = [folder(20, 1), folder(20, 2), folder(9, 3)], folder(7, 4)
     score_videos(videos, reference, SMALL, phase_bounds=(2, 5))
@@ -109,7 +110,7 @@ def test_each_frame_is_decoded_and_featurised_once(folder, weights, monkeypatch)
 
 
 def test_few_frames_are_held_at_once(folder, monkeypatch):
-    alive, counts, prepare = weakref.WeakSet(), [], meter.Meter.prepare
+    alive, counts, prepare = weakref.WeakSet(), [], PairScorer.prepare
 
     def counted(self, frame, size):
         picture = prepare(self, frame, size)
@@ -117,7 +118,7 @@ def test_few_frames_are_held_at_once(folder, monkeypatch):
         counts.append(len(alive))
         return picture
 
-    monkeypatch.setattr(meter.Meter, "prepare", counted)
+    monkeypatch.setattr(PairScorer, "prepare", counted)
     score_videos(
         [folder(200, 1, 16, 16)], folder(150, 2, 16, 16), replace(SMALL_PIXELS, threads=2), phase_bounds=(30, 99)
     )

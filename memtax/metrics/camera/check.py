@@ -1,37 +1,83 @@
-"""Whether a video's camera made the turn that it was asked for. This module is light until a check runs."""
+"""The camera check of one video: its measured motion against the commanded one."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Literal
+
+import numpy as np
 
 from memtax.core.camera import Poses
-from memtax.core.errors import ConfigError
+from memtax.core.protocol import Frame
+from memtax.media.images import resize
+from memtax.media.read import Source, count_frames, read_frames
+from memtax.metrics.camera import Commanded
+from memtax.metrics.camera.judging import CommandedTurn, judge
+from memtax.metrics.camera.rotations import Array, angles_between
+from memtax.metrics.camera.tracking import Motion, Tracker
+from memtax.metrics.libraries import single_threaded_opencv
+from memtax.metrics.metric import Watcher
+from memtax.metrics.profiles import MEMTAX, STRETCHED_SIZE
+from memtax.metrics.psnr import decibels, mean_squared_error
 from memtax.metrics.scores import CameraCheck
 
-if TYPE_CHECKING:
-    from memtax.media.read import Source
 
-CAMERA_CHECK_VERSION = 1
-"""Raise it with any change that can alter a measured turn or a flag."""
+class MotionWatcher(Watcher):
+    """Tracks the frames that it is shown."""
 
-ASSUMED_HFOV = 60.0
+    def __init__(self, frames: range | frozenset[int], commanded: Commanded) -> None:
+        self.frames, self._commanded = frames, commanded
+        self._tracker: Tracker | None = None
+
+    def see(self, index: int, frame: Frame) -> None:
+        if not self._tracker:
+            self._tracker = Tracker(self._commanded.lens_for(frame), walks=self._commanded.may_walk)
+        self._tracker.add(frame)
+
+    def motion(self) -> Motion:
+        assert self._tracker
+        return self._tracker.motion()
 
 
-@dataclass(frozen=True, eq=False)
-class Commanded:
-    """What is known of the camera that a video was asked for."""
+class CameraWatcher(MotionWatcher):
+    def __init__(self, frames: int, commanded: Commanded, *, closure: bool) -> None:
+        super().__init__(range(frames), commanded)
+        self._closure = closure
+        self._command = None if commanded.poses is None else CommandedTurn.from_poses(commanded.poses, frames)
+        # A closure video without poses is taken to turn round half way, as the protocol's do.
+        self._turnaround = (frames - 1) // 2 if closure else None
+        if self._command:
+            self._turnaround = self._command.peak_frame
+        self._kept: list[Frame] = []
 
-    poses: Poses | None = None
-    """They are spread evenly over the frames."""
-    hfov: float | None = None
-    vfov: float | None = None
+    def see(self, index: int, frame: Frame) -> None:
+        super().see(index, frame)
+        if self._closure and index in (0, self._turnaround):
+            self._kept.append(frame)
 
-
-def check_fov(**angles: float | None) -> None:
-    for name, angle in angles.items():
-        if angle is not None and not 1 <= angle <= 179:
-            raise ConfigError(f"{name} is {angle}. Give the field of view in degrees, from 1 to 179.")
+    def check(self, truth_poses: Poses | None = None) -> CameraCheck:
+        """`truth_poses` is the ground truth's measured motion, which stands in for poses that the sample lacks."""
+        motion, command = self.motion(), self._command
+        source: Literal["poses", "truth"] | None = "poses" if command else None
+        if truth_poses is not None and not command:
+            command, source = CommandedTurn.from_poses(truth_poses, len(self.frames)), "truth"
+        judgement, tracked = judge(motion, command), not motion.obstacle
+        psnr, ssim = _likeness(*self._kept) if len(self._kept) == 2 else (None, None)
+        return CameraCheck(
+            flag=judgement.flag,
+            reason=judgement.reason,
+            peak_turn_deg=judgement.peak,
+            commanded_turn_deg=command.peak if command else None,
+            axis="pitch" if judgement.axis else "yaw",
+            hfov=self._commanded.hfov_or_assumed,
+            hfov_assumed=self._commanded.hfov is None,
+            turnaround_frame=judgement.peak_frame if self._turnaround is None else self._turnaround,
+            turnaround_psnr=psnr,
+            turnaround_ssim=ssim,
+            command=source,
+            measured_turns=_rounded(motion.turns[:, judgement.axis]) if tracked else [],
+            commanded_turns=_rounded(command.turns[:, judgement.axis]) if command else [],
+            errors=_rounded(angles_between(motion.rotations, command.rotations)) if command and tracked else [],
+        )
 
 
 def check_camera(
@@ -47,13 +93,21 @@ def check_camera(
     Without `hfov` it is assumed, and without `vfov` pixels are square. Without `commanded`, only a camera that is
     frozen or cannot be tracked is flagged.
     """
-    from memtax.media.read import count_frames, read_frames
-    from memtax.metrics.camera.watcher import CameraWatcher
-    from memtax.metrics.libraries import single_threaded_opencv
-
-    check_fov(hfov=hfov, vfov=vfov)
-    watcher = CameraWatcher(count_frames(video), Commanded(commanded, hfov, vfov), closure=closure)
+    asked = Commanded(commanded, hfov, vfov)
+    watcher = CameraWatcher(count_frames(video), asked, closure=closure)
     with single_threaded_opencv():
         for index, frame in enumerate(read_frames(video)):
             watcher.see(index, frame)
-    return watcher.check()
+        return watcher.check()
+
+
+def _rounded(degrees: Array) -> list[float]:
+    return (np.round(degrees, 2) + 0.0).tolist()
+
+
+def _likeness(first: Frame, other: Frame) -> tuple[float, float]:
+    """PSNR and SSIM as the `memtax` profile defines them."""
+    from memtax.metrics.ssim.fast import ssim
+
+    a, b = (resize(frame, *STRETCHED_SIZE) for frame in (first, other))
+    return decibels(mean_squared_error(a, b), MEMTAX), ssim(a, b)

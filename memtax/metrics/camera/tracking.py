@@ -1,9 +1,10 @@
-"""A video's own rotation, from Lucas-Kanade tracks and a robust fit of a pure rotation to their rays."""
+"""A video's own rotation, from Lucas-Kanade tracks and a robust fit to their rays."""
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -12,21 +13,29 @@ from numpy.typing import NDArray
 
 from memtax.core.camera import Lens
 from memtax.core.protocol import Frame
+from memtax.metrics.camera.rotations import Array, fit_turn, fit_walk, summed_turns
 
-Array = NDArray[np.float64]
 Grey = NDArray[np.uint8]
 Points = NDArray[np.float32]
+
+STILL_FLOW = 1.5
+"""Tracks move fewer degrees than this in a still video that flickers."""
 
 _SIZE = (320, 176)
 _GRID = (4, 6)
 _CORNERS_PER_CELL = 4
+_DENSE_CORNERS_PER_CELL = 16
 _FAINTEST_CORNER = 1e-5
 _FEWEST_TRACKS = 10
 _KEYFRAME_FLOW = 8.0  # Degrees. By then a strip of the picture is new, and has no tracks.
+_KEYFRAME_PARALLAX = 0.7  # Degrees. With more, near things hide too much of what lies behind them.
 _PATCH = 13
 _LEAST_CORRELATION = 0.7
 _ROUND_TRIP_PIXELS = 1.0
-_HYPOTHESES = 24
+_LEAST_PARALLAX = 0.1
+_WALK_FITS = 0.25  # Travel is believed if it leaves less than this share of what a turn on the spot leaves.
+_MOST_LOST = 0.25
+_MOST_UNEXPLAINED = 0.35
 _FLOW_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)
 
 
@@ -34,60 +43,132 @@ _FLOW_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)
 class Motion:
     """What the tracks show. Angles are in degrees."""
 
-    turns: Array
-    """(frames, 2): the turn to the right and the turn upwards since frame 0, summed in the camera's own axes."""
+    rotations: Array
+    """(frames, 3, 3), from each camera to frame 0's."""
     lost: NDArray[np.bool_]
     """The frames that could not be tracked from the one before. They add no turn."""
     flow: float
     """How far the median track moved, summed from keyframe to keyframe."""
     unexplained: float
-    """The same for what the rotation leaves over, which is mostly parallax."""
+    """The same for what the fitted motion leaves over."""
+    walks: bool
+    """Whether the fit allowed for travel. If not, a step to the side reads as a turn."""
+
+    @cached_property
+    def turns(self) -> Array:
+        return summed_turns(self.rotations)
+
+    @property
+    def untracked(self) -> str:
+        return f"{self.lost.sum()} of {len(self.lost)} frames could not be tracked"
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why no turn can be given, if so."""
+        if len(self.lost) == 1:
+            return "One frame shows no motion."
+        if self.lost.sum() > _MOST_LOST * (len(self.lost) - 1):
+            return f"Too little texture: {self.untracked}."
+        if self.unexplained > max(STILL_FLOW, _MOST_UNEXPLAINED * self.flow):
+            share = self.unexplained / self.flow
+            return f"Too much translation or change in the scene: a turn leaves {share:.0%} of the motion unexplained."
+        return None
 
 
-def right_and_up(rotation: Array) -> Array:
-    about_x, about_y, _ = np.degrees(cv2.Rodrigues(rotation)[0]).ravel()
-    return np.array([about_y, about_x])
+class _Fit(NamedTuple):
+    """A turn on the spot from the keyframe, how far the median track moved, and what the turn leaves of that."""
+
+    rotation: Array
+    flow: float
+    parallax: float
 
 
 class Tracker:
-    """Takes frames in order. Each is fitted against a keyframe, so noise adds up with the turn and not with time."""
+    """Takes frames in order. Each is fitted against a keyframe, so noise adds up with the turn and not with time.
 
-    def __init__(self, lens: Lens) -> None:
-        self._matrix = lens.matrix(*_SIZE)
+    `walks` allows for travel. That needs the true lens: through a wrong one, a turn looks like travel too.
+    """
+
+    def __init__(self, lens: Lens, *, walks: bool = False) -> None:
+        self._matrix, self._walks = lens.matrix(*_SIZE), walks
         self._rng = np.random.default_rng(0)
-        self._turns: list[Array] = []
+        self._rotations: list[Array] = []
         self._lost: list[bool] = []
         self._velocity = np.zeros(2, np.float32)
-        self._totals = np.zeros(2)
-        self._span_totals = np.zeros(2)
+        self._flow = self._unexplained = 0.0
+        self._span: list[_Fit] = []
+        """The frames since the keyframe."""
 
     def add(self, frame: Frame) -> None:
         picture = _detail(frame)
-        turn = self._follow(picture) if self._turns else np.zeros(2)
-        self._lost.append(turn is None)
-        self._turns.append(self._turns[-1] if turn is None else turn)
-        self._picture = picture
-        if turn is None or len(self._turns) == 1 or self._worn_out():
-            self._start_keyframe()
+        if not self._lost:
+            self._lost.append(False)
+            self._rotations.append(np.eye(3))
+        elif self._follow(picture):
+            self._lost.append(False)
+            if self._worn_out():
+                self._end_span()
+        else:
+            self._lost.append(True)
+            self._end_span()
+            self._rotations.append(self._rotations[-1])
+        if not self._span:
+            self._picture = picture
+            self._key_picture, self._points = picture, _corners(picture, _CORNERS_PER_CELL)
+            self._key_points, self._key_tracks = self._points, len(self._points)
 
     def motion(self) -> Motion:
-        flow, unexplained = (self._totals + self._span_totals).tolist()
-        return Motion(np.array(self._turns), np.array(self._lost), flow, unexplained)
+        """Call it after the last frame."""
+        self._end_span()
+        return Motion(np.array(self._rotations), np.array(self._lost), self._flow, self._unexplained, self._walks)
 
     def _worn_out(self) -> bool:
-        enough = max(0.6 * self._key_tracks, min(self._key_tracks, 2 * _FEWEST_TRACKS))
-        return len(self._points) < enough or self._span_totals[0] > _KEYFRAME_FLOW
+        enough, last = max(0.6 * self._key_tracks, min(self._key_tracks, 2 * _FEWEST_TRACKS)), self._span[-1]
+        if self._walks and last.parallax > _KEYFRAME_PARALLAX:
+            return True
+        return len(self._points) < enough or last.flow > _KEYFRAME_FLOW
 
-    def _start_keyframe(self) -> None:
-        self._points = _corners(self._picture)
-        self._key_rays = self._rays(self._points)
-        self._key_frame, self._key_tracks = len(self._turns) - 1, len(self._points)
-        self._totals += self._span_totals
-        self._span_totals = np.zeros(2)
+    def _end_span(self) -> None:
+        """Travel shows best over the whole span, so it is fitted once. Each frame takes a share by its parallax."""
+        if not self._span:
+            return
+        last, key = self._span[-1], self._rotations[-1]
+        correction: Any = np.zeros(3)
+        unexplained = last.parallax
+        if self._walks and last.parallax > _LEAST_PARALLAX:
+            points, key_points = self._dense_tracks()
+            rotation, error = fit_walk(self._rays(points), self._rays(key_points), last.rotation)
+            if error < _WALK_FITS * last.parallax:
+                correction, unexplained = cv2.Rodrigues(rotation @ last.rotation.T)[0].ravel(), error
+        for fit in self._span:
+            share = min(fit.parallax / last.parallax, 1) if last.parallax else 0
+            self._rotations.append(key @ cv2.Rodrigues(share * correction)[0] @ fit.rotation)
+        self._flow += last.flow
+        self._unexplained += unexplained
+        self._span = []
 
-    def _follow(self, picture: Grey) -> Array | None:
+    def _dense_tracks(self) -> tuple[Points, Points]:
+        """Points of the span's last frame, and the same in its keyframe. Telling travel from a turn takes many.
+
+        They are followed in one step, once a homography has undone most of the change in scale that misleads the flow.
+        """
+        plane, _ = cv2.findHomography(self._key_points, self._points, cv2.LMEDS)
+        if plane is None:
+            return self._points, self._key_points
+        how = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+        undone: Any = cv2.warpPerspective(self._picture, plane, _SIZE, flags=how, borderMode=cv2.BORDER_REPLICATE)
+        corners = _corners(self._key_picture, _DENSE_CORNERS_PER_CELL, apart=5)
+        rough, kept = _track(self._key_picture, undone, corners, np.zeros(2, np.float32), levels=3)
+        # A wide window may span two depths, and then follows neither. A narrow one must agree with it.
+        ahead, _ = _flow(self._key_picture, undone, corners, rough - corners, levels=0, window=7)
+        kept &= np.hypot(*(ahead - rough).T) < 0.5
+        points = np.asarray(cv2.perspectiveTransform(ahead[None], plane)[0], np.float32)
+        kept &= _inside(points)
+        return (points[kept], corners[kept]) if kept.sum() > len(self._points) else (self._points, self._key_points)
+
+    def _follow(self, picture: Grey) -> bool:
         if len(self._points) < _FEWEST_TRACKS:
-            return None
+            return False
         # The camera most likely goes on as it was. Failing that, search widely from a standstill.
         ahead, kept = _track(self._picture, picture, self._points, self._velocity, levels=1)
         if kept.mean() < 0.6:
@@ -95,14 +176,14 @@ class Tracker:
             ahead, kept = max(attempts, key=lambda attempt: attempt[1].sum())
         # Across a cut, a few tracks pass by chance.
         if kept.sum() < max(_FEWEST_TRACKS, 0.25 * len(kept)):
-            return None
+            return False
         self._velocity = np.median((ahead - self._points)[kept], axis=0)
-        self._points, self._key_rays = ahead[kept], self._key_rays[kept]
-        rays = self._rays(self._points)
-        rotation = _fit_rotation(rays, self._key_rays, self._rng)
-        gaps = np.linalg.norm(np.stack([rays, rays @ rotation.T]) - self._key_rays, axis=2)
-        self._span_totals = np.degrees(np.median(gaps, axis=1))
-        return self._turns[self._key_frame] + right_and_up(rotation)
+        self._picture, self._points, self._key_points = picture, ahead[kept], self._key_points[kept]
+        rays, key_rays = self._rays(self._points), self._rays(self._key_points)
+        rotation = fit_turn(rays, key_rays, self._rng)
+        gaps = np.linalg.norm(np.stack([rays, rays @ rotation.T]) - key_rays, axis=2)
+        self._span.append(_Fit(rotation, *np.degrees(np.median(gaps, axis=1)).tolist()))
+        return True
 
     def _rays(self, points: Points) -> Array:
         rays = np.ones((len(points), 3))
@@ -127,10 +208,12 @@ def _track(before: Grey, after: Grey, points: Points, guess: Points, levels: int
     return ahead, kept
 
 
-def _flow(before: Grey, after: Grey, points: Points, guess: Points, levels: int) -> tuple[Points, NDArray[np.bool_]]:
+def _flow(
+    before: Grey, after: Grey, points: Points, guess: Points, levels: int, window: int = 15
+) -> tuple[Points, NDArray[np.bool_]]:
     moved, found, _ = cv2.calcOpticalFlowPyrLK(
         before, after, points, points + guess,
-        winSize=(15, 15), maxLevel=levels, criteria=_FLOW_STOP, flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+        winSize=(window, window), maxLevel=levels, criteria=_FLOW_STOP, flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
     )  # fmt: skip
     return np.asarray(moved, np.float32), np.asarray(found, bool).ravel()
 
@@ -147,10 +230,10 @@ def _patches(picture: Grey, points: Points) -> NDArray[np.float32]:
     return patches / np.linalg.norm(patches, axis=1, keepdims=True).clip(1)
 
 
-def _corners(picture: Grey) -> Points:
+def _corners(picture: Grey, per_cell: int, apart: int = 8) -> Points:
     """The best few corners in each cell of a grid, so that one busy object cannot outvote the background."""
     everywhere = np.ones_like(picture)
-    corners, strengths = cv2.goodFeaturesToTrackWithQuality(picture, 1000, 0.001, 8, everywhere, blockSize=5)
+    corners, strengths = cv2.goodFeaturesToTrackWithQuality(picture, 1000, 0.001, apart, everywhere, blockSize=5)
     if corners is None:
         return np.empty((0, 2), np.float32)
     points = np.asarray(corners, np.float32).reshape(-1, 2)[np.ravel(strengths) > _FAINTEST_CORNER]
@@ -158,22 +241,4 @@ def _corners(picture: Grey) -> Points:
     column, row = (points * _GRID[::-1] // _SIZE).T
     cells = row * _GRID[1] + column
     rank = np.tril(cells[:, None] == cells).sum(axis=1)
-    return points[rank <= _CORNERS_PER_CELL]
-
-
-def _fit_rotation(rays: Array, targets: Array, rng: np.random.Generator) -> Array:
-    """The rotation that takes rays to targets: the least median error over pairs, then refined on its inliers."""
-    pairs = rng.integers(len(rays), size=(_HYPOTHESES, 2))
-    candidates = _align(targets[pairs].transpose(0, 2, 1) @ rays[pairs])
-    errors = np.linalg.norm(rays @ candidates.transpose(0, 2, 1) - targets, axis=2)
-    medians = np.median(errors, axis=1)
-    best = medians.argmin()
-    inliers = errors[best] <= max(2.5 * medians[best], math.radians(0.05))
-    return _align(targets[inliers].T @ rays[inliers])
-
-
-def _align(covariance: Array) -> Array:
-    """Kabsch's rotation, for one covariance matrix or a stack of them."""
-    left, _, right = np.linalg.svd(covariance)
-    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
-    return left @ right
+    return points[rank <= per_cell]

@@ -6,14 +6,13 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from memtax.core.protocol import PHASES, Frame
-from memtax.metrics.dino.weights import OnDinov2
-from memtax.metrics.metric import Better, Scope, VideoKernel
+from memtax.metrics.dino import OnDinov2
+from memtax.metrics.metric import Better, KernelOptions, Scope, VideoKernel
 from memtax.metrics.profiles import MEMOBENCH
 from memtax.metrics.resize import resizer
 
 if TYPE_CHECKING:
     from memtax.metrics.dino.network import Network
-    from memtax.metrics.settings import Scoring
 
 _SAMPLES = 9
 _SHORT_SIDE, _CROP = 256, 224
@@ -32,7 +31,7 @@ class ObjConsist(OnDinov2):
     caveat = "A frozen video wins obj_consist, which compares a video with its own frame 0. Read the camera check too."
     recipe = "memobench-1"
 
-    def video_kernel(self, scoring: Scoring, phases: Mapping[str, range]) -> VideoKernel | str:
+    def video_kernel(self, scoring: KernelOptions, phases: Mapping[str, range]) -> VideoKernel | str:
         if not (back := phases.get(PHASES[-1])):
             return "it needs the frame at which the subject returns, which only MemoBench's phase sheets give"
         from memtax.metrics.dino.network import network_on

@@ -10,30 +10,11 @@ from pathlib import Path
 
 from memtax.core.errors import ConfigError, InputError, MissingInput, unreadable
 from memtax.core.files import user_path
-from memtax.metrics.metric import Metric
-from memtax.metrics.profiles import Profile
 
 REPOSITORY = "facebook/dinov2-base"
 WEIGHTS = "model.safetensors"
 _FILES = ("config.json", WEIGHTS)
 FIX = f"Set MEMTAX_DINO to a folder with {' and '.join(_FILES)} from the Hugging Face repository {REPOSITORY}."
-
-
-class OnDinov2(Metric):
-    """What the metrics on this network have in common."""
-
-    uses_torch = True
-    packages: tuple[str, ...] = ("torch", "transformers")
-    recipe: str
-
-    def definition(self, profile: Profile) -> dict[str, str]:
-        return {self.name: self.recipe, "dinov2_sha256": digest_of(dinov2_folder())}
-
-    def check(self) -> str:
-        from memtax.metrics.dino.network import network_on
-
-        network_on("cpu")
-        return f"DINOv2 weights in {dinov2_folder()}"
 
 
 def dinov2_folder() -> Path:

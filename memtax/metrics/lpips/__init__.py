@@ -6,12 +6,11 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from memtax.metrics.lpips import weights
-from memtax.metrics.metric import BatchKernel, Better, Kernel, Metric, Pairwise
+from memtax.metrics.metric import BatchKernel, Better, Kernel, KernelOptions, Metric, Pairwise
 from memtax.metrics.profiles import Profile
 
 if TYPE_CHECKING:
     from memtax.metrics.lpips.batched import BatchedLpips
-    from memtax.metrics.settings import Scoring
 
 
 class Lpips(Metric):
@@ -25,12 +24,12 @@ class Lpips(Metric):
     uses_torch = True
     packages = ("torch", "lpips")
 
-    def kernel(self, scoring: Scoring) -> Kernel:
+    def kernel(self, scoring: KernelOptions) -> Kernel:
         if scoring.kernels == "fast" and scoring.device != "cpu":
             return Pairwise(_batched(scoring.device, weights.alexnet_digest()).of_pair)
         return _engine(scoring.kernels, scoring.device, weights.alexnet_digest())
 
-    def batch_kernel(self, scoring: Scoring, device: str) -> BatchKernel:
+    def batch_kernel(self, scoring: KernelOptions, device: str) -> BatchKernel:
         return _batched(device, weights.alexnet_digest())
 
     def definition(self, profile: Profile) -> dict[str, str]:

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from memtax.core.protocol import Frame
-from memtax.metrics.metric import BatchKernel, Better, Kernel, Metric, Pairwise
-
-if TYPE_CHECKING:
-    from memtax.metrics.settings import Scoring
+from memtax.metrics.metric import BatchKernel, Better, Kernel, KernelOptions, Metric, Pairwise
 
 
 class Ssim(Metric):
@@ -21,7 +17,7 @@ class Ssim(Metric):
     limits = (None, 1.0)
     tolerance = (0.01, 0.002)
 
-    def kernel(self, scoring: Scoring) -> Kernel:
+    def kernel(self, scoring: KernelOptions) -> Kernel:
         variant = scoring.profile.ssim
         if variant == "memobench":
             from memtax.metrics.ssim import memobench
@@ -37,7 +33,7 @@ class Ssim(Metric):
             return Pairwise(partial(windowed.ssim, variant=variant))
         return Pairwise(partial(library_ssim, variant=variant))
 
-    def batch_kernel(self, scoring: Scoring, device: str) -> BatchKernel | None:
+    def batch_kernel(self, scoring: KernelOptions, device: str) -> BatchKernel | None:
         from memtax.metrics.ssim.batched import BatchedSsim
 
         return BatchedSsim() if scoring.profile.ssim == "rgb-uniform" else None

@@ -41,7 +41,7 @@ def _in_order(frames: Tensor, size: Size, order: tuple[int, int]) -> Tensor:
 def _stretch(lines: Tensor, count: int) -> Tensor:
     """Float64 holds Pillow's fixed-point sums exactly.
 
-    A bag reads only the few lines that it mixes. A matrix product reads all, and most cards are slow in float64.
+    A bag reads only the few lines that it mixes. A matrix product reads all, and most GPUs are slow in float64.
     """
     places, weights = _taps(len(lines), count, lines.device)
     table = lines.to(torch.float64, memory_format=torch.contiguous_format).flatten(1)

@@ -28,7 +28,7 @@ class Batch:
 def means(maps: Tensor) -> Tensor:
     """The mean of each pair's map, whose values are near 1 or below. This uses `maps` up.
 
-    A card orders a sum by the tensor's shape and address. Whole numbers add up to the same in any order.
+    A GPU orders a sum by the tensor's shape and address. Whole numbers add up to the same in any order.
     """
     rows = maps.flatten(1)
     return rows.mul_(_GRID).round_().sum(1, dtype=torch.float64) / (_GRID * rows.shape[1])

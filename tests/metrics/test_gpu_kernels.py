@@ -1,4 +1,4 @@
-"""The GPU path, on CPU tensors everywhere and on CUDA where there is a card."""
+"""The GPU path, on CPU tensors everywhere and on CUDA where there is a GPU."""
 
 import itertools
 from dataclasses import replace
@@ -12,12 +12,13 @@ from hypothesis import strategies as st
 import memtax
 from memtax.media.read import InMemory, Trimmed
 from memtax.metrics import scoring
-from memtax.metrics.card import meter, resize
-from memtax.metrics.card.batch import Batch
+from memtax.metrics.batch import Batch
+from memtax.metrics.gpu import pairs as gpu_pairs
+from memtax.metrics.gpu import resize
 from memtax.metrics.lpips.batched import BatchedLpips
 from memtax.metrics.metric import Metric, Pairwise
 from memtax.metrics.profiles import MEMTAX, Profile
-from memtax.metrics.psnr.batched import BatchedPsnr
+from memtax.metrics.psnr import BatchedPsnr
 from memtax.metrics.scoring import score_closure, score_videos
 from memtax.metrics.settings import Scoring
 from memtax.metrics.ssim.batched import BatchedSsim
@@ -37,12 +38,12 @@ SHARING_FIXTURES = {"suppress_health_check": [HealthCheck.function_scoped_fixtur
 def device(request, monkeypatch, weights):
     """Where the tensors of a `Scoring` for cuda are."""
     monkeypatch.setattr("memtax.metrics.lengths.FEWEST_FRAMES", 1)
-    monkeypatch.setattr(meter, "_trusted", set())
+    monkeypatch.setattr(gpu_pairs, "_trusted", set())
     if request.param == "cpu":
-        real = scoring._meter
-        on_cpu_tensors = lambda one: meter.CardMeter(replace(one, device="cpu")) if one.uses_gpu else real(one)  # noqa: E731
-        monkeypatch.setattr(scoring, "_meter", on_cpu_tensors)
-        monkeypatch.setattr(meter, "FRAMES", 6)
+        real = scoring._pair_scorer
+        on_cpu_tensors = lambda one: gpu_pairs.GpuPairScorer(replace(one, device="cpu")) if one.uses_gpu else real(one)  # noqa: E731
+        monkeypatch.setattr(scoring, "_pair_scorer", on_cpu_tensors)
+        monkeypatch.setattr(gpu_pairs, "FRAMES", 6)
     return request.param
 
 
@@ -91,7 +92,7 @@ def test_odd_sizes_match_the_libraries(device, package_lpips):
 
 @pytest.mark.parametrize("name", ["007", "020"])
 def test_the_previews_match_the_libraries(device, real_data, alexnet, package_lpips, name):
-    """CPU tensors take each video's first two frames, and a card all."""
+    """CPU tensors take each video's first two frames, and a GPU all."""
     previews, count = real_data / "memobench-previews", 2 if device == "cpu" else 81
     paths = [previews / f"dataset/Real/{name}/{name}.mp4", *sorted(previews.glob(f"generated/*/{name}.mp4"))]
     truth, *videos = (Trimmed(path, count) for path in paths)
@@ -167,7 +168,7 @@ def out_of_memory():
         (BatchedPsnr, out_of_memory, "CUDA out of memory$"),
     ],
 )
-def test_the_cpu_takes_over_from_a_card_that_is_wrong_or_full(device, monkeypatch, kernel, fault, cause):
+def test_the_cpu_takes_over_from_a_gpu_that_is_wrong_or_full(device, monkeypatch, kernel, fault, cause):
     frames, truth, options = video(9, 1).frames, video(9, 2).frames, {"profile": ODD.profile, "camera": True}
     monkeypatch.setattr(kernel, "measure", spoiled(kernel.measure, fault))
     for _ in range(2):

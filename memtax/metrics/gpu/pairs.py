@@ -1,4 +1,4 @@
-"""Measuring pairs in batches on a card. Frames wait on the host, and nothing stays on the card between batches."""
+"""Measuring pairs in batches on a GPU. Frames wait on the host, and nothing stays on the GPU between batches."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ import torch
 from torch import Tensor
 
 from memtax.core.protocol import Frame
-from memtax.metrics.card.batch import Batch
-from memtax.metrics.card.resize import resize
+from memtax.metrics.batch import Batch
+from memtax.metrics.gpu.resize import resize
 from memtax.metrics.libraries import check_device, use_one_thread
-from memtax.metrics.meter import Meter, Pace, Pair, Prepared, Reading
+from memtax.metrics.pairs import Pace, Pair, PairScorer, Prepared, Reading
 from memtax.metrics.profiles import Size
 from memtax.metrics.settings import Scoring
 
@@ -41,16 +41,16 @@ _trusted: set[tuple[object, ...]] = set()
 @dataclass(eq=False)
 class _Picture(Prepared):
     pixels: Frame
-    """At the scoring size, or else as decoded, for the card to resize."""
+    """At the scoring size, or else as decoded, for the GPU to resize."""
     size: Size
 
 
-class CardMeter(Meter):
+class GpuPairScorer(PairScorer):
     """Metrics without a batch kernel are measured as on a CPU, from the same pixels."""
 
     def __init__(self, scoring: Scoring) -> None:
         check_device(scoring.device)
-        # Each thread has a current card of its own, so a plain "cuda" is settled here.
+        # Each thread has a current GPU of its own, so a plain "cuda" is settled here.
         self._device = torch.empty(0, device=scoring.device).device
         kernels = {metric: metric.batch_kernel(scoring, str(self._device)) for metric in scoring.pairwise}
         self._batched = {metric: kernel for metric, kernel in kernels.items() if kernel}
@@ -63,9 +63,9 @@ class CardMeter(Meter):
 
     @contextmanager
     def pool(self) -> Iterator[ThreadPoolExecutor]:
-        """Threads of their own feed the card, since they mostly wait: one stages a batch while another's runs."""
+        """Threads of their own feed the GPU, since they mostly wait: one stages a batch while another's runs."""
         with super().pool() as pool:
-            self._feeders = ThreadPoolExecutor(_FEEDERS, "memtax-card", use_one_thread)
+            self._feeders = ThreadPoolExecutor(_FEEDERS, "memtax-gpu", use_one_thread)
             try:
                 yield pool
             finally:
@@ -100,7 +100,7 @@ class CardMeter(Meter):
             due = key not in _trusted and size not in self._checking
             self._checking.add(size)
         expected = self._on_the_cpu(pool, pairs) if due else None
-        readings = self._on_the_card(pairs, count, size)
+        readings = self._on_the_gpu(pairs, count, size)
         if expected:
             for reading, wanted in zip(readings, expected(), strict=True):
                 for name, value in reading.items():
@@ -110,11 +110,11 @@ class CardMeter(Meter):
         return readings
 
     def _on_the_cpu(self, pool: Executor, pairs: Sequence[tuple[_Picture, _Picture]]) -> Callable[[], list[Reading]]:
-        cpu = Meter(replace(self._scoring, device="cpu"), list(self._batched))
+        cpu = PairScorer(replace(self._scoring, device="cpu"), list(self._batched))
         prepared = {one: pool.submit(cpu.prepare, one.pixels, one.size) for one in _pictures(pairs)}
         return lambda: cpu.measure([(prepared[a].result(), prepared[b].result()) for a, b in pairs])
 
-    def _on_the_card(self, pairs: Sequence[tuple[_Picture, _Picture]], count: int, size: Size) -> list[Reading]:
+    def _on_the_gpu(self, pairs: Sequence[tuple[_Picture, _Picture]], count: int, size: Size) -> list[Reading]:
         """cuDNN and torch choose their sums' order by shape, so padding keeps a score from depending on its company."""
         pictures = sorted(_pictures(pairs), key=lambda picture: picture.pixels.shape)
         places = {picture: place for place, picture in enumerate(pictures)}
@@ -128,7 +128,7 @@ class CardMeter(Meter):
                 values = torch.stack([kernel.measure(batch) for kernel in self._batched.values()])
                 values = values.to("cpu", non_blocking=True)
                 if cuda:
-                    # Any other wait for the card spins, and would cost each worker a core.
+                    # Any other wait for the GPU spins, and would cost each worker a core.
                     done = torch.cuda.Event(blocking=True)
                     done.record()
                 del batch

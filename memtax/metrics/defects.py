@@ -1,0 +1,118 @@
+"""Whether a video is an attempt at its sample at all, judged from thumbnails of its frames."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from memtax.core.protocol import Frame
+from memtax.core.revisits import runs
+from memtax.media.oddities import BLANK_RANGE, Start, colour_curves, oddities
+from memtax.metrics.alignment import best_shift
+from memtax.metrics.metric import Watcher
+from memtax.metrics.scores import Defect
+
+_SIZE = (64, 36)
+_SAME_DETAIL, _SAME_LAYOUT = 0.45, 0.8
+"""Correlations with the input. Real models' frame 0 has at least 0.79 and 0.93, and another clip's 0.25 and 0.41."""
+_STILL, _MOVING = 0.02, 0.1
+"""One less the correlation with the middle frame. A real model whose camera stands while its subject moves has 0.15."""
+_BLANK_SHARE = 0.1
+_SAME_FRAME = 2.5
+"""Mean 8-bit levels between two encodings of one frame. A real model that remembers well is 14 from its way out."""
+_MIRROR_SLIP = 3
+
+
+class Thumbnails(Watcher):
+    def __init__(self, frames: Collection[int]) -> None:
+        self.frames = frames
+        self.pictures: dict[int, Frame] = {}
+
+    def see(self, index: int, frame: Frame) -> None:
+        # Averaging every pixel would cost as much as decoding.
+        sampled = cv2.resize(frame, (2 * _SIZE[0], 2 * _SIZE[1]), interpolation=cv2.INTER_NEAREST)
+        self.pictures[index] = np.asarray(cv2.resize(sampled, _SIZE, interpolation=cv2.INTER_AREA), np.uint8)
+
+    def contrast(self, index: int) -> int:
+        """The widest range of any colour."""
+        pixels = self.pictures[index]
+        return int((pixels.max(axis=0).max(axis=0) - pixels.min(axis=0).min(axis=0)).max())
+
+    def change(self) -> float | None:
+        """How much most frames differ from the middle one, apart from brightness and contrast and blank frames."""
+        seen = [picture for index, picture in self.pictures.items() if self.contrast(index) > BLANK_RANGE]
+        if len(seen) < 3:
+            return None
+        rows = np.array([cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).ravel() for picture in seen], np.float32)
+        rows -= rows.mean(axis=1, keepdims=True)
+        rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-6)
+        return float(np.percentile(1 - (rows * rows[len(rows) // 2]).sum(axis=1), 90))
+
+
+def check_start(video: Start, wanted: Start | None) -> tuple[list[str], list[Defect]]:
+    """The warnings and defects of frame 0. `wanted` is the input image or the truth's frame 0, if there is either."""
+    warnings, defects = oddities(video, wanted), list[Defect]()
+    if wanted is None:
+        return warnings, defects
+    if not wanted.blank and video.blank:
+        defects.append("wrong_start")
+    elif not wanted.blank and not warnings and not _same_view(video, wanted):
+        defects.append("wrong_start")
+        warnings.append(
+            "Frame 0 does not show this sample's input. Check that the video is this sample's, and not its "
+            "neighbour's, as when videos are numbered from 0 and clips from 1."
+        )
+    return warnings + colour_curves(video.hdr, wanted.hdr), defects
+
+
+def check_blank(video: Thumbnails, truth: Thumbnails | None, partners: Sequence[int]) -> tuple[list[str], list[Defect]]:
+    """Frames after the first that are one colour, where the truth frame in `partners` is not."""
+    frames = [index for index in video.pictures if index]
+    blank = np.array([video.contrast(index) <= BLANK_RANGE for index in frames], bool)
+    if truth:
+        blank[blank] = [truth.contrast(partners[index]) > 2 * BLANK_RANGE for index in np.array(frames)[blank]]
+    if not blank.any():
+        return [], []
+    spans = [(frames[start], frames[end - 1]) for start, end in runs(blank)]
+    where = ", ".join(str(first) if first == last else f"{first} to {last}" for first, last in spans[:3])
+    more = f" and {len(spans) - 3} more stretches" if len(spans) > 3 else ""
+    warning = f"The video is blank at frames {where}{more}. Check for NaN in the model's output."
+    return [warning], ["goes_blank"] if blank.mean() >= _BLANK_SHARE else []
+
+
+def stands_still(video: Thumbnails, truth: Thumbnails | None) -> bool:
+    """Whether it shows one picture throughout, though its truth, if it has one, does not."""
+    change = video.change()
+    return change is not None and change < _STILL and (truth is None or (truth.change() or 0) > _MOVING)
+
+
+def rewinds(video: Thumbnails, first: int, again: int) -> bool:
+    """Whether the frames on the way back to `again` are those of the way out from `first`."""
+    pictures, middle = video.pictures, (first + again) // 2
+
+    def distance(a: int, b: int) -> float:
+        return cv2.norm(pictures[a], pictures[b], cv2.NORM_L1) / pictures[a].size
+
+    # Only frames that differ from the turnaround count: any pause is its own reverse.
+    out = [
+        frame for frame in range(first, middle, 1 + (middle - first) // 32) if distance(frame, middle) > 2 * _SAME_FRAME
+    ]
+    mirrored = []
+    for frame in out:
+        mirror = first + again - frame
+        near = range(max(mirror - _MIRROR_SLIP, middle + 1), min(mirror + _MIRROR_SLIP + 1, len(pictures)))
+        mirrored.append(min(distance(frame, other) for other in near) < _SAME_FRAME)
+    return len(out) >= 2 and bool(np.mean(mirrored) >= 0.9)
+
+
+def _same_view(video: Start, wanted: Start) -> bool:
+    """A model may start a little way along its path, so any shift within reach will do."""
+    a, b = (start.thumbnail.mean(axis=2) for start in (video, wanted))
+    return best_shift(a, b)[0] >= _SAME_LAYOUT or best_shift(_detail(a), _detail(b))[0] >= _SAME_DETAIL
+
+
+def _detail(grey: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(grey - cv2.GaussianBlur(grey, (0, 0), 3), np.float32)

@@ -1,0 +1,335 @@
+"""Scoring one video: what must be read from it, and the scores that those readings make."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Container, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, Literal
+
+import numpy as np
+
+from memtax.core.camera import Poses
+from memtax.core.errors import InputError, MemtaxError
+from memtax.core.protocol import Frame
+from memtax.core.revisits import Pairing
+from memtax.media.oddities import Start
+from memtax.media.read import Picked, Source, hdr_tag, name_of, read_frames
+from memtax.metrics import defects
+from memtax.metrics.alignment import overlap
+from memtax.metrics.camera import Commanded
+from memtax.metrics.camera.check import CameraWatcher
+from memtax.metrics.columns import CAMERA_COLUMNS, aligned_name
+from memtax.metrics.gain import Scored, gains
+from memtax.metrics.lengths import length_warnings
+from memtax.metrics.metric import Metric, Watcher
+from memtax.metrics.pairs import PairScorer, Reading, mean_readings
+from memtax.metrics.pipeline import Indices, Readings, Reads
+from memtax.metrics.profiles import Size
+from memtax.metrics.resize import resizer
+from memtax.metrics.revisits import CommandedPath, RevisitSearch
+from memtax.metrics.scores import METRICS, AlignedClosure, CameraCheck, PerFrame, Phase, Scores
+from memtax.metrics.settings import Scoring
+from memtax.metrics.truth import Truth, TruthFacts, TruthScorer
+
+_GLANCES = 32
+"""How many frames are checked for defects where nothing else would convert them all."""
+_NO_CLOSURE = "the commanded path does not end at its first pose, and there is no ground truth"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Extra:
+    """What to measure beside the metrics, and what that needs to know of the sample."""
+
+    camera: bool = False
+    gain: bool = False
+    """The revisit gain and the aligned scores."""
+    still: bool = False
+    commanded: Commanded = Commanded()  # noqa: RUF009 (frozen)
+    context: tuple[Source, Poses] | None = None
+    """The frames that the model was given, which end with its input, and their poses."""
+    input_image: Frame | None = None
+    """What frame 0 should show, for a video that is not compared with it."""
+    asked_frames: int | None = None
+    """The length that the model was asked for, where another is accepted too."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Which frames of a video are compared with what."""
+
+    whole: list[Indices]
+    """A frame and its partner, for the video's own scores."""
+    phases: Mapping[str, list[Indices]]
+    closure_frame: int | None = None
+    """The frame that is meant to show the first view again, if any."""
+    closure_reference: Literal["input", "frame0"] | None = None
+    """None where the partners are frames of a ground truth."""
+
+
+class _KeptFrames(Watcher):
+    """Frames at the scoring size."""
+
+    def __init__(self, frames: Container[int], scoring: Scoring, size: Size) -> None:
+        self.frames, self._size = frames, size
+        self._resize = resizer(scoring.profile.filter, scoring.kernels)
+        self.pictures: dict[int, Frame] = {}
+
+    def see(self, index: int, frame: Frame) -> None:
+        self.pictures[index] = self._resize(frame, *self._size)
+
+
+class _StartCheck(Watcher):
+    """A watcher, so that no pair waits for it."""
+
+    frames = (0,)
+
+    def __init__(self, video: Source, wanted: Callable[[], Start | None]) -> None:
+        self._video, self._wanted = video, wanted
+
+    def see(self, index: int, frame: Frame) -> None:
+        wanted = self._wanted()
+        self.warnings, self.defects = defects.check_start(
+            Start(frame, hdr_tag(self._video) if wanted else None), wanted
+        )
+
+
+class VideoScorer:
+    """Its `reads` go through the pipeline, and then `scores` puts the result together."""
+
+    def __init__(
+        self, video: Source, frames: int, truth: Truth | None, comparison: Comparison, scoring: Scoring, extra: Extra
+    ) -> None:
+        self._truth, self._comparison, self._scoring, self._extra = truth, comparison, scoring, extra
+        self._path = CommandedPath(extra.commanded, frames, extra.context[1] if extra.context else None)
+        # Closure of a single frame has nothing to search.
+        self._aligned_frame = (comparison.closure_frame or None) if extra.gain else None
+        self._searched = self._path.frames_to_keep(self._aligned_frame, gain=extra.gain)
+        self._camera: CameraWatcher | None = None
+        if extra.camera or self._searched:
+            self._camera = CameraWatcher(frames, extra.commanded, closure=bool(comparison.closure_reference))
+        spans = {name: range(pairs[0][0], pairs[-1][0] + 1) for name, pairs in comparison.phases.items()}
+        self._kernels = {one: one.video_kernel(scoring, spans) for one in scoring.metrics if one.scope == "video"}
+        self._truth_scorer: TruthScorer | None = None
+        pairs = set(comparison.whole).union(*comparison.phases.values()) if truth else set()
+        self.reads = Reads(video, frames, pairs, self._open)
+
+    @property
+    def keeps_frames(self) -> bool:
+        return bool(self._searched) or None in self._kernels.values()
+
+    def _open(self, frame: Frame, truth_frame: Frame | None) -> None:
+        reads, truth, extra, comparison = self.reads, self._truth, self._extra, self._comparison
+        reads.size = _scoring_size(reads.video, (frame.shape[1], frame.shape[0]), self._scoring)
+        self._lens = extra.commanded.lens_for(frame)
+
+        def wanted_start() -> Start | None:
+            if truth and truth_frame is not None:
+                return truth.start(truth_frame)
+            return None if extra.input_image is None else Start(extra.input_image, only_frame=True)
+
+        kept, truths_kept = set(self._searched), {0}
+        if None in self._kernels.values():
+            kept, truths_kept = kept | {*range(reads.frames)}, {0, *(partner for _, partner in comparison.whole)}
+        elif not truth:
+            kept |= {index for pair in comparison.whole for index in pair}
+        self._kept, self._truths_kept = (_KeptFrames(one, self._scoring, reads.size) for one in (kept, truths_kept))
+        every_frame = self._camera or not comparison.closure_reference
+        step = 1 if every_frame else math.ceil(reads.frames / _GLANCES)
+        self._thumbnails = defects.Thumbnails({*range(0, reads.frames, step), reads.frames - 1})
+        self._start = _StartCheck(reads.video, wanted_start)
+        watchers = [self._start, self._thumbnails, self._kept, self._camera, *self._kernels.values()]
+        reads.watchers = [one for one in watchers if one is not None and not isinstance(one, str)]
+        reads.truth_watchers = [self._truths_kept] if self.keeps_frames else []
+        if truth and not comparison.closure_reference:
+            track = extra.commanded if extra.camera and extra.commanded.poses is None else None
+            self._truth_scorer = truth.scorer(reads.frames, reads.size)
+            self._truth_scorer.join(reads, comparison.phases, still=extra.still, track=track)
+
+    def scores(self, scorer: PairScorer, pool: Executor) -> Scores | MemtaxError:
+        """This waits for work on the scorer's pool, so it must not run there."""
+        try:
+            if self.reads.error:
+                raise self.reads.error
+            return self._scores(scorer, pool)
+        except MemtaxError as error:
+            return error
+        finally:
+            for watcher in (*self.reads.watchers, *self.reads.truth_watchers):
+                if isinstance(watcher, _KeptFrames):
+                    watcher.pictures.clear()
+
+    def _scores(self, scorer: PairScorer, pool: Executor) -> Scores:
+        reads, comparison, scoring = self.reads, self._comparison, self._scoring
+        whole, truth = comparison.whole, self._truth if self._truth_scorer else None
+        readings = reads.readings if self._truth else self._own_readings(scorer, pool)
+        for (frame, _), reading in readings.items():
+            for metric in scoring.pairwise:
+                _require_number(reads.video, metric, reading[metric.name], f" at frame {frame}")
+
+        numbers: dict[str, Any] = mean_readings([readings[pair] for pair in whole])
+        nulls = {metric.name: why for metric, why in self._kernels.items() if isinstance(why, str)}
+        if not whole:
+            nulls |= {metric.name: _NO_CLOSURE for metric in scoring.pairwise}
+        numbers |= pool.submit(self._video_values).result()
+        facts = self._truth_scorer.facts() if self._truth_scorer else TruthFacts()
+        camera = self._camera.check(facts.poses) if self._camera and self._extra.camera else None
+        if camera and camera.errors:
+            last = -1 if comparison.closure_frame is None else comparison.closure_frame
+            numbers |= {"rot_err": round(fmean(camera.errors), 3), "return_err": camera.errors[last]}
+        elif camera:
+            nulls |= {column.name: _why_no_camera_error(camera, facts) for column in CAMERA_COLUMNS}
+        if self._extra.gain:
+            numbers |= self._searched_scores(pool)
+
+        columns: dict[str, Any] = {
+            one.name: [readings[pair][one.name] for pair in whole] or None for one in scoring.pairwise
+        }
+        per_frame = PerFrame(
+            frame=[frame for frame, _ in whole],
+            reference_frame=[truth.file_indices[partner] if truth else partner for _, partner in whole],
+            **columns,
+        )
+        phases = {
+            name: Phase(first=pairs[0][0], last=pairs[-1][0], **mean_readings([readings[pair] for pair in pairs]))
+            for name, pairs in comparison.phases.items()
+        }
+        numbers |= dict.fromkeys(nulls)
+        checks = self._checks()
+        checks["warnings"] += [one.caveat for one in scoring.metrics if one.caveat and one.name not in nulls]
+        return Scores(
+            **numbers,
+            **checks,
+            frames=reads.frames,
+            comparison="closure" if comparison.closure_reference else "all",
+            closure_reference=comparison.closure_reference,
+            reference_frames=truth.file_frames if truth else None,
+            capped_frames=(per_frame.psnr or []).count(scoring.profile.psnr_cap),
+            size=reads.size,
+            camera=camera,
+            phases=phases,
+            nulls=nulls,
+            still=facts.still,
+            per_frame=per_frame,
+        )
+
+    def _own_readings(self, scorer: PairScorer, pool: Executor) -> Readings:
+        """Closure against frame 0."""
+        pairs, pictures = self._comparison.whole, self._kept.pictures
+        prepared = [pool.map(lambda index: scorer.prepare(pictures[index], self.reads.size), pair) for pair in pairs]
+        return dict(zip(pairs, scorer.submit(pool, [(a, b) for a, b in prepared]).result(), strict=True))
+
+    def _video_values(self) -> dict[str, float]:
+        values = {}
+        for metric, kernel in self._kernels.items():
+            if not isinstance(kernel, str):
+                try:
+                    value = kernel.value() if kernel else metric.score_video(*self._whole_videos())
+                except MemtaxError as error:
+                    value = error
+                values[metric.name] = _require_number(self.reads.video, metric, value, "")
+        return values
+
+    def _whole_videos(self) -> tuple[Frame, Frame | None]:
+        frames = np.stack([self._kept.pictures[index] for index in range(self.reads.frames)])
+        if not self._truth:
+            return frames, None
+        partners = self._truth_scorer.partners if self._truth_scorer else [0]
+        return frames, np.stack([self._truths_kept.pictures[partner] for partner in partners])
+
+    def _checks(self) -> dict[str, Any]:
+        """The fields of `Scores` that say whether the video is what it should be."""
+        reads, own, truth = self.reads, self._thumbnails, self._truth_scorer
+        truths = truth.thumbnails if truth else None
+        warnings, found = defects.check_blank(own, truths, truth.partners if truth else ())
+        warnings, found = self._start.warnings + warnings, self._start.defects + found
+        poses = self._extra.commanded.poses
+        told_to_stay = not truth and poses is not None and np.allclose(poses, poses[0], atol=0.05)
+        if not told_to_stay and defects.stands_still(own, truths):
+            found.append("no_motion")
+        if truth and self._truth:
+            warnings += length_warnings(reads.frames, self._truth.frames, self._extra.asked_frames)
+        retraced = self._path.retraced(self._comparison.closure_frame, self._lens)
+        rewinds = len(own.pictures) == reads.frames and any(defects.rewinds(own, *span) for span in retraced)
+        return {"warnings": warnings, "defects": found, "retraces": bool(retraced), "rewinds": rewinds}
+
+    def _searched_scores(self, pool: Executor) -> dict[str, Any]:
+        """The gain and the aligned scores. Overlaps come in every size, so they are not measured in batches."""
+        path, scoring = self._path, self._scoring
+        reason = path.pairings if isinstance(path.pairings, str) else None
+        if not self._searched or not self._camera:
+            return gains([], scoring.pairwise, reason)
+        pictures = self._context_frames() | self._kept.pictures
+        search = RevisitSearch(path, self._camera.motion(), pictures, self._lens)
+        scorer = pool.submit(PairScorer, scoring).result()
+
+        def score(first: Frame, second: Frame, alignment: Any) -> Reading:
+            earlier, later = overlap(first, second, alignment)
+            if min(earlier.shape[:2]) < _smallest_side(scoring):
+                return {one.name: MemtaxError("their overlap is too small") for one in scoring.pairwise}
+            return scorer.score(later, earlier)
+
+        def revisit(pairing: Pairing) -> Scored:
+            found = search.revisit(pairing)
+            own, control = (
+                score(pictures[one.frames[0]], pictures[one.frames[1]], one.alignment)
+                for one in (found.revisit, found.control)
+            )
+            return found, own, control
+
+        def closure(frame: int) -> dict[str, Any]:
+            reference = self._truths_kept.pictures[0] if self._truth else pictures[0]
+            match = search.closure(reference, frame)
+            values = mean_readings([score(reference, pictures[match.frames[1]], match.alignment)])
+            numbers = {aligned_name(name): value for name, value in values.items() if name in METRICS}
+            return numbers | {"aligned": AlignedClosure(frame=match.frames[1], alignment=match.alignment)}
+
+        aligned = pool.submit(closure, self._aligned_frame) if self._aligned_frame else None
+        tested, reason = ([], reason) if reason else search.tested()
+        return gains(list(pool.map(revisit, tested)), scoring.pairwise, reason) | (aligned.result() if aligned else {})
+
+    def _context_frames(self) -> dict[int, Frame]:
+        wanted = sorted(index for index in self._searched if index < 0)
+        kept = _KeptFrames(wanted, self._scoring, self.reads.size)
+        if wanted and self._extra.context:
+            source = Picked(self._extra.context[0], tuple(index + self._path.before for index in wanted))
+            for index, frame in zip(wanted, read_frames(source), strict=True):
+                kept.see(index, frame)
+        return kept.pictures
+
+
+def _why_no_camera_error(camera: CameraCheck, truth: TruthFacts) -> str:
+    if not camera.measured_turns:
+        return f"the camera could not be tracked. {camera.reason}"
+    if truth.obstacle:
+        return f"the sample has no poses, and its ground truth's camera could not be tracked. {truth.obstacle}"
+    return "the sample has no poses"
+
+
+def _smallest_side(scoring: Scoring) -> int:
+    window = 1
+    if "ssim" in scoring.names:
+        window = {"uniform": 7, "gaussian": 11}.get(scoring.profile.ssim.rpartition("-")[2], 1)
+    return max(window, *(metric.smallest_side for metric in scoring.metrics))
+
+
+def _scoring_size(video: Source, own_size: Size, scoring: Scoring) -> Size:
+    width, height = scoring.profile.size_for(*own_size)
+    if min(width, height) < (smallest := _smallest_side(scoring)):
+        raise InputError(
+            f"{name_of(video)}: profile {scoring.profile.name} would compare it at {width}×{height}, but these metrics "
+            f"need at least {smallest} pixels a side. Use the memtax profile, or larger frames."
+        )
+    return width, height
+
+
+def _require_number(video: Source, metric: Metric, value: float | MemtaxError, where: str) -> float:
+    start = f"{name_of(video)}: {metric.title}"
+    if isinstance(value, MemtaxError):
+        raise MemtaxError(f"{start} failed{where}, so the video has no score: {value}.")
+    if not math.isfinite(value):
+        fix = "its weights and the device, and try the reference kernels" if metric.uses_torch else "its code"
+        raise MemtaxError(f"{start} is {value}{where}, so the video has no score. Check {fix}.")
+    return value
