@@ -21,7 +21,7 @@ from memtax.core.progress import every_so_often
 from memtax.core.views import is_same_place
 from memtax.media.folders import INPUT_IMAGE
 from memtax.media.images import write_image
-from memtax.media.read import Source, count_frames, first_frame
+from memtax.media.read import Source, count_frames
 from memtax.metrics.camera import Commanded
 from memtax.metrics.libraries import empty_gpu_cache
 from memtax.metrics.scores import Scores
@@ -93,7 +93,7 @@ class Scorer:
 
     def score(self, spec: CaseSpec, video: Path, generation: Generation | None, *, just_generated: bool) -> Result:
         if generation and spec.sample.task.closure:
-            write_image(spec.folder / INPUT_IMAGE, first_frame(spec.sample.first_frame()))
+            write_image(spec.folder / INPUT_IMAGE, spec.sample.input_frame())
         inputs = scored_inputs(spec, self._context, video, afresh=True)
         _refuse_the_truth_itself(spec, video)
         key = scoring_key(spec, self._context, inputs, generation.generation_key if generation else None)
@@ -199,6 +199,7 @@ class Scorer:
             "camera": config.camera_check,
             "gain": config.revisit_gain,
             "commanded": _commanded(spec),
+            "context": extras.context,
             "expected_frames": None if task.any_length else task.frames,
             "warn": warn,
         }
@@ -206,11 +207,11 @@ class Scorer:
             image = spec.input_image(config.closure_reference)
             if image is None:
                 with suppress(InputError):
-                    options["input_image"] = first_frame(spec.sample.first_frame())
+                    options["input_image"] = spec.sample.input_frame()
             return [score_closure(videos[0], image, scoring, closure_frame=_closure_frame(spec), **options)]
         return score_videos(
             videos,
-            spec.sample.ground_truth(),
+            spec.sample.truth(),
             scoring,
             phase_bounds=extras.phase_bounds,
             cycle=task.cycle,

@@ -72,7 +72,7 @@ def test_a_frame_folder_gives_the_same_plain_result_every_time(pan, tmp_path):
         write_image(tmp_path / f"{index}.png", frame)
     first, second = (asdict(check_camera(tmp_path, hfov=None, closure=True)) for _ in range(2))
     assert first == second == json.loads(json.dumps(first, allow_nan=False))
-    assert {type(value) for value in first.values()} <= {float, int, str, bool, type(None)}
+    assert {type(value) for value in first.values()} <= {float, int, str, bool, list, type(None)}
     assert (first["hfov"], first["hfov_assumed"], first["commanded_turn_deg"]) == (60, True, None)
 
 

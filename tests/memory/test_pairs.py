@@ -11,7 +11,7 @@ from memtax.core.protocol import CASM_HFOV, turn_path
 from memtax.core.revisits import MOST_PAIRS, find_revisits
 from memtax.core.views import Views
 from memtax.metrics.camera import Commanded
-from memtax.metrics.gain import pairings_of
+from memtax.metrics.revisits import CommandedPath
 from memtax.models.catalog import BASELINES
 from tests.adapters import stand_ins
 from tests.adapters.recorder import Recorder
@@ -57,7 +57,7 @@ def test_spin_holds_its_second_lap_against_its_first():
     found = revisits(PATHS["spin"].poses)
     assert [one.kind for one in found] == ["input", "invented", "invented", "invented"]
     assert all(one.revisit[0] <= 162 and one.revisit[1] >= 323 for one in found)
-    assert len({frame for one in found for frame in (*one.revisit, *one.control)}) <= 10
+    assert all({*one.revisit} & {*one.control} for one in found)
 
 
 @pytest.mark.parametrize("pause", range(4))
@@ -99,9 +99,9 @@ def test_the_same_direction_from_another_place_is_no_revisit():
 
 def test_poses_are_spread_over_a_video_of_another_length_and_unknowns_are_named():
     poses = PATHS["A"].poses
-    assert pairings_of(Commanded(poses, 45, 30), 81)[0].revisit == (0, 80)
-    assert "no poses" in pairings_of(Commanded(None, 45, 30), 81)
-    assert "field of view" in pairings_of(Commanded(poses), 81)
+    assert CommandedPath(Commanded(poses, 45, 30), 81).pairings[0].revisit == (0, 80)
+    assert "no poses" in CommandedPath(Commanded(None, 45, 30), 81).pairings
+    assert "field of view" in CommandedPath(Commanded(poses), 81).pairings
 
 
 @pytest.mark.parametrize("name", BASELINES)

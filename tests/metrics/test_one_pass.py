@@ -15,11 +15,14 @@ from memtax.media.write import write_video
 from memtax.metrics import pairs
 from memtax.metrics.camera import Commanded
 from memtax.metrics.camera.check import check_camera
+from memtax.metrics.profiles import Profile
+from memtax.metrics.revisits import CommandedPath
 from memtax.metrics.scoring import score_closure, score_videos
 from memtax.metrics.settings import Scoring
 from tests.metrics.oracles import clip, save_folder
 
-SCORING = Scoring("memobench", ["psnr", "ssim"], threads=2)
+NATIVE = Profile("native", "native")
+SCORING = Scoring(NATIVE, ["psnr", "ssim"], threads=2)
 FRAMES = 40
 
 
@@ -32,7 +35,7 @@ EVERYTHING = {"camera": True, "gain": True, "commanded": lap(FRAMES)}
 
 def pan(frames):
     [picture] = clip(1, 0)
-    return np.stack([np.roll(picture, -index, axis=1) for index in range(frames)])
+    return np.stack([np.roll(picture, -index * picture.shape[1] // 26, axis=1) for index in range(frames)])
 
 
 @pytest.fixture
@@ -71,8 +74,8 @@ def test_against_a_truth(files, work):
     assert same.revisits.pairs
 
     [bare] = score_videos(videos[:1], truth, SCORING, phase_bounds=(5, 20))
-    gain = {name: getattr(same, name) for name in (*same.model_extra, "revisits")}
-    assert bare.model_copy(update={**gain, "camera": same.camera}) == same
+    added = {name: getattr(same, name) for name in (*same.model_extra, "revisits", "camera", "nulls")}
+    assert bare.model_copy(update=added) == same
 
 
 @pytest.mark.parametrize("image", [None, InMemory(pan(1), "input")])
@@ -80,23 +83,24 @@ def test_closure(files, work, image):
     scores = score_closure(files[0], image, SCORING, closure_frame=26, **EVERYTHING)
     assert work() == ({"same": FRAMES},) * 2
     assert scores.camera == camera_alone(files[0], closure=True)
-    assert scores.revisits.pairs[0].frames == (0, 26)
-    assert image or scores.revisits.pairs[0].scores["ssim"] == scores.ssim
+    assert scores.revisits.pairs[0].frames[0] == 0 and scores.get("aligned_ssim") > 0.8
 
 
 @pytest.mark.parametrize("closure", [False, True])
 def test_the_score_function(files, work, closure):
     truth = None if closure else files[2]
-    result = memtax.score(files[0], truth, closure=closure, profile="memobench", metrics=["psnr"], camera=True, hfov=50)
+    result = memtax.score(files[0], truth, closure=closure, profile=NATIVE, metrics=["psnr"], camera=True, hfov=50)
     assert work()[0] == {"same": FRAMES} | ({} if closure else {"truth": 25})
-    assert result.camera == check_camera(files[0], hfov=50, closure=closure)
+    alone = check_camera(files[0], hfov=50, closure=closure)
+    assert result.camera == alone if closure else result.camera.measured_turns == alone.measured_turns
+    assert result.camera.command == (None if closure else "truth")
 
 
 def test_a_frame_that_only_the_camera_check_reads_fails_its_video(tmp_path):
     video = save_folder(tmp_path / "video", pan(FRAMES))
-    (video / "38.png").write_bytes(b"not a picture")
+    (video / "37.png").write_bytes(b"not a picture")
     assert score_closure(video, None, SCORING).ssim
-    with pytest.raises(InputError, match=r"38\.png"):
+    with pytest.raises(InputError, match=r"37\.png"):
         score_closure(video, None, SCORING, camera=True)
 
 
@@ -111,5 +115,11 @@ def test_a_video_ten_times_as_long_holds_no_more_frames(monkeypatch):
     monkeypatch.setattr(pairs.PairScorer, "prepare", counted)
     for frames in (FRAMES, 10 * FRAMES):
         video = InMemory(pan(frames)[:, :16, :16], "video")
-        [scores] = score_videos([video], video, SCORING, gain=True, commanded=lap(frames))
-        assert len(scores.revisits.pairs) >= 2 and max(counts) <= 28
+        [scores] = score_videos([video], video, SCORING, still=True)
+        assert scores.still and max(counts) <= 28
+
+
+@pytest.mark.parametrize("frames", [400, 4000])
+def test_the_search_keeps_a_bounded_number_of_frames(frames):
+    path = CommandedPath(lap(frames), frames)
+    assert len(path.revisits) >= 2 and len(path.frames_to_keep(frames - 1, gain=True)) <= 130

@@ -96,7 +96,7 @@ def test_each_frame_is_decoded_and_featurised_once(folder, weights, monkeypatch)
     opened, loaded, featurised = Counter(), [], []
     lazy_frames, prepare = pipeline.lazy_frames, CpuLpips.prepare
 
-    def counted_frames(source):
+    def counted_frames(source, bt601):
         opened[source] += 1
         for index, load in enumerate(lazy_frames(source)):
             yield lambda index=index, load=load: loaded.append((source, index)) or load()

@@ -104,7 +104,7 @@ def _excuse(motion: Motion, command: CommandedTurn, miss: float) -> str | None:
         return motion.untracked
     sidestep = np.abs(command.sidesteps[:, command.axis]).max()
     # A picture that stands still shows no translation either.
-    if not motion.walks and motion.flow > STILL_FLOW and unseen + np.degrees(sidestep / _NEAR_SCENE) >= miss:
+    if motion.flow > STILL_FLOW and unseen + np.degrees(sidestep / _NEAR_SCENE) >= miss:
         return f"the commanded {sidestep:.1f} m of translation could explain that"
     return None
 

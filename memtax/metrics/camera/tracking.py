@@ -51,8 +51,6 @@ class Motion:
     """How far the median track moved, summed from keyframe to keyframe."""
     unexplained: float
     """The same for what the fitted motion leaves over."""
-    walks: bool
-    """Whether the fit allowed for travel. If not, a step to the side reads as a turn."""
 
     @cached_property
     def turns(self) -> Array:
@@ -120,7 +118,7 @@ class Tracker:
     def motion(self) -> Motion:
         """Call it after the last frame."""
         self._end_span()
-        return Motion(np.array(self._rotations), np.array(self._lost), self._flow, self._unexplained, self._walks)
+        return Motion(np.array(self._rotations), np.array(self._lost), self._flow, self._unexplained)
 
     def _worn_out(self) -> bool:
         enough, last = max(0.6 * self._key_tracks, min(self._key_tracks, 2 * _FEWEST_TRACKS)), self._span[-1]
