@@ -12,8 +12,7 @@ from memtax.core.protocol import CASM_HFOV, TASKS, Frame
 from memtax.datasets.demo import subjects
 from memtax.datasets.demo.render import Camera, render
 from memtax.datasets.demo.town import SEASONS, build_town, with_subject
-from memtax.datasets.turns import READY_MADE
-from memtax.datasets.turns.suite import own_list
+from memtax.datasets.turns import READY_MADE, own_list
 
 _SEGMENT = 76  # The dataset's camera moves evenly for this many frames, then changes course.
 _WAYPOINTS = ((-1.0, -1.5, 20.0), (1.0, -0.5, 64.0), (1.5, 1.5, 82.0), (-0.5, -0.5, 26.0), (-2.0, -1.5, -8.0))
