@@ -106,6 +106,8 @@ def _against(video: Start, truth: Start) -> Iterator[str]:
         yield f"Frame 0 looks like the truth {spoiled[0]}."
     elif _swaps_red_and_blue(own, target):
         yield "Frame 0 fits the truth better with red and blue swapped. Check whether the video was written as BGR."
+    elif reshaped and _has_bars(frame, stretch) and fits_better(_thumbnail(_middle(frame, 1 / stretch))):
+        yield f"{shapes}, and frame 0 is the truth between bars. The bars are scored too: crop them off."
     elif any(fits_better(_thumbnail(panel)) for panel in _panels(frame)):
         yield (
             f"{shapes}, and one part of frame 0 fits the truth better than the whole, as with pictures side by side. "
@@ -116,8 +118,6 @@ def _against(video: Start, truth: Start) -> Iterator[str]:
             f"{shapes}, and frame 0 is a crop from the middle of the truth. Both are stretched whole, so the same "
             "places are not compared. Give the model its input stretched, or crop the truth alike."
         )
-    elif reshaped and fits_better(_thumbnail(_middle(frame, 1 / stretch))):
-        yield f"{shapes}, and frame 0 is the truth between bars. The bars are scored too: crop them off."
     # A model that stretches its input to another shape still fits it.
     elif max(stretch, 1 / stretch) > _DOUBLE and error > contrast / 2:
         yield (
@@ -144,6 +144,12 @@ def _swaps_red_and_blue(own: _Thumbnail, target: _Thumbnail) -> bool:
 
 def _correlation(a: _Thumbnail, b: _Thumbnail) -> float:
     return float(((a - a.mean()) * (b - b.mean())).mean() / max(a.std() * b.std(), 1e-6))
+
+
+def _has_bars(frame: Frame, stretch: float) -> bool:
+    """Whether its first and last columns are one colour, or those rows of a picture that is too tall."""
+    edges = frame[:, [0, -1]] if stretch > 1 else frame[[0, -1]]
+    return bool(edges.std(axis=(0, 1)).max() <= BLANK_RANGE)
 
 
 def _middle(frame: Frame, stretch: float) -> Frame:

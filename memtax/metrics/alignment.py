@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from memtax.core.camera import Lens
 from memtax.core.protocol import Frame
+from memtax.metrics.camera.tracking import small_grey
 from memtax.metrics.scores import IDENTITY, Homography
 
 Matrix = NDArray[np.float64]
@@ -78,9 +79,7 @@ def overlap(first: Frame, second: Frame, alignment: Homography) -> tuple[Frame, 
 
 
 def _grey(frame: Frame, size: tuple[int, int]) -> Grey:
-    return np.asarray(
-        cv2.resize(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_AREA), np.float32
-    )
+    return np.asarray(cv2.resize(small_grey(frame), size, interpolation=cv2.INTER_AREA), np.float32)
 
 
 def _overlapping(length: int, reach: int) -> Grey:

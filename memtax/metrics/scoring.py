@@ -29,7 +29,7 @@ from memtax.metrics.video import Comparison, Extra, VideoScorer
 VIDEOS_AT_ONCE = 64
 """Each open video holds a decoder and a file, so a longer list takes one pass over the truth for each 64."""
 _KEEPING_VIDEOS_AT_ONCE = 8
-"""The same for videos whose frames are kept for a search, which takes about 80 MB each."""
+"""The same for videos whose frames are kept for a search, which takes up to 150 MB each."""
 _FEWEST_FRAMES_WITH_PHASES = 5
 
 Warn = Callable[[str], None]

@@ -70,7 +70,7 @@ class Comparison:
 
 
 class _KeptFrames(Watcher):
-    """Frames at the scoring size."""
+    """Most are only searched, at a small size. So one is resized when it is scored, unless it is too large to keep."""
 
     def __init__(self, frames: Container[int], scoring: Scoring, size: Size) -> None:
         self.frames, self._size = frames, size
@@ -78,7 +78,11 @@ class _KeptFrames(Watcher):
         self.pictures: dict[int, Frame] = {}
 
     def see(self, index: int, frame: Frame) -> None:
-        self.pictures[index] = self._resize(frame, *self._size)
+        is_large = frame.shape[0] * frame.shape[1] > 2 * self._size[0] * self._size[1]
+        self.pictures[index] = self._resize(frame, *self._size) if is_large else frame
+
+    def resized(self, index: int) -> Frame:
+        return self._resize(self.pictures[index], *self._size)
 
 
 class _StartCheck(Watcher):
@@ -233,11 +237,11 @@ class VideoScorer:
         return values
 
     def _whole_videos(self) -> tuple[Frame, Frame | None]:
-        frames = np.stack([self._kept.pictures[index] for index in range(self.reads.frames)])
+        frames = np.stack([self._kept.resized(index) for index in range(self.reads.frames)])
         if not self._truth:
             return frames, None
         partners = self._truth_scorer.partners if self._truth_scorer else [0]
-        return frames, np.stack([self._truths_kept.pictures[partner] for partner in partners])
+        return frames, np.stack([self._truths_kept.resized(partner) for partner in partners])
 
     def _checks(self) -> dict[str, Any]:
         """The fields of `Scores` that say whether the video is what it should be."""
@@ -261,8 +265,9 @@ class VideoScorer:
         reason = path.pairings if isinstance(path.pairings, str) else None
         if not self._searched or not self._camera:
             return gains([], scoring.pairwise, reason)
-        pictures = self._context_frames() | self._kept.pictures
-        search = RevisitSearch(path, self._camera.motion(), pictures, self._lens)
+        self._keep_context()
+        kept = self._kept
+        search = RevisitSearch(path, self._camera.motion(), kept.pictures, self._lens)
         scorer = pool.submit(PairScorer, scoring).result()
 
         def score(first: Frame, second: Frame, alignment: Any) -> Reading:
@@ -274,15 +279,15 @@ class VideoScorer:
         def revisit(pairing: Pairing) -> Scored:
             found = search.revisit(pairing)
             own, control = (
-                score(pictures[one.frames[0]], pictures[one.frames[1]], one.alignment)
+                score(kept.resized(one.frames[0]), kept.resized(one.frames[1]), one.alignment)
                 for one in (found.revisit, found.control)
             )
             return found, own, control
 
         def closure(frame: int) -> dict[str, Any]:
-            reference = self._truths_kept.pictures[0] if self._truth else pictures[0]
+            reference = (self._truths_kept if self._truth else kept).resized(0)
             match = search.closure(reference, frame)
-            values = mean_readings([score(reference, pictures[match.frames[1]], match.alignment)])
+            values = mean_readings([score(reference, kept.resized(match.frames[1]), match.alignment)])
             numbers = {aligned_name(name): value for name, value in values.items() if name in METRICS}
             return numbers | {"aligned": AlignedClosure(frame=match.frames[1], alignment=match.alignment)}
 
@@ -290,14 +295,12 @@ class VideoScorer:
         tested, reason = ([], reason) if reason else search.tested()
         return gains(list(pool.map(revisit, tested)), scoring.pairwise, reason) | (aligned.result() if aligned else {})
 
-    def _context_frames(self) -> dict[int, Frame]:
+    def _keep_context(self) -> None:
         wanted = sorted(index for index in self._searched if index < 0)
-        kept = _KeptFrames(wanted, self._scoring, self.reads.size)
         if wanted and self._extra.context:
             source = Picked(self._extra.context[0], tuple(index + self._path.before for index in wanted))
             for index, frame in zip(wanted, read_frames(source), strict=True):
-                kept.see(index, frame)
-        return kept.pictures
+                self._kept.see(index, frame)
 
 
 def _why_no_camera_error(camera: CameraCheck, truth: TruthFacts) -> str:

@@ -95,4 +95,5 @@ def test_real_models_get_no_warning_until_they_are_spoiled(real_data):
         for shaped in fair_shapes(frame):
             assert warnings(shaped, truth) == []
         unseen = [cause for spoiled, cause in faults(frame, truth) if cause not in "".join(warnings(spoiled, truth))]
-        print(video, unseen)
+        # svc starts 020 some way along its path, so no crop of its frame 0 fits the truth's.
+        assert set(unseen) == ({"a crop from the middle"} if video.match("svc/020.mp4") else set()), video

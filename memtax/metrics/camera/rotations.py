@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -13,7 +14,12 @@ Array = NDArray[np.float64]
 _HYPOTHESES = 24
 _DIRECTIONS = 128
 _REFINEMENTS = 4
-_TRACK_NOISE = math.radians(0.05)
+_TRACK_NOISE = math.radians(0.1)
+
+
+def middle(rows: NDArray[Any]) -> NDArray[Any]:
+    """The upper median of each row. On a hundred tracks, np.median's checks take longer than this sort."""
+    return np.sort(rows, axis=1)[:, rows.shape[1] // 2]
 
 
 def angles_between(a: Array, b: Array) -> Array:
@@ -45,8 +51,9 @@ def fit_turn(rays: Array, targets: Array, rng: np.random.Generator) -> Array:
     """The rotation that takes rays to targets: the least median error over pairs, then refined on its inliers."""
     pairs = rng.integers(len(rays), size=(_HYPOTHESES, 2))
     candidates = nearest_rotation(targets[pairs].transpose(0, 2, 1) @ rays[pairs])
-    errors = np.linalg.norm(rays @ candidates.transpose(0, 2, 1) - targets, axis=2)
-    medians = np.median(errors, axis=1)
+    cosines = candidates.reshape(-1, 9) @ (targets[:, :, None] * rays[:, None]).reshape(-1, 9).T
+    errors = np.sqrt((2 - 2 * cosines).clip(0))
+    medians = middle(errors)
     best = medians.argmin()
     inliers = errors[best] <= max(2.5 * medians[best], math.radians(0.05))
     return nearest_rotation(targets[inliers].T @ rays[inliers])

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from memtax.core.camera import Lens
 from memtax.core.protocol import Frame
-from memtax.metrics.camera.rotations import Array, fit_turn, fit_walk, summed_turns
+from memtax.metrics.camera.rotations import Array, fit_turn, fit_walk, middle, summed_turns
 
 Grey = NDArray[np.uint8]
 Points = NDArray[np.float32]
@@ -30,6 +30,8 @@ _FEWEST_TRACKS = 10
 _KEYFRAME_FLOW = 8.0  # Degrees. By then a strip of the picture is new, and has no tracks.
 _KEYFRAME_PARALLAX = 0.7  # Degrees. With more, near things hide too much of what lies behind them.
 _PATCH = 13
+_PATCH_PLACES = ((np.indices((_PATCH, _PATCH)).T - _PATCH // 2) @ [1, _SIZE[0]]).ravel()
+"""Where a patch's pixels are in the flattened picture, from its centre."""
 _LEAST_CORRELATION = 0.7
 _ROUND_TRIP_PIXELS = 1.0
 _LEAST_PARALLAX = 0.1
@@ -175,12 +177,12 @@ class Tracker:
         # Across a cut, a few tracks pass by chance.
         if kept.sum() < max(_FEWEST_TRACKS, 0.25 * len(kept)):
             return False
-        self._velocity = np.median((ahead - self._points)[kept], axis=0)
+        self._velocity = middle((ahead - self._points)[kept].T)
         self._picture, self._points, self._key_points = picture, ahead[kept], self._key_points[kept]
         rays, key_rays = self._rays(self._points), self._rays(self._key_points)
         rotation = fit_turn(rays, key_rays, self._rng)
         gaps = np.linalg.norm(np.stack([rays, rays @ rotation.T]) - key_rays, axis=2)
-        self._span.append(_Fit(rotation, *np.degrees(np.median(gaps, axis=1)).tolist()))
+        self._span.append(_Fit(rotation, *np.degrees(middle(gaps)).tolist()))
         return True
 
     def _rays(self, points: Points) -> Array:
@@ -189,10 +191,18 @@ class Tracker:
         return rays / np.linalg.norm(rays, axis=1, keepdims=True)
 
 
-def _detail(frame: Frame) -> Grey:
-    """The frame, small and grey, less its local brightness: the tracker would read a change of exposure as motion."""
+def small_grey(frame: Frame) -> Grey:
+    """The frame at the tracking size. Halving it again and again averages as well as INTER_AREA, and is faster."""
     grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
-    small = cv2.resize(grey, _SIZE, interpolation=cv2.INTER_AREA)
+    doublings = max(0, round(math.log2(grey.shape[1] / _SIZE[0])))
+    for left in range(doublings, -1, -1):
+        grey = cv2.resize(grey, (_SIZE[0] << left, _SIZE[1] << left))
+    return np.asarray(grey, np.uint8)
+
+
+def _detail(frame: Frame) -> Grey:
+    """Less the local brightness, since the tracker would read a change of exposure as motion."""
+    small = small_grey(frame)
     return np.asarray(cv2.addWeighted(small, 1, cv2.blur(small, (101, 101)), -1, 128))
 
 
@@ -202,7 +212,9 @@ def _track(before: Grey, after: Grey, points: Points, guess: Points, levels: int
     back, returned = _flow(after, before, ahead, -guess, levels)
     kept = found & returned & _inside(ahead) & (np.hypot(*(back - points).T) < _ROUND_TRIP_PIXELS)
     # Between unrelated pictures the tracker still settles somewhere, and often finds its way back.
-    kept[kept] = (_patches(before, points[kept]) * _patches(after, ahead[kept])).sum(axis=1) > _LEAST_CORRELATION
+    a, b = _patches(before, points[kept]), _patches(after, ahead[kept])
+    ab, aa, bb = (np.einsum("ij,ij->i", x, y) for x, y in ((a, b), (a, a), (b, b)))
+    kept[kept] = ab > _LEAST_CORRELATION * np.sqrt(aa.clip(1) * bb.clip(1))
     return ahead, kept
 
 
@@ -217,15 +229,14 @@ def _flow(
 
 
 def _inside(points: Points) -> NDArray[np.bool_]:
-    return np.asarray(((points >= _PATCH // 2) & (points < np.subtract(_SIZE, _PATCH // 2 + 1))).all(axis=1))
+    (x, y), margin = points.T, _PATCH // 2
+    return (np.minimum(x, y) >= margin) & (x < _SIZE[0] - margin - 1) & (y < _SIZE[1] - margin - 1)
 
 
 def _patches(picture: Grey, points: Points) -> NDArray[np.float32]:
-    """The pixels round each point, with zero mean and unit length, so that a dot product is their correlation."""
-    left, top = points.round().astype(int).T - _PATCH // 2
-    patches = sliding_window_view(picture, (_PATCH, _PATCH))[top, left].reshape(-1, _PATCH**2).astype(np.float32)
-    patches -= patches.mean(axis=1, keepdims=True)
-    return patches / np.linalg.norm(patches, axis=1, keepdims=True).clip(1)
+    """The pixels round each point, less their mean."""
+    patches = picture.take((points.round().astype(int) @ [1, _SIZE[0]])[:, None] + _PATCH_PLACES).astype(np.float32)
+    return patches - patches.mean(axis=1, keepdims=True)
 
 
 def _corners(picture: Grey, per_cell: int, apart: int = 8) -> Points:
