@@ -85,6 +85,15 @@ def test_a_model_that_remembers_its_context_beats_one_that_ignores_it(project):
     assert float(remembers["revisit_gain"]) > 0.3 + float(ignores["revisit_gain"] or 0)
 
 
+def test_a_cycle_that_leaves_its_first_view_has_a_revisit_gain(project):
+    turn = path_of(21, 120, 0, to=0)
+    video(project.folder / "truth.mp4", film(turn))
+    np.save(project.folder / "poses.npy", turn)
+    dataset(project.folder, methods={"recall": {}}, frames=41, cycle=True, top={"camera_check": False})
+    project.run()
+    assert float(pooled(project, "recall")["revisit_gain"]) > 0.2
+
+
 def test_an_image_gets_what_needs_no_ground_truth(project):
     Image.fromarray(film(path_of(1))[0]).save(project.folder / "a.png")
     np.save(project.folder / "poses.npy", path_of(13, 30, 0, to=0))
@@ -141,7 +150,7 @@ def test_the_realestate10k_recipe(tmp_path, monkeypatch):
     assert float(recall["back_ssim"]) > float(freeze["back_ssim"]) + 0.1 and float(recall["aligned_ssim"]) > 0.9
     assert float(recall["rot_err"]) < 3 and float(freeze["rot_err"]) > 15
     result = json.loads((project.out / "res_re10k_freeze/0a1b/metrics.json").read_text())
-    assert result["per_frame"]["reference_frame"] in ([*range(16), *range(14, -1, -1)], [*range(31)])
+    assert result["per_frame"]["reference_frame"] == [*range(16), *range(14, -1, -1)]
     assert float(freeze["out_ssim"]) == pytest.approx(float(freeze["back_ssim"]), abs=0.01)
 
 
