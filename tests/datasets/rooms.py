@@ -12,7 +12,7 @@ from memtax.config import read_config
 from memtax.media.write import write_video
 from memtax.run.context import Context
 from tests.datasets.downloads import put, sample_list
-from tests.suite.project import to_toml
+from tests.suite.project import Project, to_toml
 
 SIZE = (160, 90)
 HFOV = 60
@@ -166,3 +166,11 @@ def dataset(folder, *lines, methods=None, top=None, **keys):
 def only_case(context):
     (case,) = context.cases.values()
     return case
+
+
+class SmallProject(Project):
+    """It scores frames at their own size, and measures no revisit gain."""
+
+    def configure(self, toy=None, **keys):
+        small = {"profile": "own", "profiles": {"own": {"size": "native"}}, "revisit_gain": False}
+        super().configure(toy, **small | keys)

@@ -107,7 +107,8 @@ def test_a_baseline_is_held_against_its_shards_and_this_machine(project, tmp_pat
     index = {"weight_map": {"a": "one.safetensors", "b": "two.safetensors"}}
     put(project.folder / "ckpt/lingbot_world_fast/model.safetensors.index.json", json.dumps(index))
     options = {"checkpoint": "ckpt", "bank_on_gpu": True}
-    project.configure(methods={"worldkv": {"repo": "repo", "options": options}})
+    # With no interpreter, no time goes on importing torch.
+    project.configure(methods={"worldkv": {"repo": "repo", "options": options, "python": shutil.which("false")}})
     nvidia_smi.install(tmp_path, *(nvidia_smi.FakeGpu(f"GPU-{index}", 24 * 1024, 24 * 1024) for index in range(4)))
     machine = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "CUDA_VISIBLE_DEVICES": None, "SLURM_MEM_PER_NODE": "8192"}
     ran = project.memtax("doctor", status=1, **machine)

@@ -15,9 +15,15 @@ from memtax.core.errors import MemtaxError
 from memtax.media.read import count_frames, read_frames
 from memtax.run.context import Context
 from memtax.run.gates import Gates
+from tests.datasets.rooms import SmallProject
 from tests.suite.project import MAE, TOY, clip, picture
 
 CUSTOM = {"custom_metrics": {"mae": {"function": "mine.py:mae", "better": "lower"}}, "metrics": ["ssim", "mae"]}
+
+
+@pytest.fixture
+def project(tmp_path):
+    return SmallProject(tmp_path)
 
 
 def test_a_custom_metric_shows_wherever_ssim_does(project):
@@ -98,7 +104,7 @@ def test_tasks_and_datasets_are_suites_of_their_own(project):
         "test_case[toy-OV_s0]",
         "mean[wide-toy-all]",
     ]
-    ran = project.run("-m", "wide or lap or kitchens", "-n", "2", "--strict-markers", status=1)
+    ran = project.run("-m", "wide or lap or kitchens", "--strict-markers", status=1)
     assert list(ran.failures()) == ["test_case[toy-a b]"] and "5 passed" in ran
     assert count_frames(project.out / "res_wide_toy/OV_s1/video.mp4") == 324
     assert json.loads((project.out / "res_lap_toy/OV_s0/metrics.json").read_text())["per_frame"]["frame"] == [36]

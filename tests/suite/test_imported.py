@@ -12,6 +12,7 @@ from PIL import Image
 
 import memtax
 from memtax.media.write import write_video
+from tests.datasets.rooms import SmallProject
 from tests.suite.project import MAE, TOY, clip, picture
 
 COUNT_GROUND_TRUTH_READS = """
@@ -39,6 +40,11 @@ scoring.score_videos = meeting
 """
 
 
+@pytest.fixture
+def project(tmp_path):
+    return SmallProject(tmp_path)
+
+
 def contents(folder):
     return {path: path.is_file() and hashlib.sha256(path.read_bytes()).digest() for path in folder.rglob("*")}
 
@@ -55,7 +61,7 @@ def test_the_previews_match_their_expected_scores_as_memobench_and_as_a_users_cl
         "methods": {path.name: {"videos": str(path)} for path in (previews / "generated").iterdir()},
         "custom_metrics": {"mae": {"function": "mine.py:mae", "better": "lower"}},
     }
-    project.configure(**config, metrics=None, camera_check=None)
+    project.configure(**config, metrics=None, camera_check=None, profile=None, revisit_gain=None)
     ran = project.run("-n", "2")
     assert " 8 passed in" in ran
     rows = list(csv.DictReader((previews / "expected.csv").open()))
