@@ -183,8 +183,9 @@ def test_an_odd_video_is_scored_with_a_warning_that_is_kept(project):
         write_video(project.folder / f"made/{sample}.mp4", [frame[None].repeat(162, 0)], fps=16, lossless=True)
     project.configure(methods={"wan": {"videos": "made"}})
     project.run()
-    [warning] = project.metrics(method="wan")["warnings"]
-    assert "blank" in warning and project.metrics("OV_s1", "wan")["warnings"] == []
+    warning, later = project.metrics(method="wan")["warnings"]
+    assert "Frame 0 is blank" in warning and "blank at frames" in later
+    assert project.metrics("OV_s1", "wan")["warnings"] == []
     assert f"WARNING: wan: {warning} [OV_s0]" in project.memtax("summarize")
 
 
