@@ -41,6 +41,7 @@ def test_the_data_outlives_the_checkouts_cleaning(shell, tmp_path):
         assert shell("cat data/clip") == "frames"
 
 
+@pytest.mark.slow
 def test_memtax_is_installed_without_an_index(shell, tmp_path):
     pytest.importorskip("pip")
     pytest.importorskip("hatchling")

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from memtax.config import find_config, project_root, read_config
+from memtax.config import CONFIG_NAME, project_root, read_config
 from memtax.core.errors import MemtaxError
 from memtax.core.files import user_path
 from memtax.run.context import Context
@@ -29,7 +29,7 @@ def clean(results: str | Path, *, dry_run: bool = False, only: Collection[Path] 
 
 def _context_of(out: Path) -> Context | None:
     """That of the config in the working folder or beside the results, if these results are its own."""
-    for file in (find_config(project_root()), out.parent / "memtax.toml"):
+    for file in (project_root() / CONFIG_NAME, out.parent / CONFIG_NAME):
         if file.is_file() and (config := read_config(file)).out.resolve() in (out.resolve(), out.resolve().parent):
             return Context(file, config)
     return None

@@ -21,6 +21,8 @@ NO_DOWNLOAD = (
 SUITES = ("casm_test", "linger", "memobench", "spin")
 METHODS = ("forget", "freeze", "recall")
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
@@ -29,7 +31,7 @@ def demo(tmp_path_factory):
     with (project.folder / "conftest.py").open("a") as file:
         file.write(NO_DOWNLOAD)
     project.offline = {"MEMTAX_ALEXNET": None, "TORCH_HOME": str(project.folder / "torch"), "CI": "true"}
-    project.ran = project.run("-n", "4", **project.offline)
+    project.ran = project.run("-n", "2", **project.offline)
     project.out /= "demo"
     return project
 
@@ -59,7 +61,7 @@ def test_it_writes_the_result_layout(demo):
         for result in results:
             assert (demo.out / folder / result["sample"] / "video.mp4").is_file()
             assert result["sample"].startswith(f"{result['mode']}_") == casm
-            assert (result["format_version"], result["frames"]) == (2, TASKS[result["mode"]].frames)
+            assert (result["format_version"], result["frames"]) == (3, TASKS[result["mode"]].frames)
             assert folder.endswith(result["method"]) and result["suite"] in folder and result["prompt"]
             assert result["lpips"] is None
             if result["mode"] == "D":

@@ -5,6 +5,7 @@ Each line of input is a JSON object with the keywords of `run`. Each line of out
 
 import atexit
 import gc
+import importlib
 import json
 import os
 import runpy
@@ -14,6 +15,7 @@ import tempfile
 import traceback
 
 import numpy as np
+import PIL.Image
 import pytest  # noqa: F401
 
 import memtax
@@ -62,9 +64,9 @@ def run(module, arguments, folder, environment, output, kill_at):
 
 
 if __name__ == "__main__":
-    import pytest_benchmark.plugin  # noqa: F401
-    import xdist.plugin  # noqa: F401
-
+    for name in ("pytest_benchmark.plugin", "xdist.plugin", "rich.table", "imageio.v3", "scipy.spatial.transform"):
+        importlib.import_module(name)
+    PIL.Image.init()
     memtax.score(np.zeros((9, 16, 16, 3), np.uint8), closure=True, metrics=["psnr", "ssim"])
     gc.freeze()
     for line in sys.stdin:
