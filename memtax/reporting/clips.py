@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,12 +64,16 @@ class ScoredClip:
             )
 
     def pictures(self, size: tuple[int, int], only: Sequence[int] | None = None) -> Iterator[Image.Image]:
-        """Its frames, or only those at some rising places in it, stretched to a size."""
-        wanted = Counter(self.frames if only is None else [self.frames[place] for place in only])
-        count = 0
+        """Its frames, or only those at some places in it, stretched to a size. The source is decoded once."""
+        order = deque(self.frames if only is None else [self.frames[place] for place in only])
+        uses, held, count = Counter(order), {}, 0
         for count, pixels in enumerate(lazy_frames(self.source), 1):
-            if times := wanted[count - 1]:
-                yield from [Image.fromarray(pixels()).resize(size, Image.Resampling.BICUBIC, reducing_gap=2)] * times
+            if uses[count - 1]:
+                held[count - 1] = Image.fromarray(pixels()).resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
+            while order and order[0] in held:
+                frame = order.popleft()
+                uses[frame] -= 1
+                yield held[frame] if uses[frame] else held.pop(frame)
         if count not in self.lengths:
             name = name_of(self.source)
             raise InputError(f"{name} has {count} frames, but had {self.lengths[-1]} when scored. Score it again.")
@@ -99,9 +103,10 @@ def target_of(stored: MethodResults, result: Result) -> ScoredClip | None:
     if result.suite == "casm" and count > 1 and end.stem.isdecimal():
         last = int(end.stem)
         source = tuple(frame_path(end.parents[2], end.parent.name, n) for n in range(last - count + 1, last + 1))
-    frames = pair_frames(result.frames, count) if count > 1 else [0]
+    played = _played_frames(result, count)
+    frames = [played[index] for index in pair_frames(result.frames, count)] if count > 1 else [0]
     outside = Path(result.reference_end).is_absolute()
-    return ScoredClip(source, frames, (count,), result.size, _content(stored, result, "reference"), outside)
+    return ScoredClip(source, frames, (max(played) + 1,), result.size, _content(stored, result, "reference"), outside)
 
 
 def scored_frame(result: Result) -> int:
@@ -112,6 +117,13 @@ def scored_frame(result: Result) -> int:
 def spread(place: int, places: int, frames: int) -> int:
     """The frame of a shorter video that is as far along as `place` is in the longest."""
     return int(place * (frames - 1) / max(places - 1, 1) + 0.5)
+
+
+def _played_frames(result: Result, count: int) -> list[int]:
+    """The clip's frames that make up a ground truth of `count`: from the context's last on, and back in a cycle."""
+    inputs = result.provenance.scored_inputs
+    start = int(inputs.get("context", "1").partition(" ")[0]) - 1
+    return [start + (min(index, count - 1 - index) if "cycle" in inputs else index) for index in range(count)]
 
 
 def _content(stored: MethodResults, result: Result, name: str) -> str:

@@ -90,7 +90,7 @@ class Media:
     def target(self, clip: ScoredClip, rank: int) -> dict[str, Any]:
         """A small copy of the ground truth, with one frame for each of the video's, or of the input image."""
         suffix = ".mp4" if len(clip.frames) > 1 else ".jpg"
-        return self._converted(self._file(suffix, "target", clip.content, len(clip.frames), clip.size), clip, rank)
+        return self._converted(self._file(suffix, "target", clip.content, clip.frames, clip.size), clip, rank)
 
     def make(self, most_slow: int | None, description: str) -> bool:
         """Make the planned files, worst sample first. Return whether that added to `problems`."""

@@ -14,6 +14,8 @@ from tests.metrics.oracles import lpips_model
 from tests.release.releases import Harness, flat, nested, save, tree
 from tests.suite.project import Project
 
+pytestmark = pytest.mark.slow
+
 METHODS = {"wan": (416, 240), "svc": (320, 184)}
 
 

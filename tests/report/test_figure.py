@@ -12,7 +12,9 @@ from memtax.core.errors import MemtaxError
 from memtax.media.images import write_image
 from memtax.media.read import read_frames
 from memtax.reporting.figure import figure
+from tests.report.pages import build, page_data
 from tests.report.stores import FRAMES, add_method, add_video, camera, level, ramp
+from tests.suite.project import Project
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +45,23 @@ def test_the_strip_has_the_truth_and_each_method_on_paired_frames(results, run, 
     assert numbers(Image.open(tmp_path / "strip.png")) == [0, 2, 2, 0, 3, 4, 0, 6, 8]
     closure = figure(results, "A_1", tmp_path / "closure.png", methods=["long"])
     assert numbers(Image.open(closure)) == [0, 2, 4, 6, 8, 1]
+
+
+def test_the_truth_of_a_cycle_after_a_context_is_shown_as_it_was_scored(tmp_path):
+    project, order = Project(tmp_path), [2, 3, 4, 5, 6, 7, 8, 7, 6, 5, 4, 3, 2]
+    add_video(tmp_path / "clip.mp4", lossless=True)
+    (tmp_path / "mine").mkdir()
+    np.save(tmp_path / "mine" / "walk.npy", ramp()[order])
+    (tmp_path / "clips.jsonl").write_text('{"id": "walk", "video": "clip.mp4"}')
+    own = {"clips": "clips.jsonl", "frames": len(order), "cycle": True, "context": 3}
+    project.configure(data=None, datasets={"own": own}, methods={"mine": {"videos": "mine"}}, revisit_gain=False)
+    project.run()
+    assert project.summary("res_own_mine")[0]["back_psnr"] == "100.0"
+    strip = figure(project.out, "walk", tmp_path / "strip.png", frames=[0, 3, 6, 8, 12])
+    assert numbers(Image.open(strip)) == [2, 5, 8, 6, 2] * 2
+    [dataset] = page_data(build(project.out))["datasets"]
+    assert [name for _, name in dataset["samples"][0]["phases"]] == ["out", "back"]
+    assert "back_ssim" in [column["name"] for column in dataset["columns"]]
 
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext on PATH")
