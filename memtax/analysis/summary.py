@@ -94,7 +94,11 @@ def sample_columns(manifest: Manifest) -> list[str]:
 
 
 def sample_row(result: Result, manifest: Manifest) -> Row:
-    row = dict(result) | {name: result.get(name) for name in manifest.columns}
+    return _sample_row(result, manifest.columns)
+
+
+def _sample_row(result: Result, columns: Iterable[str]) -> Row:
+    row = vars(result) | {name: result.get(name) for name in columns}
     row["defects"] = " ".join(result.defects)
     row["seed"] = result.provenance.method.seed
     row["hfov_group"] = None if result.hfov is None else round(result.hfov)
@@ -104,12 +108,15 @@ def sample_row(result: Result, manifest: Manifest) -> Row:
     return row
 
 
-def write_csv(path: Path, rows: Sequence[Mapping[str, Any]], columns: Sequence[str] | None = None) -> None:
+def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[str] | None = None) -> None:
     """Write rows at full precision. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    names, text = list(columns or rows[0]), io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [names, *([_as_text(row.get(name)) for name in names] for row in rows)]
-    )
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    if columns is None:
+        rows = list(rows)
+        columns = list(rows[0])
+    writer.writerow(columns)
+    writer.writerows([_as_text(row.get(name)) for name in columns] for row in rows)
     write_text(path, text.getvalue())
 
 
@@ -124,8 +131,9 @@ def write_summaries(folder: Path) -> MethodResults:
     # Reading under the lock means that, of several shards that end together, the last to write has seen the most.
     with Lock(work_folder(folder.parent) / "locks" / f"{folder.name}.lock"):
         stored = read_method(folder, per_frame=False)
-        rows = [sample_row(result, stored.manifest) for result in stored.every_result()]
-        write_csv(folder / "per_sample.csv", rows, sample_columns(stored.manifest))
+        names = sample_columns(stored.manifest)
+        columns = stored.manifest.columns
+        write_csv(folder / "per_sample.csv", (_sample_row(result, columns) for result in stored.every_result()), names)
         write_csv(folder / "summary.csv", summary_rows(stored))
     return stored
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from statistics import fmean
 from typing import Any
 
@@ -17,7 +17,7 @@ from memtax.core.protocol import Frame, pair_frames
 from memtax.media.read import Source, count_frames, first_frame, frame_size, lazy_frames, name_of
 from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.lengths import check_enough, check_length
-from memtax.metrics.meter import Meter
+from memtax.metrics.pairs import PairScorer
 from memtax.metrics.profiles import FILTERS, SSIM_VARIANTS, Size
 from memtax.metrics.resize import resizer
 from memtax.metrics.settings import Scoring
@@ -39,18 +39,19 @@ class Probe:
         self.video = video
         self._device = device
         self._tick = tick
-        self._values = defaultdict[tuple[str, Settings], dict[int, float]](dict)
+        self._values = defaultdict[tuple[str, bool, Settings], dict[int, float]](dict)
         count = count_frames(video.path)
         check_length(video.path, count, video.expected_frames)
         if video.task.closure:
-            start, self._end = _frames(video.path, [0, count - 1])
-            self._starts = {"frame0": start} | ({"input": first_frame(video.truth)} if video.truth else {})
+            self._ends = cache(lambda bt601: tuple(_frames(video.path, [0, count - 1], bt601)))
+            self._ends(False)
+            self._input = first_frame(video.truth) if video.truth else None
             self._partners = [0]
         else:
             assert video.truth
             check_enough(video.path, count, length := count_frames(video.truth))
             self._partners = pair_frames(count, length)
-            next(self._pairs([count - 1]))
+            next(self._pairs([count - 1], False))
         self.sizes = list(dict.fromkeys(frame_size(source) for source in (video.path, video.truth) if source))
         """The video's own, and then any other of its truth."""
 
@@ -102,15 +103,26 @@ class Probe:
     def _curves(
         self, metric: str, candidates: Sequence[Settings], frames: Sequence[int]
     ) -> dict[Settings, list[float]]:
+        """The `memobench` profile decodes colours in its own way, so it gets a pass of its own."""
+        found = {}
+        for bt601 in (False, True):
+            found |= self._decoded_curves(
+                metric, [one for one in candidates if one.profile().bt601 == bt601], frames, bt601
+            )
+        return {one: found[one] for one in candidates}
+
+    def _decoded_curves(
+        self, metric: str, candidates: Sequence[Settings], frames: Sequence[int], bt601: bool
+    ) -> dict[Settings, list[float]]:
         effective = {one: self._effective(metric, one) for one in candidates}
-        known = {one: self._values[metric, one] for one in effective.values()}
+        known = {one: self._values[metric, bt601, one] for one in effective.values()}
         if needed := [frame for frame in frames if any(frame not in values for values in known.values())]:
-            meters = {one: Meter(Scoring(one.profile(), [metric], device=self._device)) for one in known}
-            with next(iter(meters.values())).pool() as pool:
-                for frame, pair in zip(needed, self._pairs(needed), strict=True):
-                    views = defaultdict[Settings, dict[Settings, Meter]](dict)
+            scorers = {one: PairScorer(Scoring(one.profile(), [metric], device=self._device)) for one in known}
+            with next(iter(scorers.values())).pool() as pool:
+                for frame, pair in zip(needed, self._pairs(needed, bt601), strict=True):
+                    views = defaultdict[Settings, dict[Settings, PairScorer]](dict)
                     for one in (one for one, values in known.items() if frame not in values):
-                        views[replace(one, ssim="")][one] = meters[one]
+                        views[replace(one, ssim="")][one] = scorers[one]
                     for found in pool.map(partial(self._measure, *pair), views, views.values()):
                         for one, value in found.items():
                             known[one][frame] = value
@@ -118,14 +130,16 @@ class Probe:
         return {one: [known[same][frame] for frame in frames] for one, same in effective.items()}
 
     def _measure(
-        self, frame: Frame, truth: Frame, view: Settings, meters: dict[Settings, Meter]
+        self, frame: Frame, truth: Frame, view: Settings, scorers: dict[Settings, PairScorer]
     ) -> dict[Settings, Any]:
         """The pair is resized once, for all the variants of SSIM."""
-        truth = self._starts[view.closure_reference] if view.closure_reference else truth
+        if view.closure_reference == "input":
+            assert self._input is not None
+            truth = self._input
         size = self._size(view)
         a, b = (resizer(view.filter)(one, *size) for one in (frame, truth))
         readings = {
-            one: meter.measure([(meter.prepare(a, size), meter.prepare(b, size))]) for one, meter in meters.items()
+            one: scorer.measure([(scorer.prepare(a, size), scorer.prepare(b, size))]) for one, scorer in scorers.items()
         }
         return {one: value for one, (reading,) in readings.items() for value in reading.values()}
 
@@ -147,17 +161,18 @@ class Probe:
     def _fits(self, settings: Settings) -> bool:
         return min(self._size(settings)) >= _SMALLEST_SIDE
 
-    def _pairs(self, frames: Sequence[int]) -> Iterator[tuple[Frame, Frame]]:
+    def _pairs(self, frames: Sequence[int], bt601: bool) -> Iterator[tuple[Frame, Frame]]:
         if self.video.task.closure:
-            return iter([(self._end, self._starts["frame0"])])
+            start, end = self._ends(bt601)
+            return iter([(end, start)])
         assert self.video.truth
-        truths = _frames(self.video.truth, [self._partners[frame] for frame in frames])
-        return zip(_frames(self.video.path, frames), truths, strict=True)
+        truths = _frames(self.video.truth, [self._partners[frame] for frame in frames], bt601)
+        return zip(_frames(self.video.path, frames, bt601), truths, strict=True)
 
 
-def _frames(source: Source, indices: Sequence[int]) -> Iterator[Frame]:
+def _frames(source: Source, indices: Sequence[int], bt601: bool) -> Iterator[Frame]:
     """These frames, whose indices rise or repeat."""
-    with closing(lazy_frames(source)) as loaders:
+    with closing(lazy_frames(source, bt601=bt601)) as loaders:
         place = -1
         for index in indices:
             while place < index:

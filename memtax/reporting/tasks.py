@@ -51,6 +51,8 @@ def _line(opening: str | None, task: TaskInfo) -> str:
         return "The camera goes out along a recorded clip and comes back. Every frame is scored against the clip's."
     if task.closure_frame is None:
         return f"{opening or 'The camera follows a recorded clip.'} Every frame is scored against the ground truth."
+    if not task.yaw:
+        return "From one picture, the camera follows a path of its own. If it comes back, that view is scored."
     peak = max(task.yaw, key=abs)
     turn = f"turns {abs(peak):.0f}° {'right' if peak > 0 else 'left'}" if round(peak) else "moves away"
     if abs(peak) < 360:

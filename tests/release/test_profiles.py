@@ -7,7 +7,7 @@ import pytest
 
 from memtax.config import parse_config
 from memtax.core.errors import ConfigError
-from memtax.metrics.meter import Meter
+from memtax.metrics.pairs import PairScorer
 from memtax.metrics.profiles import Profile
 from memtax.metrics.resize import resizer
 from memtax.metrics.settings import Scoring
@@ -34,7 +34,7 @@ def test_torchmetrics_ssim():
     image = pytest.importorskip("torchmetrics.functional.image", reason="needs torchmetrics, of the dev extra")
     a = view(0, 64, 40)
     (b,) = imitation([a], 1)
-    meter = Meter(Scoring(Profile("p", ssim="torchmetrics"), ["ssim"]))
+    meter = PairScorer(Scoring(Profile("p", ssim="torchmetrics"), ["ssim"]))
     (reading,) = meter.measure([(meter.prepare(a, (64, 40)), meter.prepare(b, (64, 40)))])
     expected = image.structural_similarity_index_measure(tensor(a) / 255, tensor(b) / 255, data_range=1.0)
     assert reading["ssim"] == pytest.approx(expected.item(), abs=1e-6)

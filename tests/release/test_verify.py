@@ -11,7 +11,7 @@ import memtax
 from memtax.cli import app
 from memtax.config import parse_config
 from memtax.core.errors import ConfigError, InputError
-from memtax.metrics.meter import Meter
+from memtax.metrics.pairs import PairScorer
 from memtax.metrics.profiles import Profile
 from memtax.release.candidates import Settings
 from memtax.release.wording import verification_text
@@ -104,8 +104,8 @@ def test_suites_may_differ_and_a_long_video_is_searched_on_few_frames(tmp_path, 
     harness = add_closures(Harness(tmp_path / "release", *PAPER))
     harness.size, harness.filter = (44, 36), "opencv-area"
     add_clips(harness, tmp_path / "data/MemoBench", frames=120)
-    measure, pairs = Meter.measure, []
-    monkeypatch.setattr(Meter, "measure", lambda self, some: pairs.extend([1] * len(some)) or measure(self, some))
+    measure, pairs = PairScorer.measure, []
+    monkeypatch.setattr(PairScorer, "measure", lambda self, some: pairs.extend([1] * len(some)) or measure(self, some))
     found = memtax.verify(harness.folder, sizes=[(44, 36)])
     assert found.ok and [one.settings for one in found.findings] == [
         Settings(*PAPER, "frame0"),

@@ -1,3 +1,0 @@
-from memtax.metrics.pairs import PairScorer as Meter
-
-__all__ = ["Meter"]
