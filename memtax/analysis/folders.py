@@ -69,7 +69,7 @@ def short_labels(paths: Sequence[str]) -> list[str]:
 
 
 def never_run(out: Path, methods: Sequence[MethodResults]) -> list[MethodResults]:
-    """An empty entry on each suite for each method that this folder's config names, and that has no results."""
+    """An empty entry for each method of this folder's config, on each suite where it has not been run."""
     for root in (project_root(), out.parent):
         with suppress(MemtaxError):
             config = read_config(find_config(root))
@@ -79,11 +79,14 @@ def never_run(out: Path, methods: Sequence[MethodResults]) -> list[MethodResults
         return []
     own = [one for one in methods if one.folder.parent == out and not one.released]
     suites = {one.manifest.suite: one.manifest for one in own if one.manifest.demo == config.data.demo}
-    known = {own_name(one.manifest.method) for one in methods}
+    known = {(own_name(one.manifest.method), one.manifest.suite) for one in methods}
     blank = {"samples": [], "seeds": [], "method_info": MethodInfo(kind="generated")}
-    return [
-        MethodResults(out / name, manifest.model_copy(update={"method": name, **blank}), {}, {})
-        for name in config.methods
-        if name not in known
-        for manifest in suites.values()
-    ]
+    found = []
+    for name, table in config.methods.items():
+        lacking = [suite for suite in suites if (name, suite) not in known]
+        # Imported videos may well be of one suite only.
+        if table.videos and len(lacking) < len(suites):
+            continue
+        for suite in lacking:
+            found.append(MethodResults(out / name, suites[suite].model_copy(update={"method": name, **blank}), {}, {}))
+    return found

@@ -24,7 +24,6 @@ DEMO_NOTE = "These scores are on memtax's demo world. They are not CASM or MemoB
 SUITE_NAMES = {"casm": "CASM", "memobench": "MemoBench"}
 PUBLISHED = "published"
 """The paper's figures have this in place of a profile."""
-NOT_RUN = "not run"
 STILL = "still"
 SUITE_HAS_NO_INTERVAL = "a score of a whole suite is one number"
 
@@ -216,7 +215,7 @@ def _held_to(stored: MethodResults, listed: Sequence[ManifestEntry]) -> MethodRe
     if not more or (stored.stated and not own):
         return stored
     manifest = stored.manifest.model_copy(update={"samples": [*stored.manifest.samples, *more]})
-    return replace(stored, manifest=manifest, missing=stored.missing | {entry.sample: NOT_RUN for entry in more})
+    return replace(stored, manifest=manifest, missing=stored.missing | {entry.sample: notes.NOT_RUN for entry in more})
 
 
 def _on_task(stored: MethodResults, task: str) -> MethodResults:
@@ -237,7 +236,7 @@ def _who_is_ranked(methods: Sequence[MethodResults], listed: set[str]) -> tuple[
         name, lacking = stored.manifest.method, stored.missing.keys() & listed
         if stored.notice:
             unranked[name] = f"{name} is not current: {stored.notice}. It is not ranked."
-        elif not stored.results and set(stored.missing.values()) == {NOT_RUN}:
+        elif not stored.results and set(stored.missing.values()) == {notes.NOT_RUN}:
             unranked[name] = f"{name} is not ranked: it has not been run."
         elif lacking and not (alike and stored.results):
             unranked[name] = f"{name} is not ranked: it lacks {len(lacking)} of {len(listed)} samples."

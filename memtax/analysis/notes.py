@@ -19,6 +19,7 @@ from memtax.store.legacy import as_named_today
 from memtax.store.released.keys import rounding
 from memtax.store.schema import Result
 
+NOT_RUN = "not run"
 LOSSY = "lossy"
 REWOUND = "rewound"
 UNKNOWN_CAMERA = "camera mostly unknown"
@@ -75,13 +76,14 @@ def times_include_loading(stored: MethodResults) -> bool:
 def own_notes(stored: MethodResults) -> list[str]:
     videos, notes = stored.every_result(), []
     if flags := ", ".join(f"{count} {flag}" for flag, count in flag_counts(stored.results.values()).items()):
-        notes.append(f"camera flags ({flags}, of {len(stored.results)} samples). A good score there is not memory.")
+        notes.append(f"camera flags ({flags}, of {len(stored.results)}). A good score there is not memory.")
     if rewinding := [result.sample for result in stored.results.values() if result.rewinds]:
-        notes.append(f"on {counted(rewinding)} the way back is the way out in reverse, which needs no memory.")
+        notes.append(f"on {counted(rewinding)} the way back is the way out in reverse, as a replay's would be.")
     if UNKNOWN_CAMERA in own_tags(stored):
         notes.append("the camera could not be measured in most videos, so they may not follow their path.")
     if lossy := sum(video.provenance.method.lossless is False for video in videos):
-        notes.append(f"{lossy} of {len(videos)} videos were stored lossily, and scored from those files.")
+        share = "the" if lossy == len(videos) else f"{lossy} of {len(videos)}"
+        notes.append(f"{share} videos were stored lossily, and scored from those files.")
     if (profile := stored.manifest.scoring.profile) != "memtax" and not stored.released:
         notes.append(f"scored with the profile {profile}.")
     if mixes_references(videos):
@@ -128,6 +130,8 @@ def warnings_of(stored: MethodResults) -> list[str]:
 def missing_notes(stored: MethodResults) -> list[str]:
     """The commonest reasons why samples have no result. These name the method, and may quote a model's error."""
     by_reason = stored.missing_by_reason()
+    if not stored.results:
+        by_reason.pop(NOT_RUN, None)
     commonest = sorted(by_reason, key=lambda reason: -len(by_reason[reason]))[:5]
     return [f"{stored.manifest.method} lacks {some(by_reason[reason])}: {reason}" for reason in commonest]
 

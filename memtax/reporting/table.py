@@ -65,7 +65,9 @@ class PaperTable:
         return legend(self.blocks)
 
     def markdown(self) -> str:
-        names = self._names()
+        names = [["Method", *self.methods]]
+        if any(self.methods.values()):
+            names.append(["Memory form", *self.methods.values()])
         columns = [[Cell(text) for text in column] for column in names]
         for block in self.blocks:
             titles = [Cell(f"{block.title} {heading}") for heading in headings(block)]
@@ -74,7 +76,7 @@ class PaperTable:
         return markdown_lines(rows, range(len(names), len(columns)), [self.legend, *self.notes]) + "\n"
 
     def latex(self) -> str:
-        return latex(self._names(), self.blocks, self.caption, self.label, [self.legend, *self.notes])
+        return latex(self.methods, self.blocks, self.caption, self.label, [self.legend, *self.notes])
 
     def rows(self) -> list[Row]:
         """The CSV's rows, at full precision."""
@@ -86,11 +88,6 @@ class PaperTable:
         write_text(Path(folder, "table.md"), f"\ufeff{escape_markdown(self.caption)}\n\n{self.markdown()}")
         write_csv(Path(folder, "table.csv"), self.rows())
         write_text(Path(folder, "table.tex"), self.latex())
-
-    def _names(self) -> list[list[str]]:
-        """The columns of text, each under its heading."""
-        columns = [["Method", *self.methods], ["Memory form", *self.methods.values()]]
-        return [column for column in columns if any(column[1:])]
 
 
 def paper_table(

@@ -1,15 +1,18 @@
-"""The paper's table in LaTeX. Columns that would pass the margin go on in another panel, under the first."""
+"""The paper's table in LaTeX. What would pass the margin goes on in another panel, or on another page."""
 
 from __future__ import annotations
 
 import re
+import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from memtax.analysis.leaderboard import Leaderboard
-from memtax.reporting.cells import NO_VALUE, Cell, cells, headings
+from memtax.reporting.cells import Cell, cells, headings
 
+Names = list[list[str]]
+"""The columns of text, each under its heading."""
 TitledColumn = tuple[str, list[Cell]]
 """Its leaderboard's title, and its heading and cells."""
 
@@ -34,20 +37,38 @@ _PLACES: dict[int | None, str] = {1: r"\textbf{%s}", 2: r"\underline{%s}"}
 _LONG_WORD = re.compile(r"\S{17,}")
 _BREAK = re.compile(r"(.{0,15}?[_/-]|.{16})(?=.)")
 # In letters. About so many fill a line of the article class, which is narrower than any conference's.
-_LINE, _LONGEST_NAME = 76, 24
+_LINE, _LONGEST_NAME, _LONGEST_HEADING = 76, 24, 11
+_PAGE = 50
+"""In lines."""
 _FIT_WIDTH = r"\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi"
-_FIT_HEIGHT = r"\ifdim\ht2>.85\textheight\ifdefined\resizebox\sbox2{\resizebox{!}{.85\textheight}{\usebox2}}\fi\fi"
+_FIT_HEIGHT = r"\ifdim\ht2>.92\textheight\ifdefined\resizebox\sbox2{\resizebox{!}{.92\textheight}{\usebox2}}\fi\fi"
 
 
-def latex(names: list[list[str]], boards: Sequence[Leaderboard], caption: str, label: str, notes: Sequence[str]) -> str:
-    """`names` are the columns of text: the methods, and perhaps their forms of memory."""
+def latex(
+    methods: Mapping[str, str], boards: Sequence[Leaderboard], caption: str, label: str, notes: Sequence[str]
+) -> str:
+    """`methods` has each row's form of memory."""
+    parts = [(_tabular(*panel), _height(panel[0])) for panel in _panels(methods, boards)]
+    text = " ".join(notes).replace("`", "")
+    parts.append(([rf"\raggedright\scriptsize {escape_latex(text)}\par"], len(text) // _LINE + 1))
+    pages: list[list[str]] = []
+    room = 0
+    for lines, height in parts:
+        if not pages or height > room:
+            pages.append([])
+            room = _PAGE
+        pages[-1] += lines
+        room -= height
     lines = [r"% Needs \usepackage{booktabs,graphicx}. Without graphicx it compiles, but cannot shrink to fit."]
-    lines += [r"\begin{table}", rf"\caption{{{escape_latex(caption)}}}\label{{{label}}}\smallskip\centering"]
-    lines.append(r"\sbox2{\begin{minipage}[b]{\linewidth}\centering\footnotesize\setlength{\tabcolsep}{3pt}")
-    for index, panel in enumerate(_panels(names, boards)):
-        lines += [*_tabular(names[:1] if index else names, panel), _FIT_WIDTH, r"\usebox0\par\medskip"]
-    lines += [rf"\raggedright\scriptsize {escape_latex(' '.join(notes))}\par", r"\end{minipage}}%"]
-    return "\n".join([*lines, _FIT_HEIGHT, r"\usebox2", r"\end{table}", ""])
+    for number, page in enumerate(pages):
+        first, later = (
+            rf"\caption{{{escape_latex(caption)}}}\label{{{label}}}",
+            rf"Table~\ref{{{label}}}, continued.\par",
+        )
+        lines += [r"\begin{table}\centering", later if number else first, r"\smallskip"]
+        lines += [r"\sbox2{\begin{minipage}[b]{\linewidth}\centering\footnotesize\setlength{\tabcolsep}{3pt}", *page]
+        lines += [r"\end{minipage}}%", _FIT_HEIGHT, r"\usebox2", r"\end{table}"]
+    return "\n".join([*lines, ""])
 
 
 def escape_latex(text: str) -> str:
@@ -69,29 +90,45 @@ def _character(char: str) -> str:
     return rf"\ifdefined\Umathchar{{}}{char}\else{{}}(U+{ord(char):04X})\fi\allowbreak{{}}"
 
 
-def _panels(names: list[list[str]], boards: Sequence[Leaderboard]) -> list[list[TitledColumn]]:
-    """A leaderboard is split only where it would not fit a panel of its own."""
-    panels: list[list[TitledColumn]] = [[]]
+def _panels(methods: Mapping[str, str], boards: Sequence[Leaderboard]) -> Iterator[tuple[Names, list[TitledColumn]]]:
+    """Leaderboards with the same rows share a panel. One is split only where it would not fit a panel of its own."""
+    explained: set[str] = set()
+    for rows, alike in groupby(boards, key=lambda board: [method for method in methods if board.row(method)]):
+        names = [["Method", *rows]]
+        if any(methods[method] for method in set(rows) - explained):
+            names.append(["Memory form", *(methods[method] for method in rows)])
+            explained.update(rows)
+        panel: list[TitledColumn] = []
+        for board in alike:
+            table = [list(map(Cell, headings(board))), *(cells(board, method) for method in rows)]
+            columns = [(board.title, list(column)) for column in zip(*table, strict=True)]
+            # The count of samples stays with the last score.
+            for index, piece in enumerate([*([column] for column in columns[:-2]), columns[-2:]]):
+                if panel and _width(names, panel + (piece if index else columns)) > _LINE:
+                    yield names, panel
+                    names, panel = names[:1], []
+                panel += piece
+        yield names, panel
 
-    def fits(more: Sequence[TitledColumn]) -> bool:
-        width = sum(min(max(map(len, column)), _LONGEST_NAME) + 1 for column in (names[:1] if panels[1:] else names))
-        for title, members in groupby([*panels[-1], *more], key=lambda column: column[0]):
-            width += max(len(title) + 1, sum(max(len(str(cell)) for cell in column) + 1 for _, column in members))
-        return width <= _LINE
 
-    for board in boards:
-        rows = [list(map(Cell, headings(board))), *(cells(board, method) for method in names[0][1:])]
-        columns = [(board.title, list(column)) for column in zip(*rows, strict=True)]
-        # The count of samples stays with the last score.
-        pieces = [*([column] for column in columns[:-2]), columns[-2:]]
-        for index, piece in enumerate(pieces):
-            if panels[-1] and not fits(piece if index else columns):
-                panels.append([])
-            panels[-1] += piece
-    return [panel for panel in panels if panel]
+def _width(names: Names, panel: Sequence[TitledColumn]) -> int:
+    width = sum(min(max(map(len, column)), _LONGEST_NAME) + 1 for column in names)
+    for title, members in groupby(panel, key=lambda column: column[0]):
+        texts = [[*_heading_lines(heading), *map(str, rest)] for _, (heading, *rest) in members]
+        width += max(len(title) + 1, sum(max(map(len, column)) + 1 for column in texts))
+    return width
 
 
-def _tabular(names: list[list[str]], panel: Sequence[TitledColumn]) -> list[str]:
+def _height(names: Names) -> int:
+    """Long names wrap, and the titles and rules take about five lines more."""
+    return 5 + sum(1 + (max(map(len, row)) - 1) // _LONGEST_NAME for row in zip(*names, strict=True))
+
+
+def _heading_lines(heading: Cell) -> list[str]:
+    return textwrap.wrap(heading.text, _LONGEST_HEADING, break_long_words=False)
+
+
+def _tabular(names: Names, panel: Sequence[TitledColumn]) -> list[str]:
     kinds, columns = "", []
     for column in names:
         wraps = max(map(len, column)) > _LONGEST_NAME
@@ -99,11 +136,12 @@ def _tabular(names: list[list[str]], panel: Sequence[TitledColumn]) -> list[str]
         columns.append([rf"\raggedright {escape_latex(text)}" if wraps else escape_latex(text) for text in column])
     titles, rules = [""] * len(names), ""
     for title, members in groupby(panel, key=lambda column: column[0]):
-        own = [[cell.written(escape_latex, _PLACES) for cell in column] for _, column in members]
-        titles.append(rf"\multicolumn{{{len(own)}}}{{c}}{{{escape_latex(title)}}}")
-        rules += rf"\cmidrule(lr){{{len(columns) + 1}-{len(columns) + len(own)}}}"
-        columns += own
-    rows = [row for row in zip(*columns, strict=True) if set(row[len(names) :]) != {escape_latex(NO_VALUE)}]
-    title, heading, *body = (" & ".join(row) + r" \\" for row in (titles, *rows))
-    opening = rf"\sbox0{{\begin{{tabular}}{{{kinds}{'r' * len(panel)}}}"
-    return [opening, r"\toprule", title, rules, heading, r"\midrule", *body, r"\bottomrule", r"\end{tabular}}%"]
+        first = len(columns) + 1
+        for _, (heading, *rest) in members:
+            stacked = r"\\".join(map(escape_latex, _heading_lines(heading)))
+            columns.append([rf"\shortstack[r]{{{stacked}}}", *(cell.written(escape_latex, _PLACES) for cell in rest)])
+        titles.append(rf"\multicolumn{{{len(columns) + 1 - first}}}{{c}}{{{escape_latex(title)}}}")
+        rules += rf"\cmidrule(lr){{{first}-{len(columns)}}}"
+    top, head, *body = (" & ".join(row) + r" \\" for row in (titles, *zip(*columns, strict=True)))
+    lines = [rf"\sbox0{{\begin{{tabular}}{{{kinds}{'r' * len(panel)}}}", r"\toprule", top, rules, head, r"\midrule"]
+    return [*lines, *body, r"\bottomrule", r"\end{tabular}}%", _FIT_WIDTH, r"\usebox0\par\medskip"]

@@ -31,6 +31,10 @@ def verdict(board: Leaderboard, column: Column, seed: int) -> Lead:
     best = printed(means[leader.name], digits_of(column))
     above = [name for name, mean in means.items() if column.shown_sign * (mean - means[leader.name]) > 0]
     aside = [f"Scoring better, and taking no place: {some(above)}."] if above else []
+    still = board.still.scores.get(column.name) if board.still and board.still.counts == leader.counts else None
+    if still and column.shown_sign * (still.value - means[leader.name]) > 0:
+        held = printed(still.value, digits_of(column))
+        aside.append(f"Doing nothing scores better than any ranked method: the first frame, held still, gets {held}.")
     if retraces(leader.results, [column]):
         aside.append(RETRACE_NOTE)
     if column.name == GAIN and means[leader.name] <= _GAIN_WITHOUT_MEMORY:

@@ -2,9 +2,11 @@
 
 import json
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
+from skimage.metrics import peak_signal_noise_ratio
 from typer.testing import CliRunner
 
 import memtax
@@ -16,7 +18,7 @@ from memtax.metrics.profiles import Profile
 from memtax.release.candidates import Settings
 from memtax.release.wording import verification_text
 from tests.datasets.downloads import put
-from tests.release.releases import Harness, add_closures, imitation, nested, save, tree, view
+from tests.release.releases import Harness, add_closures, decoded, imitation, nested, save, tree, view
 from tests.report.stores import add_method
 
 pytestmark = pytest.mark.usefixtures("small_sizes")
@@ -161,3 +163,18 @@ def test_a_baselines_means_are_checked_against_the_published_ones(tmp_path, row,
     assert (found.ok, found.published_checked) == (not fault, checked)
     assert found.faults + found.unchecked == [f"casm/i3dm: {text}." for text in (fault, unchecked) if text]
     assert memtax.paper_table(tmp_path).rows()[0]["casm_scored"] == int(row[:2])
+
+
+def test_the_memobench_profile_is_found_on_videos_whose_colour_tags_its_evaluator_ignores(tmp_path):
+    def as_bt601(path):
+        with av.open(str(path)) as video:
+            return [one.to_ndarray(format="rgb24", src_colorspace="ITU601") for one in video.decode(video=0)]
+
+    for index in range(2):
+        folder = tmp_path / "release" / "res_casm_test_mine" / f"OV_s{index}"
+        frames = as_bt601(save(folder / "video.mp4", imitation([view(index)] * 162, 9), lossless=False))
+        psnr = peak_signal_noise_ratio(frames[0], frames[-1])
+        assert psnr != pytest.approx(peak_signal_noise_ratio(*decoded(folder / "video.mp4")[::161]), abs=0.01)
+        (folder / "metrics.json").write_text(json.dumps({"psnr": psnr}))
+    found = memtax.verify(tmp_path / "release")
+    assert found.ok and found.config.startswith('profile = "memobench"')

@@ -158,7 +158,7 @@ def test_an_unknown_camera_and_lossy_storage_are_marked_and_ranked(tmp_path, eve
     assert [rows(table)[name][0] for name in ("foggy", "old")] == ["**0.700?**", "<ins>0.600§</ins>"]
     assert [row["casm_flags"] for row in table.rows()] == ["camera mostly unknown", "lossy"]
     for text in everywhere(tmp_path):
-        assert "old: 2 of 2 videos were stored lossily" in text and "foggy: the camera could not be measured" in text
+        assert "old: the videos were stored lossily" in text and "foggy: the camera could not be measured" in text
 
 
 def test_the_still_row_shows_what_doing_nothing_scores_and_takes_no_place(tmp_path, run):
@@ -173,6 +173,8 @@ def test_the_still_row_shows_what_doing_nothing_scores_and_takes_no_place(tmp_pa
     assert rows(memtax.paper_table(tmp_path, metrics=["ssim", "reappear_ssim"]))["still"] == ["0.700†", "0.350†", "2/2"]
     assert "still all 2/2 - 0.7000 - 0.3500 not ranked" in " ".join(run("summarize", tmp_path).stdout.split())
     assert page_data(build(tmp_path))["datasets"][0]["boards"]["all"]["still"]["scores"]["ssim"]["value"] == 0.7
+    lead = page_data(tmp_path / "report/index.html")["datasets"][0]["boards"]["all"]["verdicts"]["ssim"]
+    assert lead["headline"].startswith("b leads") and "held still, gets 0.700" in lead["details"][-1]
 
 
 def test_a_still_of_only_some_tasks_says_so(tmp_path):

@@ -356,4 +356,4 @@ def test_a_run_with_no_result_yet_opens(visit, tmp_path):
     add_method(tmp_path, "mine", {"D_1": None})
     page = visit(build(tmp_path))
     assert "Nothing is scored yet" in page.locator("#verdict").inner_text()
-    assert "mine lacks D_1: not run" in page.locator("#distrust").inner_text()
+    assert "mine is not ranked: it has not been run" in page.locator("#verdict").inner_text()

@@ -33,7 +33,7 @@ def test_the_best_is_bold_and_the_second_underlined_in_each_column(tmp_path):
     assert rows(table)["high"] == ["**0.600**", "0.050", "2/2", "–", "–", "–"]
     assert rows(table)["mid"] == ["<ins>0.400</ins>", "**0.200**", "2/2", "0.300", "0.150", "1/1"]
     assert rows(table)["low"][:2] == ["0.200", "<ins>0.100</ins>"]
-    assert r"mid & \underline{0.400} & \textbf{0.200} & 2/2 & 0.300 & 0.150 & 1/1 \\" in table.latex()
+    assert r"mid & \underline{0.400} & \textbf{0.200} & 2/2 \\" in table.latex()
     assert [row["casm_ssim_rank"] for row in table.rows()] == [1, 3, 2]
 
 
@@ -237,15 +237,15 @@ def test_the_latex_of_six_methods_on_both_suites_fits_a_one_column_page_unshrunk
     compiled(tmp_path, tables, "booktabs,graphicx", "twocolumn")
 
 
-@pytest.mark.parametrize("layout", ["onecolumn", "twocolumn"])
-def test_eight_long_names_with_greek_letters_and_the_published_rows_fit_a_page(tmp_path, layout):
+@pytest.mark.parametrize(("layout", "packages"), [("onecolumn", "booktabs"), ("twocolumn", "booktabs,graphicx")])
+def test_eight_long_names_with_greek_letters_and_the_published_rows_fit_a_page(tmp_path, layout, packages):
     names = {f"m{n}": f"wan2_1_14b_memory_ablation_layers_{n}_checkpoint_000500_ema" for n in range(6)}
     names |= {"ours": "Ours (λ≥0.5, Δt ≈ 2 µs, ΑΩς)", "theirs": "Gödel–Erdős–Łoś «記憶» 🙂 with a long name"}
     for suite in ("casm", "memobench"):
         for index, method in enumerate(names):
             with_more_columns(tmp_path / "out", method, 0.1 + index / 10, suite, lossless=index > 2, seed=index)
     table = paper_table(tmp_path / "out", published=True, names=names, intervals=True)
-    text = "".join(compiled(tmp_path, [table], "booktabs,graphicx", layout).split())
+    text = "".join(compiled(tmp_path, [table], packages, layout).split())
     assert "Ours(λ≥0.5" in text and "(U+8A18)" in text and "19.77" in text and "360clips" in text
 
 

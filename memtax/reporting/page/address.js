@@ -5,11 +5,13 @@ const MOST_SHOWN_AT_FIRST = 8;
 function currentView() {
   const asked = new URLSearchParams(location.hash.slice(1));
   const holders = asked.has("suite") ? [] : data.datasets.filter((one) => one.samples.some(({ id }) => id === asked.get("sample")));
-  const dataset = data.datasets.find((one) => one.key === asked.get("suite")) ?? holders[0] ?? data.datasets[0];
+  const dataset = data.datasets.find((one) => one.key === asked.get("suite")) ?? holders[0]
+    ?? data.datasets.find((one) => one.columns.some((column) => column.ofMemory)) ?? data.datasets[0];
   const shared = asked.has("shared") && dataset.shared != null;
   const boards = shared ? dataset.shared : dataset.boards;
   const task = Object.hasOwn(boards, asked.get("task")) ? asked.get("task") : "all";
   const methods = boards.all.rows.map((row) => row.method);
+  const scored = boards.all.rows.filter((row) => row.scored).map((row) => row.method);
   const picked = methods.filter((method) => asked.getAll("show").includes(method));
   return {
     dataset, shared, task, methods,
@@ -20,7 +22,7 @@ function currentView() {
     order: methods.find((method) => method === asked.get("order")),
     find: asked.get("find") ?? "",
     sample: asked.get("sample"),
-    shown: picked.length ? picked : methods.slice(0, MOST_SHOWN_AT_FIRST),
+    shown: picked.length ? picked : (scored.length ? scored : methods).slice(0, MOST_SHOWN_AT_FIRST),
   };
 }
 

@@ -1,8 +1,10 @@
 const CHART_HEIGHT = 230;
+const BARS_NOTE = "Benefit is what a method wins on the samples where it is better, and tax what it loses on the rest. " +
+  "The dot is their difference, and lines are 95% intervals.";
 
 function chartCard(chart, { dataset }) {
   const link = (suffix) => el("a", { href: `${chart.file}.${suffix}`, "aria-label": `${chart.title} as ${suffix.toUpperCase()}` }, suffix.toUpperCase());
-  const notes = chart.bars.length ? ["The dot is the net value, and lines are 95% intervals.", dataset.whyReference, ...chart.notes] : chart.notes;
+  const notes = chart.bars.length ? [BARS_NOTE, dataset.whyReference, ...chart.notes] : chart.notes;
   return el("section", { "data-chart": chart.kind },
     el("div", { class: "top" }, el("h2", {}, chart.title), el("p", { class: "files" }, ["pdf", "svg", "csv"].map(link))),
     el("div", { class: "body" }),

@@ -54,5 +54,5 @@ function drawLeaderboard(view) {
       unchecked.length && `Videos whose camera was not measured: ${unchecked.join(", ")}.`,
     ].filter(Boolean).join(" ")));
   const terms = [...view.dataset.columns.map(({ title, meaning }) => [title, meaning]), ...Object.entries(view.board.terms)];
-  fill($("#terms"), terms.map(([term, meaning]) => meaning && el("div", {}, el("dt", {}, term), " ", el("dd", {}, meaning))));
+  fill($("#terms"), terms.map(([term, meaning]) => meaning && el("div", {}, el("dt", {}, `${term}:`), " ", el("dd", {}, meaning))));
 }
