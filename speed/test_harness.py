@@ -101,7 +101,7 @@ def test_the_gpu_stays_busy(benchmark: BenchmarkFixture, say: Say, tmp_path: Pat
 
     def run(pause: float, *arguments: str) -> list[dict[str, float]]:
         model = {"adapter": "slow.py:Slow", "gpus": 1, "options": {"pause": pause}}
-        project.configure(model, data={"memobench": "data"}, metrics=None, camera_check=None)
+        project.configure(model, data={"memobench": "data"}, metrics=None, camera_check=None, revisit_gain=None)
         shutil.rmtree(project.out, ignore_errors=True)
         (tmp_path / "events.jsonl").unlink(missing_ok=True)
         project.finish(project.start(*arguments, CUDA_VISIBLE_DEVICES="0"))

@@ -88,7 +88,7 @@ def test_from_nothing_to_scores(hub, dataset, tmp_path):
 
     drawn = read_sample_list(subset(project.folder / "casm_test.jsonl", casm=root, a=1, d=1).path)
     ran = command("casm", "--to", root, "--samples", project.folder / "casm_test.jsonl")
-    settings = {"metrics": ["psnr"], "camera_check": False, "kernels": "reference"}
+    settings = {"metrics": ["psnr"], "camera_check": False, "revisit_gain": False, "kernels": "reference"}
     toy = {"toy": {"adapter": "toy_model.py:Toy", "gpus": 0}}
     (project.folder / "memtax.toml").write_text(to_toml(settings | {"methods": toy}) + ran.stdout)
     assert "2 passed" in project.run()
