@@ -18,7 +18,16 @@ if TYPE_CHECKING:
     from memtax.metrics.metric import Metric
     from memtax.metrics.profiles import Profile
 
-_DETAILS = ("comparison", "closure_reference", "reference_frames", "size", "capped_frames", "warnings", "nulls")
+_DETAILS = (
+    "comparison",
+    "closure_reference",
+    "reference_frames",
+    "size",
+    "capped_frames",
+    "warnings",
+    "defects",
+    "nulls",
+)
 
 
 def score(
@@ -95,8 +104,9 @@ def _named(profile: str, metrics: list[str]) -> tuple[Profile | str, list[Metric
     config = read_config(file)
     config = config.model_copy(update={"metrics": [name for name in metrics if name in config.custom_metrics]})
     own = {metric.name: metric for metric in metrics_of(config, file, Digests(config.out, print))}
-    for name in (name for name in own if config.custom_metrics[name].scope == "suite"):
-        raise MemtaxError(f"{name} is one number for a whole suite. Measure it with `pytest benchmarks`.")
+    for name in own:
+        if config.custom_metrics[name].scope == "suite":
+            raise MemtaxError(f"{name} is one number for a whole suite. Measure it with `pytest benchmarks`.")
     return config.profiles[profile].profile(profile) if profile in config.profiles else profile, [
         own.get(name, name) for name in metrics
     ]
@@ -121,12 +131,19 @@ def _number(value: float | None, digits: int) -> str:
 def _print_table(results: list[VideoScore], metrics: Sequence[str], profile: str) -> None:
     """The path comes last and is never cut or wrapped, since videos often differ only at the end of a long one."""
     details, camera = results[0].details, results[0].camera
-    rows = [[*(name.upper() for name in metrics), "frames", *(["turn", "flag"] if camera else []), "video"]]
+    titles = [*(name.upper() for name in metrics), "frames"]
+    if camera:
+        titles += ["turn", "flag"]
+    if has_errors := any(result.get("rot_err") is not None for result in results):
+        titles.append("rot_err")
+    rows = [[*titles, "video"]]
     for result in results:
         row = [_number(result.get(name), 3 if name == "psnr" else 4) for name in metrics] + [str(result.frames)]
         if check := result.camera:
             row += ["-" if check.peak_turn_deg is None else f"{check.peak_turn_deg:+.1f}° {check.axis}"]
             row += [check.flag or "-"]
+        if has_errors:
+            row.append(_number(result.get("rot_err"), 1))
         rows.append([*row, str(result.video).encode(errors="backslashreplace").decode()])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for *cells, video in rows:
@@ -138,7 +155,8 @@ def _print_table(results: list[VideoScore], metrics: Sequence[str], profile: str
             "frame0": "the last frame against frame 0",
         }
         print(f"Profile {profile}: {against[details.closure_reference]}.")
-        for name, reason in details.nulls.items():
-            print(f"No {name}: {reason}")
+        for name in metrics:
+            if name in details.nulls:
+                print(f"No {name}: {details.nulls[name]}")
     if camera and camera.hfov_assumed:
         print(f"Turns assume a horizontal field of view of {camera.hfov:g}°; --hfov sets it.")

@@ -45,7 +45,13 @@ class Column:
     @property
     def headline(self) -> bool:
         """Whether short tables show it: the metrics, those that measure memory, and the camera's error."""
-        return self.kind in ("metric", "suite") or self.name in (GAIN, "reappear_ssim", "back_ssim", "rot_err")
+        return self.kind in ("metric", "suite") or self.name in (
+            GAIN,
+            "reappear_ssim",
+            "back_ssim",
+            "aligned_ssim",
+            "rot_err",
+        )
 
     @property
     def saved(self) -> bool:

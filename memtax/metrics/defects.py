@@ -79,7 +79,8 @@ def check_blank(video: Thumbnails, truth: Thumbnails | None, partners: Sequence[
     spans = [(frames[start], frames[end - 1]) for start, end in runs(blank)]
     where = ", ".join(str(first) if first == last else f"{first} to {last}" for first, last in spans[:3])
     more = f" and {len(spans) - 3} more stretches" if len(spans) > 3 else ""
-    warning = f"The video is blank at frames {where}{more}. Check for NaN in the model's output."
+    about = "at" if len(frames) == frames[-1] else "at about"
+    warning = f"The video is blank {about} frames {where}{more}. Check for NaN in the model's output."
     return [warning], ["goes_blank"] if blank.mean() >= _BLANK_SHARE else []
 
 

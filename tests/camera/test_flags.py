@@ -101,3 +101,16 @@ def test_a_commanded_sidestep_excuses_a_short_turn_but_not_a_still(check, pan, t
     commanded = yaw_poses(np.linspace(0, 45, 8))
     commanded[:, 0, 3] = np.linspace(0, -4, 8)
     assert check([pan[round(step)] for step in np.linspace(0, turn / 3, 8)], commanded).flag == flag
+
+
+@pytest.mark.parametrize(("turn", "flag"), [(63, None), (72, "over_turn")])
+def test_a_turn_of_over_one_and_a_half_times_the_command_is_flagged(check, pan, turn, flag):
+    assert check(and_back(pan[: turn // 3 + 1])).flag == flag
+
+
+def test_a_walk_that_was_asked_for_is_not_read_as_a_turn(check):
+    headings, steps = np.linspace(0, 15, 12), np.linspace(0, 2, 12)
+    commanded = yaw_poses(headings)
+    commanded[:, 0, 3] = steps
+    frames = [view(heading, east=step) for heading, step in zip(headings, steps, strict=True)]
+    assert np.mean(check(frames, commanded).errors) < 1 < 2 < np.mean(check(frames, yaw_poses(headings)).errors)

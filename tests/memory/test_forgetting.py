@@ -4,7 +4,7 @@ import pytest
 
 from memtax.analysis.forgetting import forgetting_curves
 from memtax.analysis.statistics import estimate
-from memtax.metrics.scores import Revisit, Revisits
+from memtax.metrics.scores import CameraCheck, Revisit, Revisits
 from memtax.store.layout import read_method
 from memtax.store.seeds import mean_over_seeds
 from tests.report.stores import add_method
@@ -40,9 +40,9 @@ def test_the_figure_that_sums_it_up(tmp_path, gains, half_life, summary):
 
 
 def test_each_sample_counts_once_and_intervals_are_over_scenes(tmp_path):
-    gains, scenes = [0.02, 0.03, 0.021, 0.032, 0.025, 0.027, 0.024], list("abcdeff")
+    gains, scenes = [0.2, 0.3, 0.21, 0.32, 0.25, 0.27, 0.24], list("abcdeff")
     samples = [record((100, gain), (200, 0)) | {"scene": scene} for gain, scene in zip(gains, scenes, strict=True)]
-    samples[0] |= record((99, 0.01), (101, 0.03), (200, 0))
+    samples[0] |= record((99, 0.1), (101, 0.3), (200, 0))
     [curve] = forgetting_curves(stored(tmp_path, *samples), seed=3)
     point, expected = curve.points[0], estimate(gains, scenes, seed=3)
     assert (point.away, point.samples) == (100, 7)
@@ -55,16 +55,31 @@ def test_a_gain_that_its_interval_cannot_tell_from_nothing_has_no_half_life(tmp_
     assert forgetting_curves(stored(tmp_path, *samples))[0].summary == "no gain to lose"
 
 
+def test_a_small_gain_has_no_half_life_however_sure_it_is(tmp_path):
+    samples = [record((100, 0.02 + index / 1000), (200, 0)) for index in range(8)]
+    [curve] = forgetting_curves(stored(tmp_path, *samples))
+    assert curve.points[0].gain.low > 0 and (curve.half_life, curve.summary) == (None, "no gain to lose")
+
+
 def test_there_is_no_curve_without_pairs_of_a_pure_kind_or_of_that_column(tmp_path):
     assert forgetting_curves(stored(tmp_path / "a", 0.5, record((9, 0.4), kind="mixed"))) == []
     assert forgetting_curves(stored(tmp_path / "b", record((9, 0.4))), "revisit_gain_lpips") == []
     assert forgetting_curves(stored(tmp_path / "c", record((9, 0.4)), revisit_gain=False)) == []
 
 
-def test_seeds_are_averaged_pair_by_pair_and_only_when_all_have_a_gain(tmp_path):
+def test_seeds_keep_their_own_pairs_and_are_averaged_only_when_all_are_scored(tmp_path):
     *seeds, lacking = stored(tmp_path, record((9, 0.4), (20, 0.0)), record((9, 0.2), (20, 0.1)), 0.5).results.values()
     mean = mean_over_seeds(seeds)
-    assert [pair.gains["revisit_gain"] for pair in mean.revisits.pairs] == pytest.approx([0.3, 0.05])
+    pairs = [(pair.seed_index, pair.gains["revisit_gain"]) for pair in mean.revisits.pairs]
+    assert pairs == [(0, 0.4), (0, 0.0), (1, 0.2), (1, 0.1)]
     assert mean.get("revisit_gain") == pytest.approx(0.175)
     for some in ([lacking, *seeds], [*seeds, lacking]):
         assert (mean_over_seeds(some).revisits, mean_over_seeds(some).get("revisit_gain")) == (None, None)
+
+
+def test_every_seeds_camera_flag_counts_in_any_order(tmp_path):
+    [result] = stored(tmp_path, 0.5).results.values()
+    checks = [CameraCheck(flag, None, 0, 90, "yaw", 60, False, 0) for flag in (None, "unknown", "short_turn", "frozen")]
+    seeds = [result.model_copy(update={"camera": check}) for check in checks]
+    for mean in (mean_over_seeds(seeds), mean_over_seeds(seeds[::-1])):
+        assert (mean.flags, mean.camera.flag) == (["frozen", "short_turn", "unknown"], "frozen")

@@ -8,6 +8,7 @@ import pytest
 from memtax.analysis.forgetting import forgetting_curves
 from memtax.core.protocol import CHUNK
 from memtax.media.read import first_frame
+from memtax.metrics.alignment import overlap
 from memtax.metrics.custom import CustomMetric
 from memtax.metrics.settings import Scoring
 from memtax.models.toys import Forget, Recall
@@ -20,6 +21,7 @@ from tests.suite.project import MAE
 KEEPS_EVERY = 27
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", ["rendered", "007", "020"])
 def test_on_spin_recall_gains_and_nothing_else_does(start, town, request):
     if start != "rendered":
@@ -30,7 +32,7 @@ def test_on_spin_recall_gains_and_nothing_else_does(start, town, request):
     gains = {name: scored(video, asked, "spin").get("revisit_gain") for name, video in five_probes(asked, 128).items()}
     recall = gains.pop("recall")
     assert recall > 0.3
-    assert len(gains) == 4 and max(gains.values()) < 0.1
+    assert len(gains) == 4 and max(gains.values()) <= 0.05
 
 
 def linger_curves(method, town, out, **options):
@@ -87,7 +89,8 @@ def test_the_gain_is_the_revisit_less_its_control_and_positive_is_better(recalle
     scores = scored(*recalled, with_custom(tmp_path, MAE))
     ssim, mae = [], []
     for pair in scores.revisits.pairs:
-        (a, b), (c, d) = ([stretched(recalled[0][i]) for i in two] for two in (pair.frames, pair.control_frames))
+        a, b = overlap(*(stretched(recalled[0][index]) for index in pair.frames), pair.alignment)
+        c, d = overlap(*(stretched(recalled[0][index]) for index in pair.control_frames), pair.control_alignment)
         ssim.append(ssim_of(a, b) - ssim_of(c, d))
         mae.append(np.abs(c.astype(int) - d).mean() - np.abs(a.astype(int) - b).mean())
         assert pair.gains == pytest.approx({"revisit_gain": ssim[-1], "revisit_gain_mae": mae[-1]}, abs=1e-5)

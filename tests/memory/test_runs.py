@@ -16,7 +16,7 @@ from memtax.store.layout import read_method
 from tests.datasets.downloads import workbook
 from tests.suite.project import ROOT, Project, clip, picture
 
-GAINS = ("revisit_gain", "revisit_gain_psnr", "revisits")
+GAINS = ("revisit_gain", "revisit_gain_psnr", "revisits", "aligned_psnr", "aligned_ssim", "aligned", "rewinds")
 BRIGHTNESS = """
 from memtax.metrics.metric import Metric, Pairwise
 
