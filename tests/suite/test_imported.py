@@ -184,7 +184,7 @@ def test_an_odd_video_is_scored_with_a_warning_that_is_kept(project):
     project.configure(methods={"wan": {"videos": "made"}})
     project.run()
     warning, later = project.metrics(method="wan")["warnings"]
-    assert "Frame 0 is blank" in warning and "blank at frames" in later
+    assert "Frame 0 is blank" in warning and "video is blank" in later
     assert project.metrics("OV_s1", "wan")["warnings"] == []
     assert f"WARNING: wan: {warning} [OV_s0]" in project.memtax("summarize")
 
