@@ -12,7 +12,7 @@ from tests.suite.project import Project
 
 CASES = {"0.1.0": 3, "0.2.0": 18}
 # The revisit gain and the camera check have versions of their own, and are measured again.
-MEASURED_AGAIN = re.compile(r"revisit|camera|flag|frozen|unknown|turn")
+MEASURED_AGAIN = re.compile(r"revisit|camera|flag|frozen|wrong_way|unknown|turn")
 
 
 def copied(version, tmp_path):
