@@ -11,7 +11,6 @@ from pathlib import Path
 from PIL import Image
 
 from memtax.core.errors import InputError, MissingInput
-from memtax.core.protocol import pair_frames
 from memtax.datasets.casm.files import frame_path
 from memtax.media.folders import frame_files
 from memtax.media.read import lazy_frames, name_of
@@ -103,10 +102,9 @@ def target_of(stored: MethodResults, result: Result) -> ScoredClip | None:
     if result.suite == "casm" and count > 1 and end.stem.isdecimal():
         last = int(end.stem)
         source = tuple(frame_path(end.parents[2], end.parent.name, n) for n in range(last - count + 1, last + 1))
-    played = _played_frames(result, count)
-    frames = [played[index] for index in pair_frames(result.frames, count)] if count > 1 else [0]
+    frames = result.per_frame.reference_frame if count > 1 else [0]
     outside = Path(result.reference_end).is_absolute()
-    return ScoredClip(source, frames, (max(played) + 1,), result.size, _content(stored, result, "reference"), outside)
+    return ScoredClip(source, frames, (count,), result.size, _content(stored, result, "reference"), outside)
 
 
 def scored_frame(result: Result) -> int:
@@ -117,13 +115,6 @@ def scored_frame(result: Result) -> int:
 def spread(place: int, places: int, frames: int) -> int:
     """The frame of a shorter video that is as far along as `place` is in the longest."""
     return int(place * (frames - 1) / max(places - 1, 1) + 0.5)
-
-
-def _played_frames(result: Result, count: int) -> list[int]:
-    """The clip's frames that make up a ground truth of `count`: from the context's last on, and back in a cycle."""
-    inputs = result.provenance.scored_inputs
-    start = int(inputs.get("context", "1").partition(" ")[0]) - 1
-    return [start + (min(index, count - 1 - index) if "cycle" in inputs else index) for index in range(count)]
 
 
 def _content(stored: MethodResults, result: Result, name: str) -> str:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from memtax.core.protocol import modes_of
+from memtax.core.protocol import modes_of, pair_frames
 from memtax.media.write import write_video
 from memtax.metrics.scores import CameraCheck, PerFrame
 from memtax.models.description import Labels
@@ -48,6 +48,7 @@ def _result(suite, method, sample, mode, info, scoring, ssim=0.5, inputs=None, e
     scores = {"ssim": ssim, "psnr": fields.pop("psnr", 40 * ssim), "lpips": fields.pop("lpips", 1 - ssim / 2)}
     frames = fields.pop("frames", FRAMES)
     compared = [frames - 1] if closure else list(range(frames))
+    paired = pair_frames(frames, fields["reference_frames"]) if fields.get("reference_frames") else compared
     curves = {name: None if value is None else [value] * len(compared) for name, value in scores.items()}
     provenance = Provenance(
         protocol_version=1,
@@ -68,7 +69,7 @@ def _result(suite, method, sample, mode, info, scoring, ssim=0.5, inputs=None, e
         "video": "video.mp4",
         "phases": {},
         "timings": Timings(),
-        "per_frame": PerFrame(frame=compared, reference_frame=compared, **curves),
+        "per_frame": PerFrame(frame=compared, reference_frame=paired, **curves),
         **dict.fromkeys(["scene", "start_frame", "hfov", "reference_frames", "reference_end", "camera"]),
     }
     identity = {"suite": suite, "method": method, "sample": sample, "mode": mode, "frames": frames}

@@ -251,10 +251,10 @@ def test_a_standalone_report_holds_no_absolute_path_and_no_log(tmp_path):
         options = {"checkpoint": f"{home}/step_{step}/ema.pt", "paths": [f"{home}/a:{home}/b"]}
         samples = {"D_1": {"video": clip, **told}, "D_2": {"reference_end": f"{home}/gone.png"}, "D_3": None}
         sweep = Sweep(of="mine", values={"checkpoint": options["checkpoint"]})
-        folder = add_method(out, f"mine_{step}", samples, options=options, sweep=sweep)
+        folder = add_method(out, f"mine_{step}", samples, options=options, sweep=sweep, metrics=["ssim"])
         write_problem(folder / "D_3", f"{home}/infer.py exited with 1\n--- end of {home}/log ---\nlast words", None)
     write_record(folder / NOTICE, Notice(reason=f"option checkpoint ({home}/a.pt → {home}/b.pt) changed"))
-    page = memtax.report(out, standalone=tmp_path / "sent", metrics=["ssim"], max_previews=0)
+    page = memtax.report(out, standalone=tmp_path / "sent", max_previews=0)
     files = [path for path in page.parent.rglob("*") if path.is_file()]
     assert {".html", ".md", ".tex", ".csv", ".svg", ".mp4"} < {path.suffix for path in files}
     for secret in (b"lovelace", b"private", tmp_path.name.encode(), b"last words"):

@@ -36,7 +36,7 @@ def table(path):
 
 
 def add(out, method, ssim, flag=None, **options):
-    fields = {"ssim": ssim, "camera": camera(flag), "timings": Timings(generate_s=100 * ssim)}
+    fields = {"ssim": ssim, "camera": camera(flag), "timings": Timings(load_s=1, generate_s=100 * ssim)}
     return add_method(out, method, {"D_1": fields}, metrics=["ssim"], **options)
 
 

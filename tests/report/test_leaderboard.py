@@ -14,7 +14,7 @@ from tests.release.releases import tree
 from tests.report.pages import build, page_data
 from tests.report.stores import add_method, add_seeds, add_video, camera
 from tests.report.test_table import rows
-from tests.suite.project import TOY, Project
+from tests.suite.project import Project, clip
 
 
 @pytest.fixture
@@ -44,15 +44,17 @@ def clips(count, **fields):
 
 def test_after_a_list_grows_the_method_that_ran_again_is_ranked_and_the_others_say_what_they_lack(tmp_path, everywhere):
     project = Project(tmp_path)
-    project.configure(methods={"alpha": TOY, "beta": TOY, "gamma": TOY})
-    project.samples(2)
+    project.configure(methods={"alpha": {"videos": "videos"}, "beta": {"videos": "videos"}})
+    for index in range(6):
+        clip(tmp_path / "videos" / f"OV_s{index}.mp4", 162, seed=index)
+    project.samples(4)
     project.run()
-    project.samples(3)
+    project.samples(6)
     project.run("--memtax-method=alpha")
     [board] = memtax.paper_table(project.out).blocks
     assert [row.name for row in board.rows if not row.unranked] == ["alpha"]
     for text in everywhere(project.out):
-        assert "beta is not ranked: it lacks 1 of 3 samples." in text and "alpha is not" not in text
+        assert "beta is not ranked: it lacks 2 of 6 samples." in text and "alpha is not" not in text
 
 
 def test_the_longer_list_is_the_current_one_even_if_most_manifests_have_the_shorter(tmp_path):
