@@ -88,7 +88,13 @@ def write_imported(folder: Path, clips: int, videos: list[Path], reference: Path
         for video in videos:
             write_marked(folder / f"m{video.stem}" / truth.name, video, number)
     methods = {f"m{video.stem}": {"videos": str(folder / f"m{video.stem}")} for video in videos}
-    return {"data": {"memobench": str(folder / "data")}, "methods": methods, "metrics": None, "camera_check": None}
+    return {
+        "data": {"memobench": str(folder / "data")},
+        "methods": methods,
+        "metrics": None,
+        "camera_check": None,
+        "revisit_gain": None,
+    }
 
 
 def suite(config: dict, workers: int, gpus: str | None) -> Callable[[Version], None]:

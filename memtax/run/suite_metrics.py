@@ -51,7 +51,7 @@ def _value(metric: CustomMetric, cases: list[CaseSpec], context: Context) -> flo
 def _truth(case: CaseSpec, context: Context) -> Source | None:
     if case.sample.task.closure:
         return case.input_image(context.config.closure_reference)
-    return case.sample.ground_truth()
+    return case.sample.truth()
 
 
 def _as_path(source: Source | None, spare: Path) -> Path | None:

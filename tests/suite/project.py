@@ -132,6 +132,7 @@ class Project:
     def configure(self, toy=None, **keys):
         """Write memtax.toml. `toy` adds keys to that method's table."""
         config = {"metrics": ["psnr", "ssim"], "camera_check": False, "data": {"casm_samples": "samples.jsonl"}}
+        config["revisit_gain"] = False
         config["methods"] = {"toy": TOY | (toy or {})}
         (self.folder / "memtax.toml").write_text(to_toml(config | keys))
 

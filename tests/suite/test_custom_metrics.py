@@ -16,9 +16,9 @@ def write(project, files):
         (project.folder / name).write_text(text)
 
 
-def configure(project, toy=None, threshold=None, **metrics):
+def configure(project, toy=None, threshold=None, gain=False, **metrics):
     tables = {name: {"better": "lower", **table} for name, table in metrics.items()}
-    project.configure(toy, custom_metrics=tables, metrics=["ssim", *metrics], threshold=threshold)
+    project.configure(toy, custom_metrics=tables, metrics=["ssim", *metrics], threshold=threshold, revisit_gain=gain)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_a_metric_of_a_whole_video(project):
     write(project, {"mine.py": code + "    return abs(frames[-1].astype(int) - truth[-1]).mean()"})
     write(project, {"frame.py": "def f(frame, truth): return abs(frame.astype(int) - truth).mean()"})
     project.samples(1)
-    configure(project, whole={"function": "mine.py:f", "scope": "video"}, end={"function": "frame.py:f"})
+    configure(project, gain=True, whole={"function": "mine.py:f", "scope": "video"}, end={"function": "frame.py:f"})
     project.run()
     row = project.summary()[0]
     assert float(row["whole"]) == float(row["end"]) > 0 and "revisit_gain_whole" not in row

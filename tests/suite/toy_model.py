@@ -37,6 +37,9 @@ class Toy:
         for chunk in request.chunks():
             time.sleep(self.pause)
             frames = np.repeat((last if chunk.start else request.first_frame)[None], chunk.stop - chunk.start, axis=0)
+            # It pans between its first and its last frame, since a video that stands still is not ranked.
+            for index in range(max(chunk.start, 1), min(chunk.stop, request.num_frames - 1)):
+                frames[index - chunk.start] = np.roll(frames[index - chunk.start], index, axis=1)
             yield self.break_down(frames) if chunk.start and self.fault and self.when in request.prompt else frames
         self.tell("end", prompt=request.prompt)
 
