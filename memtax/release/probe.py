@@ -104,7 +104,7 @@ class Probe:
         self, metric: str, candidates: Sequence[Settings], frames: Sequence[int]
     ) -> dict[Settings, list[float]]:
         """The `memobench` profile decodes colours in its own way, so it gets a pass of its own."""
-        found = {}
+        found: dict[Settings, list[float]] = {}
         for bt601 in (False, True):
             found |= self._decoded_curves(
                 metric, [one for one in candidates if one.profile().bt601 == bt601], frames, bt601

@@ -16,7 +16,7 @@ def without_paths(value: Any) -> Any:
     if isinstance(value, str):
         return _ABSOLUTE.sub(r"\1", value) if "/" in value else value
     if isinstance(value, dict):
-        return {key: without_paths(item) for key, item in value.items()}
+        return {without_paths(key): without_paths(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(without_paths, value))
     return value

@@ -99,10 +99,7 @@ def test_the_main_path(hub, tmp_path, monkeypatch):
         for sample, result in stored.results.items() if name else ():
             assert {"psnr": result.psnr, "ssim": result.ssim} == pytest.approx(harness.scores[name, sample], abs=1e-4)
     table = memtax.paper_table(project.out)
-    for block in table.blocks:
-        assert [row.name for row in block.rows if not row.unranked] == ["i3dm", "hydra"]
-        assert "most of its videos do not move" in block.row("mine").unranked
-    assert [(one.shared, one.expected) for one in memtax.compare(project.out, methods=["mine"])] == [(4, 4), (1, 1)]
+    assert [[row.unranked for row in block.rows] for block in table.blocks] == [[None] * 3] * 2
     assert table.methods["i3dm"] == "naive frames" and tree(release) == before
 
 

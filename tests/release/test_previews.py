@@ -41,7 +41,7 @@ def release(previews, folder, settings, spelling):
         use_one_thread()
         for method, frames in videos.items():
             harness.add(method, "007", frames, truth)
-            harness.add(method, "OV_room", [frames[0]] * 161 + [frames[-1]], truth[0], keep_input=True)
+            harness.add(method, "OV_room", [frame for frame in frames for _ in range(54)], truth[0], keep_input=True)
     return harness
 
 
@@ -87,7 +87,7 @@ def test_a_copy_of_a_released_method_gets_its_scores_and_is_ranked(previews, tmp
         released = harness.scores.pop(("wan", result["sample"])) if result["method"] == "mine" else {}
         assert {name: result[name] for name in released} == pytest.approx(released, abs=1e-4)
     assert {method for method, _ in harness.scores} == {"svc"}
-    assert not any(row.unranked for block in memtax.paper_table(project.out).blocks for row in block.rows)
+    assert {row.unranked for block in memtax.paper_table(project.out).blocks for row in block.rows} == {None}
     comparisons = memtax.compare(project.out, reference="wan", methods=["mine"])
     assert [(one.shared, one.effects[0].net.value) for one in comparisons] == [(1, 0), (1, 0)]
     assert tree(harness.folder) == before

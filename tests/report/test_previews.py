@@ -83,7 +83,7 @@ def test_it_opens_with_who_leads_and_what_to_distrust(page, real_data):
 
     choose(page, "mae")
     errors = page.locator("#leaderboard tbody [data-title^=mae]").all_inner_texts()
-    assert ranking(page)[-1] == "ltxvideo" and errors[:3] == sorted(errors[:3], key=float)
+    assert ranking(page)[-2:] == ["ltxvideo", "still"] and errors[:3] == sorted(errors[:3], key=float)
     assert f"{ranking(page)[0]} leads on mae" in page.locator("#verdict").inner_text()
 
 
@@ -201,7 +201,7 @@ def test_a_standalone_report_is_whole_and_its_table_is_readable(project, visit, 
     finally:
         away.rename(project.folder)
     page.get_by_role("link", name="Markdown").click()
-    assert "1−LPIPS" in page.locator("body").inner_text()
+    assert "mae ↓" in page.locator("body").inner_text()
     assert page.evaluate("document.characterSet") == "UTF-8"
 
 
