@@ -12,16 +12,10 @@ import pytest
 
 import memtax
 from memtax.media.read import count_frames
-from tests.suite.lean import LeanProject
 from tests.suite.project import wait_until
 from tests.suite.test_models import gone
 
 ON_GPU = "import os\ngpu = os.environ['CUDA_VISIBLE_DEVICES']"
-
-
-@pytest.fixture
-def project(tmp_path):
-    return LeanProject(tmp_path / "my project")
 
 
 @pytest.mark.parametrize("when", ["load", "roll"])

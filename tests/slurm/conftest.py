@@ -10,8 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.suite.lean import LeanProject
-from tests.suite.project import clean_environment, wait_until
+from tests.suite.project import Project, clean_environment, wait_until
 
 PATH = f"{os.environ['PATH']}:/usr/sbin"
 
@@ -104,4 +103,4 @@ def slurm(cluster, monkeypatch):
 
 @pytest.fixture
 def project(tmp_path):
-    return LeanProject(tmp_path / "my project")
+    return Project(tmp_path / "my project")

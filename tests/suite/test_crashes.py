@@ -18,20 +18,15 @@ from memtax.store.digests import Digests
 from memtax.store.layout import read_results
 from memtax.store.schema import Generation
 from memtax.store.videos import CaseVideos
-from tests.suite.lean import LeanProject
+from tests.suite.project import Project
 
 SAMPLES = 20
 # pytest-benchmark would switch the killer's tracing off during a rollout.
 PLUGINS = ["-p", "killer", "-p", "no:benchmark"]
 
 
-@pytest.fixture
-def project(tmp_path):
-    return LeanProject(tmp_path / "my project")
-
-
 def test_twenty_kills_lose_nothing(project, tmp_path):
-    calm = LeanProject(tmp_path / "calm")
+    calm = Project(tmp_path / "calm")
     for each in (calm, project):
         each.samples(SAMPLES)
         shutil.copy(Path(__file__).with_name("killer.py"), each.folder)

@@ -7,24 +7,7 @@ import signal
 import pytest
 
 import memtax
-from tests.suite.lean import LeanProject
 from tests.suite.project import TOY, clip, wait_until
-
-# A model that stands still takes no place.
-PANNING = """
-import numpy as np
-from toy_model import Toy
-
-class Panning(Toy):
-    def rollout(self, request):
-        frames = np.concatenate(list(super().rollout(request)))
-        yield np.stack([np.roll(frame, min(at, 161 - at), axis=1) for at, frame in enumerate(frames)])
-"""
-
-
-@pytest.fixture
-def project(tmp_path):
-    return LeanProject(tmp_path / "my project")
 
 
 def files(folder):
@@ -66,10 +49,8 @@ def test_a_method_that_is_stale_or_deleted_is_named_and_not_ranked(project):
 
     weights = project.folder / "weights.pt"
     weights.write_text("remember")
-    (project.folder / "panning.py").write_text(PANNING)
-    toy = TOY | {"adapter": "panning.py:Panning"}
-    methods = {"toy": toy, "twin": toy, "tuned": toy | {"options": {"checkpoint": "weights.pt"}}}
-    project.configure(methods=methods | {"dropped": toy})
+    methods = {"toy": TOY, "twin": TOY, "tuned": TOY | {"options": {"checkpoint": "weights.pt"}}}
+    project.configure(methods=methods | {"dropped": TOY})
     project.run()
     weights.write_text("forget")
     project.configure(methods=methods)

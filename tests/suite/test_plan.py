@@ -4,13 +4,7 @@ import json
 
 import pytest
 
-from tests.suite.lean import LeanProject
 from tests.suite.project import TOY
-
-
-@pytest.fixture
-def project(tmp_path):
-    return LeanProject(tmp_path / "my project")
 
 
 def planned(project, *arguments, **environment):

@@ -13,13 +13,7 @@ from PIL import Image
 from memtax.core.camera import yaw_poses
 from memtax.core.errors import ConfigError
 from memtax.run.shards import parse_shard
-from tests.suite.lean import LeanProject
 from tests.suite.project import TOY, clean_environment, clip, picture
-
-
-@pytest.fixture
-def project(tmp_path):
-    return LeanProject(tmp_path / "my project")
 
 
 def selected(project, *arguments):

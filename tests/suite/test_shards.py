@@ -2,18 +2,10 @@
 
 from collections import Counter
 
-import pytest
-
 from memtax.config import read_config
 from memtax.run.context import Context
 from memtax.run.shards import shard
-from tests.suite.lean import LeanProject
 from tests.suite.project import TOY
-
-
-@pytest.fixture
-def project(tmp_path):
-    return LeanProject(tmp_path / "my project")
 
 
 def test_shards_partition_the_cases_evenly_by_cost(project):

@@ -5,13 +5,7 @@ import itertools
 import pytest
 
 from memtax.runtime import devices
-from tests.suite.lean import LeanProject
 from tests.suite.project import TOY
-
-
-@pytest.fixture
-def project(tmp_path):
-    return LeanProject(tmp_path / "my project")
 
 
 def spans(project):
