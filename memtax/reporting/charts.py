@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 import math
-import re
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from memtax.analysis.compare import CAVEATS, NO_SEEDS, Comparison, Effect
-from memtax.analysis.folders import short_labels
 from memtax.analysis.forgetting import forgetting_curves
 from memtax.analysis.leaderboard import Leaderboard, Score, digits_of
 from memtax.core.errors import some
 from memtax.core.protocol import CHUNK
 from memtax.metrics.columns import Column
 from memtax.reporting.styles import Style, joining_style
+from memtax.reporting.sweeps import value_labels
 from memtax.store.schema import Result
 
 Styles = Mapping[str, Style]
@@ -216,7 +214,7 @@ def sweep_charts(board: Leaderboard, column: Column, styles: Styles) -> Iterator
         if (sweep := one.stored.manifest.method_info.sweep) and column.name in one.scores:
             sweeps[sweep.of, tuple(sweep.values)].append((one, sweep.values))
     for (name, options), members in sweeps.items():
-        words = {option: _words([values[option] for _, values in members]) for option in options}
+        words = {option: value_labels([values[option] for _, values in members]) for option in options}
         for option in (option for option in options if len(set(words[option])) > 1):
             places = _places([values[option] for _, values in members])
             lines, points = defaultdict(list), []
@@ -253,16 +251,7 @@ def _mean_curve(results: Sequence[Result], column: Column, frames: int) -> list[
 def _places(values: Sequence[Any]) -> list[float]:
     """Where each value goes: numbers to scale, or by their logarithm if they span much, and words evenly."""
     if not all(type(value) in (int, float) for value in values):
-        words = _words(values)
+        words = value_labels(values)
         return [list(dict.fromkeys(words)).index(word) for word in words]
     wide = 0 < min(values) <= max(values) / _WIDE_RANGE
     return [math.log(value) if wide else value for value in values]
-
-
-def _words(values: Sequence[Any]) -> list[str]:
-    """Short labels for an option's values. Of paths, only what tells them apart is left: `step_2000`."""
-    words = short_labels(
-        [value if isinstance(value, str) else json.dumps(value, ensure_ascii=False) for value in values]
-    )
-    stems = [re.sub(r"\.[A-Za-z]+$", "", word) for word in words]
-    return stems if len(set(stems)) == len(set(words)) else words

@@ -15,6 +15,7 @@ from memtax.core.errors import ConfigError, some, suggest
 from memtax.metrics.columns import Column
 from memtax.reporting.published import PAPER_COLUMNS, published_rows
 from memtax.reporting.styles import Style, style_of
+from memtax.reporting.sweeps import method_labels
 from memtax.store.digests import Digests
 from memtax.store.layout import MethodResults, work_folder
 
@@ -79,7 +80,8 @@ def select(
     rows = [name for name in paper if published or name in measured] + sorted(measured - paper.keys(), key=_by_number)
     _check_names(folders, "method", [*methods, *(names or ())], rows)
     _check_names(folders, "metric", metrics, columns_among(stored))
-    display = {name: (names or {}).get(name, name) for name in methods or rows}
+    labels = method_labels(stored) | dict(names or {})
+    display = {name: labels.get(name, name) for name in methods or rows}
     if twice := [name for name, count in Counter(display.values()).items() if count > 1]:
         raise ConfigError(f"Two methods would be called '{twice[0]}'. Give each a name of its own.")
 

@@ -139,6 +139,20 @@ def test_a_sweep_over_paths_has_short_labels_that_differ(tmp_path, form):
     assert lines == ["mine, checkpoint = step_2000", "mine, checkpoint = step_4000"]
 
 
+def test_a_swept_method_that_is_named_after_a_whole_path_gets_a_short_label(tmp_path):
+    for step in (2000, 4000):
+        add(
+            tmp_path,
+            f"mine_ckpt_home_ada_step_{step}_ema.pt",
+            0.5,
+            sweep=Sweep(of="mine", values={"ckpt": f"/home/ada/step_{step}/ema.pt"}),
+        )
+    add(tmp_path, "other_ckpt_step_1", 0.5, sweep=Sweep(of="other", values={"ckpt": "/home/ada/step_1.pt"}))
+    labels = ["mine (ckpt = step_2000)", "mine (ckpt = step_4000)", "other_ckpt_step_1"]
+    assert list(memtax.paper_table(tmp_path).methods) == labels
+    assert "ada_step" not in build(tmp_path, standalone=tmp_path / "sent").read_text("utf-8")
+
+
 def test_the_measured_turn_is_drawn_against_the_commanded_one(tmp_path):
     turns = {"A_1": (40, 45), "A_2": (-44, -45), "A_3": (30, -90), "A_4": (None, 90)}
     checks = {name: replace(camera(), peak_turn_deg=a, commanded_turn_deg=b) for name, (a, b) in turns.items()}

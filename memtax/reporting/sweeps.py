@@ -1,0 +1,40 @@
+"""Short labels for the values of a sweep, and for the methods that it makes."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from memtax.analysis.folders import short_labels
+from memtax.store.layout import MethodResults
+
+
+def value_labels(values: Sequence[Any]) -> list[str]:
+    """Of paths, only what tells them apart is left: `step_2000`."""
+    words = short_labels([one if isinstance(one, str) else json.dumps(one, ensure_ascii=False) for one in values])
+    stems = [re.sub(r"\.[A-Za-z]+$", "", word) for word in words]
+    return stems if len(set(stems)) == len(set(words)) else words
+
+
+def method_labels(methods: Iterable[MethodResults]) -> dict[str, str]:
+    """For each swept method whose name spells out a whole path, one like `mine (checkpoint = step_2000)`."""
+    sweeps = defaultdict[tuple[str, ...], dict[str, dict[str, Any]]](dict)
+    for stored in methods:
+        if sweep := stored.manifest.method_info.sweep:
+            _, at, folder = stored.manifest.method.partition("@")
+            sweeps[(sweep.of + at + folder, *sweep.values)][stored.manifest.method] = sweep.values
+    labels = {}
+    for (title, *options), members in sweeps.items():
+        words = {option: value_labels([values[option] for values in members.values()]) for option in options}
+        for index, (name, values) in enumerate(members.items()):
+            paths = [value for value in values.values() if isinstance(value, str) and "/" in value]
+            if any(_letters(path) in _letters(name) for path in paths):
+                labels[name] = f"{title} ({', '.join(f'{option} = {words[option][index]}' for option in options)})"
+    return labels
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", text)
