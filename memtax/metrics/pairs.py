@@ -95,6 +95,10 @@ class PairScorer:
         pixels = self._resize(frame, *size)
         return Prepared({name: kernel.prepare(pixels) for name, kernel in self._kernels.items()})
 
+    def unbatched(self) -> PairScorer:
+        """The scorer whose `score` to call."""
+        return self
+
     def score(self, frame: Frame, truth: Frame) -> Reading:
         """One pair of any one size, as it is."""
         size = frame.shape[1], frame.shape[0]

@@ -186,7 +186,7 @@ class VideoScorer:
         elif camera:
             nulls |= {column.name: _why_no_camera_error(camera, facts) for column in CAMERA_COLUMNS}
         if self._extra.gain:
-            numbers |= self._searched_scores(pool)
+            numbers |= self._searched_scores(scorer, pool)
 
         columns: dict[str, Any] = {
             one.name: [readings[pair][one.name] for pair in whole] or None for one in scoring.pairwise
@@ -259,7 +259,7 @@ class VideoScorer:
         rewinds = len(own.pictures) == reads.frames and any(defects.rewinds(own, *span) for span in retraced)
         return {"warnings": warnings, "defects": found, "retraces": bool(retraced), "rewinds": rewinds}
 
-    def _searched_scores(self, pool: Executor) -> dict[str, Any]:
+    def _searched_scores(self, batched: PairScorer, pool: Executor) -> dict[str, Any]:
         """The gain and the aligned scores. Overlaps come in every size, so they are not measured in batches."""
         path, scoring = self._path, self._scoring
         reason = path.pairings if isinstance(path.pairings, str) else None
@@ -268,7 +268,7 @@ class VideoScorer:
         self._keep_context()
         kept = self._kept
         search = RevisitSearch(path, self._camera.motion(), kept.pictures, self._lens)
-        scorer = pool.submit(PairScorer, scoring).result()
+        scorer = pool.submit(batched.unbatched).result()
 
         def score(first: Frame, second: Frame, alignment: Any) -> Reading:
             earlier, later = overlap(first, second, alignment)

@@ -209,6 +209,7 @@ class Scorer:
                 with suppress(InputError):
                     options["input_image"] = spec.sample.input_frame()
             return [score_closure(videos[0], image, scoring, closure_frame=_closure_frame(spec), **options)]
+        truth_key = key_of([spec.suite, spec.sample.id, self._context.truth_digests[spec.suite, spec.sample.id]])
         return score_videos(
             videos,
             spec.sample.truth(),
@@ -217,7 +218,7 @@ class Scorer:
             cycle=task.cycle,
             still=True,
             asked_frames=task.frames,
-            truth_folder=self._session / "truths" / spec.suite / spec.sample.id if self._session else None,
+            truth_folder=self._session / "truths" / truth_key.rpartition(":")[2] if self._session else None,
             progress=every_so_often(lambda count: self._context.say(f"{spec.name}: scored {count} frames")),
             **options,
         )

@@ -87,6 +87,7 @@ def test_closure_compares_the_turnaround_frame_with_the_first(pan, tmp_path, com
     assert check.turnaround_ssim == pytest.approx(structural_similarity(*pair, channel_axis=2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clip", ["007", "020"])
 def test_on_real_previews_the_truth_turns_and_ltxvideo_does_not(real_data, clip):
     previews = real_data / "memobench-previews"

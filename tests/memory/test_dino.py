@@ -45,6 +45,7 @@ def small(_small, monkeypatch):
     return _small
 
 
+@pytest.mark.slow
 def test_recall_with_a_pose_error_of_two_degrees_still_beats_forget(small, town):
     asked, scoring = request_for(town, "A"), Scoring(metrics=["ssim", "dino"])
     videos = rollout(Recall, missing_its_pose(asked, 2), 192), rollout(Forget, asked, 192)

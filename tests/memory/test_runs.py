@@ -55,6 +55,7 @@ def test_a_stored_result_gets_its_gain_and_keeps_every_other_number(project):
         }
 
     config = {"tasks": {"spin": {}}, "methods": {"recall": {"options": {"max_side": 48}}}, "seeds": [1, 2]}
+    config |= {"profile": "own", "profiles": {"own": {"size": [96, 64]}}}
     project.configure(**config, revisit_gain=False)
     project.run()
     before, videos = results(), {path: path.stat().st_mtime_ns for path in project.out.rglob("*.mp4")}

@@ -90,6 +90,7 @@ def test_odd_sizes_match_the_libraries(device, package_lpips):
         assert_matches_the_libraries(scores, own.frames, truth.frames, package_lpips)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["007", "020"])
 def test_the_previews_match_the_libraries(device, real_data, alexnet, package_lpips, name):
     """CPU tensors take each video's first two frames, and a GPU all."""
@@ -180,7 +181,7 @@ def test_the_cpu_takes_over_from_a_gpu_that_is_wrong_or_full(device, monkeypatch
 def test_a_resize_that_is_not_pillows_is_not_used(device, monkeypatch):
     monkeypatch.setattr(resize.images, "resize", lambda frame, *size: stretched(frame, size) ^ 1)
     with pytest.warns(RuntimeWarning, match="resize of 123×77 frames differs from Pillow's"):
-        score_closure(video(2, 1, 123, 77), None, ODD)
+        score_closure(video(2, 1, 123, 77), video(1, 1), ODD)
 
 
 def test_the_callers_torch_is_left_alone_and_changes_nothing(device):

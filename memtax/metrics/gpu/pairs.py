@@ -75,6 +75,10 @@ class GpuPairScorer(PairScorer):
         pixels = frame if self._resizes else self._resize(frame, *size)
         return _Picture({name: kernel.prepare(pixels) for name, kernel in self._kernels.items()}, pixels, size)
 
+    def unbatched(self) -> PairScorer:
+        """Each new size of batch would be padded, and checked against the CPU."""
+        return PairScorer(self._scoring)
+
     def submit(self, pool: Executor, pairs: Sequence[Pair]) -> Future[list[Reading]]:
         return self._feeders.submit(self._measure_all, pool, pairs)
 
