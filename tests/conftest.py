@@ -5,6 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+# Workers that each spin a pool of BLAS threads slow one another down. This must come before NumPy is imported.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 settings.register_profile("memtax", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("memtax")
 
