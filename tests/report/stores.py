@@ -18,7 +18,7 @@ def add_method(out, method, samples, *, suite="casm", demo=False, memory=None, s
     made = {"seed": seed, "sweep": scoring.pop("sweep", None), "lossless": scoring.pop("lossless", None)}
     made["options"] = scoring.pop("options", {})
     folder = method_folder(out, suite, method)
-    info = MethodInfo(kind="generated", adapter=method, labels=Labels(memory=memory), **made)
+    info = MethodInfo(kind="generated", adapter="model.py:Model", labels=Labels(memory=memory), **made)
     scoring = ScoringInfo(**{"profile": "memtax", "metrics": ["psnr", "ssim", "lpips"], "camera_check": True} | scoring)
     entries = []
     for sample, given in samples.items():
