@@ -58,7 +58,7 @@ def memory(context: Context, method: Method) -> str | None:
     model, longest = built_in_class(method.built_in), max(frames) or TASKS["A"].frames
     if short := shortfalls(model, method.options, gpus=method.gpus, gpu_gib=gpu_gib, host_gib=host, frames=longest):
         raise ModelError("\n".join(short))
-    return "it fits this machine's memory" if gpu_gib else "it fits the host's memory, and the card's is unknown"
+    return "it fits this machine's memory" if gpu_gib else "it fits the host's memory, and the GPU's is unknown"
 
 
 def interpreter(context: Context, method: Method) -> str:
