@@ -54,7 +54,9 @@ class SavedRun(Stored):
             for name, value in as_codes(self.definition).items()
             if name != "gain_version" and scoring.choices.get(name) != value
         ]
-        return found + [f"only {'it' if self.demo else 'this run'} is on the demo's data"] * (self.demo != demo)
+        if self.demo != demo:
+            found.append(f"only {'it' if self.demo else 'this run'} is on the demo's data")
+        return found
 
 
 def require_fit(

@@ -16,9 +16,7 @@ from memtax.models.process import tracer
 from memtax.models.process.tracer import CONFIG_SUFFIXES, WEIGHTS_SUFFIXES
 from memtax.run.context import Context
 from memtax.run.identity import Version
-from memtax.run.method import Method
-from memtax.run.reads.dependencies import ANY_WEIGHTS, Dependencies
-from memtax.run.reads.mentions import (
+from memtax.run.mentions import (
     TEXT_SUFFIXES,
     is_shell_script,
     mentions_in,
@@ -27,6 +25,8 @@ from memtax.run.reads.mentions import (
     texts_in,
     weights_named,
 )
+from memtax.run.method import Method
+from memtax.run.reads.dependencies import ANY_WEIGHTS, Dependencies
 from memtax.run.reads.packages import distribution_of
 from memtax.run.sources import module_files, with_imports
 from memtax.runtime.launcher import Scope
