@@ -24,7 +24,7 @@ from memtax.metrics.profiles import OPENCV_FILTERS
 from memtax.metrics.scores import Scores
 from memtax.metrics.settings import Scoring
 from memtax.metrics.truth import Truth
-from memtax.metrics.video import Comparison, Extra, VideoScorer
+from memtax.metrics.video import Extra, FramePairs, VideoScorer
 
 VIDEOS_AT_ONCE = 64
 """Each open video holds a decoder and a file, so a longer list takes one pass over the truth for each 64."""
@@ -68,14 +68,14 @@ def score_videos(
             f"{phase_bounds[1]}, which does not fit frames 0 to {length - 1}. Correct its row in the phase sheet."
         )
 
-    def comparison(frames: int) -> Comparison:
+    def comparison(frames: int) -> FramePairs:
         whole, middle = list(enumerate(pair_frames(frames, length))), (frames - 1) // 2
         if cycle:
             halves = whole[: middle + 1], whole[middle:]
-            return Comparison(whole, dict(zip(CYCLE_PHASES, halves, strict=True)), closure_frame=frames - 1)
+            return FramePairs(whole, dict(zip(CYCLE_PHASES, halves, strict=True)), closure_frame=frames - 1)
         if phase_bounds and frames >= _FEWEST_FRAMES_WITH_PHASES:
-            return Comparison(whole, pair_phases(frames, length, *phase_bounds))
-        return Comparison(whole, {})
+            return FramePairs(whole, pair_phases(frames, length, *phase_bounds))
+        return FramePairs(whole, {})
 
     def score(scoring: Scoring) -> list[Scores | MemtaxError]:
         shared, planned = Truth(truth, length, truth_folder), list[VideoScorer | MemtaxError]()
@@ -115,7 +115,7 @@ def score_closure(
             "Give the whole video, or the input image as the reference."
         )
     back = None if closure_frame is None else range(frames)[closure_frame]
-    comparison = Comparison([] if back is None else [(back, 0)], {}, back, "frame0" if image is None else "input")
+    comparison = FramePairs([] if back is None else [(back, 0)], {}, back, "frame0" if image is None else "input")
 
     def score(scoring: Scoring) -> Scores:
         truth = None if image is None else Truth(Trimmed(image, 1), 1)

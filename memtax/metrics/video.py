@@ -57,7 +57,7 @@ class Extra:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class FramePairs:
     """Which frames of a video are compared with what."""
 
     whole: list[Indices]
@@ -104,7 +104,7 @@ class VideoScorer:
     """Its `reads` go through the pipeline, and then `scores` puts the result together."""
 
     def __init__(
-        self, video: Source, frames: int, truth: Truth | None, comparison: Comparison, scoring: Scoring, extra: Extra
+        self, video: Source, frames: int, truth: Truth | None, comparison: FramePairs, scoring: Scoring, extra: Extra
     ) -> None:
         self._truth, self._comparison, self._scoring, self._extra = truth, comparison, scoring, extra
         self._path = CommandedPath(extra.commanded, frames, extra.context[1] if extra.context else None)

@@ -20,7 +20,13 @@ from tests.suite.project import Project
 
 pytestmark = pytest.mark.slow
 
-SMALL = {"metrics": ["ssim"], "camera_check": True, "profile": "own", "profiles": {"own": {"size": "native"}}}
+SMALL = {
+    "metrics": ["ssim"],
+    "camera_check": True,
+    "revisit_gain": True,
+    "profile": "own",
+    "profiles": {"own": {"size": "native"}},
+}
 CLIPS = ("007", "020")
 MODELS = ("lingbot", "ltxvideo", "svc", "wan")
 
@@ -69,7 +75,9 @@ def test_a_real_model_that_remembers_gains_and_one_that_forgets_does_not(real_da
     write_image(tmp_path / "s0.png", first_frame(rollout_file))
     np.save(tmp_path / "poses.npy", yaw_poses(np.interp(range(last + 1), [0, last / 2, last], [0, -110, 0])))
     shutil.copy(rollout_file, put(tmp_path / name / "turn/OV_s0/video.mp4"))
-    project.configure(camera_check=True, tasks={"turn": {"poses": "poses.npy"}}, methods=imported(name))
+    project.configure(
+        camera_check=True, revisit_gain=True, tasks={"turn": {"poses": "poses.npy"}}, methods=imported(name)
+    )
     assert "`spin` is the test that settles it" in project.run("-m", "turn")
 
     result = results_of(project, "turn", name)["OV_s0"]

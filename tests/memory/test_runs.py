@@ -61,11 +61,11 @@ def test_a_stored_result_gets_its_gain_and_keeps_every_other_number(project):
     before, videos = results(), {path: path.stat().st_mtime_ns for path in project.out.rglob("*.mp4")}
     assert lacking(project) == [] and "revisit_gain" not in project.summary("res_spin_recall")[0]
 
-    project.configure(**config)
+    project.configure(**config, revisit_gain=True)
     assert lacking(project) == [f"{suite}/recall/OV_s0{seed}" for suite in ("casm", "spin") for seed in ("", "/seed_2")]
     assert "has no current result" in project.run("--memtax-stored-only", status=1) and results() == before
 
-    project.configure(**config, threshold=[{"suite": "spin", "min_revisit_gain": 0.99}])
+    project.configure(**config, revisit_gain=True, threshold=[{"suite": "spin", "min_revisit_gain": 0.99}])
     ran = project.run(status=1)
     after = results()
     assert "0 generated, 4 scored from existing videos, 0 reused" in ran and lacking(project) == []

@@ -181,7 +181,7 @@ def test_the_cpu_takes_over_from_a_gpu_that_is_wrong_or_full(device, monkeypatch
 def test_a_resize_that_is_not_pillows_is_not_used(device, monkeypatch):
     monkeypatch.setattr(resize.images, "resize", lambda frame, *size: stretched(frame, size) ^ 1)
     with pytest.warns(RuntimeWarning, match="resize of 123×77 frames differs from Pillow's"):
-        score_closure(video(2, 1, 123, 77), video(1, 1), ODD)
+        score_closure(video(2, 1, 123, 77), video(1, 1, 123, 77), ODD)
 
 
 def test_the_callers_torch_is_left_alone_and_changes_nothing(device):

@@ -42,6 +42,7 @@ def assert_close(scores, expected):
         assert scores[metric] == pytest.approx(float(expected[metric]), abs=tolerance), (metric, scores)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clip", ["007", "020"])
 @pytest.mark.parametrize(("profile", "comparison"), [("memtax", "closure"), ("memobench", "all")])
 def test_expected_scores(previews, clip, profile, comparison):
@@ -58,6 +59,7 @@ def test_expected_scores(previews, clip, profile, comparison):
         assert_close(line, row)
 
 
+@pytest.mark.slow
 def test_unequal_lengths(previews, tmp_path):
     frames = np.stack(list(decoded(previews / "generated/wan/007.mp4")))
     short, long = tmp_path / "short.mp4", tmp_path / "long.mp4"

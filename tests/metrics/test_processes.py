@@ -57,6 +57,7 @@ def start(tmp_path):
     return lambda: subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
 
 
+@pytest.mark.slow
 def test_workers_fill_the_cache_together_and_survive_its_damage(start, tmp_path):
     assert [worker.communicate()[0].split()[0] for worker in [start(), start()]] == ["42", "42"]
     assert start().communicate()[0] == "42 1\n"

@@ -15,7 +15,7 @@ from memtax.metrics.metric import Kernel
 
 
 @dataclass(eq=False)
-class _Picture:
+class _Embedded:
     pixels: Frame
     embedding: Tensor | None = None
 
@@ -28,20 +28,20 @@ class Similarity(Kernel):
         # Batches share pictures, which must be embedded once.
         self._lock = threading.Lock()
 
-    def prepare(self, pixels: Frame) -> _Picture:
+    def prepare(self, pixels: Frame) -> _Embedded:
         # Stretched, since the usual centre crop would drop half of a wide frame.
-        picture = _Picture(resize(pixels, SIDE, SIDE))
+        picture = _Embedded(resize(pixels, SIDE, SIDE))
         if self.batch == 1:
             self._embed([picture])
         return picture
 
-    def measure(self, pairs: Sequence[tuple[_Picture, _Picture]]) -> list[float]:
+    def measure(self, pairs: Sequence[tuple[_Embedded, _Embedded]]) -> list[float]:
         with self._lock:
             if new := [one for one in dict.fromkeys(one for pair in pairs for one in pair) if one.embedding is None]:
                 self._embed(new)
         return [min(float(a.embedding @ b.embedding), 1.0) for a, b in pairs]  # type: ignore[operator]
 
-    def _embed(self, pictures: list[_Picture]) -> None:
+    def _embed(self, pictures: list[_Embedded]) -> None:
         embeddings = self._network.tokens([picture.pixels for picture in pictures])[:, 0].cpu().double()
         for picture, embedding in zip(pictures, embeddings, strict=True):
             picture.embedding = embedding
