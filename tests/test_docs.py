@@ -15,7 +15,7 @@ import memtax
 from memtax.config import parse_config
 from memtax.datasets.demo import ensure_demo
 from memtax.media.read import first_frame, read_frames
-from tests.suite.project import ALREADY_IMPORTED, ROOT, UNUSED_PLUGINS, Project, run_module
+from tests.suite.project import ALREADY_IMPORTED, ROOT, UNUSED_PLUGINS, Project, recipe, run_module
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
 
@@ -57,7 +57,7 @@ def follow(page, folder, demo_data):
     (folder / "results/.memtax").mkdir(parents=True)
     (folder / "results/.memtax/demo-data").symlink_to(demo_data)
     text = ""
-    for language, code in re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
         if language == "bash":
             text += "".join(run_line(line, folder) for line in code.splitlines())
         else:
@@ -70,7 +70,7 @@ def test_the_tutorial_takes_a_script_to_a_ranked_row(tmp_path, demo_data):
     assert len(block("docs/tutorial.md", "toml").splitlines()) < 15 and "memtax" not in block(
         "docs/tutorial.md", "python"
     )
-    assert "18 passed" in follow("docs/tutorial.md", tmp_path, demo_data)
+    assert "18 passed" in follow((ROOT / "docs/tutorial.md").read_text(), tmp_path, demo_data)
     ranks = {row["method"]: row["demo_casm_ssim_rank"] for row in memtax.paper_table(tmp_path / "results").rows()}
     assert ranks == {"mine": 1, "forget": 2}
     sample = next(tmp_path.glob("results/res_casm_test_mine/OV_*"))
@@ -80,7 +80,7 @@ def test_the_tutorial_takes_a_script_to_a_ranked_row(tmp_path, demo_data):
 
 def test_the_keyboard_recipe_turns_a_quarter_and_comes_back(tmp_path, demo_data):
     memtax.init(tmp_path)
-    assert "1 passed" in follow("docs/recipes/keyboard.md", tmp_path, demo_data)
+    assert "1 passed" in follow(recipe("A keyboard model"), tmp_path, demo_data)
     [row] = Project.existing(tmp_path).summary("res_casm_test_keyboard", "per_sample.csv")
     assert float(row["peak_turn_deg"]) == pytest.approx(90, abs=4) and float(row["revisit_gain"]) > 0
 
@@ -92,7 +92,7 @@ def test_the_container_example_is_a_valid_method(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("recipe", "folder", "column", "least", "most"),
+    ("kind", "folder", "column", "least", "most"),
     [
         ("model", "casm_test_mine", "ssim", 0.5, 0.999),
         ("metric", "casm_test_freeze", "mae", 0, 0),
@@ -100,9 +100,9 @@ def test_the_container_example_is_a_valid_method(tmp_path):
         ("dataset", "kitchens_freeze", "ssim", 0.01, 1),
     ],
 )
-def test_a_recipe_works(tmp_path, demo_data, recipe, folder, column, least, most):
+def test_a_recipe_works(tmp_path, demo_data, kind, folder, column, least, most):
     memtax.init(tmp_path)
-    assert "1 passed" in follow(f"docs/recipes/{recipe}.md", tmp_path, demo_data)
+    assert "1 passed" in follow(recipe(f"A {kind}"), tmp_path, demo_data)
     rows = Project.existing(tmp_path).summary(f"res_{folder}")
     assert rows[0]["scored"] == "1" and least <= float(rows[0][column]) <= most
 

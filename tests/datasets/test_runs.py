@@ -11,7 +11,7 @@ from PIL import Image
 import memtax
 from memtax.media.read import first_frame
 from tests.datasets.rooms import dataset, elsewhere, film, path_of, video, write_poses
-from tests.suite.project import ROOT, TOY, Project, clip
+from tests.suite.project import TOY, Project, clip, recipe
 
 # It paints each pixel from the earliest frame that it knows to have seen it. It can only turn.
 PAINTER = """
@@ -129,9 +129,7 @@ def test_videos_from_an_export_are_refused_once_the_tasks_path_is_edited(project
 def follow_recipe(folder, monkeypatch):
     memtax.init(folder)
     monkeypatch.chdir(folder)
-    *files, (_, commands) = re.findall(
-        r"```(\w+)\n(.*?)```", (ROOT / "docs/recipes/realestate10k.md").read_text(), re.S
-    )
+    *files, (_, commands) = re.findall(r"```(\w+)\n(.*?)```", recipe("A RealEstate10K loop"), re.S)
     for _, code in files:
         (folder / re.match(r"# (\S+)\n", code)[1]).write_text(code)
     assert len([line for line in (folder / "memtax.toml").read_text().splitlines()[1:] if line]) < 10

@@ -43,6 +43,11 @@ def to_toml(value, top=True):
     return json.dumps(value)
 
 
+def recipe(title):
+    """A section of the manual's recipes."""
+    return (ROOT / "docs/recipes.md").read_text().split(f"\n## {title}\n")[1].partition("\n## ")[0]
+
+
 def picture(seed, width=64, height=48):
     coarse = np.random.default_rng(seed).integers(0, 256, (6, 8, 3), dtype=np.uint8)
     return np.array(Image.fromarray(coarse).resize((width, height), Image.Resampling.BICUBIC))

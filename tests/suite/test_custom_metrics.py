@@ -7,7 +7,7 @@ import tomllib
 import numpy as np
 import pytest
 
-from tests.suite.project import ROOT, wait_until
+from tests.suite.project import recipe, wait_until
 
 
 def write(project, files):
@@ -96,12 +96,12 @@ def test_a_metric_of_a_whole_suite(project):
 def test_the_frechet_recipe_gives_the_textbook_distance(project):
     from scipy.linalg import sqrtm
 
-    page = (ROOT / "docs/recipes/frechet.md").read_text()
+    page = recipe("A metric of a whole suite")
     code, table = (
         re.search(rf"```{kind}\n(# (?:frechet|memtax).*?)```", page, re.DOTALL)[1] for kind in ("python", "toml")
     )
     try:
-        exec(code, recipe := {})
+        exec(code, names := {})
     except OSError:
         pytest.skip("needs the Hugging Face hub")
     project.samples(3)
@@ -110,7 +110,7 @@ def test_the_frechet_recipe_gives_the_textbook_distance(project):
     project.run()
 
     files = [[project.sample(f"OV_s{n}") / name for n in range(3)] for name in ("video.mp4", "input.png")]
-    a, b = (np.array([recipe["feature"](file) for file in side], float) for side in files)
+    a, b = (np.array([names["feature"](file) for file in side], float) for side in files)
     one, other = np.cov(a.T), np.cov(b.T)
     expected = np.sum((a.mean(0) - b.mean(0)) ** 2) + np.trace(one + other - 2 * sqrtm(one @ other).real)
     assert float(project.summary()[0]["fd"]) == pytest.approx(expected, abs=0.05) and expected > 1
