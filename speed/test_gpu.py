@@ -84,5 +84,5 @@ def test_peak_memory_on_the_gpu(say: Say, videos: list[Path], reference: Path, t
 
     short = peak_mib(videos[0], reference)
     long = peak_mib(*(write_repeated(tmp_path / path.name, path, 10) for path in (videos[0], reference)))
-    say(f"Peak on the card: {short:.0f} MiB, {long:.0f} MiB ten times as long: {long / short - 1:+.1%} (target 10%).")
+    say(f"Peak on the GPU: {short:.0f} MiB, {long:.0f} MiB ten times as long: {long / short - 1:+.1%} (target 10%).")
     assert long / short <= 1.10

@@ -90,7 +90,8 @@ def _overlapping(length: int, reach: int) -> Grey:
 
 def _turn_for(shift: tuple[float, float], lens: Lens) -> Matrix:
     """What a turn of the camera does to the picture, if it shifts the middle of the overlap by this much."""
-    camera = lens.matrix(1, 1)
+    # Through a wider lens, such a turn would put a corner of the picture behind the camera.
+    camera = Lens(min(lens.hfov, 90), min(lens.vfov, 90)).matrix(1, 1)
     right, down = 2 * np.arctan(np.divide(shift, 2 * camera.diagonal()[:2]))
     return camera @ cv2.Rodrigues(np.array([-down, right, 0.0]))[0] @ np.linalg.inv(camera)
 
@@ -109,7 +110,7 @@ def _refined(first: Frame, second: Frame, start: Matrix) -> Homography:
         except cv2.error:  # It did not converge.
             break
         refined = np.linalg.inv(to_pixels) @ found @ to_pixels
-        if not _apart(refined, start) < _MOST_REFINED:
+        if not (np.isfinite(refined).all() and _apart(refined, start) < _MOST_REFINED):
             break
         matrix = refined
         if correlation < _SAME_PLACE:

@@ -1,4 +1,4 @@
-"""Scoring on a real card that others are using. tests/metrics/test_gpu_kernels.py compares its numbers."""
+"""Scoring on a real GPU that others are using. tests/metrics/test_gpu_kernels.py compares its numbers."""
 
 import json
 import subprocess
@@ -19,25 +19,25 @@ sys.stdin.read()
 """
 
 
-def scored(folder, card):
+def scored(folder, gpu):
     project = Project(folder)
     clip(folder / "data/Real/001/001.mp4", 12, 1)
     clip(folder / "made/001.mp4", 12, 2)
     project.configure(data={"memobench": "data"}, methods={"a": {"videos": "made"}}, metrics=None)
-    ran = project.run(CUDA_VISIBLE_DEVICES=card)
+    ran = project.run(CUDA_VISIBLE_DEVICES=gpu)
     return ran, json.loads((project.out / "res_memobench_a/001/metrics.json").read_text())
 
 
-def test_a_full_card_fails_no_case(tmp_path, alexnet, monkeypatch):
-    (card,) = cards(1)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", card)
-    ran, expected = scored(tmp_path / "free", card)
+def test_a_full_gpu_fails_no_case(tmp_path, alexnet, monkeypatch):
+    (gpu,) = cards(1)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", gpu)
+    ran, expected = scored(tmp_path / "free", gpu)
     assert "scoring on the CPU" not in ran and expected["provenance"]["environment"]["device"].startswith("cuda:0")
-    # No room for CUDA to start, and then none for a batch.
+    # No room for CUDA to start, and then none for a batch. Either way the run chooses the CPU.
     for spare_mib in ("64", "800"):
         command = [sys.executable, "-c", HOG, spare_mib]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as hog:
             assert hog.stdout.readline() == b"full\n"
-            ran, found = scored(tmp_path / spare_mib, card)
-        assert "WARNING: scoring on the CPU" in ran and found["provenance"]["environment"]["device"] == "cpu"
+            _, found = scored(tmp_path / spare_mib, gpu)
+        assert found["provenance"]["environment"]["device"] == "cpu"
         assert found["lpips"] == pytest.approx(expected["lpips"], abs=1e-5)

@@ -91,3 +91,13 @@ def test_a_cycle_has_phases_aligned_scores_and_a_gain():
     assert found.get("out_ssim") == 1 and found.get("back_ssim") < 0.2 and found.get("aligned_ssim") < 0.2
     assert (found.per_frame.reference_frame, found.reference_frames) == (list(order), 31)
     assert abs(found.get("revisit_gain")) <= 0.05
+
+
+@pytest.mark.parametrize("hfov", [20, 130])
+@pytest.mark.parametrize("frames", [2, 3, 9, 40])
+def test_short_videos_and_extreme_lenses_are_searched_too(frames, hfov):
+    poses = yaw_poses(np.linspace(0, 540, frames))
+    poses[:, 0, 3] = np.linspace(0, 0.1, frames)
+    video = InMemory(film(poses, (64, 36)), "video")
+    found = score_closure(video, None, SCORING, gain=True, camera=True, commanded=Commanded(poses, hfov, hfov * 0.7))
+    assert -1 <= found.get("aligned_ssim") <= 1 and "no number" not in (found.revisits.reason or "")
