@@ -132,7 +132,8 @@ def _charts(
     board: Leaderboard, column: Column, styles: Styles, comparisons: Sequence[Comparison], seed: int
 ) -> Iterator[tuple[str, Chart]]:
     """Each with the name of the column that it plots. A metric comes with the forgetting curves of its gain."""
-    if column.kind == "cost":
+    # Each chart takes a while to draw as files, so these columns have none, or only on the whole suite.
+    if column.kind == "cost" or (column.kind in ("camera", "aligned") and board.task != ALL):
         return
     gain = columns_among(row.stored for row in board.rows).get(gain_name(column.metric))
     if gain and column.kind != "phase":

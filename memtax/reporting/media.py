@@ -26,6 +26,7 @@ from memtax.core.cpus import thread_share
 from memtax.core.errors import InputError
 from memtax.core.files import atomic, write_json
 from memtax.core.progress import progress
+from memtax.media.read import frame_size
 from memtax.media.write import write_video
 from memtax.reporting.clips import ChangedFile, ScoredClip
 from memtax.store.digests import Digests
@@ -191,7 +192,8 @@ def _copy(source: Path, place: Path) -> None:
 
 def _convert(clip: ScoredClip, path: Path, digests: Digests) -> None:
     clip.check(digests)
-    pictures = clip.pictures(clip.fitted(_PREVIEW_WIDTH))
+    # The browser enlarges a small video, and encoding it enlarged would take many times as long.
+    pictures = clip.pictures(clip.fitted(min(_PREVIEW_WIDTH, frame_size(clip.source)[0])))
     if path.suffix == ".mp4":
         write_video(path, (np.asarray(picture)[None] for picture in pictures), fps=_PREVIEW_FPS, lossless=False)
     else:

@@ -30,7 +30,9 @@ def sample_views(board: Leaderboard, media: Media) -> list[Json]:
     modes = {entry.sample: entry.mode for stored in methods for entry in stored.manifest.samples}
     fullest = max(len(stored.results) for stored in methods)
     judges = [stored for stored in methods if len(stored.results) == fullest]
-    order = sorted(modes, key=lambda sample: _merit(judges, sample, columns))
+    # The page opens on the gain where there is one, and its first videos should be ready first.
+    gain_first = sorted(columns, key=lambda column: column.name != GAIN)
+    order = sorted(modes, key=lambda sample: _merit(judges, sample, gain_first))
     views = []
     with progress("Finding videos") as update:
         for rank, sample in enumerate(order):
@@ -133,7 +135,8 @@ def _run(stored: MethodResults, sample: str, columns: Sequence[Column], media: M
 
 def flags_of(result: Result) -> list[str]:
     flags = [*result.flags, *result.defects, *([REWOUND] if result.rewinds else [])]
-    return [flag.replace("_", " ") for flag in flags if flag != "unknown"]
+    silent = ("unknown", "no_motion") if "frozen" in flags else ("unknown",)
+    return [flag.replace("_", " ") for flag in flags if flag not in silent]
 
 
 def _turns(result: Result) -> Json | None:

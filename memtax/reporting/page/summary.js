@@ -24,8 +24,9 @@ function drawVerdict({ board, column, dataset, shared }) {
     small(dataset.shared && !shared && "Some methods lack samples. “Shared samples only” ranks all on those that they share."));
 }
 
-function drawDistrust({ board, dataset }) {
-  const notes = [...new Set([...dataset.changed, ...board.notes, ...dataset.notes])];
+function drawDistrust({ board, dataset, column }) {
+  const said = board.verdicts[column?.name]?.details ?? [];
+  const notes = [...new Set([...dataset.changed, ...board.notes, ...dataset.notes])].filter((note) => !said.includes(note));
   fill($("#distrust .body"), notes.length ? folded(notes) : el("p", { class: "muted" }, "memtax's checks found nothing."));
 }
 
