@@ -6,6 +6,7 @@ const KEPT_FRAMES = 12;
 const KEPT_WIDTH = 640;
 const MOST_LEAD = 4;
 const SLOWEST_PACE = 0.1;
+const LONGEST_WAIT_MS = 200;
 
 const whyNot = ({ url, problem }) => problem ?? data.problems[url] ??
   `Cannot show ${url}. Either "memtax report" has not finished converting it, or it was moved, or this browser cannot play it.`;
@@ -51,20 +52,31 @@ class Reel {
     }
     const { video } = this;
     if (!video.requestVideoFrameCallback) return fail();
-    const presented = (_, { mediaTime }) => {
-      video.requestVideoFrameCallback(presented);
-      // After a seek, some browsers give the time that was sought, which is the frame's middle.
-      if (this.sought == null && this.first) changed(this.keep(Math.floor(mediaTime * this.source.fps + 0.25), video));
-    };
-    // Browsers do not always present the frame of a seek, so that one is taken when the seek ends.
-    const arrived = () => {
-      if (video.seeking || this.settled) return;
+    let timer, onScreen;
+    const finishSeek = () => {
+      if (this.settled || video.seeking || signal.aborted) return;
+      clearTimeout(timer);
       this.keep(this.sought, video);
       this.follow();
       changed();
     };
+    const presented = (_, { mediaTime }) => {
+      video.requestVideoFrameCallback(presented);
+      // After a seek, some browsers give the time that was sought, which is the frame's middle.
+      onScreen = Math.floor(mediaTime * this.source.fps + 0.25);
+      if (onScreen === this.sought) finishSeek();
+      else if (this.sought == null && this.first) changed(this.keep(onScreen, video));
+    };
+    // A seek can end just before its frame is ready, and browsers do not always say when it is. So that wait is short.
+    const arrived = () => {
+      if (video.seeking || this.settled) return;
+      if (this.sought !== this.wanted && this.first) this.follow();
+      else if (onScreen === this.sought) finishSeek();
+      else timer = setTimeout(finishSeek, LONGEST_WAIT_MS);
+    };
     video.requestVideoFrameCallback(presented);
     video.addEventListener("loadeddata", () => this.seek(0), { signal, once: true });
+    video.addEventListener("seeking", () => (onScreen = null), { signal });
     video.addEventListener("seeked", arrived, { signal });
     video.addEventListener("error", fail, { signal });
     signal.addEventListener("abort", () => {
