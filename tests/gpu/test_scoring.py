@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.gpu.test_slots import cards
+from tests.gpu.test_slots import real_gpus
 from tests.suite.project import Project, clip
 
 pytestmark = pytest.mark.gpu
@@ -29,7 +29,7 @@ def scored(folder, gpu):
 
 
 def test_a_full_gpu_fails_no_case(tmp_path, alexnet, monkeypatch):
-    (gpu,) = cards(1)
+    (gpu,) = real_gpus(1)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", gpu)
     ran, expected = scored(tmp_path / "free", gpu)
     assert "scoring on the CPU" not in ran and expected["provenance"]["environment"]["device"].startswith("cuda:0")
