@@ -40,6 +40,7 @@ class Package:
 @dataclass
 class ReadLog:
     folder: Path
+    has_run: bool = False
     reads: list[Read] = field(default_factory=list)
     """Without the files that the model wrote."""
     traced: set[str] = field(default_factory=set)
@@ -62,6 +63,7 @@ class ReadLog:
         log, file = cls(folder), folder / tracer.READ_LOG
         if not file.exists():
             return log
+        log.has_run = True
         started, began, scratch = (folder / tracer.SCOPE).stat().st_ctime_ns, float("inf"), dict[str, bool]()
         # The last line may still be on its way.
         for entry in map(json.loads, file.read_bytes().split(b"\n")[:-1]):

@@ -119,6 +119,28 @@ def test_a_newer_checkpoint_in_a_listed_folder(bench, name):
     assert (bench.once(), bench.level()) == ("generated", 2)
 
 
+def test_training_may_go_on_beside_a_model_that_has_loaded(bench):
+    bench.write({"ckpt/1.pt": "0", "ckpt/2.pt": "1"})
+    bench.model("self.v", head="import glob", load="self.v = int(open(max(glob.glob('ckpt/*.pt'))).read())")
+    with bench.run() as run:
+        assert run.case(0) == "generated"
+        bench.write({"ckpt/3.pt": "2"})
+        (bench.project.folder / "ckpt/1.pt").unlink()
+        assert (run.case(1), bench.level("OV_s1")) == ("generated", 1)
+    assert (bench.once(), bench.level()) == ("generated", 2)
+
+
+def test_weights_that_a_script_names_and_does_not_load_stop_no_run(bench):
+    bench.write({"default.pt": "5", "chosen.pt": "1"})
+    wrapped(bench, 'python infer.py "$1"', "int(open('chosen.pt' or 'default.pt').read())")
+    bench.project.configure(methods={"toy": {"command": ["python", "infer.py", "{out_dir}"], "gpus": 0}})
+    with bench.run() as run:
+        assert run.case(0) == "generated"
+        bench.write({"default.pt": "6"})
+        assert run.case(1) == "generated"
+    assert_asks(bench, "default.pt")
+
+
 def test_a_checkpoint_that_becomes_the_newest_is_asked_about(bench):
     bench.write({"ckpt/best.pt": "5", "ckpt/last.pt": "1"})
     os.utime(bench.project.folder / "ckpt/best.pt", (1e9, 1e9))

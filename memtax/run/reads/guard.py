@@ -20,7 +20,7 @@ from memtax.run.reads.implied import Implied, Mentioned
 from memtax.run.reads.names import shown
 from memtax.runtime.launcher import Launcher, Scope
 from memtax.runtime.read_log import Read, ReadLog
-from memtax.store.digests import ABSENT, stamp, stamps_with_links
+from memtax.store.digests import ABSENT, key_of, stamp, stamps_with_links
 from memtax.store.layout import work_folder
 
 
@@ -82,11 +82,18 @@ class Guard:
                 for spelling in self._files.names(read.path):
                     version = self._pinned(spelling, read)
                     found[spelling] = version.digest
-                    if not _is_version(read, version) and not (read.path in used and log.was_written(read.path)):
+                    if _is_version(read, version):
+                        continue
+                    # Until a command has run, a file that it only names may be one that it does not use, or writes.
+                    if read.path not in used or (log.has_run and not log.was_written(read.path)):
                         changed.append(read.path)
         for name in (name for path in maybe_used for name in self._files.names(path) if name not in found):
             found[f"maybe {name}"] = dependencies.pin(name).digest
         for entry, seen in implied.entries(log, mentioned):
+            if seen:
+                # As when this process listed it. A training run may delete old checkpoints since.
+                key = f"listed/{log.folder.name}/{key_of(entry)}"
+                seen = self._context.cache.get(key, Version, seen.model_copy)
             found[entry] = dependencies.pin(entry, seen).digest
             if seen and seen.digest != found[entry] and kind_and_rest(entry)[0] == "file":
                 changed.append(shown(entry))

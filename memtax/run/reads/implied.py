@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from urllib.parse import quote
@@ -214,7 +215,9 @@ def _is_like(file: Path, pattern: str, folder: str) -> bool:
 
 
 def _came_before(file: Path, listed_ns: int) -> bool:
-    return file.lstat().st_ctime_ns <= listed_ns
+    with suppress(FileNotFoundError):
+        return file.lstat().st_ctime_ns <= listed_ns
+    return False
 
 
 def _took_the_newest(matches: list[Path], read: list[Path]) -> bool:
