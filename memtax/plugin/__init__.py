@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 from pathlib import Path
 
@@ -72,6 +73,8 @@ def pytest_configure(config: pytest.Config) -> None:
     except MemtaxError as error:
         raise pytest.UsageError(str(error)) from None
     config.stash[_ACTIVE] = True
+    # What has been imported lives until the end, so the garbage collector need not go through it again and again.
+    gc.freeze()
 
 
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:

@@ -38,7 +38,8 @@ class Worker:
         self._index = int(re.sub(r"\D", "", info.get("workerid", "")) or 0)
         self._workers = info.get("workercount", 1)
         logs = work_folder(run.context.config.out) / "logs"
-        self._slots = Slots(run.folder, logs, min(self._workers, thread_share()), run.say)
+        cpu_slots = min(self._workers, thread_share()) if self._workers > 1 else 1
+        self._slots = Slots(run.folder, logs, cpu_slots, run.say)
         self._next: pytest.Item | None = None
         self._finished = False
         if self._under_xdist:

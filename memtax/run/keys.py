@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path
+
+import numpy as np
 
 from memtax.core.camera import Lens, Poses
 from memtax.media.folders import frame_files
@@ -22,7 +24,7 @@ def model_inputs(case: CaseSpec, context: Context) -> dict[str, str]:
         "first frame": _digest(sample.first_frame(), context.digests),
         "prompt": key_of(sample.prompt()),
         "poses": poses_key(commanded_path(case.method, sample)),
-        "lens": _lens_key(sample.lens()),
+        "lens": _lens_key(case.extras.lens or sample.lens()),
     }
     # The context's frames are in the clip, whose digest stands for the first frame.
     if (context_poses := sample.context_poses()) is not None:
@@ -71,8 +73,15 @@ def _digest(source: Path | tuple[Path, ...], digests: Digests) -> str:
 
 def poses_key(poses: Poses) -> str:
     # In single precision and whole micrometres, so that another machine's last digits do not redo a rollout.
-    return key_of((poses.astype("float32").astype("float64") * 1e6).round().astype("int64").tolist())
+    return _poses_key(poses.astype("float32").tobytes())
+
+
+@lru_cache(64)
+def _poses_key(single: bytes) -> str:
+    """A case asks twice, and the samples of a task share one path."""
+    poses = np.frombuffer(single, np.float32).reshape(-1, 4, 4)
+    return key_of((poses.astype("float64") * 1e6).round().astype("int64").tolist())
 
 
 def _lens_key(lens: Lens) -> str:
-    return "{hfov:.4f}° × {vfov:.4f}°".format(**asdict(lens))
+    return f"{lens.hfov:.4f}° × {lens.vfov:.4f}°"

@@ -98,6 +98,8 @@ class MethodInfo(Record):
         """Also when a record is read, since earlier releases stored them."""
         if not isinstance(fields, dict) or not isinstance(options := fields.get("options", {}), dict):
             return fields
+        if not options and " " not in str(fields.get("adapter")):
+            return fields
         secrets = real_secrets_in([options, fields.get("adapter")])
         if not secrets and not any(is_secret(name, value) for name, value in options.items()):
             return fields
