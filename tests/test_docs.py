@@ -72,7 +72,7 @@ def test_the_tutorial_takes_a_script_to_a_ranked_row(tmp_path, demo_data):
     )
     assert "18 passed" in follow((ROOT / "docs/tutorial.md").read_text(), tmp_path, demo_data)
     ranks = {row["method"]: row["demo_casm_ssim_rank"] for row in memtax.paper_table(tmp_path / "results").rows()}
-    assert ranks == {"mine": 1, "forget": 2}
+    assert ranks == {"mine": 1, "forget": 2, "still": None}
     sample = next(tmp_path.glob("results/res_casm_test_mine/OV_*"))
     *_, last = read_frames(sample / "video.mp4")
     assert np.array_equal(last, first_frame(sample / "input.png")[::2, ::2])
