@@ -20,7 +20,7 @@ def properties(case):
     return {element.get("name"): element.get("value") for element in case.iter("property")}
 
 
-@pytest.mark.parametrize("workers", ["-n0", "-n4"])
+@pytest.mark.parametrize("workers", ["-n0", "-n2"])
 def test_editing_the_model_turns_the_gate_red(project, workers):
     project.configure(threshold=[MEAN, CASE])
     ran = project.run(workers, "-W", "error")
