@@ -20,7 +20,7 @@ import memtax
 from memtax.media.write import write_video
 
 ROOT = Path(__file__).parents[2]
-UNUSED_PLUGINS = ["-pno:hypothesispytest", "-pno:anyio"]
+UNUSED_PLUGINS = ["-pno:hypothesispytest", "-pno:anyio", "-pno:huggingface_hub", "-pno:platformdirs"]
 ALREADY_IMPORTED = "-Wignore::pytest.PytestAssertRewriteWarning"
 MAE = "def mae(frame, truth):\n    return abs(frame.astype(int) - truth).mean()\n"
 TOY = {"adapter": "toy_model.py:Toy", "gpus": 0}

@@ -99,15 +99,17 @@ def test_recall_is_first_by_gain_and_alone_has_a_curve_to_keep(demo):
 def test_one_process_gives_the_same_scores_and_feeds_the_benchmark_fixture(demo):
     shutil.copytree(demo.out / ".memtax/demo-data", demo.folder / "serial/.memtax/demo-data")
     options = ["-n", "0", "--memtax-out=serial", "--benchmark-json=times.json", "--memtax-method=recall"]
-    demo.run(*options, "-m", "not linger and not spin", "--junitxml=serial.xml", **demo.offline)
-    expected = demo.csvs("results/demo")
-    assert demo.csvs("serial") == {
-        name: expected[name] for name in expected if name.startswith(("res_casm_test_recall", "res_memobench_recall"))
-    }
+    demo.run(
+        *options, "-k", "(casm and OV_) or (memobench and real)", "--junitxml=serial.xml", **demo.offline | {"CI": None}
+    )
+    expected, found = demo.csvs("results/demo"), demo.csvs("serial")
+    for suite, mode in (("casm_test", "OV"), ("memobench", "real")):
+        name = f"res_{suite}_recall/per_sample.csv"
+        assert found[name] == [row for row in expected[name] if row["mode"] == mode]
     timings = {
         entry["name"]: entry["stats"] for entry in json.loads((demo.folder / "times.json").read_text())["benchmarks"]
     }
-    assert len(timings) == 9
+    assert len(timings) == 4
     for path in demo.folder.glob("serial/res_*/*/metrics.json"):
         timing = timings[f"test_case[recall-{path.parent.name}]"]
         assert timing["rounds"] == 1

@@ -21,6 +21,7 @@ import pytest  # noqa: F401
 import memtax
 import memtax.cli
 import memtax.plugin.activate
+from memtax.core.records import Record
 
 
 def run(module, arguments, folder, environment, output, kill_at):
@@ -63,10 +64,20 @@ def run(module, arguments, folder, environment, output, kill_at):
     os._exit(status)
 
 
+def build_models(base):
+    """pydantic would build each on its first use, in every fork."""
+    for model in base.__subclasses__():
+        model.model_rebuild()
+        build_models(model)
+
+
 if __name__ == "__main__":
     for name in ("pytest_benchmark.plugin", "xdist.plugin", "rich.table", "imageio.v3", "scipy.spatial.transform"):
         importlib.import_module(name)
+    for name in ("pdb", "execnet", "xdist.dsession", "xdist.looponfail", "rich.console", "imageio.plugins.pillow"):
+        importlib.import_module(name)
     PIL.Image.init()
+    build_models(Record)
     memtax.score(np.zeros((9, 16, 16, 3), np.uint8), closure=True, metrics=["psnr", "ssim"])
     gc.freeze()
     for line in sys.stdin:

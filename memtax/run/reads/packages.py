@@ -5,6 +5,8 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
+import os
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -51,14 +53,17 @@ def version(name: str, folders: Sequence[str]) -> str:
 
 
 def _edited_files(found: Distribution) -> dict[str, str]:
-    rows = [line.rsplit(",", 2) for line in (found.read_text("RECORD") or "").splitlines()]
-    site, edited = Path(str(found.locate_file(""))), {}
-    with suppress(OSError, StopIteration):
-        installed = (site / next(row[0] for row in rows if row[0].endswith("-info/RECORD"))).stat().st_mtime
-        for name, recorded, _ in (row for row in rows if row[0].endswith(".py") and row[1].startswith("sha256=")):
-            file = site / name
-            if file.exists() and file.stat().st_mtime > installed:
-                digest = base64.urlsafe_b64encode(hashlib.sha256(file.read_bytes()).digest()).decode().rstrip("=")
-                if f"sha256={digest}" != recorded:
+    """Its Python files that were written after it was installed, and no longer have their recorded digests."""
+    record, site, edited = found.read_text("RECORD") or "", found.locate_file(""), {}
+    own = re.search(r"^[^/\n]+-info/RECORD", record, re.MULTILINE)
+    if not own:
+        return {}
+    installed = Path(f"{site}/{own[0]}").stat().st_mtime
+    for name, recorded in re.findall(r"^(.+\.py),sha256=([^,]*),", record, re.MULTILINE):
+        with suppress(OSError):
+            if os.stat(f"{site}/{name}").st_mtime > installed:  # noqa: PTH116 (faster, for thousands of files)
+                content = Path(f"{site}/{name}").read_bytes()
+                digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
+                if digest != recorded:
                     edited[name] = digest
     return edited
