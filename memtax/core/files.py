@@ -30,6 +30,10 @@ def user_path(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def is_python_environment(folder: Path) -> bool:
+    return (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
+
+
 def encodable(text: str) -> str:
     """With each lone surrogate, which no file or terminal takes, written out like \\ud83d."""
     return text.encode(errors="backslashreplace").decode()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from memtax.config.methods import MethodTable
 from memtax.config.values import locate
+from memtax.core.files import is_python_environment
 from memtax.core.placeholders import fill, names_in
 
 SCRIPT_SUFFIXES = (".py", ".sh")
@@ -46,6 +47,6 @@ def named_files(table: MethodTable, folder: Path) -> list[Path]:
 
 
 def _is_installed(program: Path, own_folders: list[Path]) -> bool:
-    in_environment = any((program.parent.parent / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
+    in_environment = is_python_environment(program.parent.parent)
     is_own = any(map(program.is_relative_to, own_folders))
     return program.parent.name == "bin" and program.suffix not in SCRIPT_SUFFIXES and (in_environment or not is_own)

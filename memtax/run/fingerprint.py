@@ -13,6 +13,7 @@ from pathlib import Path
 
 from memtax.config.schema import Config, locate
 from memtax.core.errors import ConfigError, some
+from memtax.core.files import is_python_environment
 from memtax.core.protocol import PROTOCOL_VERSION
 from memtax.core.secrets import hide
 from memtax.models.catalog import BUILT_IN, built_in_class
@@ -176,7 +177,7 @@ class _Parts:
         for part, paths in watched.items():
             found = {path: self.watch(part, path) for path in paths}
             self.parts[part] = key_of(sorted(found[path] for path in paths))
-            if unread := [path for path in paths if (path / "pyvenv.cfg").exists() or (path / "conda-meta").exists()]:
+            if unread := [path for path in paths if is_python_environment(path)]:
                 then = sorted(key_of({}) if path in unread else found[path] for path in paths)
                 self._respell(part, key_of(then), unread)
 

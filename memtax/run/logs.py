@@ -20,9 +20,9 @@ def hide_secrets_in_logs(context: Context) -> None:
     """Also in those of runs that were killed. Each is rewritten in place, since another run may be adding to it."""
     for method in context.methods.values():
         secrets = secrets_of(method)
-        for log in (
-            (work_folder(context.config.out) / "logs").glob(f"{glob.escape(method.name)}-*.log") if secrets else ()
-        ):
+        if not secrets:
+            continue
+        for log in (work_folder(context.config.out) / "logs").glob(f"{glob.escape(method.name)}-*.log"):
             with suppress(OSError):
                 text = os.fsdecode(log.read_bytes())
                 if (hidden := hide(text, secrets)) != text:

@@ -91,8 +91,9 @@ def loaded_by(case: CaseSpec, context: Context, video: StoredVideo, record: Gene
         return record.loaded
     method, found = case.method, checkout_of(record.method.fingerprint)
     dependencies = dependencies_of(method, context)
-    for file in context.cache.local(f"named/{method.name}", lambda: Guard(method, context).named_weights()):
-        made_at = video.made_at()
+    named = context.cache.local(f"named/{method.name}", lambda: Guard(method, context).named_weights())
+    made_at = video.made_at() if named else None
+    for file in named:
         is_newer = made_at is not None and file.exists() and file.stat().st_mtime > made_at
         for name in set(dependencies.files.names(str(file))) - record.loaded.keys():
             found[f"maybe {name}"] = "unknown" if is_newer else dependencies.pin(name).digest

@@ -13,6 +13,7 @@ from typing import Any
 
 import psutil
 
+from memtax.core.files import is_python_environment
 from memtax.models.process import tracer
 
 
@@ -170,7 +171,7 @@ def _is_program(file: Path) -> bool:
     with file.open("rb") as content:
         if content.read(4) == b"\x7fELF":
             return True
-    return any((parent / mark).exists() for parent in file.parents for mark in ("pyvenv.cfg", "conda-meta"))
+    return any(map(is_python_environment, file.parents))
 
 
 def _note_program(folder: Path, process: psutil.Process) -> None:
