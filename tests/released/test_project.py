@@ -10,7 +10,8 @@ import pytest
 
 from tests.suite.project import Project
 
-CASES = {"0.1.0": 3, "0.2.0": 18}
+CASES = {"0.1.0": 3, "0.2.0": 18, "0.3.0": 4}
+WORSE_WEIGHTS = {"0.1.0": ("model.ckpt", "x" * 120), "0.2.0": ("model.ckpt", "x" * 15), "0.3.0": ("net/model.bin", "60")}
 # The revisit gain and the camera check have versions of their own, and are measured again.
 MEASURED_AGAIN = re.compile(r"revisit|camera|flag|frozen|wrong_way|unknown|turn")
 
@@ -47,7 +48,8 @@ def test_it_generates_nothing_and_keeps_its_scores(version, tmp_path):
     before = Project.existing(Path(__file__).with_name(f"project_{version}")).csvs()
     project = copied(version, tmp_path)
     stored = videos(project)
-    assert f"0 generated, {CASES[version]} scored from existing videos, 0 reused" in project.run(CI="true")
+    scored, reused = (0, CASES[version]) if version == "0.3.0" else (CASES[version], 0)
+    assert f"0 generated, {scored} scored from existing videos, {reused} reused" in project.run(CI="true")
     ran = project.run("--memtax-stored-only", CI="true")
     assert f"0 generated, 0 scored from existing videos, {CASES[version]} reused" in ran
     after = project.csvs()
@@ -72,7 +74,8 @@ def number(cell):
 @pytest.mark.parametrize("version", CASES)
 def test_its_saved_run_still_gates(version, tmp_path):
     project = copied(version, tmp_path)
-    (project.folder / "model.ckpt").write_text("x" * (15 if version == "0.2.0" else 120))
+    file, content = WORSE_WEIGHTS[version]
+    (project.folder / file).write_text(content)
     ran = project.run("-k", "own and casm", status=1)
     assert "generating again: option checkpoint changed" in ran
     assert "in baseline.json" in ran.failures()["mean[casm-own-all]"]

@@ -1,0 +1,2 @@
+def mae(frame, truth):
+    return abs(frame.astype(int) - truth).mean()
