@@ -14,7 +14,7 @@ from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.custom import CustomMetric, MetricCode, MetricProcess
 from memtax.metrics.metric import Metric
 from memtax.run.cache import RunCache
-from memtax.run.mentions import mentions_in, paths_of, weights_named
+from memtax.run.reuse.mentions import mentions_in, paths_of, weights_named
 from memtax.run.sources import sources_of, with_imports
 from memtax.store.digests import Digests, key_of, stamp
 

@@ -13,7 +13,7 @@ from memtax.core.protocol import Request
 from memtax.models.process.frames import WrongCount, WrongFrames
 from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
-from memtax.run.reads.guard import Changed, Guard
+from memtax.run.reuse.guard import Changed, Guard
 from memtax.run.writer import VideoRequest, VideoWriter
 from memtax.runtime.command import Command
 from memtax.runtime.health import Health, amended, likeness

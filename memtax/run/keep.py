@@ -16,9 +16,9 @@ from memtax.run.context import Context, unmeasurable
 from memtax.run.generate import under_todays_key
 from memtax.run.keys import model_inputs
 from memtax.run.manifests import publish
-from memtax.run.reads.dependencies import dependencies_of
 from memtax.run.records import reused_result
 from memtax.run.regenerate import REGENERATE_REASON, ruled_out_before, withdraw_regeneration
+from memtax.run.reuse.dependencies import dependencies_of
 from memtax.run.status import fingerprint_changes, input_changes, loaded_by, places_of, status
 from memtax.store.layout import case_lock, write_result
 from memtax.store.schema import Generation, Kept

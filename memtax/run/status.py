@@ -16,9 +16,9 @@ from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
 from memtax.run.keys import generation_key, model_inputs, scored_inputs
 from memtax.run.manifests import scoring_changes, stored_manifest
-from memtax.run.reads.dependencies import Changes, dependencies_of, downloaded_parts
-from memtax.run.reads.guard import Guard
 from memtax.run.regenerate import REGENERATE_REASON, ruled_out_before
+from memtax.run.reuse.dependencies import Changes, dependencies_of, downloaded_parts
+from memtax.run.reuse.guard import Guard
 from memtax.run.sample_checks import check_sample, check_suite
 from memtax.store.digests import changes
 from memtax.store.layout import METRICS_FILE, method_folder

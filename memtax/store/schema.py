@@ -211,7 +211,7 @@ class Generation(Stored):
     timings: Timings
     environment: dict[Text, Text]
     loaded: dict[str, str] = {}
-    """What the model depends on besides its fingerprint. `memtax.run.reads.dependencies` explains the entries."""
+    """What the model depends on besides its fingerprint. `memtax.run.reuse.dependencies` explains the entries."""
     trimmed_frames: int = 0
     kept: list[Kept] = []
 

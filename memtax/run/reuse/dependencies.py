@@ -25,10 +25,10 @@ from memtax.core.errors import ConfigError, InputError, some
 from memtax.models.process.tracer import WEIGHTS_SUFFIXES
 from memtax.run.context import Context
 from memtax.run.identity import Version
-from memtax.run.mentions import mentions_in, of_text, texts_in
 from memtax.run.method import Method
-from memtax.run.reads import packages
-from memtax.run.reads.names import FileNames, is_outside, shown
+from memtax.run.reuse import packages
+from memtax.run.reuse.mentions import mentions_in, of_text, texts_in
+from memtax.run.reuse.names import FileNames, is_outside, shown
 from memtax.store.digests import ABSENT, key_of, stamp
 
 ANY_WEIGHTS = "*{weights}"

@@ -17,7 +17,9 @@ from memtax.models.process import tracer
 from memtax.models.process.tracer import CONFIG_SUFFIXES, WEIGHTS_SUFFIXES
 from memtax.run.context import Context
 from memtax.run.identity import Version
-from memtax.run.mentions import (
+from memtax.run.method import Method
+from memtax.run.reuse.dependencies import ANY_WEIGHTS, Dependencies
+from memtax.run.reuse.mentions import (
     TEXT_SUFFIXES,
     is_shell_script,
     mentions_in,
@@ -26,9 +28,7 @@ from memtax.run.mentions import (
     texts_in,
     weights_named,
 )
-from memtax.run.method import Method
-from memtax.run.reads.dependencies import ANY_WEIGHTS, Dependencies
-from memtax.run.reads.packages import distribution_of
+from memtax.run.reuse.packages import distribution_of
 from memtax.run.sources import module_files, with_imports
 from memtax.runtime.launcher import Scope
 from memtax.runtime.read_log import ReadLog

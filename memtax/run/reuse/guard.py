@@ -15,9 +15,9 @@ from memtax.run.context import Context
 from memtax.run.fingerprint import identify
 from memtax.run.identity import Keyed, Version
 from memtax.run.method import Method
-from memtax.run.reads.dependencies import dependencies_of, kind_and_rest
-from memtax.run.reads.implied import Implied, Mentioned
-from memtax.run.reads.names import shown
+from memtax.run.reuse.dependencies import dependencies_of, kind_and_rest
+from memtax.run.reuse.implied import Implied, Mentioned
+from memtax.run.reuse.names import shown
 from memtax.runtime.launcher import Launcher, Scope
 from memtax.runtime.read_log import Read, ReadLog
 from memtax.store.digests import ABSENT, key_of, stamp, stamps_with_links
