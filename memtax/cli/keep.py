@@ -13,14 +13,19 @@ from memtax.core.errors import MemtaxError, some
 
 
 def keep(
-    method: Annotated[str, typer.Argument(help="A method of the config, or a sweep.")],
+    method: Annotated[str | None, typer.Argument(help="A method of the config, or a sweep.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every method, as if each had been named.")] = False,
     config: Annotated[Path | None, typer.Option(help="The config.", show_default="memtax.toml")] = None,
+    out: Annotated[Path | None, typer.Option(help="The results folder.", show_default="the config's")] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
 ) -> None:
-    """Keep a method's stored videos after a change that cannot alter its frames, such as a new comment."""
+    """Keep stored videos after a change that cannot alter their frames, such as a new print.
+
+    With neither METHOD nor --all, it keeps only the videos that a run asks about.
+    """
     from memtax.run import keep as keeping
 
-    proposal = keeping.propose(method, config)
+    proposal = keeping.propose(method, config, out, only_questions=method is None and not everything)
     groups = defaultdict(list)
     for candidate in proposal.to_keep:
         groups[f"What differs: {', '.join(candidate.differences)}"].append(candidate.case.name)
@@ -29,12 +34,12 @@ def keep(
     for title, names in groups.items():
         typer.echo(f"{title} [{some(names, 3)}]")
     if not proposal.to_keep:
-        typer.echo(f"{method} has no video to keep.")
+        typer.echo(f"{method or 'The config'} has no video to keep in {proposal.context.config.out}")
         return
     videos = "1 video" if len(proposal.to_keep) == 1 else f"{len(proposal.to_keep)} videos"
     if not yes and not sys.stdin.isatty():
         raise MemtaxError(f"Nothing was kept, since there is no terminal to ask on. To keep {videos}, add --yes.")
     if not yes:
-        typer.confirm(f"Do today's files give the same frames? Keep {videos}?", abort=True)
+        typer.confirm(f"Are the frames the same after these changes? Keep {videos}?", abort=True)
     keeping.keep(proposal)
     typer.echo(f"Kept {videos}.")

@@ -64,14 +64,16 @@ def _bytes(count: int) -> str:
 
 
 def _reasons(found: Forecast) -> list[str]:
-    groups = defaultdict(list)
+    groups, answers = defaultdict(list), dict[str, None]()
     for step in found.steps:
         if step.why:
             suite, method, place = step.case.split("/", 2)
             groups[f"{suite}/{method}", step.action, step.why.partition("\n")[0]].append(place)
+            # A question's answers follow it on lines of their own.
+            answers |= dict.fromkeys(line for line in step.why.split("\n")[1:] if line.startswith("  If "))
     lines = [
         f"{name}: {action} {len(places)}: {why} [{some(places, 3)}]" for (name, action, why), places in groups.items()
     ]
     if len(lines) > _MOST_REASONS:
         lines[_MOST_REASONS:] = [f"{len(lines) - _MOST_REASONS} more reasons are in --json."]
-    return [*lines, *(f"WARNING: {warning}" for warning in found.warnings)]
+    return [*lines, *answers, *(f"WARNING: {warning}" for warning in found.warnings)]

@@ -83,6 +83,7 @@ class MethodTable(Seeded):
     options: dict[str, JsonValue] = {}
     sweep: dict[str, Annotated[list[JsonValue], Field(min_length=1), Distinct, _Pattern]] = {}
     watch: Annotated[list[Location], Listed] = []
+    ignore: Annotated[list[Annotated[str, Field(min_length=1)]], Listed] = []
     output_range: tuple[Real, Real] | None = None
     trim_tail: bool = False
     length: Annotated[str, BeforeValidator(_length)] | None = None

@@ -64,6 +64,7 @@ class Config(Seeded):
     metrics: Annotated[list[str], Field(min_length=1), Listed] = Field(default=list(METRICS))
     revisit_gain: bool = True
     lossless: bool = True
+    on_change: Annotated[Literal["ask", "generate"], one_of("ask", "generate")] = "ask"
     camera_check: bool = True
     kernels: Annotated[Literal["fast", "reference"], one_of("fast", "reference")] = "fast"
     score_device: Annotated[str, one_of("auto", "cpu")] = "auto"

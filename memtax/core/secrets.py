@@ -1,58 +1,91 @@
-"""Telling API keys and passwords from settings. A secret reaches the model, and is never stored, shown or keyed.
+"""Telling API keys and passwords from settings. A secret reaches the model, and is never stored or shown.
 
-A setting that was taken for a secret would drop out of a key, so a name such as `eos_token` alone is not enough.
+A setting that is taken for a secret only makes memtax ask when it changes, so the test is generous.
 """
 
 from __future__ import annotations
 
+import hashlib
+import json
+import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 HIDDEN = "<secret>"
 _SHORTEST = 4
-_SERVICE = "api|access|secret|private|licen[sc]e|auth|bearer|session|refresh|hf|hub|huggingface|github|wandb|openai"
-_NAME = re.compile(rf"(.*_)?(({_SERVICE})_?(key|token)(_id)?|secret|password|passwd|credentials?|authorization)")
+_SHORTEST_RANDOM = 8
+"""A shorter number is a count, and a shorter value of a variable is too common a word to hide."""
+_NAME = re.compile(
+    r".*(secret|passw(or)?d|passphrase|credential|authorization).*"
+    r"|(.*_|api|access|auth|hf|private)?(key|token)s?(_id|_?\d+)?|(.*_)?(auth|bearer|cookie|pass|pat|sig|signature|dsn|webhook)"
+)
 _KNOWN_SHAPE = re.compile(
     r"\b(?:hf_[A-Za-z0-9]{30,}|sk-[\w-]{20,}|gh[pousr]_\w{30,}|AKIA[A-Z0-9]{16})\b"
     r"|(?<=Bearer )[\w.~+/=-]{8,}|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"
 )
-_ASSIGNED = re.compile(r"(?<![\w.-])-{0,2}([A-Za-z][\w.-]*)=['\"]?([^\s'\"&=]+=*)")
-_AFTER_FLAG = re.compile(r"(?<!\S)--?([A-Za-z][\w.-]*) +['\"]?([^\s'\"-][^\s'\"]*)")
+_NAMED_VALUES = (
+    re.compile(r"(?<![\w.-])-{0,2}([A-Za-z][\w.-]*)=['\"]?([^\s'\"&=]+=*)"),
+    re.compile(r"(?<!\S)--?([A-Za-z][\w.-]*) +['\"]?([^\s'\"-][^\s'\"]*)"),
+    # A header, or a key of JSON or YAML. "Bearer" and its like come before the secret itself.
+    re.compile(r"(?<![\w.-])([A-Za-z][\w-]*)['\"]?: *['\"]?(?:(?:Bearer|Basic|Key|Token) +)?([^\s'\",]+)"),
+)
 
 
-def is_secret(name: str, value: object = None) -> bool:
+def is_secret(name: str, value: str) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", "_", name).lower().strip("_")
-    if value is not None and not isinstance(value, str):
-        return False
-    if _NAME.fullmatch(words):
+    if words in ("u", "user") and ":" in value:
         return True
-    if words == "token":
-        return value is None or len(value) >= 8
-    looks_random = bool(value and re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{24,}", value))
-    return looks_random and words.rpartition("_")[2] in ("key", "token")
+    is_count = value.isdigit() and len(value) < _SHORTEST_RANDOM and "pass" not in words
+    return bool(_NAME.fullmatch(words) or _KNOWN_SHAPE.fullmatch(value)) and not is_count
 
 
 def secrets_in(value: object, name: str = "") -> Iterator[str]:
     """In text, in a command's arguments, or in options at any depth."""
     if isinstance(value, Mapping):
         for key, item in value.items():
-            yield from secrets_in(item, key)
+            yield from secrets_in(item, name if is_secret(name, "") else key)
     elif isinstance(value, list):
         for before, item in zip(["", *value], value, strict=False):
-            is_flag = isinstance(before, str) and before.startswith("-") and not str(item).startswith("-")
+            is_flag = isinstance(before, str) and re.fullmatch(r"-[\w.-]+", before) and not str(item).startswith("-")
             yield from secrets_in(item, before if is_flag else name)
-    elif isinstance(value, str) and value and is_secret(name, value):
-        yield value
     elif isinstance(value, str):
+        if is_secret(name, value):
+            yield value
         yield from _KNOWN_SHAPE.findall(value)
-        yield from (text for key, text in _ASSIGNED.findall(value) + _AFTER_FLAG.findall(value) if is_secret(key, text))
+        for pattern in _NAMED_VALUES:
+            yield from (text for key, text in pattern.findall(value) if is_secret(key, text))
 
 
 def real_secrets_in(value: object) -> list[str]:
     """The longest first. A placeholder or a variable only stands for one."""
-    found = (text for text in secrets_in(value) if len(text) >= _SHORTEST and text[0] not in "{$" and text != HIDDEN)
-    return sorted(set(found), key=len, reverse=True)
+    texts = (text for text in secrets_in(value) if len(text) >= _SHORTEST and HIDDEN not in text)
+    return longest_first(text for text in texts if not re.fullmatch(r"\{\w+\}|\$\{?[A-Z_][A-Z0-9_]*\}?|\$\(.*", text))
+
+
+def secrets_in_the_environment() -> list[str]:
+    texts = real_secrets_in(dict(os.environ))
+    return [text for text in texts if len(text) >= _SHORTEST_RANDOM and not os.path.exists(text)]  # noqa: PTH110
+
+
+def longest_first(secrets: Iterable[str]) -> list[str]:
+    """The order in which to hide them, since one may hold another."""
+    return sorted(set(secrets), key=lambda text: (-len(text), text))
+
+
+def short_digest(secrets: Sequence[str]) -> str:
+    """16 bits: enough to notice a change, and too few to confirm a guess."""
+    return "secret:" + hashlib.sha256(json.dumps(list(secrets)).encode()).hexdigest()[:4]
+
+
+def short_digests(options: Mapping[str, object], command: list[str] | None) -> dict[str, str]:
+    """Of each option that holds a secret, and of the command."""
+    digests = {}
+    for name, value in [*options.items(), ("the command", command)]:
+        real = real_secrets_in({name: value})
+        if in_order := [text for text in secrets_in(value, name) if text in real]:
+            digests[name] = short_digest(in_order)
+    return digests
 
 
 def hide(value: Any, secrets: Iterable[str] | None = None) -> Any:

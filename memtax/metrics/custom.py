@@ -34,6 +34,8 @@ class MetricCode(Record):
     """The bytes of its Python files, as Latin-1."""
     stamps: dict[str, str] = {}
     """Of its other files."""
+    named: dict[str, str] = {}
+    """The stamps of the files that its strings name, or that lie in a folder that they name."""
     error: str | None = None
     """Why it does not import."""
 
@@ -47,13 +49,18 @@ class MetricProcess:
         with theirs:
             self._process = _start(theirs.fileno())
         code = {path: text.encode("latin-1") for path, text in sources.items()}
-        self.files, self.module_path = self.call(source, list(map(str, search_path)), code)
+        self.read: dict[str, str] = {}
+        """The stamp of each file that it has read."""
+        self.written: set[str] = set()
+        self.module_path = self.call(source, list(map(str, search_path)), code)
 
     def call(self, *arguments: Any) -> Any:
         with self._one_at_a_time:
             try:
                 self._connection.send(arguments)
-                value, error = self._connection.recv()
+                value, error, opened = self._connection.recv()
+                self.read |= {path: stamp for path, stamp in opened if stamp}
+                self.written |= {path for path, stamp in opened if not stamp}
             except (EOFError, OSError):
                 value, error = None, f"the process of {self._source} ended with status {self._process.wait()}"
         if error:
@@ -132,6 +139,15 @@ class CustomMetric(Metric):
         if changed := [path for path, then in self.code().stamps.items() if _stamp(path) != then]:
             raise MemtaxError(f"{some(changed, 3)} changed during this run. Rerun to use what is there now")
         return value
+
+    def files_used(self) -> dict[str, str]:
+        """The stamps of those that it names or has read so far, without any that it has written."""
+        code, read = self.code(), dict(self._process.read) if self._process else {}
+        left_out = {*self.files_written(), *code.sources, *code.stamps}
+        return {path: stamp for path, stamp in (code.named | read).items() if path not in left_out}
+
+    def files_written(self) -> set[str]:
+        return set(self._process.written) if self._process else set()
 
     def kernel(self, scoring: KernelOptions) -> Kernel:
         self.check()

@@ -8,62 +8,74 @@ import signal
 import sys
 import types
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 from memtax.core.errors import suggest
-from memtax.models.process.tracer import Places, absolute
+from memtax.models.process.tracer import absolute, is_library, stamp_of
 from memtax.models.process.wire import die_with_parent
 
 
 def main(connection: Connection) -> None:
-    """Each answer is a value and an error, one of them None. The first tells what the import read."""
+    """Each answer is a value or an error, with the files that have been opened since the last answer.
+
+    The first value is the module path.
+    """
     die_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     source, search_path, code = connection.recv()
-    places = Places({"homes": search_path, "own": [], "data": [], "foreign": [str(Path(__file__).parents[1])]})
-    opened: dict[str, bool] = {}
-    _run_from_source(code, places)
-    _note_files(opened)
+    _run_from_source(code, search_path)
+    opened = _note_files()
     sys.path += search_path
+
+    def answer(value: object, error: str | None = None) -> None:
+        files = [opened.pop(0) for _ in range(len(opened))]
+        connection.send((value, error, files))
+
     try:
         function = _load(source, code)
     except ValueError as error:
-        connection.send((None, str(error)))
+        answer(None, str(error))
         return
-    read = [path for path, written in list(opened.items()) if not written and Path(path).is_file()]
-    folders = [absolute(folder) for folder in sys.path if folder and not places.is_library(absolute(folder))]
-    connection.send(((sorted(filter(places.counts, read)), folders), None))
+    answer([absolute(folder) for folder in sys.path if folder])
     while True:
         arguments = connection.recv()
         try:
-            connection.send((float(function(*arguments)), None))
+            answer(float(function(*arguments)))
         except (Exception, SystemExit) as error:
-            connection.send((None, f"{type(error).__name__}: {error}. {source} must return one number"))
+            answer(None, f"{type(error).__name__}: {error}. {source} must return one number")
 
 
-def _run_from_source(code: dict[str, bytes], places: Places) -> None:
+def _run_from_source(code: dict[str, bytes], homes: list[str]) -> None:
     """Python's cached bytecode misses an edit of equal size within one second."""
     cached = SourceFileLoader.get_code
 
     def get_code(loader: SourceFileLoader, name: str) -> Any:
         path = absolute(loader.get_filename(name))
-        if path not in code and places.is_library(path):
+        if path not in code and is_library(name, path, homes):
             return cached(loader, name)
         return loader.source_to_code(code[path] if path in code else loader.get_data(path), path)
 
     setattr(SourceFileLoader, "get_code", get_code)  # noqa: B010 (mypy refuses the assignment)
 
 
-def _note_files(opened: dict[str, bool]) -> None:
+def _note_files() -> list[tuple[str, str | None]]:
+    """A list that gains each file as it is first read, with its stamp, and as it is first written, with None."""
+    opened, known = list[tuple[str, str | None]](), set[tuple[str, bool]]()
+
     def hear(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
-            path = absolute(os.fsdecode(arguments[0]))
-            opened[path] = opened.get(path, False) or bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
+            path, writes = absolute(os.fsdecode(arguments[0])), bool(arguments[2] & (os.O_WRONLY | os.O_TRUNC))
+            if (path, writes) not in known and not path.endswith(".pyc"):
+                known.add((path, writes))
+                with suppress(OSError):
+                    opened.append((path, None if writes else stamp_of(Path(path).stat())))
 
     sys.addaudithook(hear)
+    return opened
 
 
 def _load(source: str, code: dict[str, bytes]) -> Callable[..., Any]:

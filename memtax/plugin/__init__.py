@@ -22,7 +22,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("memtax", "memtax (write paths as --option=PATH)").addoption
     add("--memtax-config", metavar="FILE", help="the config (default: memtax.toml beside benchmarks/, or the demo)")
     add("--memtax-out", metavar="DIR", help="the results folder, in place of the config's")
-    add("--memtax-regenerate", action="store_true", help="generate again, and move the old videos aside")
+    # Two flags, since one with an optional value would take the `benchmarks` that follows it for its value.
+    for flag, choice, help_text in (
+        ("--memtax-regenerate", "resume", "generate again, or go on doing so, and move the old videos aside"),
+        ("--memtax-regenerate=again", "again", "the same, but start over if an earlier one is unfinished"),
+    ):
+        add(flag, action="store_const", dest="memtax_regenerate", const=choice, help=help_text)
+    help_text = "what to do when something that the model used has changed, in place of the config's on_change"
+    add("--memtax-on-change", choices=("ask", "generate"), help=help_text)
     for name, metavar in (("method", "NAME"), ("sample", "ID"), ("task", "TASK")):
         help_text = f"select exactly this {name}; repeat it, or separate several with commas"
         add(f"--memtax-{name}", action="append", default=[], metavar=metavar, help=help_text)

@@ -23,12 +23,12 @@ from memtax.run.audit import audit, review_others
 from memtax.run.cases import Series
 from memtax.run.gates import task_paths
 from memtax.run.logs import hide_secrets_in_logs
-from memtax.run.manifests import publish, update_sample_list
+from memtax.run.manifests import publish, publish_entries, update_sample_list
 from memtax.run.regenerate import finish_regeneration
 from memtax.run.selection import series_name
 from memtax.run.suite_metrics import measure_suite_metrics
 from memtax.runtime.session import Session
-from memtax.store.layout import MethodResults, write_result
+from memtax.store.layout import MethodResults, without_frames, write_result
 from memtax.store.schema import Result
 
 _CUT_SHORT = (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
@@ -41,7 +41,8 @@ class Controller:
         self._benchmarks = benchmarks
         self._writes = not run.config.option.memtax_stored_only
         self._ended: set[str] = set()
-        self._recorded: set[str] = set()
+        self._recorded: dict[str, Result] = {}
+        """This run's results, by case, without their per-frame scores."""
         self._unscored: set[str] = set()
         """Cases of tests that passed without asking for a score."""
         self._audited: dict[Series, MethodResults | None] = {}
@@ -65,13 +66,15 @@ class Controller:
         yield
 
     def _store(self, carried: dict[str, Any], report: pytest.TestReport) -> None:
-        config, spec = self._run.config, self._run.context.cases[carried["case"]]
+        config, context = self._run.config, self._run.context
+        spec = context.cases[carried["case"]]
         result = Result.model_validate_json(carried["result"])
         self._output.count(spec, carried["work"], carried["notes"], report.duration)
         try:
             if self._writes:
+                publish_entries(context.series[spec.series_name], context, result.provenance.loaded)
                 write_result(spec.folder, result)
-            self._recorded.add(spec.name)
+            self._recorded[spec.name] = without_frames(result)
             reused, video = carried["work"] == "reused", spec.folder / result.video
             config.hook.pytest_memtax_result(config=config, result=result, reused=reused, video=video)
         except Exception as error:
@@ -120,12 +123,15 @@ class Controller:
         # After Ctrl-C, a method that was never reached is not worth hashing its checkpoints for.
         for series in (series for series in selected if series.cases and context.has_read(series.method)):
             try:
+                stored = self._audit(series, selected=True)
                 if self._writes:
-                    publish(series, context)
-                if stored := self._audit(series, selected=True):
+                    publish(series, context, stored.entries() if stored and stored.results else None)
+                if stored:
                     self._output.tables.append(write_summaries(series.folder) if self._writes else stored)
             except MemtaxError as error:
                 faults.append(str(error))
+        if self._writes:
+            self._finish_regeneration()
         if selection and session.exitstatus not in _CUT_SHORT:
             if not self._recorded and not self._unscored:
                 faults.append(f"No case has a result. Check {context.file}: `memtax doctor` names what to set.")
@@ -134,7 +140,7 @@ class Controller:
             if not self._run.shard:
                 self._output.warnings += review_others(context, [s for s in selected if s.cases], mark=self._writes)
         if selection and (path := path_option(self._run.config, "save_baseline")):
-            self._save_run(path, selected, selection - self._recorded)
+            self._save_run(path, selected, selection - self._recorded.keys())
         self._output.write_markdown()
         if faults and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
@@ -148,11 +154,20 @@ class Controller:
                 except MemtaxError as error:
                     self._output.faults.append(str(error))
 
+    def _finish_regeneration(self) -> None:
+        """A case that failed stays unfinished, like one that was never reached."""
+        finished = (
+            case for name, case in self._run.context.cases.items() if name in self._recorded or name in self._unscored
+        )
+        try:
+            finish_regeneration(finished)
+        except MemtaxError as error:
+            self._output.faults.append(str(error))
+
     def _settle(self, selected: list[Series]) -> None:
         """What a run that came to its end leaves for later ones."""
         context = self._run.context
         try:
-            finish_regeneration(case for name, case in context.cases.items() if name in self._ended)
             for series in context.series.values():
                 if series not in selected:
                     update_sample_list(series, context)
@@ -161,7 +176,7 @@ class Controller:
 
     def _verdicts(self) -> list[Verdict]:
         selected, lost = defaultdict(set), defaultdict[str, dict[str, str]](dict)
-        for name in set(self._run.selection()) - (self._unscored - self._recorded):
+        for name in set(self._run.selection()) - (self._unscored - self._recorded.keys()):
             sample = name.split("/")[2]
             selected[series_name(name)].add(sample)
             if name not in self._recorded:

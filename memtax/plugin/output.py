@@ -11,6 +11,7 @@ import pytest
 from memtax.analysis.limits import Verdict
 from memtax.core.errors import some, suggest
 from memtax.core.files import WriteError
+from memtax.core.secrets import hide, secrets_in_the_environment
 from memtax.plugin.clock import Clock
 from memtax.plugin.run import Run, path_option
 from memtax.plugin.selectors import DATA_KEYS, keyword_words
@@ -19,6 +20,7 @@ from memtax.reporting.terminal import markdown_table, terminal_table
 from memtax.run.cases import CaseSpec
 from memtax.run.context import not_measured
 from memtax.run.fingerprint import commit_warning
+from memtax.run.regenerate import resuming
 from memtax.run.remarks import unlike_references
 from memtax.run.selection import series_name
 from memtax.store.layout import MethodResults
@@ -95,7 +97,8 @@ class Output:
         outcomes = Counter(verdict.outcome for verdict in self.verdicts)
         gates = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
         unjudged = [verdict.message for verdict in self.verdicts if verdict.outcome == "not judged"]
-        failed = [f"{name}: {reason}" for name, reason in self._failed.items()] + self.faults
+        failed = [f"{name}: {reason}" for name, reason in self._failed.items()]
+        failed += hide(self.faults, secrets_in_the_environment())
         notes = [f"Mean gates: {gates}."] if gates else []
         sections = {f"Failed ({len(failed)})": failed[:50], "Notes": notes + unjudged + self._account() + self.warnings}
         parts = ["## memtax", *([markdown_table(self.tables)] if self.tables else [])]
@@ -122,6 +125,10 @@ class Output:
         counts = Counter(map(series_name, self._run.selection()))
         methods = [series.method for series in self._run.context.series.values() if series.name in counts]
         warnings = list(dict.fromkeys(filter(None, map(commit_warning, methods))))
+        if self._run.config.option.memtax_regenerate == "resume" and not self._run.context.stored_only:
+            cases = self._run.context.cases
+            selected = [cases[name] for name in self._run.selection() if name in cases]
+            warnings += filter(None, [resuming(selected, self._run.handover.started)])
         self.warnings += warnings
         reporter = self._run.config.pluginmanager.get_plugin("terminalreporter")
         if counts and reporter:

@@ -16,6 +16,7 @@ from memtax.config.schema import Config, locate
 from memtax.core.files import write_json
 from memtax.run.context import Context
 from memtax.run.gates import Gates
+from memtax.run.selection import with_on_change
 from memtax.run.shards import parse_shard
 
 
@@ -46,7 +47,13 @@ class Run:
         baseline = path_option(config, "baseline") if chosen else settings.baseline
         expected = SavedRun.read(baseline).scores if baseline else ()
         self.context = Context(
-            file, settings, self.say, self.folder / "cache", unmeasured=handover.unmeasured, expected=expected
+            file,
+            settings,
+            self.say,
+            self.folder / "cache",
+            unmeasured=handover.unmeasured,
+            expected=expected,
+            stored_only=config.option.memtax_stored_only,
         )
         self.context.require_cases()
         self.shard = parse_shard(config.option.memtax_shard) if config.option.memtax_shard else None
@@ -76,7 +83,7 @@ def only_lists(config: pytest.Config) -> bool:
 
 
 def settings_of(config: pytest.Config, text: str, file: Path) -> Config:
-    settings = parse_config(text, file, path_option(config, "out"))
+    settings = with_on_change(parse_config(text, file, path_option(config, "out")), config.option)
     if config.option.memtax_inputs_only and config.option.collectonly:
         from memtax.run.export import inputs_only
 

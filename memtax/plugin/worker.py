@@ -104,7 +104,7 @@ class Worker:
         self._scorer = Scorer(self._run.context, selected, self._index, self._workers, self._run.folder)
         options = self._run.config.option
         if options.memtax_regenerate and not (options.collectonly or options.setuponly or options.memtax_stored_only):
-            begin_regeneration(selected, self._run.handover.started)
+            begin_regeneration(selected, self._run.handover.started, again=options.memtax_regenerate == "again")
         # Until a worker has its first case, it may be any that comes first.
         self._claim(next((item for item in session.items if spec_of(item)), None))
 

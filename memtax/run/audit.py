@@ -2,35 +2,81 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 
 from memtax.core.errors import MemtaxError, some
 from memtax.core.files import WriteError
-from memtax.run.cases import Series
+from memtax.run.cases import CaseSpec, Series
 from memtax.run.context import Context
 from memtax.run.manifests import manifest_of, scoring_changes
-from memtax.run.status import status
+from memtax.run.records import reused_result
+from memtax.run.status import Status, status
 from memtax.store.digests import changes
-from memtax.store.layout import MANIFEST, METRICS_FILE, NOTICE, MethodResults, read_method, write_problem, write_record
-from memtax.store.schema import Manifest, Notice
+from memtax.store.layout import (
+    MANIFEST,
+    METRICS_FILE,
+    NOTICE,
+    SUITE_SCORES,
+    MethodResults,
+    case_lock,
+    current_result,
+    read_method,
+    without_frames,
+    write_problem,
+    write_record,
+    write_result,
+)
+from memtax.store.schema import Manifest, Notice, Result, SuiteScores
+from memtax.store.videos import CaseVideos
 
 
-def audit(series: Series, context: Context, trusted: Collection[str], *, mark: bool) -> MethodResults:
-    """The series' current results. `trusted` names cases that this run has just checked.
+def audit(series: Series, context: Context, own: Mapping[str, Result], *, mark: bool) -> MethodResults:
+    """The series' results for this run's version of the model. `own` has the run's results, by case.
 
-    With `mark`, a stale result is recorded as such, for the commands that read the results without the config.
+    Those count as they are, even if another run has since stored its own in their place. With `mark`, each other
+    result is stored as stale or under today's keys, for the commands that read the results without the config.
     """
-    stored, stale = read_method(series.folder, manifest_of(series, context), per_frame=False), {}
-    for case in series.cases:
-        result = (stored.seeds.get(case.seed or 0) or stored.results).get(case.sample.id)
-        if result and case.name not in trusted and (found := status(case, context)).action != "reuse":
-            stale[case.sample.id] = f"stale: {found.reason}"
+    judged = {case.place: own.get(case.name) or _judged(series, case, context, mark=mark) for case in series.cases}
+    stored = read_method(series.folder, manifest_of(series, context), per_frame=False, judged=judged)
+    for metric in context.suite_metrics:
+        score = stored.suite_scores.get(metric.name)
+        if score and context.metric_files.changed(score.metric_files, [metric]):
+            del stored.suite_scores[metric.name]
             if mark:
-                # It voids that one result only, so it is harmless if another run has replaced it meanwhile.
+                write_record(series.folder / SUITE_SCORES, SuiteScores(scores=stored.suite_scores))
+    return stored
+
+
+def _judged(series: Series, case: CaseSpec, context: Context, *, mark: bool) -> Result | str:
+    stored = current_result(series.folder, manifest_of(series, context), case.sample.id, case.seed)
+    if isinstance(stored, str) and not stored.startswith("stale:"):
+        return stored
+    lock = case_lock(case.method_folder, case.place)
+    try:
+        # A case that another run is working on is left to it.
+        may_write = mark and lock.acquire(wait=False)
+        found = status(case, context)
+        if found.result and found.action == "reuse":
+            result = reused_result(case, context, case.video(), found.result, found.record)
+            if may_write and result != stored:
                 with suppress(WriteError):
-                    write_problem(case.folder, stale[case.sample.id], result.provenance.scoring_key)
-    return stored.without(stale)
+                    _store(case, context, found, result)
+            return without_frames(result)
+        if isinstance(stored, str):
+            return stored
+        if may_write:
+            with suppress(WriteError):
+                write_problem(case.folder, f"stale: {found.reason}", stored.provenance.scoring_key)
+        return f"stale: {found.reason}"
+    finally:
+        lock.release()
+
+
+def _store(case: CaseSpec, context: Context, found: Status, result: Result) -> None:
+    if found.video and found.record:
+        CaseVideos(case.folder, context.digests).make_current(found.video, found.record)
+    write_result(case.folder, result)
 
 
 def review_others(context: Context, selected: Collection[Series], *, mark: bool) -> Iterator[str]:
@@ -79,9 +125,8 @@ def _why_stale(series: Series, context: Context, stored: Manifest) -> str | None
     for case in () if changed else series.cases:
         if (case.folder / METRICS_FILE).exists() and (found := status(case, context)).action != "reuse":
             stale[case.sample.id] = found.reason.partition("\n")[0].rstrip(".")
-    if changed or stale:
-        method = context.identity(series.method).changes_since(stored.method_info, series.seeds[0], lambda: None)
-        changed = method + changed
     if changed:
         return f"{', '.join(changed)} changed"
+    if len(stale) == len(series.listing.samples) and len(set(stale.values())) == 1:
+        return stale.popitem()[1]
     return f"for {some(stale, 3)}, {next(iter(stale.values()))}" if stale else None

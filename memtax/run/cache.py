@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,6 +25,8 @@ class RunCache:
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
         self._known: dict[str, Any] = {}
+        self.session = folder and folder.parent
+        """The folder that also holds the run's models."""
 
     def get(self, name: str, kind: type[R], make: Callable[[], R]) -> R:
         if name not in self._known:
@@ -36,8 +39,47 @@ class RunCache:
             self._known[name] = make()
         return self._known[name]
 
+    def table(self, name: str) -> SharedTable:
+        return self.local(name, lambda: SharedTable(self._folder and self._folder / f"{name}.jsonl"))
+
     def has(self, name: str) -> bool:
         return name in self._known or (self._folder is not None and (self._folder / f"{name}.json").exists())
+
+
+class SharedTable:
+    """Many texts in one file, each made by the first process that asks for it."""
+
+    def __init__(self, file: Path | None) -> None:
+        self._file = file
+        self._known: dict[str, str] = {}
+        self._bytes_read = 0
+
+    def get(self, names: Iterable[str], make: Callable[[list[str]], dict[str, str]]) -> dict[str, str]:
+        """`make` is given the names that have no text yet."""
+        names = list(names)
+        if any(name not in self._known for name in names):
+            with Lock(self._file.with_suffix(".lock")) if self._file else nullcontext():
+                known = self.all()
+                self._add(make([name for name in names if name not in known]))
+        return {name: self._known[name] for name in names}
+
+    def all(self) -> dict[str, str]:
+        if self._file and self._file.exists():
+            with self._file.open("rb") as file:
+                file.seek(self._bytes_read)
+                for line in file.read().split(b"\n")[:-1]:
+                    self._bytes_read += len(line) + 1
+                    self._known |= json.loads(line)
+        return self._known
+
+    def _add(self, texts: dict[str, str]) -> None:
+        self._known |= texts
+        if self._file and texts:
+            try:
+                with self._file.open("a") as file:
+                    file.write(json.dumps(texts) + "\n")
+            except OSError as error:
+                raise WriteError(self._file, error) from error
 
 
 def _shared(file: Path, kind: type[R], make: Callable[[], R]) -> R:

@@ -11,11 +11,12 @@ from memtax.core.secrets import hide
 from memtax.datasets.sample import AbsentSample
 from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
-from memtax.run.generate import generate, last_problem, under_todays_key
+from memtax.run.generate import generate, last_problem
 from memtax.run.gpu import Gpu
 from memtax.run.logs import secrets_of
 from memtax.run.manifests import publish
 from memtax.run.records import reused_result
+from memtax.run.reuse.question import Question
 from memtax.run.scorer import Scorer
 from memtax.run.status import Status, status
 from memtax.store.layout import case_lock, void_result
@@ -102,14 +103,14 @@ class Case:
             try:
                 self._generation = generate(spec, context, found.inputs, gpu, problem, self._progress_every_s)
             finally:
-                self.notes += gpu.notes()
+                self.notes += hide(gpu.notes(), secrets_of(spec.method))
             self.generated = True
         elif found.video and found.record:
-            self._generation = under_todays_key(spec, context, found.record, found.inputs)
+            self._generation = found.record
             videos = CaseVideos(spec.folder, context.digests)
             if found.action == "restore" and found.video != videos.incoming:
                 self.notes.append(f"restored {found.video.path.name}, which was generated with these settings")
-            elif not found.record.inputs:
+            elif not found.video.generation():
                 self.notes.append(f"{found.video.record} was missing or corrupt, and has been rebuilt")
             if not self._stored_only:
                 videos.make_current(found.video, self._generation)
@@ -141,7 +142,7 @@ class Case:
             yield
         except Exception as error:
             # A model's error may quote its options.
-            if isinstance(error, MemtaxError):
+            if isinstance(error, MemtaxError) and not isinstance(error, Question):
                 error.args = (hide(str(error), secrets_of(self.spec.method)),)
             self._void(str(error) if isinstance(error, MemtaxError) else repr(error))
             raise

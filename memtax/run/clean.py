@@ -41,8 +41,10 @@ def _wanted(context: Context) -> Iterator[StoredVideo]:
         if not any(videos.has_superseded() for videos in places):
             continue
         with suppress(MemtaxError):
-            if video := video_status(case, context).video:
-                yield video
-            continue
+            found = video_status(case, context)
+            if found.video:
+                yield found.video
+            if not found.doubts:
+                continue
         # Its model or its data is not there, or the user has yet to decide. Any of its videos may be the one.
         yield from (video for videos in places for video, _ in videos.recorded())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from memtax.config.schema import Config
@@ -24,6 +24,7 @@ from memtax.run.custom_metrics import metrics_of
 from memtax.run.fingerprint import identify
 from memtax.run.identity import Identity
 from memtax.run.method import Method, resolve_method
+from memtax.run.metric_files import MetricFiles
 from memtax.run.suites import suites_of
 from memtax.store.digests import Digests
 from memtax.store.layout import method_folder
@@ -40,7 +41,8 @@ class Context:
     """Making one reads no checkpoint or image. Every process of a run makes the same one.
 
     `cache` is the folder of the run's `RunCache`. `unmeasured` gives the metrics to leave out, with the reason, and
-    `expected` names each `suite/method` that a saved run holds.
+    `expected` names each `suite/method` that a saved run holds. A run that is `stored_only` may lack any of a model's
+    files.
     """
 
     def __init__(
@@ -52,16 +54,22 @@ class Context:
         *,
         unmeasured: Mapping[str, str] | None = None,
         expected: Collection[str] = (),
+        stored_only: bool = False,
     ) -> None:
         self.file = file
         self.config = config
         self.say = say
+        self.stored_only = stored_only
         self.digests = Digests(config.out, say)
         self.cache = RunCache(cache)
         self.unmeasured = dict(unmeasured or {})
         named = metrics_of(config, file, self.digests, self.cache)
         metrics = [metric for metric in named if metric.name not in self.unmeasured]
-        self.suite_metrics = [one for one in metrics if isinstance(one, CustomMetric) and one.scope == "suite"]
+        custom = [metric for metric in metrics if isinstance(metric, CustomMetric)]
+        self.suite_metrics = [metric for metric in custom if metric.scope == "suite"]
+        self.video_metrics = [metric for metric in custom if metric.scope != "suite"]
+        """The other custom metrics."""
+        self.metric_files = MetricFiles(file.parent, config.out, self.digests)
         self.scoring = Scoring(config.scoring_profile(), metrics, config.kernels)
         self.methods = {name: resolve_method(name, config.methods[name], file) for name in sorted(config.methods)}
         self.truth_digests: dict[tuple[str, str], str] = {}
@@ -146,7 +154,8 @@ class Context:
 
     def identity(self, method: Method) -> Identity:
         """This reads the method's code and checkpoints, once in a run."""
-        return self.cache.get(f"methods/{method.name}", Identity, lambda: identify(method, self.config, self.digests))
+        read = partial(identify, method, self.config, self.digests, may_lack_files=self.stored_only)
+        return self.cache.get(f"methods/{method.name}", Identity, read)
 
     def has_read(self, method: Method) -> bool:
         return self.cache.has(f"methods/{method.name}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import sys
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,8 +14,11 @@ from memtax.core.errors import MemtaxError
 from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.custom import CustomMetric, MetricCode, MetricProcess
 from memtax.metrics.metric import Metric
+from memtax.models.process.tracer import WEIGHTS_SUFFIXES
 from memtax.run.cache import RunCache
-from memtax.run.reuse.mentions import mentions_in, paths_of, weights_named
+from memtax.run.dependencies.ignore import Ignore
+from memtax.run.dependencies.mentions import MOST_NAMED_FILES, files_and_folders, mentions_in, paths_of
+from memtax.run.metric_files import is_users
 from memtax.run.sources import sources_of, with_imports
 from memtax.store.digests import Digests, key_of, stamp
 
@@ -22,12 +26,12 @@ from memtax.store.digests import Digests, key_of, stamp
 def metrics_of(config: Config, file: Path, digests: Digests, cache: RunCache | None = None) -> list[Metric]:
     cache = cache or RunCache(None)
     return [
-        BUILT_IN.get(name) or _custom(name, config.custom_metrics[name], file, digests, cache)
+        BUILT_IN.get(name) or _custom(name, config.custom_metrics[name], file, config.out, digests, cache)
         for name in config.metrics
     ]
 
 
-def _custom(name: str, table: MetricTable, file: Path, digests: Digests, cache: RunCache) -> CustomMetric:
+def _custom(name: str, table: MetricTable, file: Path, out: Path, digests: Digests, cache: RunCache) -> CustomMetric:
     source, _, function = table.function.rpartition(":")
     roots = [file.parent]
     if source.endswith(".py"):
@@ -35,15 +39,17 @@ def _custom(name: str, table: MetricTable, file: Path, digests: Digests, cache: 
         roots.insert(0, Path(source).parent)
 
     def read_code() -> MetricCode:
+        ignore = Ignore((), file.parent, roots, [out])
         where = f"{file}: custom_metrics.{name}.function"
         plain = sources_of(source, roots, partial(Path, sys.executable), where).files
         try:
-            more, error = _other_files(f"{source}:{function}", roots, plain), None
+            more, error = _other_files(f"{source}:{function}", roots, plain, ignore), None
         except MemtaxError as fault:
             more, error = [], str(fault)
         watched = [one for path in table.watch for one in digests.files(path)]
         more = [path for path in more if path not in watched]
         sources = {path: path.read_bytes() for path in (*plain, *more) if path.suffix == ".py"}
+        named = _named_files(list(sources), roots, ignore) - {*sources, *more, *watched}
         stamps = {str(path): stamp(path) for path in (*more, *watched) if path not in sources}
 
         def digests_of(paths: list[Path]) -> list[str]:
@@ -57,6 +63,7 @@ def _custom(name: str, table: MetricTable, file: Path, digests: Digests, cache: 
             more=key_of(digests_of(more)) if more else None,
             sources={str(path): text.decode("latin-1") for path, text in sources.items()},
             stamps=stamps,
+            named={str(path): stamp(path) for path in sorted(named)},
             error=error,
         )
 
@@ -64,15 +71,29 @@ def _custom(name: str, table: MetricTable, file: Path, digests: Digests, cache: 
     return CustomMetric(name, table.better, f"{source}:{function}", roots, code, table.scope)
 
 
-def _other_files(source: str, roots: list[Path], plain: list[Path]) -> list[Path]:
+def _other_files(source: str, roots: list[Path], plain: list[Path], ignore: Ignore) -> list[Path]:
     """What importing the function reads, and the modules and weights that its code names for later."""
     process = MetricProcess(source, roots, {})
     process.close()
-    read = list(map(Path, process.files))
+    read = [Path(path) for path in process.read if path not in process.written and is_users(path, ignore)]
     code = list(dict.fromkeys([*plain, *(path for path in read if path.suffix == ".py")]))
-    words = [word for path in code for word in mentions_in(path).words]
-    named = (path for path in paths_of(words, roots) if path.is_dir())
-    code = with_imports(code, list(dict.fromkeys([*roots, *map(Path, process.module_path), *named]))).files
-    weights = weights_named((word for path in code for word in mentions_in(path).words), roots)
+    folders = sorted(filter(Path.is_dir, paths_of(_words(code), roots)))
+    own_path = [Path(folder) for folder in process.module_path if is_users(f"{folder}/module.py", ignore)]
+    code = with_imports(code, list(dict.fromkeys([*roots, *own_path, *folders]))).files
+    weights = [path for path in files_and_folders(_words(code), roots) if path.suffix in WEIGHTS_SUFFIXES]
     known = {path.resolve() for path in plain}
-    return sorted({path for path in (*read, *code, *weights) if path.resolve() not in known})
+    return sorted({path for path in (*read, *code, *weights) if path.is_file() and path.resolve() not in known})
+
+
+def _named_files(code: list[Path], roots: list[Path], ignore: Ignore) -> set[Path]:
+    """Compiled code may read any of these."""
+    named = files_and_folders(_words(code), roots)
+    for folder in [path for path in named if path.is_dir() and not any(root.is_relative_to(path) for root in roots)]:
+        if is_users(str(folder), ignore):
+            with suppress(OSError):
+                named.update(sorted(folder.iterdir())[:MOST_NAMED_FILES])
+    return {path for path in named if path.is_file() and is_users(str(path), ignore)}
+
+
+def _words(code: list[Path]) -> set[str]:
+    return {word for path in code for word in mentions_in(path).words}

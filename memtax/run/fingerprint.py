@@ -7,39 +7,40 @@ import json
 import os.path
 import re
 import shlex
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from memtax.config.schema import Config, locate
 from memtax.core.errors import ConfigError, some
 from memtax.core.files import is_python_environment
 from memtax.core.protocol import PROTOCOL_VERSION
-from memtax.core.secrets import hide
+from memtax.core.secrets import hide, real_secrets_in
 from memtax.models.catalog import BUILT_IN, built_in_class
 from memtax.models.process.tracer import WEIGHTS_SUFFIXES
 from memtax.run.arguments import path_arguments
 from memtax.run.commands import command_faults
-from memtax.run.identity import Identity, Keyed, Version
+from memtax.run.identity import Identity
 from memtax.run.method import Method
 from memtax.run.sources import adapter_sources, head_commit, script_sources
-from memtax.store.digests import Digests, digest_of, key_of, stamp, stamps_with_links
+from memtax.store.digests import ABSENT, Digests, digest_of, key_of
 from memtax.store.legacy import Respelling
 from memtax.store.schema import KEY_RULE, MethodInfo
 
 _WEIGHTS_OPTION = re.compile(r"checkpoint|ckpt|weights|lora|model|config", re.IGNORECASE)
 
 
-def identify(method: Method, config: Config, digests: Digests) -> Identity:
-    """Read the method's files. A missing one is a ConfigError."""
+def identify(method: Method, config: Config, digests: Digests, *, may_lack_files: bool = False) -> Identity:
+    """Read the method's files. A missing one is a ConfigError, unless it `may_lack_files`."""
     if method.table.videos:
         parts = {"trim_tail": "true"} if method.table.trim_tail else {}
         return Identity(info=MethodInfo(kind="imported", labels=method.labels, fingerprint=parts, key_rule=KEY_RULE))
-    found = _Parts(method, digests)
+    found = _Parts(method, digests, may_lack_files=may_lack_files)
     found.parts["protocol"] = str(PROTOCOL_VERSION)
     adapter = found.add_command() if method.table.command else found.add_adapter()
     if repo := method.table.repo:
-        _check_checkout(method, repo)
+        with found.lacking():
+            _check_checkout(method, repo)
     if method.table.output_range:
         found.parts["output_range"] = json.dumps(method.table.output_range)
     found.parts |= {name: _text(value) for name, value in method.table.shaping().items()}
@@ -67,58 +68,62 @@ def identify(method: Method, config: Config, digests: Digests) -> Identity:
         respellings=found.respellings,
         defaults=defaults,
         placement=method.description.placement,
-        keyed=found.keyed,
-        absent_weights=found.absent_weights,
+        code=list(map(str, found.code)),
+        weights=found.weights,
     )
 
 
 class _Parts:
-    def __init__(self, method: Method, digests: Digests) -> None:
+    def __init__(self, method: Method, digests: Digests, *, may_lack_files: bool) -> None:
         self.parts: dict[str, str] = {}
         self.respellings: dict[str, Respelling] = {}
-        self.keyed: list[Keyed] = []
-        self.absent_weights: list[str] = []
+        self.code: list[Path] = []
+        self.weights: dict[str, str] = {}
         self._method = method
         self._digests = digests
+        self._may_lack_files = may_lack_files
 
-    def read(self, part: str, files: Sequence[Path], root: Path | None = None) -> dict[Path, str]:
-        """The files' digests. Their stamps are taken first, so that a write while they are hashed is seen later."""
-        stamps, with_links = list(map(stamp, files)), stamps_with_links(files) if root else {}
-        digests = dict(zip(files, self._digests.each(files), strict=True))
-        versions = {
-            str(file): Version(stamp=then, digest=digests[file]) for file, then in zip(files, stamps, strict=True)
-        }
-        self.keyed.append(Keyed(part=part, files=versions, root=str(root) if root else None, stamps=with_links))
-        return digests
+    @contextmanager
+    def lacking(self, part: str | None = None) -> Iterator[None]:
+        """A machine that only judges stored results need not have the model's files."""
+        try:
+            yield
+        except ConfigError:
+            if not self._may_lack_files:
+                raise
+            if part:
+                self.parts[part] = ABSENT
 
-    def watch(self, part: str, path: Path) -> str:
-        """The digest of a file or folder that the model may read at any time."""
-        return digest_of(path, self.read(part, self._digests.files(path), path))
+    def content(self, path: Path) -> str:
+        """The digest of a file or a folder."""
+        if not path.is_dir():
+            return self._digests.of(path)
+        return digest_of(path, self._digests.of_those_left(self._digests.files(path)))
 
     def add_command(self) -> str:
         """Scripts and weights count here, by content. Any other file may be a log, so it counts once it is read."""
         method, scripts = self._method, list[Path]()
-        if faults := command_faults(method):
-            raise ConfigError("\n".join(faults))
+        with self.lacking("script code"):
+            if faults := command_faults(method):
+                raise ConfigError("\n".join(faults))
         given: list[str] = hide(list(method.table.command or ()))
         # Like `python`, the place of an interpreter is no part of a key.
         arguments = [re.sub(r"^(.*/)?python[\d.]*$", "python", given[0]), *given[1:]]
         for word in path_arguments(method.table, method.config_file.parent):
-            if not os.path.exists(word.path):  # noqa: PTH110 (never raises)
-                if word.path.suffix in WEIGHTS_SUFFIXES or _WEIGHTS_OPTION.search(word.flag):
-                    self.absent_weights.append(str(word.path))
-                continue
+            part = f"argument {word.index}"
             flag = word.flag if given[word.index].startswith(f"{word.flag}=") else ""
-            if word.path.suffix == ".py" and word.path.is_file():
+            if word.path.suffix == ".py" and os.path.isfile(word.path):  # noqa: PTH113 (never raises)
                 scripts.append(word.path)
                 arguments[word.index] = f"{flag}<{word.path.name}>"
             elif not word.index or word.path.suffix in (".sh", *WEIGHTS_SUFFIXES) or _WEIGHTS_OPTION.search(word.flag):
-                part = f"argument {word.index}"
-                self.parts[part] = self.watch(part, word.path)
-                arguments[word.index] = f"{flag}<file>"
+                self.weights[part] = str(word.path)
+                if os.path.exists(word.path):  # noqa: PTH110
+                    self.parts[part] = self.content(word.path)
+                    arguments[word.index] = f"{flag}<file>"
         sources = script_sources(scripts, method)
         self.parts["command"] = _text(arguments)
-        self.parts["script code"] = key_of(list(self.read("script code", sources.files).values()))
+        self.code = sources.files
+        self.parts.setdefault("script code", key_of(self._digests.each(list(dict.fromkeys(sources.files)))))
         self.parts |= _revisions(sources.of_memtax)
         return shlex.join(given)
 
@@ -129,57 +134,70 @@ class _Parts:
         if method.built_in:
             self.parts["adapter revision"] = str(method.description.revision)
             return BUILT_IN[method.built_in]
-        sources = adapter_sources(method)
-        own = self.read("adapter code", sources.files).values()
-        self.parts["adapter code"] = key_of(sorted(own))
-        self.parts |= _revisions(sources.of_memtax)
+        with self.lacking("adapter code"):
+            sources = adapter_sources(method)
+            self.code = sources.files
+            self.parts["adapter code"] = key_of(sorted(self._digests.each(list(dict.fromkeys(sources.files)))))
+            self.parts |= _revisions(sources.of_memtax)
         return f"{Path(method.source).name}:{class_name}"
 
     def add_option(self, name: str, value: object) -> None:
         """An option's value, with the content of any weights that it names in place of their paths."""
         method, part, named = self._method, f"option {name}", list[Path]()
-        value = hide({name: value})[name]
 
-        def by_content(item: object, weighty: bool) -> object:
+        def by_content(item: object, where: str, weighty: bool) -> object:
             if isinstance(item, dict):
-                return {key: by_content(one, weighty or bool(_WEIGHTS_OPTION.search(key))) for key, one in item.items()}
+                return {
+                    key: by_content(one, f"{where}.{key}", weighty or bool(_WEIGHTS_OPTION.search(key)))
+                    for key, one in item.items()
+                }
             if isinstance(item, list):
-                return [by_content(one, weighty) for one in item]
+                return [by_content(one, f"{where}.{index}", weighty) for index, one in enumerate(item)]
             if not isinstance(item, str) or not item or "\0" in item:
                 return item
             path = locate(item, method.config_file.parent)
             # Not every path: a model may be told where to write, and that must not change its key.
             if not (weighty or path.suffix in WEIGHTS_SUFFIXES):
                 return item
+            self.weights[where] = str(path)
             if not os.path.exists(path):  # noqa: PTH110
-                self.absent_weights.append(str(path))
                 return item
             named.append(path)
-            return self.watch(part, path)
+            return self.content(path)
 
         if isinstance(value, str) and name in method.description.paths:
-            self.parts[part] = _released_files(method, name, Path(value), partial(self.watch, part))
+            self.weights[part] = value
+            with self.lacking(part):
+                self.parts[part] = _released_files(method, name, Path(value), self.content)
             return
-        content = value if method.built_in else by_content(value, bool(_WEIGHTS_OPTION.search(name)))
-        self.parts[part] = content if named and isinstance(content, str) else _text(content)
-        if named and not isinstance(content, str):
-            self._respell(part, _text(value), named)
+        content = value if method.built_in else by_content(value, part, bool(_WEIGHTS_OPTION.search(name)))
+        if named and isinstance(content, str):
+            self.parts[part] = content
+            return
+        secrets = real_secrets_in({name: value})
+        self.parts[part] = _text(hide(content, secrets))
+        if named:
+            self._respell(part, _text(hide(value, secrets)), named)
 
     def add_watched(self) -> None:
         method, watched = self._method, dict[str, list[Path]]()
         for path in method.table.watch:
-            if not path.exists():
-                raise ConfigError(
-                    f"{method.where}.watch: {path} does not exist. Correct it, or remove it from the list."
-                )
             # The config's own folder may be renamed, with all that is in it.
             watched.setdefault(f"watched {'.' if path == method.config_file.parent else path.name}", []).append(path)
         for part, paths in watched.items():
-            found = {path: self.watch(part, path) for path in paths}
-            self.parts[part] = key_of(sorted(found[path] for path in paths))
-            if unread := [path for path in paths if is_python_environment(path)]:
-                then = sorted(key_of({}) if path in unread else found[path] for path in paths)
-                self._respell(part, key_of(then), unread)
+            with self.lacking(part):
+                self._add_watched(part, paths)
+
+    def _add_watched(self, part: str, paths: list[Path]) -> None:
+        for path in paths:
+            if not path.exists():
+                where = f"{self._method.where}.watch"
+                raise ConfigError(f"{where}: {path} does not exist. Correct it, or remove it from the list.")
+        digests = {path: self.content(path) for path in paths}
+        self.parts[part] = key_of(sorted(digests[path] for path in paths))
+        if unread := [path for path in paths if is_python_environment(path)]:
+            then = sorted(key_of({}) if path in unread else digests[path] for path in paths)
+            self._respell(part, key_of(then), unread)
 
     def _respell(self, part: str, then: str, unseen: Iterable[Path]) -> None:
         written = max((file.stat().st_mtime for path in unseen for file in self._digests.files(path)), default=0)

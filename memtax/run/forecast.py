@@ -14,7 +14,7 @@ from memtax.models import needs
 from memtax.models.catalog import built_in_class
 from memtax.run.context import Context, not_measured, unmeasurable
 from memtax.run.method import Method
-from memtax.run.regenerate import suppose_regeneration
+from memtax.run.regenerate import resuming, suppose_regeneration
 from memtax.run.remarks import unlike_references
 from memtax.run.selection import Selection, series_name
 from memtax.run.status import status
@@ -61,11 +61,22 @@ def plan(pytest_arguments: Sequence[str] = ()) -> Forecast:
     """What `pytest benchmarks` would do with these arguments, from the working folder."""
     selection = Selection(pytest_arguments, "nothing can be planned")
     names, config, own = list(dict.fromkeys(selection.cases())), selection.config, selection.options
-    context = Context(selection.file, config, unmeasured=unmeasurable(config), expected=set(map(series_name, names)))
+    context = Context(
+        selection.file,
+        config,
+        unmeasured=unmeasurable(config),
+        expected=set(map(series_name, names)),
+        stored_only=own.memtax_stored_only,
+    )
     cases = [context.cases[name] for name in names if name in context.cases]
-    if own.memtax_regenerate:
-        suppose_regeneration(cases, context, own.memtax_started or time.time())
-    return forecast(context, names)
+    if not own.memtax_regenerate:
+        return forecast(context, names)
+    started, again = own.memtax_started or time.time(), own.memtax_regenerate == "again"
+    suppose_regeneration(cases, context, started, again=again)
+    found = forecast(context, names)
+    if not again and (resumes := resuming(cases, started)):
+        found.warnings.append(resumes)
+    return found
 
 
 def forecast(context: Context, names: Sequence[str]) -> Forecast:

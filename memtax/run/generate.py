@@ -15,20 +15,8 @@ from memtax.run.keys import generation_key
 from memtax.run.writer import VideoRequest
 from memtax.runtime.supervised import Rollout
 from memtax.store.layout import PROBLEM
-from memtax.store.schema import FORMAT_VERSION, Generation, Problem, Timings
+from memtax.store.schema import Generation, Problem, Timings
 from memtax.store.videos import CaseVideos
-
-
-def under_todays_key(case: CaseSpec, context: Context, record: Generation, inputs: dict[str, str]) -> Generation:
-    """A current video's record, with today's labels and key rule. Its commit and its codec stay as they were."""
-    today = context.identity(case.method).at_seed(case.seed)
-    method = today.model_copy(
-        update={"upstream_commit": record.method.upstream_commit, "lossless": record.method.lossless}
-    )
-    key = generation_key(case, method, inputs)
-    return record.model_copy(
-        update={"generation_key": key, "inputs": inputs, "method": method, "format_version": FORMAT_VERSION}
-    )
 
 
 def last_problem(case: CaseSpec) -> str:
@@ -41,7 +29,10 @@ def last_problem(case: CaseSpec) -> str:
 def generate(
     case: CaseSpec, context: Context, inputs: dict[str, str], gpu: Gpu, problem: str, progress_every_s: float
 ) -> Generation:
-    """Generate the case's video, make it the current one, and return its record. `problem` is `last_problem`."""
+    """Generate the case's video, make it the current one, and return its record. `problem` is `last_problem`.
+
+    A video that turns out to be of another version of the model than the run's is stored, and its case fails.
+    """
     if not case.sample.task.closure:
         # A rollout that could not be scored would be wasted.
         count_frames(case.sample.ground_truth())
@@ -78,9 +69,11 @@ def generate(
         progress=progress,
         record=record,
     )
-    gpu.render(case, context, request, wanted, problem)
+    question = gpu.render(case, context, request, wanted, problem)
     made = Generation.read(videos.incoming.record)
     videos.make_current(videos.incoming, made)
+    if question:
+        raise question
     return made
 
 

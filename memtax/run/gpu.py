@@ -13,7 +13,8 @@ from memtax.core.protocol import Request
 from memtax.models.process.frames import WrongCount, WrongFrames
 from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
-from memtax.run.reuse.guard import Changed, Guard
+from memtax.run.reuse.guard import Guard
+from memtax.run.reuse.question import Question
 from memtax.run.writer import VideoRequest, VideoWriter
 from memtax.runtime.command import Command
 from memtax.runtime.health import Health, amended, likeness
@@ -46,15 +47,19 @@ class Gpu:
 
     def render(
         self, case: CaseSpec, context: Context, request: Request, wanted: VideoRequest, last_problem: str
-    ) -> None:
-        """Generate one video on a free GPU slot. `last_problem` is why the sample failed in an earlier run."""
+    ) -> Question | None:
+        """Generate one video on a free GPU slot. `last_problem` is why the sample failed in an earlier run.
+
+        It returns the guard's question if the video is not of the run's version of the model.
+        """
         name, disk_filled = case.method.name, self._session / "disk-filled"
         if disk_filled.exists() and shutil.disk_usage(case.method_folder).free < _ROOM_BYTES:
             raise MemtaxError(
                 f"{case.method_folder}: the disk is full, so no GPU time was spent. Free some space and rerun."
             )
+        guard = Guard(case.method, context)
         try:
-            self._on_some_slot(Guard(case.method, context), request, wanted)
+            self._on_some_slot(guard, case.method.model(), request, wanted)
         except WriteError as error:
             if error.full:
                 disk_filled.touch()
@@ -65,10 +70,11 @@ class Gpu:
                 with amended(self._session, name) as health:
                     health.add_failure(request.task, error.cause, str(error))
             raise
+        return guard.question
 
-    def _on_some_slot(self, guard: Guard, request: Request, wanted: VideoRequest) -> None:
+    def _on_some_slot(self, guard: Guard, model: Launcher, request: Request, wanted: VideoRequest) -> None:
         """After an error that may be the GPU's, try another. If that works, the fault was the GPU's."""
-        model, failed = guard.model(), dict[Slot, Failure]()
+        failed = dict[Slot, Failure]()
         while True:
             try:
                 self._try(guard, model, request, wanted, [slot.name for slot in failed])
@@ -113,7 +119,7 @@ class Gpu:
             assert process
             failure = Failure(f"{model.name} failed", str(error), process.log, kind=type(error).__name__)
             raise _with_reject(failure, writer) from None
-        except (Failure, Changed) as error:
+        except Failure as error:
             raise _with_reject(error, writer) from None
 
     def _roll(
@@ -129,27 +135,28 @@ class Gpu:
             return process.succeeded() if isinstance(process, Command) else writer.count == wanted.frames
 
         try:
-            guard.loaded(process.reads())
+            if not isinstance(process, Command):
+                guard.before_rollout(process.reads())
             wanted.progress(0)
             rollout = self._timed(lambda: process.rollout(model, request, writer.add))
-            writer.accept(rollout, guard.loaded(process.reads()))
+            writer.accept(rollout, guard.after_rollout(process.reads()))
         except KeyboardInterrupt:
             if is_whole():
                 with suppress(MemtaxError):
-                    writer.accept(process.so_far(), guard.loaded(process.reads()))
-                writer.reject(process.so_far().output)
-            raise
-        except Changed as error:
-            process.stop()
-            with amended(self._session, model.name) as health:
-                health.refusal = health.refusal or str(error)
-            if is_whole():
+                    writer.accept(process.so_far(), guard.after_rollout(process.reads()))
                 writer.reject(process.so_far().output)
             raise
         except Failure as error:
             if writer.count and (is_whole() or error.kind in (WrongFrames.__name__, WrongCount.__name__)):
                 writer.reject(None)
             raise
+        finally:
+            if process.has_started():
+                guard.after_failure(process.reads())
+            if guard.question:
+                process.stop()
+                with amended(self._session, model.name) as health:
+                    health.refusal = health.refusal or str(guard.question)
 
 
 def _with_reject(error: MemtaxError, writer: VideoWriter) -> MemtaxError:

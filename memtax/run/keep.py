@@ -1,28 +1,34 @@
-"""`memtax keep`: the user's word that a method's files of today give the same frames as those that made its videos."""
+"""`memtax keep`: the user's word that a method of today gives the same frames as the one that made its videos."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from memtax.analysis.summary import write_summaries
 from memtax.config import find_config, project_root, read_config
 from memtax.config.values import locate
 from memtax.core.errors import ConfigError, MemtaxError, suggest
+from memtax.run.audit import audit
 from memtax.run.cases import CaseSpec
 from memtax.run.context import Context, unmeasurable
-from memtax.run.generate import under_todays_key
+from memtax.run.dependencies.entries import parse
 from memtax.run.keys import model_inputs
 from memtax.run.manifests import publish
+from memtax.run.method import Method
 from memtax.run.records import reused_result
 from memtax.run.regenerate import REGENERATE_REASON, ruled_out_before, withdraw_regeneration
-from memtax.run.reuse.dependencies import dependencies_of
-from memtax.run.status import fingerprint_changes, input_changes, loaded_by, places_of, status
+from memtax.run.reuse.compare import Comparison, Difference, comparison_of
+from memtax.run.reuse.judge import Judgement, judge, under_todays_key
+from memtax.run.status import input_changes, places_of, status
+from memtax.store.digests import ABSENT
 from memtax.store.layout import case_lock, write_result
-from memtax.store.schema import Generation, Kept
+from memtax.store.schema import KEY_RULE, Generation, Kept
 from memtax.store.videos import CaseVideos, StoredVideo
+
+_RULED_OUT = Difference(REGENERATE_REASON, given=True)
 
 
 @dataclass(frozen=True)
@@ -32,9 +38,11 @@ class Candidate:
     case: CaseSpec
     video: StoredVideo
     record: Generation
-    differences: list[str]
-    only_uncertain: bool
-    """Whether a run would ask about it, and not generate it again."""
+    judgement: Judgement
+
+    @property
+    def differences(self) -> list[str]:
+        return list(dict.fromkeys(difference.what for difference in self.judgement.differences))
 
 
 @dataclass(frozen=True)
@@ -42,32 +50,58 @@ class Proposal:
     context: Context
     to_keep: list[Candidate]
     left: dict[str, str]
-    """Why the video of each of these cases cannot be kept."""
+    """Why the video of each of these cases is not kept."""
 
 
-def propose(method: str, config: Path | None = None) -> Proposal:
-    """What `keep` would do for a method, or for all the methods of a sweep. Nothing is written."""
+def propose(
+    method: str | None, config: Path | None = None, out: Path | None = None, *, only_questions: bool = False
+) -> Proposal:
+    """What `keep` would do for a method, for those of a sweep, or for all. Nothing is written.
+
+    With `only_questions`, it leaves the videos that a run would generate again without asking.
+    """
     file = locate(config, Path.cwd()) if config else find_config(project_root())
-    settings = read_config(file)
-    context = Context(file, settings, unmeasured=unmeasurable(settings))
-    chosen = [one for one in context.methods.values() if one.goes_by(method)]
-    if not chosen:
-        raise ConfigError(f"{file} has no method '{method}'. {suggest(method, context.methods)}")
-    if any(one.imported for one in chosen):
-        raise ConfigError(f"{method} imports its videos, so memtax never generates them, and there is nothing to keep.")
-    proposal = Proposal(context, [], {})
-    for one in chosen:
-        context.identity(one)
-        cases = [case for case in context.cases.values() if case.method is one]
-        candidates = list(_candidates(cases, context, proposal.left))
-        # The user vouches for one change. Videos that were out of date before it stay so.
-        latest = min(candidates, key=lambda found: (len(found.differences), -found.record.created), default=None)
-        for candidate in candidates:
-            if candidate.only_uncertain or (latest and _same_version(candidate.record, latest.record)):
-                proposal.to_keep.append(candidate)
-            else:
-                proposal.left[candidate.case.name] = "made by an earlier version of the method than the others"
+    settings = read_config(file, locate(out, Path.cwd()) if out else None)
+    if out and not settings.out.is_dir():
+        raise ConfigError(f"--out: there is no folder {settings.out}. Name the results folder of the run.")
+    proposal = Proposal(Context(file, settings, unmeasured=unmeasurable(settings)), [], {})
+    for chosen in _methods(method, proposal.context):
+        _propose_for(chosen, proposal, only_questions=only_questions)
     return proposal
+
+
+def _methods(name: str | None, context: Context) -> list[Method]:
+    if name is None:
+        stored = {series.method.name for series in context.series.values() if series.folder.exists()}
+        return [method for method in context.methods.values() if method.name in stored and not method.imported]
+    methods = [method for method in context.methods.values() if method.goes_by(name)]
+    if not methods:
+        raise ConfigError(f"{context.file} has no method '{name}'. {suggest(name, context.methods)}")
+    if any(method.imported for method in methods):
+        raise ConfigError(f"{name} imports its videos, so memtax never generates them, and there is nothing to keep.")
+    return methods
+
+
+def _propose_for(method: Method, proposal: Proposal, *, only_questions: bool) -> None:
+    context = proposal.context
+    comparison = comparison_of(method, context)
+    cases = [case for case in context.cases.values() if case.method is method]
+    candidates = list(_candidates(cases, context, proposal.left))
+    # The user vouches for one change. Videos that were out of date before it stay so.
+    latest = min(
+        candidates, key=lambda candidate: (len(candidate.differences), -candidate.record.created), default=None
+    )
+    for candidate in candidates:
+        if not candidate.judgement.generates:
+            proposal.to_keep.append(candidate)
+        elif only_questions:
+            proposal.left[candidate.case.name] = (
+                f"a run generates it again. To keep it, name {method.name} or add --all"
+            )
+        elif latest and _same_version(candidate.judgement, latest.judgement, comparison):
+            proposal.to_keep.append(candidate)
+        else:
+            proposal.left[candidate.case.name] = "made by an earlier version of the method than the others"
 
 
 def _candidates(cases: list[CaseSpec], context: Context, left: dict[str, str]) -> Iterator[Candidate]:
@@ -75,15 +109,15 @@ def _candidates(cases: list[CaseSpec], context: Context, left: dict[str, str]) -
         if status(case, context).action in ("reuse", "score", "restore"):
             continue
         stored = [(videos, *pair) for _, videos in places_of(case, context) for pair in videos.recorded()]
-        judged = [_judge(case, context, *one) for one in stored]
-        if found := [one for one in judged if isinstance(one, Candidate)]:
+        verdicts = [_candidate(case, context, *video) for video in stored]
+        if candidates := [verdict for verdict in verdicts if isinstance(verdict, Candidate)]:
             # The video that a run asks about, or else the latest.
-            yield min(found, key=lambda one: not one.only_uncertain)
-        elif judged:
-            left[case.name] = str(judged[0])
+            yield min(candidates, key=lambda candidate: candidate.judgement.generates)
+        elif verdicts:
+            left[case.name] = str(verdicts[0])
 
 
-def _judge(
+def _candidate(
     case: CaseSpec, context: Context, videos: CaseVideos, video: StoredVideo, record: Generation
 ) -> Candidate | str:
     """A string says why the video cannot be kept."""
@@ -96,45 +130,66 @@ def _judge(
         return str(error)
     if not videos.is_whole(video, record):
         return "the video is missing or damaged"
-    loaded = loaded_by(case, context, video, record)
-    read = dependencies_of(case.method, context).changes(loaded)
-    certain = fingerprint_changes(case, context, video, record) + read.certain
+    judgement = judge(case, context, video, record, in_full=True)
     if record.created < ruled_out_before(case, context, case.method_folder):
-        certain.append(REGENERATE_REASON)
-    if certain and video != videos.current:
+        judgement = replace(judgement, differences=[*judgement.differences, _RULED_OUT])
+    if judgement.generates and video != videos.current:
         return "made by an earlier version of the method"
-    return Candidate(case, video, record.model_copy(update={"loaded": loaded}), certain + read.uncertain, not certain)
+    return Candidate(case, video, record, judgement)
 
 
-def _same_version(one: Generation, other: Generation) -> bool:
+def _same_version(one: Judgement, other: Judgement, comparison: Comparison) -> bool:
     """Samples may read different files, so only those that both read are compared."""
-    same_parts = one.method.fingerprint | {"seed": ""} == other.method.fingerprint | {"seed": ""}
-    return same_parts and all(other.loaded.get(name, digest) == digest for name, digest in one.loaded.items())
+    first, second = one.key.method, other.key.method
+    same_table = (first.adapter, first.options) == (second.adapter, second.options)
+    if not same_table or first.key_rule != KEY_RULE or second.key_rule != KEY_RULE:
+        same_table = first.fingerprint | {"seed": ""} == second.fingerprint | {"seed": ""}
+    parts = [[found for found in judgement.differences if not found.ignore] for judgement in (one, other)]
+    shared = one.loaded.keys() & other.loaded.keys()
+    same_files = not any(comparison.between(entry, one.loaded[entry], other.loaded[entry]) for entry in shared)
+    return same_table and same_files and set(parts[0]) - {_RULED_OUT} == set(parts[1]) - {_RULED_OUT}
 
 
 def keep(proposal: Proposal) -> None:
     """Store the videos under today's key, and their scores too where those still hold."""
     context = proposal.context
-    touched = [context.series[name] for name in dict.fromkeys(one.case.series_name for one in proposal.to_keep)]
     for candidate in proposal.to_keep:
         with case_lock(candidate.case.method_folder, candidate.case.place):
             _keep_video(candidate, context)
-    for series in touched:
-        publish(series, context)
+    for name in dict.fromkeys(candidate.case.series_name for candidate in proposal.to_keep):
+        series = context.series[name]
+        publish(series, context, audit(series, context, {}, mark=True).entries())
         write_summaries(series.folder)
 
 
 def _keep_video(candidate: Candidate, context: Context) -> None:
-    case, record = candidate.case, candidate.record
+    case, record, judgement = candidate.case, candidate.record, candidate.judgement
     videos = CaseVideos(case.folder, context.digests)
     if not videos.is_whole(candidate.video, record):
         return  # A run has replaced it since the user was asked.
-    kept = [*record.kept, Kept(time=time.time(), despite=candidate.differences)]
-    loaded = dependencies_of(case.method, context).as_of_today(record.loaded)
-    record = under_todays_key(case, context, record, model_inputs(case, context))
-    record = record.model_copy(update={"kept": kept, "loaded": loaded})
-    videos.make_current(candidate.video, record)
-    if REGENERATE_REASON in candidate.differences:
+    loaded = _as_of_today(judgement.loaded, comparison_of(case.method, context))
+    kept = under_todays_key(case, context, record, model_inputs(case, context), replace(judgement, loaded=loaded))
+    history = [*record.kept, Kept(time=time.time(), despite=candidate.differences)]
+    kept = kept.model_copy(update={"kept": history, "other_keys": [record.key, *record.other_keys]})
+    videos.make_current(candidate.video, kept)
+    if _RULED_OUT in judgement.differences:
         withdraw_regeneration(case)
     if result := status(case, context).result:
-        write_result(case.folder, reused_result(case, context, case.video(), result, record))
+        write_result(case.folder, reused_result(case, context, case.video(), result, kept))
+
+
+def _as_of_today(loaded: dict[str, str], comparison: Comparison) -> dict[str, str]:
+    """No model has run with today's files, so all that it might read in place of the old ones is added."""
+    today = comparison.today
+    entries = [entry for entry in loaded if not parse(entry).name or today.path(entry)]
+    now = comparison.pins.of(entry for entry in entries if not today.is_ignored(entry))
+    changed = [entry for entry in now if comparison.between(entry, loaded[entry], now[entry])]
+    added = []
+    for entry in changed:
+        folder = today.path(entry)
+        if folder and parse(entry).kind == "names":
+            for name in comparison.changed_members(entry, loaded[entry], now[entry]) or ():
+                added += today.files.entries("folder" if (folder / name).is_dir() else "named", folder / name)
+    kept = {entry: value for entry, value in comparison.as_of_today(added).items() if value != ABSENT}
+    kept |= {entry: loaded[entry] for entry in entries} | comparison.as_of_today(changed)
+    return kept | comparison.named_today(kept)

@@ -6,14 +6,19 @@ import glob
 import os
 from contextlib import suppress
 
-from memtax.core.secrets import hide, real_secrets_in
+from memtax.core.secrets import hide, longest_first, real_secrets_in, secrets_in_the_environment
 from memtax.run.context import Context
 from memtax.run.method import Method
 from memtax.store.layout import work_folder
 
 
 def secrets_of(method: Method) -> list[str]:
-    return real_secrets_in([method.options, method.table.command])
+    """Those of its table, of the environment, and of a .env beside the config."""
+    dotenv = ""
+    with suppress(OSError):
+        dotenv = os.fsdecode(method.config_file.with_name(".env").read_bytes())
+    given = real_secrets_in([method.options, method.table.command, dotenv])
+    return longest_first([*given, *secrets_in_the_environment()])
 
 
 def hide_secrets_in_logs(context: Context) -> None:

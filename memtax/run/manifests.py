@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from memtax.core.errors import ConfigError, InputError
 from memtax.core.protocol import Task
 from memtax.run.cases import Series
 from memtax.run.context import Context
+from memtax.run.reuse.compare import comparison_of
 from memtax.store.digests import changes, key_of
 from memtax.store.layout import MANIFEST, NOTICE, write_record
 from memtax.store.schema import Manifest, ManifestEntry, ScoringInfo, TaskInfo
@@ -24,7 +26,7 @@ def manifest_of(series: Series, context: Context) -> Manifest:
     """Today's. This reads the method's code and checkpoints."""
     if series.name not in context.manifests:
         identity, scoring, demo = context.identity(series.method), context.scoring_info, context.config.data.demo
-        key = key_of([identity.info.kind, identity.info.fingerprint, _scoring_parts(scoring), scoring.choices, demo])
+        key = key_of([identity.info.kind, identity.settings(), _scoring_parts(scoring), scoring.choices, demo])
         context.manifests[series.name] = Manifest(
             suite=series.suite.name,
             method=series.method.name,
@@ -46,10 +48,14 @@ def stored_manifest(folder: Path) -> Manifest | None:
     return None
 
 
-def publish(series: Series, context: Context) -> None:
-    """Make the folder stand for this run's settings, so that a run that is cut short can still be summarised."""
-    folder, manifest = series.folder, manifest_of(series, context)
-    if manifest != stored_manifest(folder):
+def publish(series: Series, context: Context, entries: Collection[str] | None = None) -> None:
+    """Make the folder stand for this run's settings and model, so that a run that is cut short can be summarised.
+
+    `entries` are those that its current results depend on. Until they are known, the stored manifest's stand in.
+    """
+    folder, stored = series.folder, stored_manifest(series.folder)
+    manifest = _with_loaded(series, context, stored, entries)
+    if manifest != stored:
         summary = folder / "summary.csv"
         is_foreign = summary.exists() and not summary.read_bytes().startswith(b"group,scored,expected,")
         if is_foreign and not (folder / MANIFEST).exists():
@@ -60,6 +66,27 @@ def publish(series: Series, context: Context) -> None:
         _write(folder, manifest)
     (folder / NOTICE).unlink(missing_ok=True)
     context.published.add(series.name)
+
+
+def publish_entries(series: Series, context: Context, entries: Collection[str]) -> None:
+    """Before a result is stored, so that no result of another version of the model is summarised with it."""
+    known = context.cache.local(f"published entries/{series.name}", set[str])
+    if not known.issuperset(entries):
+        stored = stored_manifest(series.folder)
+        known.update(entries, stored.loaded if stored else ())
+        if (manifest := _with_loaded(series, context, stored, known)) != stored:
+            write_record(series.folder / MANIFEST, manifest)
+
+
+def _with_loaded(
+    series: Series, context: Context, stored: Manifest | None, entries: Collection[str] | None
+) -> Manifest:
+    manifest, earlier = manifest_of(series, context), stored.loaded if stored else {}
+    if series.method.imported:
+        return manifest
+    comparison = comparison_of(series.method, context)
+    comparison.today.remember_syntax(earlier.values())
+    return manifest.model_copy(update={"loaded": comparison.current(sorted(earlier if entries is None else entries))})
 
 
 def update_sample_list(series: Series, context: Context) -> None:

@@ -20,7 +20,7 @@ from memtax.models.description import Description, Labels
 from memtax.models.options import check_options
 from memtax.models.process.wire import Launch
 from memtax.run.arguments import named_files
-from memtax.runtime.launcher import Launcher, Scope
+from memtax.runtime.launcher import Launcher
 from memtax.store.schema import Sweep
 
 
@@ -75,6 +75,11 @@ class Method:
             return []
         return list(dict.fromkeys(filter(None, [self.code_folder(), self.table.repo, self.config_file.parent])))
 
+    def homes(self) -> list[str]:
+        """The folders of the project, the adapter or script, and the checkout, also with their links resolved."""
+        folders = filter(None, [self.config_file.parent, self.code_folder(), self.table.repo])
+        return list(dict.fromkeys(str(spelling) for folder in folders for spelling in (folder, folder.resolve())))
+
     def code_folder(self) -> Path | None:
         """That of the adapter's file, or of the command's first script."""
         files = named_files(self.table, self.config_file.parent) if self.table.command else [Path(self.source)]
@@ -103,9 +108,8 @@ class Method:
             trim_tail=self.table.trim_tail,
         )
         folder = self.config_file.parent
-        named = named_files(self.table, folder)
         timeouts = self.table.timeout, self.table.load_timeout
-        return Launcher(self.name, launch, self.python(), folder, *timeouts, Scope(), self.table.command or (), named)
+        return Launcher(self.name, launch, self.python(), folder, *timeouts, self.homes(), self.table.command or ())
 
 
 def resolve_method(name: str, table: MethodTable, config_file: Path) -> Method:

@@ -26,6 +26,7 @@ class Measured(Stored):
     scores: Scores
     seconds: float
     environment: dict[str, str]
+    metric_files: dict[str, str] = {}
 
 
 def new_result(
@@ -41,6 +42,7 @@ def new_result(
         protocol_version=PROTOCOL_VERSION,
         **_keys(case, context, scored_inputs, generation),
         scored_inputs=scored_inputs,
+        metric_files=measured.metric_files,
         input_pixels=pixels_key(first_frame(image)) if image else None,
         sample_seed=None if case.seed is None else sample_seed(case.seed, case.sample.id),
         environment={"memtax": __version__, **measured.environment, **(generation.environment if generation else {})},

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from memtax.run.cases import CaseSpec
@@ -14,12 +15,33 @@ from memtax.store.regeneration import REGENERATION, Regeneration, case_key, rege
 REGENERATE_REASON = "--memtax-regenerate was given"
 
 
-def begin_regeneration(cases: Iterable[CaseSpec], now: float) -> None:
+def unfinished_requests(cases: Iterable[CaseSpec]) -> set[float]:
+    """When each of these cases that is still to be generated again was asked for."""
+    times = set()
+    for folder, by_key in _by_folder(cases).items():
+        stored = Regeneration.of(folder)
+        times |= {stored.since[key] for key in stored.unfinished if key in by_key and key in stored.since}
+    return times
+
+
+def resuming(cases: Iterable[CaseSpec], now: float) -> str | None:
+    """What to tell the user, if `--memtax-regenerate` goes on with an earlier request."""
+    earlier = unfinished_requests(cases) - {now}
+    if not earlier:
+        return None
+    return (
+        f"--memtax-regenerate resumes the unfinished one of {time.ctime(min(earlier))}, and keeps the videos made "
+        "since. To start over, give --memtax-regenerate=again."
+    )
+
+
+def begin_regeneration(cases: Sequence[CaseSpec], now: float, *, again: bool) -> None:
     """Every worker of a run calls this, and only the first changes anything."""
+    resumed = () if again else unfinished_requests(cases)
     for folder, by_key in _by_folder(cases).items():
         with regeneration_lock(folder):
             before = Regeneration.of(folder)
-            after = before.asked_for(by_key, now)
+            after = before.asked_for(by_key, now, resumed)
             if after != before:
                 write_record(folder / REGENERATION, after)
             for key, case in by_key.items():
@@ -28,17 +50,18 @@ def begin_regeneration(cases: Iterable[CaseSpec], now: float) -> None:
 
 
 def finish_regeneration(cases: Iterable[CaseSpec]) -> None:
-    """After this, `--memtax-regenerate` on these cases starts over."""
+    """Once all that were asked for together have finished, `--memtax-regenerate` starts over."""
     for folder, by_key in _by_folder(cases).items():
         if Regeneration.of(folder).unfinished:
             with regeneration_lock(folder):
                 write_record(folder / REGENERATION, Regeneration.of(folder).finished(by_key))
 
 
-def suppose_regeneration(cases: Iterable[CaseSpec], context: Context, now: float) -> None:
+def suppose_regeneration(cases: Sequence[CaseSpec], context: Context, now: float, *, again: bool) -> None:
     """Have `status` answer as if `begin_regeneration` had been called. Nothing is written."""
+    resumed = () if again else unfinished_requests(cases)
     for folder, by_key in _by_folder(cases).items():
-        context.planned_regenerations[folder] = Regeneration.of(folder).asked_for(by_key, now)
+        context.planned_regenerations[folder] = Regeneration.of(folder).asked_for(by_key, now, resumed)
 
 
 def ruled_out_before(case: CaseSpec, context: Context, method_folder: Path) -> float:

@@ -127,7 +127,8 @@ class Scorer:
             with suppress(InputError):
                 measured = Measured.read(self._waiting(key))
                 self._waiting(key).unlink()
-                return measured
+                if not self._context.metric_files.changed(measured.metric_files, self._context.video_metrics):
+                    return measured
             self._begin(group)
             peers = self._unscored([peer for peer in group if peer is not spec])
             own, *others = self._pass(spec, [spec.frames(video), *peers.values()], scoring)
@@ -170,8 +171,11 @@ class Scorer:
             scoring = replace(scoring, device=device)
             outcomes = self._scores(spec, videos, scoring, warn)
         seconds, facts = (time.perf_counter() - started) / len(outcomes), environment(scoring)
+        files = self._context.metric_files.used(self._context.video_metrics)
         return [
-            Measured(scores=one, seconds=seconds, environment=facts) if isinstance(one, Scores) else one
+            Measured(scores=one, seconds=seconds, environment=facts, metric_files=files)
+            if isinstance(one, Scores)
+            else one
             for one in outcomes
         ]
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from memtax.config import find_config, project_root, read_config
-from memtax.config.schema import locate
+from memtax.config.schema import Config, locate
 from memtax.core.errors import ConfigError
 
 
@@ -22,7 +22,8 @@ class Selection:
         self._failure = failure
         self.options = own = self._parse(arguments)
         self.file = locate(own.memtax_config, Path.cwd()) if own.memtax_config else find_config(project_root())
-        self.config = read_config(self.file, locate(own.memtax_out, Path.cwd()) if own.memtax_out else None)
+        out = locate(own.memtax_out, Path.cwd()) if own.memtax_out else None
+        self.config = with_on_change(read_config(self.file, out), own)
         benchmarks = project_root() / "benchmarks"
         named = any(Path(arg.partition("::")[0]).absolute().is_relative_to(benchmarks) for arg in arguments)
         self.command = [sys.executable, "-m", "pytest", *([] if named else [str(benchmarks)]), *arguments]
@@ -42,12 +43,21 @@ class Selection:
         for option in ("--memtax-config", "--memtax-out", "--memtax-shard"):
             parser.add_argument(option)
         parser.add_argument("--junitxml", "--junit-xml")
-        parser.add_argument("--memtax-regenerate", action="store_true")
+        parser.add_argument("--memtax-regenerate", action="store_const", const="resume")
+        parser.add_argument("--memtax-regenerate=again", action="store_const", const="again", dest="memtax_regenerate")
+        parser.add_argument("--memtax-on-change")
+        parser.add_argument("--memtax-stored-only", action="store_true")
         parser.add_argument("--memtax-started", type=float)
         try:
             return parser.parse_known_args(arguments)[0]
         except argparse.ArgumentError as error:
             raise ConfigError(f"{self._failure}: {error}") from None
+
+
+def with_on_change(config: Config, options: argparse.Namespace) -> Config:
+    """Whoever asks for new videos has answered any question about the old ones."""
+    on_change = "generate" if options.memtax_regenerate else options.memtax_on_change or config.on_change
+    return config.model_copy(update={"on_change": on_change})
 
 
 def series_name(case_name: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -17,22 +18,18 @@ from memtax.run.context import Context
 from memtax.run.keys import generation_key, model_inputs, scored_inputs
 from memtax.run.manifests import scoring_changes, stored_manifest
 from memtax.run.regenerate import REGENERATE_REASON, ruled_out_before
-from memtax.run.reuse.dependencies import Changes, dependencies_of, downloaded_parts
-from memtax.run.reuse.guard import Guard
+from memtax.run.reuse.compare import Difference, comparison_of
+from memtax.run.reuse.judge import Judgement, judge, reason_of, under_todays_key
+from memtax.run.reuse.question import since_its_videos
 from memtax.run.sample_checks import check_sample, check_suite
 from memtax.store.digests import changes
 from memtax.store.layout import METRICS_FILE, method_folder
-from memtax.store.legacy import checkout_of
-from memtax.store.schema import KEY_RULE, Generation, Result
+from memtax.store.schema import Generation, Result
 from memtax.store.videos import GENERATION, CaseVideos, StoredVideo
 
 
-class Undecided(MemtaxError):
-    """Something has changed that may or may not change a stored video's frames. Only the user can say."""
-
-
-class _Question(Record):
-    text: str | None
+class _OpenQuestion(Record):
+    differences: list[Difference]
 
 
 @dataclass(frozen=True)
@@ -45,11 +42,13 @@ class Status:
     inputs: dict[str, str] = field(default_factory=dict)
     """Digests of what the model is given."""
     video: StoredVideo | None = None
-    """The generated video that fits, with its `record`."""
+    """The generated video that fits, with its `record` under today's key."""
     record: Generation | None = None
     result: Result | None = None
     """The one to reuse."""
     error: MemtaxError | None = None
+    doubts: list[Difference] = field(default_factory=list)
+    """The changes that only the user can judge, where nothing else calls for a new video."""
 
 
 def status(case: CaseSpec, context: Context) -> Status:
@@ -63,41 +62,10 @@ def status(case: CaseSpec, context: Context) -> Status:
         found = video_status(case, context)
         if found.action == "generate":
             check_suite(case, context)
-            _require_decision(case, context)
+            _require_answer(case, context, found.doubts)
         return _scores_status(case, context, found) if found.action == "score" else found
     except MemtaxError as error:
         return Status("fail", str(error), error=error)
-
-
-def method_changes(case: CaseSpec, context: Context, video: StoredVideo, record: Generation) -> Changes:
-    """How today's method differs from the one that made a video."""
-    if changed := fingerprint_changes(case, context, video, record):
-        return Changes(changed)
-    return dependencies_of(case.method, context).changes(loaded_by(case, context, video, record))
-
-
-def fingerprint_changes(case: CaseSpec, context: Context, video: StoredVideo, record: Generation) -> list[str]:
-    identity, then = context.identity(case.method), record.method
-    changed = identity.changes_since(then, case.seed, video.made_at)
-    if changed and (downloaded := downloaded_parts(record.loaded)):
-        then = then.model_copy(update={"fingerprint": then.fingerprint | downloaded})
-        return identity.changes_since(then, case.seed, video.made_at)
-    return changed
-
-
-def loaded_by(case: CaseSpec, context: Context, video: StoredVideo, record: Generation) -> dict[str, str]:
-    """A record's `loaded`. Earlier releases saw fewer reads, so for them it gains the weights that the model names."""
-    if record.method.key_rule == KEY_RULE:
-        return record.loaded
-    method, found = case.method, checkout_of(record.method.fingerprint)
-    dependencies = dependencies_of(method, context)
-    named = context.cache.local(f"named/{method.name}", lambda: Guard(method, context).named_weights())
-    made_at = video.made_at() if named else None
-    for file in named:
-        is_newer = made_at is not None and file.exists() and file.stat().st_mtime > made_at
-        for name in set(dependencies.files.names(str(file))) - record.loaded.keys():
-            found[f"maybe {name}"] = "unknown" if is_newer else dependencies.pin(name).digest
-    return record.loaded | found
 
 
 def input_changes(case: CaseSpec, inputs: dict[str, str], record: Generation) -> list[str]:
@@ -110,56 +78,74 @@ def input_changes(case: CaseSpec, inputs: dict[str, str], record: Generation) ->
 
 
 def video_status(case: CaseSpec, context: Context) -> Status:
-    """Like `status`, without a look at the scores. It raises where that fails."""
+    """Like `status`, without a look at the scores or at the method's other videos. It raises where that fails."""
     # Both are read first, so that a bad sample or a missing checkpoint fails the case before any GPU time is spent.
-    context.identity(case.method)
+    comparison = comparison_of(case.method, context)
     inputs = model_inputs(case, context)
-    own, uncertain = CaseVideos(case.folder, context.digests), list[str]()
+    own, doubts, why = CaseVideos(case.folder, context.digests), list[Difference](), None
     for parent, videos in places_of(case, context):
         earliest = max(ruled_out_before(case, context, folder) for folder in {parent, case.method_folder})
         for video, record in videos.recorded():
-            if record.created < earliest or input_changes(case, inputs, record):
-                continue
-            changed = method_changes(case, context, video, record)
-            if changed.certain or not videos.is_whole(video, record):
-                continue
-            if changed.uncertain:
-                uncertain = uncertain or changed.uncertain
-                continue
-            record = record.model_copy(update={"loaded": loaded_by(case, context, video, record)})
-            if video == own.current:
-                return Status("score", inputs=inputs, video=video, record=record)
-            reason = "an earlier video with these settings is restored"
-            return Status("restore", reason, inputs=inputs, video=video, record=record)
-    if uncertain:
-        raise Undecided(
-            f"{case.method.name}: {', '.join(uncertain)} changed since its videos were made, and memtax cannot tell "
-            f"whether that changes the frames. If it does not, run `memtax keep {case.method.name}`. If it does, run "
-            "again with --memtax-regenerate. No GPU time was spent."
-        )
-    if why := _why_not_current(case, context, own, inputs):
-        return Status("generate", why, again=True, inputs=inputs)
-    return Status("generate", "it has no video yet", inputs=inputs)
+            judgement = _judged(case, context, inputs, videos, video, record, earliest)
+            if isinstance(judgement, str):
+                why = judgement if video == own.current else why
+            elif judgement.differences:
+                doubts = doubts or judgement.differences
+            else:
+                comparison.hold(judgement.loaded)
+                record = under_todays_key(case, context, record, inputs, judgement)
+                if video == own.current:
+                    return Status("score", inputs=inputs, video=video, record=record)
+                reason = "an earlier video with these settings is restored"
+                return Status("restore", reason, inputs=inputs, video=video, record=record)
+    if doubts:
+        return Status("generate", f"{reason_of(doubts)} changed", again=True, inputs=inputs, doubts=doubts)
+    if why is None and own.current.path.exists():
+        why = f"{own.current.record} is missing or corrupt"
+    return Status("generate", why or "it has no video yet", again=bool(why), inputs=inputs)
 
 
-def _require_decision(case: CaseSpec, context: Context) -> None:
-    """A method generates nothing while the user has yet to say whether its stored videos still hold."""
+def _judged(
+    case: CaseSpec,
+    context: Context,
+    inputs: dict[str, str],
+    videos: CaseVideos,
+    video: StoredVideo,
+    record: Generation,
+    earliest: float,
+) -> Judgement | str:
+    """A string says why the video cannot be used, whatever the user would answer."""
+    if changed := input_changes(case, inputs, record):
+        return f"{', '.join(changed)} changed"
+    if record.created < earliest:
+        return REGENERATE_REASON
+    judgement = judge(case, context, video, record)
+    if judgement.generates:
+        return f"{reason_of(judgement.differences)} changed"
+    if not video.path.exists():
+        return f"{video.path} is missing"
+    if not videos.is_whole(video, record):
+        return f"{video.path} is truncated or altered: it has {video.path.stat().st_size} of {record.video_bytes} bytes"
+    return judgement
 
-    def find() -> _Question:
+
+def _require_answer(case: CaseSpec, context: Context, own_doubts: list[Difference]) -> None:
+    """A method generates nothing while the user has yet to say whether its stored videos still hold.
+
+    Looking at them all also tells the guard which version of the model the run counts on.
+    """
+
+    def find() -> _OpenQuestion:
+        doubts: dict[Difference, None] = {}
         for other in context.cases.values():
             if other.method is case.method and (other.folder / GENERATION).exists():
-                try:
-                    video_status(other, context)
-                except Undecided as error:
-                    return _Question(text=str(error))
-                except MemtaxError:
-                    continue
-        return _Question(text=None)
+                with suppress(MemtaxError):
+                    doubts |= dict.fromkeys(video_status(other, context).doubts)
+        return _OpenQuestion(differences=list(doubts))
 
-    if ruled_out_before(case, context, case.method_folder):
-        return
-    if text := context.cache.get(f"undecided/{case.method.name}", _Question, find).text:
-        raise Undecided(text)
+    doubts = context.cache.get(f"questions/{case.method.name}", _OpenQuestion, find).differences or own_doubts
+    if doubts and context.config.on_change == "ask":
+        raise since_its_videos(case.method, context, doubts)
 
 
 def places_of(case: CaseSpec, context: Context) -> Iterator[tuple[Path, CaseVideos]]:
@@ -186,21 +172,6 @@ def _earlier_names(case: CaseSpec, context: Context) -> list[Path]:
     return found
 
 
-def _why_not_current(case: CaseSpec, context: Context, videos: CaseVideos, inputs: dict[str, str]) -> str | None:
-    """None where there never was a video."""
-    current, record = videos.current, videos.current_record()
-    if record is None:
-        return f"{current.record} is missing or corrupt" if current.path.exists() else None
-    if changed := method_changes(case, context, current, record).certain + input_changes(case, inputs, record):
-        return f"{', '.join(changed)} changed"
-    if not current.path.exists():
-        return f"{current.path} is missing"
-    if not videos.is_whole(current, record):
-        size = current.path.stat().st_size
-        return f"{current.path} is truncated or altered: it has {size} of {record.video_bytes} bytes"
-    return REGENERATE_REASON
-
-
 def _scores_status(case: CaseSpec, context: Context, to_score: Status) -> Status:
     """Given that the video is current."""
     video, path = case.video(), case.folder / METRICS_FILE
@@ -217,6 +188,7 @@ def _scores_status(case: CaseSpec, context: Context, to_score: Status) -> Status
         changed += context.identity(case.method).changes_since(then.method, None, lambda: None)
     changed += scoring_changes(then.scoring, context.scoring_info)
     changed += changes(then.scored_inputs, scored_inputs(case, context, video))
+    changed += context.metric_files.changed(then.metric_files, context.video_metrics)
     if (result.sample, result.mode) != (case.sample.id, case.sample.mode):
         changed.append("the sample")
     if changed:

@@ -6,6 +6,7 @@ import math
 import shlex
 import subprocess
 import time
+from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,12 +18,11 @@ from memtax.models.catalog import built_in_class
 from memtax.run.cases import CaseSpec
 from memtax.run.context import Context, unmeasurable
 from memtax.run.generate import last_problem
-from memtax.run.regenerate import begin_regeneration
+from memtax.run.regenerate import begin_regeneration, resuming, unfinished_requests
 from memtax.run.selection import Selection, series_name
 from memtax.run.status import status
 from memtax.runtime import slurm
 from memtax.store.layout import METRICS_FILE, PROBLEM, work_folder
-from memtax.store.regeneration import Regeneration, case_key
 
 # Only the verdict reads the baseline, and writes the files that stand for the whole run.
 _ALONE = ["--junitxml=", "--memtax-baseline=", "--memtax-save-baseline=", "--memtax-summary=", "--memtax-list="]
@@ -68,6 +68,7 @@ class ArrayJob:
     context: Context
     cases: list[CaseSpec]
     regenerate_since: float | None
+    starts_over: bool
 
     @property
     def logs(self) -> Path:
@@ -86,11 +87,13 @@ class ArrayJob:
     def run(self, say: Callable[[str], None]) -> int:
         """Queue the shards, wait for them, and return the verdict's exit status."""
         say(self._options_line())
+        if self.regenerate_since and not self.starts_over and (resumes := resuming(self.cases, time.time())):
+            say(resumes)
         progress = CaseCounter(self.cases, self.context)
         job = slurm.submit_array(self.shards, self.logs, self.options)
         if self.regenerate_since:
             # For all shards at once, so that the decision also stands for one that never starts.
-            begin_regeneration(self.cases, self.regenerate_since)
+            begin_regeneration(self.cases, self.regenerate_since, again=self.starts_over)
             say(f"Videos made before {time.ctime(self.regenerate_since)} are generated again.")
         say(f"Submitted job {job} with {len(self.shards)} shards. Its logs are in {self.logs}")
         say(f"If you stop waiting, it goes on. Get its verdict later with:\n  {shlex.join(self.verdict)}")
@@ -150,7 +153,7 @@ def prepare(arguments: Sequence[str], shards: int, resources: Resources, junitxm
     cases = [context.cases[name] for name in names if name in context.cases]
     since = None
     if own.memtax_regenerate:
-        since = own.memtax_started or _unfinished_regeneration(cases) or time.time()
+        since = _requested_at(cases, own)
         pytest.append(f"--memtax-started={since}")
 
     gpus = max((case.method.gpus for case in cases), default=0) if resources.gpus is None else resources.gpus
@@ -164,6 +167,7 @@ def prepare(arguments: Sequence[str], shards: int, resources: Resources, junitxm
         context=context,
         cases=cases,
         regenerate_since=since,
+        starts_over=own.memtax_regenerate == "again",
     )
 
 
@@ -186,19 +190,10 @@ def _host_gib(cases: Sequence[CaseSpec], gpus: int) -> int:
     return math.ceil(most)
 
 
-def _unfinished_regeneration(cases: Sequence[CaseSpec]) -> float | None:
-    """When these cases were asked to be generated again, if that was at one time and some shard did not finish.
-
-    A shard that did finish knows nothing of the others, and by itself would start over.
-    """
-    stored = {folder: Regeneration.of(folder) for folder in {case.method_folder for case in cases}}
-    times, unfinished = set(), False
-    for case in cases:
-        regeneration, key = stored[case.method_folder], case_key(case.sample.id, case.seed)
-        unfinished |= key in regeneration.unfinished
-        if not case.method.imported and case.folder.exists():
-            times.add(regeneration.since.get(key))
-    return times.pop() if unfinished and len(times) == 1 else None
+def _requested_at(cases: Sequence[CaseSpec], options: Namespace) -> float:
+    """All shards are given one time. By itself, one that had finished would start over."""
+    unfinished = () if options.memtax_regenerate == "again" else unfinished_requests(cases)
+    return options.memtax_started or min(unfinished, default=time.time())
 
 
 def _written(path: Path) -> int | None:

@@ -29,9 +29,24 @@ def measure_suite_metrics(series: Series, context: Context, stored: MethodResult
             values = [
                 _value(metric, [case for case in series.cases if case.seed == seed], context) for seed in series.seeds
             ]
-            key = stored.suite_key(metric.name)
-            stored.suite_scores[metric.name] = SuiteScore(value=fmean(values), samples=len(stored.results), key=key)
+            _require_own_videos(series, context, stored)
+            scored = [path for case in series.cases for path in (case.video(), _truth(case, context))]
+            stored.suite_scores[metric.name] = SuiteScore(
+                value=fmean(values),
+                samples=len(stored.results),
+                key=stored.suite_key(metric.name),
+                metric_files=context.metric_files.used([metric], [path for path in scored if isinstance(path, Path)]),
+            )
             write_record(series.folder / SUITE_SCORES, SuiteScores(scores=stored.suite_scores))
+
+
+def _require_own_videos(series: Series, context: Context, stored: MethodResults) -> None:
+    if series.method.imported:
+        return
+    for result in stored.every_result():
+        video = stored.path(result, result.video)
+        if context.digests.of(video) != result.provenance.scored_inputs["video"]:
+            raise MemtaxError(f"Another run has replaced {video}, so {series.name} has no score as a whole. Run again.")
 
 
 def _value(metric: CustomMetric, cases: list[CaseSpec], context: Context) -> float:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from memtax.core.errors import InputError
@@ -15,9 +14,8 @@ from memtax.core.protocol import Frame, Request
 from memtax.models.process.loading import with_memory_hint
 from memtax.runtime.inputs import INPUTS, facts_of
 from memtax.runtime.launcher import Launcher
-from memtax.runtime.read_log import Read, ReadLog, note_rollout
+from memtax.runtime.read_log import ReadLog, note_rollout
 from memtax.runtime.supervised import Failure, Rollout, Supervised, ending, may_be_gpu_fault, tail, timed_out
-from memtax.store.digests import stamp
 
 OUT_NAME = "video.mp4"
 # Linux's limit for one argument.
@@ -29,7 +27,6 @@ class Command(Supervised):
         super().__init__(folder)
         self.files = folder / "files"
         """Its inputs and its output."""
-        self._named: list[Read] = []
         self._started = time.monotonic()
 
     def start(self, model: Launcher, gpus: Sequence[str], log: Path, held: Sequence[int] = ()) -> None:
@@ -42,7 +39,6 @@ class Command(Supervised):
         command = self._filled(model, request)
         (self.folder / "busy").touch()
         note_rollout(self.folder, self.folder / "busy")
-        self._named = [Read(str(file), stamp(file)) for file in model.named]
         self._started = time.monotonic()
         try:
             self._spawn(model, command, *self._place)
@@ -51,7 +47,6 @@ class Command(Supervised):
             late = self.alive()
         finally:
             self.stop()
-            self._named += [Read(str(file), stamp(file)) for file in model.named]
         if self.succeeded():
             return self.so_far()
         if late:
@@ -69,16 +64,8 @@ class Command(Supervised):
         return self._status() == 0
 
     def so_far(self) -> Rollout:
-        seconds, versions = time.monotonic() - self._started, ReadLog.read(self.folder).versions
+        seconds, versions = time.monotonic() - self._started, ReadLog.of(self.folder).versions
         return Rollout(load_s=None, generate_s=seconds, environment=versions, output=self.files / "out")
-
-    def reads(self) -> ReadLog:
-        """A named file that no Python was seen to open must have stayed as it was from start to end."""
-        read_log, real = ReadLog.read(self.folder), os.path.realpath
-        named = {real(read.path) for read in self._named}
-        seen = {*map(real, read_log.written), *(real(read.path) for read in read_log.reads)}
-        reads = [replace(read, scratch=False) if real(read.path) in named else read for read in read_log.reads]
-        return replace(read_log, reads=reads + [read for read in self._named if real(read.path) not in seen])
 
     def _filled(self, model: Launcher, request: Request) -> list[str]:
         """The command's arguments. This writes the files that they name."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import socket
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
@@ -17,16 +17,6 @@ _DEBUGGER = Path(entry.__file__).with_name("debugger")
 
 
 @dataclass(frozen=True)
-class Scope:
-    """Where the read tracer looks. `memtax.models.process.tracer.Places` explains each list."""
-
-    homes: list[str] = field(default_factory=list)
-    own: list[str] = field(default_factory=list)
-    data: list[str] = field(default_factory=list)
-    foreign: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
 class Launcher:
     name: str
     launch: Launch
@@ -34,11 +24,10 @@ class Launcher:
     cwd: Path
     timeout: float
     load_timeout: float
-    scope: Scope = field(default_factory=Scope)
+    homes: Sequence[str] = ()
+    """The folders of the project, the adapter and the checkout."""
     arguments: Sequence[str] = ()
     """Those of a `command`, with its placeholders. Empty for an adapter."""
-    named: Sequence[Path] = ()
-    """The files that the command names."""
     port: int | None = None
     """Its MASTER_PORT, once it is about to start."""
 

@@ -1,19 +1,19 @@
-"""What a model was seen to read: by the read tracer in its Pythons, and from outside in any of its processes."""
+"""What a model was seen to use: by the read tracer in its Pythons, and from outside in any of its processes.
+
+A step is the load, or one rollout. A command has no load.
+"""
 
 from __future__ import annotations
 
 import json
 import os
-import subprocess
-import time
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import psutil
-
-from memtax.core.files import is_python_environment
 from memtax.models.process import tracer
 
 
@@ -21,163 +21,131 @@ from memtax.models.process import tracer
 class Read:
     """One version of a file, as the model met it."""
 
-    path: str
     stamp: str
-    digest: str | None = None
+    inode: str
+    digest: str | None
     """None for a large file."""
-    scratch: bool = False
-    """Whether a tool that the model calls wrote it: during a rollout before it was first read, or only for a while."""
 
-
-@dataclass(frozen=True)
-class Package:
-    site: str
-    """The folder from which it was imported."""
-    file: str
-    direct: bool
-    """Whether the user's own code was the first to import it."""
+    @property
+    def changed_ns(self) -> int:
+        return int(self.stamp.split()[2])
 
 
 @dataclass
-class ReadLog:
-    folder: Path
-    has_run: bool = False
-    reads: list[Read] = field(default_factory=list)
-    """Without the files that the model wrote."""
-    traced: set[str] = field(default_factory=set)
-    """The files that a traced Python read."""
-    written: set[str] = field(default_factory=set)
+class Step:
+    began_ns: int
+    """By the clock of the files, which is coarser than `time.time`."""
+    reads: dict[str, list[Read]] = field(default_factory=dict)
+    listings: dict[str, list[str]] = field(default_factory=dict)
+    """The names in each folder, when it was first listed."""
+    links: dict[str, str] = field(default_factory=dict)
+    """The target of each link that the model resolved."""
     missing: set[str] = field(default_factory=set)
-    """Weights and configs that the model looked for in vain."""
-    listings: dict[str, int] = field(default_factory=dict)
-    """When each folder was first listed, in nanoseconds."""
-    read_since_listing: dict[str, set[str]] = field(default_factory=dict)
-    variables: set[str] = field(default_factory=set)
-    packages: dict[str, Package] = field(default_factory=dict)
-    programs: list[tuple[str, list[str]]] = field(default_factory=list)
-    """Of each process without the tracer: its working folder, and its arguments and module path."""
-    versions: dict[str, str] = field(default_factory=dict)
-    """Of the libraries in processes that have ended."""
+    written: set[str] = field(default_factory=set)
 
-    @classmethod
-    def read(cls, folder: Path) -> ReadLog:
-        log, file = cls(folder), folder / tracer.READ_LOG
-        if not file.exists():
-            return log
-        log.has_run = True
-        started, began, scratch = (folder / tracer.SCOPE).stat().st_ctime_ns, float("inf"), dict[str, bool]()
-        # The last line may still be on its way.
-        for entry in map(json.loads, file.read_bytes().split(b"\n")[:-1]):
-            began = entry.get("began_ns", began)
-            if path := entry.get("path"):
-                is_new = entry["changed_ns"] >= began and not path.endswith(".py")
-                is_gone = entry["changed_ns"] >= started and not Path(path).exists()
-                log._add_read(Read(path, entry["stamp"], entry["digest"], scratch.setdefault(path, is_new or is_gone)))
-                if not entry.get("from_outside"):
-                    log.traced.add(path)
-            else:
-                log._add(entry)
-        # Seen from outside, a file has its links resolved.
-        written, traced = ({os.path.realpath(path) for path in paths} for paths in (log.written, log.traced))
-        reads = (read for read in dict.fromkeys(log.reads) if read.path not in log.written)
-        log.reads = [read for read in reads if read.path in log.traced or read.path not in written | traced]
+
+class ReadLog:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.load = Step((folder / tracer.SCOPE).stat().st_ctime_ns)
+        self.earlier = Step(self.load.began_ns)
+        """All the rollouts before the latest."""
+        self.latest = self.load
+        self.traced: set[str] = set()
+        """The files that a traced Python read."""
+        self.scratch: set[str] = set()
+        """The files that it overwrote without having read them."""
+        self.open: set[str] = set()
+        """The files that it has held open, with their links resolved."""
+        self.packages: set[str] = set()
+        """The folder or the file of each top-level module."""
+        self.caches: set[str] = set()
+        """Its Python environments, and the folders that its cache variables named."""
+        self.versions: dict[str, str] = {}
+        """Of the libraries in processes that have ended."""
+        self._homes = json.loads((folder / tracer.SCOPE).read_bytes())["homes"]
+        self._bytes_read = 0
+
+    @staticmethod
+    def of(folder: Path) -> ReadLog:
+        """As far as it has been written. Each line is read once, however many rollouts follow."""
+        log = _log_in(folder)
+        with suppress(FileNotFoundError), (folder / tracer.READ_LOG).open("rb") as file:
+            file.seek(log._bytes_read)
+            # The last line may still be on its way.
+            for line in file.read().split(b"\n")[:-1]:
+                log._bytes_read += len(line) + 1
+                log._add(json.loads(line))
         return log
 
-    def _add_read(self, read: Read) -> None:
-        self.reads.append(read)
-        for folder in tracer.upwards(read.path):
-            if folder in self.listings:
-                self.read_since_listing[folder].add(read.path)
+    @property
+    def steps(self) -> tuple[Step, Step, Step]:
+        return self.load, self.earlier, self.latest
 
     def _add(self, entry: dict[str, Any]) -> None:
-        if "written" in entry:
-            self.written.add(entry["written"])
-        elif "missing" in entry:
-            self.missing.add(entry["missing"])
-        elif "listed" in entry:
-            self.listings.setdefault(entry["listed"], entry["at_ns"])
-            self.read_since_listing.setdefault(entry["listed"], set())
-        elif "variable" in entry:
-            self.variables.add(entry["variable"])
-        elif "package" in entry:
-            known = self.packages.get(entry["package"])
-            if not (known and known.direct):
-                self.packages[entry["package"]] = Package(entry["site"], entry["file"], entry["direct"])
-        elif "words" in entry:
-            self.programs.append((entry["cwd"], entry["words"]))
-        self.versions |= entry.get("versions", {})
+        if "began_ns" in entry:
+            self._begin_rollout(entry["began_ns"])
+        elif "versions" in entry:
+            self.versions |= entry["versions"]
+        elif not entry.get("contained") or "inode" not in entry:
+            self._add_use(entry["kind"], entry["path"], entry)
+        elif path := _on_the_host(entry["path"], entry["inode"], self._homes):
+            self._add_use(entry["kind"], path, entry)
 
-    def was_written(self, path: str) -> bool:
-        """By any model process of this run."""
-        real = os.path.realpath(path)
-        logs = (ReadLog.read(file.parent) for file in self.folder.parent.glob(f"*/{tracer.READ_LOG}"))
-        return any(real in map(os.path.realpath, log.written) for log in logs)
+    def _begin_rollout(self, began_ns: int) -> None:
+        if self.latest is not self.load:
+            self.earlier.reads |= self.latest.reads
+            self.earlier.listings |= self.latest.listings
+            self.earlier.links |= self.latest.links
+            self.earlier.missing |= self.latest.missing
+            self.earlier.written |= self.latest.written
+        self.latest = Step(began_ns)
+
+    def _add_use(self, kind: str, path: str, entry: dict[str, Any]) -> None:
+        step = self.latest
+        if kind in ("read", "held"):
+            step.reads.setdefault(path, []).append(Read(entry["stamp"], entry["inode"], entry["digest"]))
+            if kind == "read":
+                self.traced.add(path)
+        elif kind == "written":
+            step.written.add(path)
+            if entry["replaces"] and path not in self.traced:
+                self.scratch.add(path)
+        elif kind == "missing":
+            # A container lacks what it was not given.
+            if not (entry.get("contained") and os.path.lexists(path)):
+                step.missing.add(path)
+        elif kind == "listed":
+            step.listings.setdefault(path, entry["names"])
+        elif kind == "link":
+            if not entry.get("contained") or Path(path).is_symlink():
+                step.links[path] = entry["target"]
+        else:
+            {"open": self.open, "package": self.packages, "cache": self.caches}[kind].add(path)
+
+
+_log_in = lru_cache(16)(ReadLog)
+
+
+def _on_the_host(path: str, inode: str, homes: Sequence[str]) -> str | None:
+    """Where a container's file is here: at the same path, or in a folder that it has mounted under another name."""
+    parts = Path(path).parts
+    mounted = (Path(home, *parts[depth:]) for home in homes for depth in range(1, len(parts) + 1))
+    for candidate in (Path(path), *mounted):
+        with suppress(OSError):
+            if tracer.inode_of(candidate.stat()) == inode:
+                return str(candidate)
+    # It may have been replaced since.
+    return path if os.path.lexists(path) and path.startswith(tuple(homes)) else None
 
 
 def note_rollout(folder: Path, mark: Path) -> None:
-    """A rollout began when `mark` was made. Files have a coarser clock than `time.time`."""
+    """A rollout began when `mark` was made."""
     tracer.note(str(folder), {"began_ns": mark.stat().st_ctime_ns})
 
 
-def watch_from_outside(supervisor: subprocess.Popen[bytes], folder: Path, places: tracer.Places) -> None:
-    """Until the model ends, note the large files that its processes hold open, and the programs that it starts.
-
-    The tracer sees neither compiled code nor a Python that was given another PYTHONPATH. Reading real weights takes
-    much longer than the pause between two looks.
-    """
-    started, seen = time.monotonic(), set[object]()
-    while True:
-        with suppress(subprocess.TimeoutExpired):
-            supervisor.wait(min(0.05 + (time.monotonic() - started) / 100, 0.5))
-            return
-        for process in _descendants(supervisor.pid):
-            with suppress(psutil.Error, OSError):
-                for path in _open_files(process) - seen:
-                    seen.add(path)
-                    _note_open_file(folder, path, places)
-                if (program := (process.pid, tuple(process.cmdline()))) not in seen:
-                    seen.add(program)
-                    _note_program(folder, process)
-
-
-def _descendants(pid: int) -> list[psutil.Process]:
-    try:
-        return psutil.Process(pid).children(recursive=True)
-    except psutil.Error:
-        return []
-
-
-def _open_files(process: psutil.Process) -> set[str]:
-    """Those that are open or mapped only for reading. psutil's `memory_maps` would count every page."""
-    found = {file.path for file in process.open_files() if file.mode == "r"}
-    for line in Path(f"/proc/{process.pid}/maps").read_bytes().splitlines():
-        _, access, *_, path = line.split(maxsplit=5)
-        if path.startswith(b"/") and access != b"rw-s" and b".so" not in path.rpartition(b"/")[2]:
-            found.add(os.fsdecode(path))
-    return found
-
-
-def _note_open_file(folder: Path, path: str, places: tracer.Places) -> None:
-    file = Path(path)
-    if not places.counts(path) or not file.is_file():
-        return
-    is_large_data = file.stat().st_size > tracer.LARGE_BYTES and not _is_program(file)
-    if (path.endswith(tracer.WEIGHTS_SUFFIXES) or is_large_data) and (version := tracer.version_of(path)):
-        tracer.note(str(folder), {"path": path, **version, "from_outside": True})
-
-
-def _is_program(file: Path) -> bool:
-    """Or a part of another Python environment."""
-    with file.open("rb") as content:
-        if content.read(4) == b"\x7fELF":
-            return True
-    return any(map(is_python_environment, file.parents))
-
-
-def _note_program(folder: Path, process: psutil.Process) -> None:
-    program, *arguments = process.cmdline() or [""]
-    module_path = process.environ().get("PYTHONPATH", "")
-    if not Path(program).name.startswith("python"):
-        tracer.note(str(folder), {"cwd": process.cwd(), "words": arguments})
-    elif str(Path(tracer.__file__).parent) not in module_path or {"-I", "-E", "-S"} & set(arguments[:2]):
-        tracer.note(str(folder), {"cwd": process.cwd(), "words": [*arguments, *module_path.split(os.pathsep)]})
+def being_written(session: Path) -> Iterator[str]:
+    """The paths that the run's models have written in steps that are still going on."""
+    for file in session.glob(f"*/{tracer.WRITING}"):
+        with suppress(FileNotFoundError):
+            yield from map(json.loads, file.read_bytes().split(b"\n")[:-1])

@@ -12,7 +12,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
@@ -21,7 +21,8 @@ from memtax.core.errors import ModelError
 from memtax.core.files import Lock, WriteError
 from memtax.models.process import tracer
 from memtax.runtime.launcher import Launcher
-from memtax.runtime.read_log import ReadLog, watch_from_outside
+from memtax.runtime.open_files import watch_open_files
+from memtax.runtime.read_log import ReadLog
 
 SESSION_LOCK = "session.lock"
 ALIVE_LOCK = "alive.lock"
@@ -60,12 +61,11 @@ class Supervised:
 
     def _spawn(self, model: Launcher, command: list[str], gpus: Sequence[str], log: Path, held: Sequence[int]) -> None:
         """The supervisor keeps the descriptors in `held` open for as long as the model lives."""
-        scope = asdict(model.scope)
-        scope["foreign"].append(str(self.folder.parent))
+        scope = {"homes": model.homes, "mounts": tracer.mount_namespace()}
         (self.folder / tracer.SCOPE).write_text(json.dumps(scope))
         environment = model.environment(gpus) | {tracer.FOLDER_VARIABLE: str(self.folder)}
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_STARTUP), environment.get("PYTHONPATH")]))
-        supervisor = [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py"))]
+        supervisor = [sys.executable, "-P", "-Xmemtax_untraced", str(Path(__file__).with_name("supervisor.py"))]
         supervisor += [str(self.folder.parent / SESSION_LOCK), str(self.folder), str(GRACE_S if model.arguments else 0)]
         try:
             log.parent.mkdir(parents=True, exist_ok=True)
@@ -85,9 +85,7 @@ class Supervised:
                 pass_fds=[alive.fileno(), *held],
                 start_new_session=True,
             )
-        threading.Thread(
-            target=watch_from_outside, args=(child, self.folder, tracer.Places(scope)), daemon=True
-        ).start()
+        threading.Thread(target=watch_open_files, args=(child, self.folder), daemon=True).start()
 
     @property
     def log(self) -> Path:
@@ -99,9 +97,12 @@ class Supervised:
         lock.release()
         return not free
 
+    def has_started(self) -> bool:
+        return (self.folder / tracer.SCOPE).exists()
+
     def reads(self) -> ReadLog:
-        """What the model has read so far."""
-        return ReadLog.read(self.folder)
+        """What the model has used so far."""
+        return ReadLog.of(self.folder)
 
     def stop(self) -> None:
         """Return when the model's processes are gone and its GPUs are free."""

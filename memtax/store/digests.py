@@ -10,7 +10,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from stat import S_ISLNK
 
 from memtax.core.errors import InputError, MissingInput
 from memtax.core.files import Lock, WriteError, write_json
@@ -48,17 +47,6 @@ def stamp(file: Path) -> str:
         return ABSENT
 
 
-def stamps_with_links(files: Sequence[Path]) -> dict[str, str]:
-    """Also of each link on the way to them: one that was pointed elsewhere and back leaves no other trace."""
-    found = {str(file): stamp(file) for file in files}
-    folders = {parent for folder in {file.parent for file in files} for parent in (folder, *folder.parents)}
-    for path in (*files, *sorted(folders)):
-        with suppress(OSError):
-            if S_ISLNK((status := path.lstat()).st_mode):
-                found[str(path)] = f"{found.get(str(path), '')} link {status.st_ctime_ns}"
-    return found
-
-
 def changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
     """The names of the parts that differ, with both values where they are short enough to read."""
     found = []
@@ -87,7 +75,7 @@ class Digests:
         """What `of` reads."""
         if not path.is_dir():
             return [path]
-        return [file for file in self._walk(path) if suffixes is None or file.suffix in suffixes]
+        return [file for file in self.walk(path) if suffixes is None or file.suffix in suffixes]
 
     def each(self, files: Sequence[Path]) -> list[str]:
         try:
@@ -98,7 +86,31 @@ class Digests:
         except OSError as error:
             raise InputError(f"{error.filename}: cannot read ({error.strerror}). Check its permissions.") from error
 
-    def _walk(self, root: Path) -> Iterator[Path]:
+    def of_those_left(self, files: Sequence[Path]) -> dict[Path, str]:
+        """Without any file that is deleted meanwhile, as a training run's old checkpoints are."""
+        while True:
+            try:
+                return dict(zip(files, self.each(files), strict=True))
+            except MissingInput:
+                if all(map(Path.exists, files)):
+                    raise
+                files = list(filter(Path.exists, files))
+
+    def of_package(self, location: Path, files: Sequence[str]) -> tuple[str, int]:
+        """One digest of thousands of small files, and when the last of them changed."""
+        statuses = list(map(os.stat, files))
+        changed_ns = max((status.st_ctime_ns for status in statuses), default=0)
+        stamps = key_of([files, list(map(stamp_of, statuses))])
+        cache = self._cache / f"package-{key_of(str(location)).removeprefix(_PREFIX)}.json"
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            return json.loads(cache.read_bytes())[stamps], changed_ns
+        digest = key_of({file.removeprefix(str(location)): self._hash(Path(file)) for file in files})
+        if abs(time.time() - changed_ns / 1e9) > _SETTLED_S:
+            with suppress(WriteError):
+                write_json(cache, {stamps: digest})
+        return digest, changed_ns
+
+    def walk(self, root: Path) -> Iterator[Path]:
         """Hidden entries, caches, the results, and any Python environment that is not the root itself are left out."""
         seen = {self._out.resolve()} - {root.resolve()}
         for name, folders, files in os.walk(root, followlinks=True):

@@ -18,12 +18,14 @@ from memtax.store.released.folder import ReleasedFolder, is_released, read_folde
 from memtax.store.released.records import manifest_of, result_of
 from memtax.store.schema import Manifest, Notice, Problem, Result, SuiteScore, SuiteScores
 from memtax.store.seeds import mean_over_seeds
+from memtax.store.values import agree
 
 MANIFEST = "manifest.json"
 METRICS_FILE = "metrics.json"
 PROBLEM = "problem.json"
 NOTICE = "notice.json"
 SUITE_SCORES = "suite_scores.json"
+WRITTEN = "written.jsonl"
 _NO_FRAMES = PerFrame(frame=[], reference_frame=[])
 _FIRST_KEYS = ("format_version", "suite", "method", "sample", "mode")
 
@@ -103,6 +105,10 @@ class MethodResults:
         """One for each video."""
         return [one[sample] for sample in self.results for one in self.seeds.values() or [self.results]]
 
+    def entries(self) -> set[str]:
+        """All that the videos depend on."""
+        return {entry for result in self.every_result() for entry in result.provenance.loaded}
+
     def suite_key(self, metric: str) -> str:
         scored = (result.provenance.scored_inputs for result in self.every_result())
         parts = [
@@ -131,10 +137,17 @@ class MethodResults:
         return groups
 
 
-def read_method(folder: Path, manifest: Manifest | None = None, *, per_frame: bool = True) -> MethodResults:
+def read_method(
+    folder: Path,
+    manifest: Manifest | None = None,
+    *,
+    per_frame: bool = True,
+    judged: Mapping[str, Result | str] | None = None,
+) -> MethodResults:
     """The results in a method's folder that match its manifest, or the given one, in the manifest's order.
 
     Without `per_frame`, their per-frame scores are left empty. Those are most of a result's size.
+    `judged` takes the place of what is stored for these places: a result, or the reason why there is none.
     A release's folder has no manifest, and gives its scores as they stand.
     """
     if manifest is None and is_released(folder):
@@ -145,11 +158,12 @@ def read_method(folder: Path, manifest: Manifest | None = None, *, per_frame: bo
     for entry in manifest.samples:
         results = []
         for seed in seeds:
-            found = current_result(folder, manifest, entry.sample, seed)
+            found = (judged or {}).get(manifest.place(entry.sample, seed))
+            found = found or current_result(folder, manifest, entry.sample, seed)
             if isinstance(found, str):
                 stored.missing[entry.sample] = found if seed is None else f"seed {seed}: {found}"
                 break
-            results.append(found if per_frame else found.model_copy(update={"per_frame": _NO_FRAMES}))
+            results.append(found if per_frame else without_frames(found))
         else:
             stored.results[entry.sample] = mean_over_seeds(results)
             for own, result in zip(stored.seeds.values(), results, strict=False):
@@ -160,6 +174,10 @@ def read_method(folder: Path, manifest: Manifest | None = None, *, per_frame: bo
                 if name in manifest.scoring.suite_metrics and score.key == stored.suite_key(name):
                     stored.suite_scores[name] = score
     return stored
+
+
+def without_frames(result: Result) -> Result:
+    return result.model_copy(update={"per_frame": _NO_FRAMES})
 
 
 def _notice(folder: Path) -> str | None:
@@ -237,4 +255,7 @@ def current_result(folder: Path, manifest: Manifest, sample: str, seed: int | No
     )
     if not same_case or result.provenance.settings_key not in (manifest.settings_key, *manifest.earlier_keys):
         return "stale: it was made with other settings"
+    loaded, today = result.provenance.loaded, manifest.loaded
+    if not all(agree(loaded[entry], today[entry]) for entry in loaded.keys() & today.keys()):
+        return "stale: it was made by another version of the model"
     return result

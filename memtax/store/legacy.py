@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import shlex
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from memtax.core.records import Record
+from memtax.core.secrets import HIDDEN, short_digests
 
 _CODES = {
     "both sides stretched to 640x352, Pillow bicubic": "640x352 bicubic",
@@ -71,6 +73,27 @@ def checkout_of(fingerprint: Mapping[str, str]) -> dict[str, str]:
     if "upstream source" not in fingerprint:
         return {}
     return {"sources .py,.yaml,.yml,.c,.cc,.cpp,.cu,.cuh,.h,.hpp repo:": fingerprint["upstream source"]}
+
+
+def words_of_command(adapter: object) -> list[str]:
+    """A record has a command as one line, in place of the adapter's name."""
+    try:
+        return shlex.split(adapter) if isinstance(adapter, str) else []
+    except ValueError:
+        return []
+
+
+def with_secrets_noted(record: Any) -> Any:
+    """An earlier release stored, and keyed, values that now pass for secrets. They go on counting once hidden."""
+    method = record.get("method") if isinstance(record, dict) else None
+    if not isinstance(method, dict) or record.get("format_version") not in (1, 2, 3):
+        return record
+    options, command = method.get("options", {}), words_of_command(method.get("adapter"))
+    if not isinstance(options, dict) or not isinstance(record.get("loaded", {}), dict):
+        return record
+    in_full = {name: value for name, value in options.items() if HIDDEN not in str(value)}
+    digests = short_digests(in_full, None if HIDDEN in str(command) else command)
+    return record | {"loaded": record.get("loaded", {}) | {f"secret {name}": one for name, one in digests.items()}}
 
 
 def as_codes(definition: Mapping[str, str]) -> dict[str, str]:

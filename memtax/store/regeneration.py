@@ -16,15 +16,16 @@ class Regeneration(Stored):
     since: dict[str, float] = {}
     """By `case_key`: no video that was made before this time is used."""
     unfinished: list[str] = []
-    """The cases of a run that is going on, or was cut short. Asking for them again resumes it."""
+    """Those of them that have had no result since. Asking for one again resumes the request that it was part of."""
 
     @classmethod
     def of(cls, method_folder: Path) -> Regeneration:
         path = method_folder / REGENERATION
         return cls.read(path) if path.exists() else cls()
 
-    def asked_for(self, keys: Collection[str], now: float) -> Regeneration:
-        new = set(keys) - set(self.unfinished)
+    def asked_for(self, keys: Collection[str], now: float, resumed: Collection[float]) -> Regeneration:
+        """A case that was asked for at one of the `resumed` times stays as it is, finished or not."""
+        new = {key for key in keys if self.since.get(key) not in (now, *resumed)}
         return Regeneration(
             since=self.since | dict.fromkeys(sorted(new), now), unfinished=sorted({*self.unfinished, *new})
         )

@@ -12,19 +12,19 @@ from memtax.core.errors import InputError, MemtaxError
 from memtax.core.files import encodable
 from memtax.core.protocol import PHASES, modes_of
 from memtax.core.records import Record
-from memtax.core.secrets import hide, is_secret, real_secrets_in
+from memtax.core.secrets import hide, real_secrets_in
 from memtax.core.text import read_bytes
 from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.columns import CYCLE_PHASES, Column, columns_of
 from memtax.metrics.metric import Better, Scope
 from memtax.metrics.scores import Scores
 from memtax.models.description import Labels
-from memtax.store.legacy import as_codes
+from memtax.store.legacy import as_codes, with_secrets_noted, words_of_command
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 """Each format only adds keys to the one before, so one reader serves them all."""
-KEY_RULE = 3
-"""How a fingerprint is made. `memtax.store.legacy` upgrades those of earlier rules."""
+KEY_RULE = 4
+"""How a fingerprint and `loaded` are made. `memtax.run.reuse.older` upgrades those of earlier rules."""
 MAX_STORED_BYTES = 64 * 2**20
 
 StoredT = TypeVar("StoredT", bound="Stored")
@@ -100,13 +100,9 @@ class MethodInfo(Record):
             return fields
         if not options and " " not in str(fields.get("adapter")):
             return fields
-        secrets = real_secrets_in([options, fields.get("adapter")])
-        if not secrets and not any(is_secret(name, value) for name, value in options.items()):
-            return fields
-        hidden = {name: hide(fields[name], secrets) for name in ("options", "adapter", "fingerprint") if name in fields}
-        unkeyed = {f"option {name}" for name, value in options.items() if is_secret(name, value)}
-        parts = {name: value for name, value in hidden.get("fingerprint", {}).items() if name not in unkeyed}
-        return fields | hidden | {"fingerprint": parts}
+        secrets = real_secrets_in([options, words_of_command(fields.get("adapter"))])
+        shown = ("options", "adapter", "fingerprint")
+        return fields | {name: hide(fields[name], secrets) for name in shown if name in fields}
 
 
 class ScoringInfo(Record):
@@ -165,6 +161,8 @@ class Provenance(Record):
     loaded: dict[str, str] = {}
     kept: list[Kept] = []
     """These two are as in the generation record."""
+    metric_files: dict[str, str] = {}
+    """The digest of each file that a custom metric read when it was called, or that its strings name."""
     environment: dict[Text, Text] = {}
     """Library versions, devices and kernels. They explain a result and are part of no key."""
 
@@ -197,6 +195,13 @@ class Result(Stored, Scores):
         return super().get(name)
 
 
+class Key(Record):
+    """A version of a method that gives a video's frames."""
+
+    method: MethodInfo
+    loaded: dict[str, str]
+
+
 class Generation(Stored):
     """The record beside a generated video."""
 
@@ -211,9 +216,20 @@ class Generation(Stored):
     timings: Timings
     environment: dict[Text, Text]
     loaded: dict[str, str] = {}
-    """What the model depends on besides its fingerprint. `memtax.run.reuse.dependencies` explains the entries."""
+    """What the model depends on besides its fingerprint. `memtax.run.dependencies.entries` explains the entries."""
     trimmed_frames: int = 0
     kept: list[Kept] = []
+    other_keys: list[Key] = []
+    """The versions that `memtax keep` has declared to give the same frames."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_secrets_noted(cls, fields: Any) -> Any:
+        return with_secrets_noted(fields)
+
+    @property
+    def key(self) -> Key:
+        return Key(method=self.method, loaded=self.loaded)
 
 
 class ManifestEntry(Record):
@@ -253,6 +269,8 @@ class Manifest(Stored):
     tasks: dict[str, TaskInfo] = {}
     config: str | None = None
     """The name of the config's file."""
+    loaded: dict[str, str] = {}
+    """What the method's videos depend on, with its values in the latest run. A result that disagrees is left out."""
 
     @property
     def name(self) -> str:
@@ -281,6 +299,8 @@ class SuiteScore(Record):
     samples: int
     key: str
     """Of the metric's code, and of the videos and references that it was given."""
+    metric_files: dict[str, str] = {}
+    """As in a result's provenance."""
 
 
 class SuiteScores(Stored):

@@ -11,7 +11,11 @@ import pytest
 from tests.suite.project import Project
 
 CASES = {"0.1.0": 3, "0.2.0": 18, "0.3.0": 4}
-WORSE_WEIGHTS = {"0.1.0": ("model.ckpt", "x" * 120), "0.2.0": ("model.ckpt", "x" * 15), "0.3.0": ("net/model.bin", "60")}
+WORSE_WEIGHTS = {
+    "0.1.0": ("model.ckpt", "x" * 120),
+    "0.2.0": ("model.ckpt", "x" * 15),
+    "0.3.0": ("net/model.bin", "60"),
+}
 # The revisit gain and the camera check have versions of their own, and are measured again.
 MEASURED_AGAIN = re.compile(r"revisit|camera|flag|frozen|wrong_way|unknown|turn")
 

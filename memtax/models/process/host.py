@@ -39,6 +39,7 @@ def main(folder: Path) -> None:
             started += time.perf_counter() - paused
         model = build()
         load_s = time.perf_counter() - started
+        tracer.end_step()
         listener = Listener(socket_of(folder, rank), "AF_UNIX")
         post(folder / f"ready.{rank}", {"load_s": load_s})
         while True:
@@ -81,6 +82,7 @@ def _answer(model: Any, launch: Launch, request: Request, connection: Connection
     elif pieces is not None:
         for _ in pieces:
             pass
+    tracer.end_step()
     send(connection, measured())
 
 

@@ -1,11 +1,11 @@
-"""Notes what a model reads, as it reads it, in a read log in the model's folder.
+"""Notes the files, folders and packages that a model uses, as it uses them, in a read log in the model's folder.
 
-It sees files, folder listings, environment variables and imported packages. It runs in every Python that a model
-starts, so it needs only Python 3.8, and imports no part of memtax.
+It only reports: `memtax.run.reuse` decides what counts. It runs in every Python that a model starts, so it needs only
+Python 3.8, and imports no part of memtax.
 """
 
 # This runs as any Python starts, where pathlib would be one more import.
-# ruff: noqa: PTH100, PTH110, PTH112, PTH113, PTH116, PTH118, PTH119, PTH120, PTH122, PTH123, PTH208
+# ruff: noqa: PTH100, PTH110, PTH112, PTH113, PTH115, PTH116, PTH118, PTH119, PTH120, PTH123, PTH208
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ import os
 import stat
 import sys
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from importlib.machinery import ExtensionFileLoader, SourceFileLoader
 from types import FrameType, ModuleType
 from typing import Any
@@ -26,13 +26,13 @@ from typing import Any
 FOLDER_VARIABLE = "MEMTAX_MODEL_FOLDER"
 SCOPE = "scope.json"
 READ_LOG = "reads.jsonl"
+WRITING = "writing.jsonl"
+"""The paths that the model has written in this load or rollout, for the run's other workers to see."""
 VERSIONED = ("numpy", "torch", "diffusers", "transformers")
 WEIGHTS_SUFFIXES = (".pt", ".pth", ".ckpt", ".safetensors", ".bin", ".gguf", ".onnx", ".npz", ".npy")
 CONFIG_SUFFIXES = (".yaml", ".yml", ".json", ".toml")
 LARGE_BYTES = 2**20
-ALL_VARIABLES = "*"
-
-_CACHE_VARIABLES = (
+CACHE_VARIABLES = (
     "XDG_CACHE_HOME",
     "HF_HOME",
     "HF_MODULES_CACHE",
@@ -40,16 +40,21 @@ _CACHE_VARIABLES = (
     "TORCH_EXTENSIONS_DIR",
     "TORCHINDUCTOR_CACHE_DIR",
     "TRITON_CACHE_DIR",
+    "CUDA_CACHE_PATH",
+    "NUMBA_CACHE_DIR",
+    "MPLCONFIGDIR",
 )
-_SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr", "/lib", "/lib64", "/bin", "/run", "/var/lib", "/var/cache")
-_INSTALLED = ("site-packages", "dist-packages", "__pycache__")
-_CREDENTIALS = ("token", "stored_tokens", "credentials", "secret", "secrets", "api_key", "apikey", "hf_token")
-_IMPORT_SYSTEM = ("importlib", "_frozen_importlib", "pkgutil", "pkg_resources", "zipimport")
+
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+_MEMTAX = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))) + os.sep
+_LISTINGS = ("os.listdir", "os.scandir")
+_IMPORT_SYSTEM = ("importlib", "_frozen_importlib", "pkg_resources", "zipimport")
 # Compiled functions that open files without Python's `open`, and whether each writes.
 _COMPILED = {
     "safetensors._safetensors_rust": {"safe_open": False, "serialize_file": True},
     "torch._C": {"PyTorchFileReader": False, "PyTorchFileWriter": True},
 }
+_running: _Tracer | None = None
 
 
 def stamp_of(status: os.stat_result) -> str:
@@ -63,112 +68,52 @@ def versions() -> dict[str, str]:
     return {"python": sys.version.split()[0], **{name: str(version) for name, version in found.items() if version}}
 
 
-def note(folder: str, entry: dict[str, Any]) -> None:
-    with open(os.path.join(folder, READ_LOG), "ab", buffering=0) as read_log:
-        read_log.write(json.dumps(entry).encode() + b"\n")
+def note(folder: str, entry: Any, file: str = READ_LOG) -> None:
+    with open(os.path.join(folder, file), "ab", buffering=0) as log:
+        log.write(json.dumps(entry).encode() + b"\n")
 
 
-class Places:
-    """Tells the user's files from libraries, caches and the system.
-
-    - `homes`: the folders of the project, the adapter and the checkout.
-    - `own` and `data`: other paths that are the user's, wherever they lie. A compiled module in `data` counts by its
-      source.
-    - `foreign`: folders in which nothing counts.
-    """
-
-    def __init__(self, scope: dict[str, list[str]]) -> None:
-        self.homes, self.data = _spellings(scope["homes"]), _spellings(scope["data"])
-        self._own = _spellings(scope["own"]) | self.data
-        self._foreign = _spellings([*scope["foreign"], os.path.dirname(os.__file__)])
-        self._caches = _spellings([os.environ[name] for name in _CACHE_VARIABLES if os.environ.get(name)])
-        self._system = _spellings([*_SYSTEM, sys.prefix, sys.base_prefix])
-        self._above_homes = {parent for home in self.homes for parent in upwards(home)}
-        self._holds_packages: dict[str, bool] = {}
-
-    def counts(self, path: str) -> bool:
-        """Whether reading this file can shape frames in a way that no package's version tells."""
-        name = os.path.basename(path)
-        if place := hub_folder(path):
-            # A snapshot never changes. A ref says which of them a name stands for.
-            return place == "refs"
-        if name.endswith(".py"):
-            return not self.is_library(path)
-        if name.endswith(WEIGHTS_SUFFIXES):
-            return not self.is_installed(path)
-        if os.path.splitext(name)[0].lower() in _CREDENTIALS:
-            return False
-        if os.path.dirname(path) in self.homes:
-            return True
-        return not self.is_library(path) and not self.is_system(path)
-
-    def is_installed(self, path: str) -> bool:
-        for place in upwards(path):
-            if place in self.homes or place in self._own:
-                return False
-            name = os.path.basename(place)
-            if place in self._foreign or name in _INSTALLED or name.startswith("torchinductor_"):
-                return True
-        return False
-
-    def is_system(self, path: str) -> bool:
-        nearest = next((one for one in upwards(path) if one in self._system or one in self.homes | self._own), None)
-        return nearest in self._system
-
-    def is_library(self, path: str) -> bool:
-        """The nearest folder that tells either way decides."""
-        at_home = not self.homes.isdisjoint(upwards(path))
-        for place in upwards(path):
-            name = os.path.basename(place)
-            if place in self.homes:
-                return False
-            if place in self._foreign or place in self._caches or name in _INSTALLED:
-                return True
-            if place in self._own or place in self._above_homes:
-                return False
-            if name.startswith((".", "torchinductor_")) or name.endswith((".dist-info", ".egg-info")):
-                return True
-            if (not at_home and _is_versioned(place)) or (place in sys.path and self._has_packages(place)):
-                return True
-        return False
-
-    def _has_packages(self, folder: str) -> bool:
-        if folder not in self._holds_packages:
-            names = os.listdir(folder) if os.path.isdir(folder) else []
-            self._holds_packages[folder] = any(name.endswith(".dist-info") for name in names)
-        return self._holds_packages[folder]
-
-
-def hub_folder(path: str) -> str | None:
-    """`refs`, `snapshots` or `blobs`, for a file in a Hugging Face cache."""
-    _, found, rest = path.rpartition("/models--")
-    parts = rest.split("/")
-    return parts[1] if found and len(parts) > 2 and parts[1] in ("refs", "snapshots", "blobs", ".no_exist") else None
+def mount_namespace() -> str:
+    """A process in a container has another, and may see other files under the same paths."""
+    with suppress(OSError):
+        return os.readlink("/proc/self/ns/mnt")
+    return ""
 
 
 def start(folder: str | None) -> None:
     """Start in this process, unless that has been done."""
-    if not folder or hasattr(SourceFileLoader.get_code, "traced"):
+    global _running
+    _running = getattr(SourceFileLoader.get_code, "tracer", None)
+    if not folder or _running:
         return
-    tracer = _Tracer(folder)
+    tracer = _running = _Tracer(folder)
     for name, module in list(sys.modules.items()):
         if file := getattr(module, "__file__", None):
-            tracer.safely(tracer.imported, name, file, None)
+            tracer.safely(tracer.imported, name, file)
     _trace_imports(tracer)
-    _trace_variables(tracer)
-    _trace_missing_files(tracer)
+    _trace_silent_calls(tracer)
     sys.addaudithook(tracer.hear)
     atexit.register(tracer.note_versions)
+
+
+def end_step() -> None:
+    """For a process that lives on after a load or a rollout."""
+    if _running:
+        _running.safely(_running.end_step)
 
 
 class _Tracer:
     def __init__(self, folder: str) -> None:
         with open(os.path.join(folder, SCOPE), "rb") as file:
-            self.places = Places(json.load(file))
+            scope = json.load(file)
+        self.homes = scope["homes"]
+        self._session = os.path.dirname(folder) + os.sep
+        self._place = {} if mount_namespace() == scope["mounts"] else {"contained": True}
         self._folder = folder
         self._noted: dict[tuple[str, str], dict[str, Any]] = {}
-        self._is_users: dict[str, bool] = {}
         self._thread = threading.local()
+        for prefix in (sys.prefix, sys.base_prefix):
+            self._note("cache", prefix)
 
     def safely(self, method: Callable[..., Any], *arguments: Any) -> Any:
         """Call one of the methods below. Their own reads are not traced."""
@@ -186,80 +131,105 @@ class _Tracer:
         if event == "open":
             # A traceback or a warning reads source through tokenize, only to show it.
             if _module_of(sys._getframe().f_back) != "tokenize":
-                path, mode, flags = arguments
-                self.safely(self.opened, path, bool(flags & (os.O_WRONLY | os.O_RDWR) or set(mode or "") & set("wax+")))
-        elif event == "os.rename":
-            self.safely(self.opened, arguments[1], True)
+                self.safely(self.opened, arguments[0], arguments[2])
+        elif event in ("os.rename", "os.link", "os.symlink"):
+            self.safely(self.moved, arguments[0], arguments[1])
+        elif event == "os.mkdir":
+            self.safely(self.made_folder, arguments[0])
         elif event in ("import", "ctypes.dlopen"):
-            self.safely(self.linked, arguments[1] if event == "import" else arguments[0])
-        elif event in ("os.listdir", "os.scandir") and not _module_of(sys._getframe().f_back).startswith(
-            _IMPORT_SYSTEM
-        ):
+            self.safely(self.opened, arguments[1] if event == "import" else arguments[0], os.O_RDONLY)
+        elif event in _LISTINGS and not _module_of(sys._getframe().f_back).startswith(_IMPORT_SYSTEM):
             self.safely(self.listed, arguments[0] or ".")
 
-    def opened(self, name: Any, written: bool) -> None:
-        path = _path_of(name)
-        if not path or not self.places.counts(path):
+    def opened(self, name: Any, flags: int) -> None:
+        path = self._path_of(name)
+        if not path:
             return
-        if written:
-            self._note("written", path)
-        elif not os.path.exists(path):
-            self.missing(path)
+        exists = os.path.exists(path)
+        if flags & (os.O_TRUNC | os.O_WRONLY) or (flags & os.O_CREAT and not exists):
+            self._wrote(path, replaces=exists and bool(flags & os.O_TRUNC))
+        elif not exists:
+            self._note("missing", path)
         elif version := version_of(path):
-            self._note("path", path, **version)
+            self._note("read", path, **version)
+            # np.memmap opens weights for update by default, and only reads them.
+            if flags & os.O_RDWR and version["digest"]:
+                self._wrote(path, replaces=False)
 
-    def linked(self, name: Any) -> None:
-        # A checkout's compiled modules count by their source, so that building them again changes nothing.
-        path = _path_of(name)
-        if path and self.places.data.isdisjoint(upwards(path)):
-            self.opened(path, False)
+    def moved(self, source: Any, target: Any) -> None:
+        if path := self._path_of(target):
+            self._wrote(path, replaces=os.path.exists(path))
+            for folder, _, files in os.walk(source):
+                for file in files:
+                    self._wrote(absolute(os.path.join(path, os.path.relpath(folder, source), file)), replaces=False)
+
+    def made_folder(self, name: Any) -> None:
+        path = self._path_of(name)
+        if path and not os.path.exists(path):
+            self._wrote(path, replaces=False)
 
     def missing(self, name: Any) -> None:
-        path = _path_of(name)
-        if path and path.endswith((*WEIGHTS_SUFFIXES, *CONFIG_SUFFIXES)) and self.places.counts(path):
+        if path := self._path_of(name):
             self._note("missing", path)
 
+    def followed(self, name: Any, target: Any) -> None:
+        if path := self._path_of(name):
+            self._note("link", path, target=os.fsdecode(target))
+
     def listed(self, name: Any) -> None:
-        path = _path_of(name)
-        if not path or ("listed", path) in self._noted or hub_folder(f"{path}/"):
+        path = self._path_of(name)
+        if not path or in_site_packages(path + os.sep):
             return
-        if not self.places.is_installed(path) and not self.places.is_system(path):
-            self._note("listed", path, at_ns=time.time_ns())
+        if os.path.isdir(path):
+            self._note("listed", path, names=sorted(os.listdir(path)), inode=inode_of(os.stat(path)))
+        else:
+            self._note("missing", path)
 
-    def imported(self, module: str, file: str, frame: FrameType | None) -> None:
-        """Note where a library's package lies, and whether it was the user's own code that imported it."""
-        package = module.partition(".")[0]
-        if ("package", package) in self._noted or not self.places.is_library(file):
-            return
-        while _module_of(frame).startswith(_IMPORT_SYSTEM):
-            frame = frame and frame.f_back
-        depth = module.count(".") + os.path.basename(file).startswith("__init__.")
-        folders = list(upwards(file))[depth + 1 :]
-        if folders:
-            self._note("package", package, site=folders[0], file=file, direct=self._runs_users_code(frame))
+    def imported(self, module: str, file: str) -> None:
+        if not _is_pythons_or_ours(file):
+            location = location_of(module, file)
+            if ("package", location) not in self._noted:
+                self._note("package", location, inode=inode_of(os.stat(location)))
 
-    def variable(self, name: str, frame: FrameType | None) -> None:
-        if self._runs_users_code(frame):
-            self._note("variable", name)
+    def end_step(self) -> None:
+        """A file that stays open may be read or written at any time. The next step reports all of its uses anew."""
+        for descriptor in os.listdir("/proc/self/fd"):
+            with suppress(OSError):
+                link = f"/proc/self/fd/{descriptor}"
+                path = self._path_of(os.readlink(link))
+                if path and int(descriptor) > 2 and os.path.isfile(path):
+                    if os.lstat(link).st_mode & stat.S_IRUSR:
+                        self._note("open", path)
+                    else:
+                        self._wrote(path, replaces=False)
+        self._noted = {key: facts for key, facts in self._noted.items() if key[0] in ("package", "cache")}
 
     def note_versions(self) -> None:
         if len(found := versions()) > 1 and os.path.isdir(self._folder):
             note(self._folder, {"versions": found})
 
-    def _runs_users_code(self, frame: FrameType | None) -> bool:
-        if frame is None:
-            return False
-        file = frame.f_code.co_filename
-        if file == "<string>":
-            return _module_of(frame) == "__main__"
-        if file not in self._is_users:
-            self._is_users[file] = not file.startswith("<") and not self.places.is_library(absolute(file))
-        return self._is_users[file]
+    def _path_of(self, name: Any) -> str | None:
+        """None for what is no path, and for the files of Python, of memtax and of a package's code."""
+        path = _path_of(name)
+        if not path or path.startswith(("/proc/", "/sys/", self._session)) or _is_pythons_or_ours(path):
+            return None
+        if path.endswith(".pyc") or (in_site_packages(path) and (path.endswith((".py", ".so")) or ".so." in path)):
+            return None
+        # A script may set these at any time.
+        for variable in CACHE_VARIABLES:
+            if os.environ.get(variable):
+                self._note("cache", absolute(os.environ[variable]))
+        return path
 
-    def _note(self, kind: str, name: str, **facts: Any) -> None:
-        if self._noted.get((kind, name)) != facts:
-            self._noted[kind, name] = facts
-            note(self._folder, {kind: name, **facts})
+    def _wrote(self, path: str, *, replaces: bool) -> None:
+        if ("written", path) not in self._noted:
+            self._note("written", path, replaces=replaces)
+            note(self._folder, path, WRITING)
+
+    def _note(self, kind: str, path: str, **facts: Any) -> None:
+        if self._noted.get((kind, path)) != facts:
+            self._noted[kind, path] = facts
+            note(self._folder, {"kind": kind, "path": path, **facts, **self._place})
 
 
 def _trace_imports(tracer: _Tracer) -> None:
@@ -267,30 +237,31 @@ def _trace_imports(tracer: _Tracer) -> None:
 
     def get_code(loader: SourceFileLoader, name: str) -> Any:
         path = loader.get_filename(name)
-        if tracer.safely(tracer.places.is_library, absolute(path)) is not False:
-            tracer.safely(tracer.imported, name, absolute(path), sys._getframe().f_back)
+        tracer.safely(tracer.imported, name, absolute(path))
+        if tracer.safely(is_library, name, absolute(path), tracer.homes) is not False:
             return cached_code(loader, name)
         # Bytecode passes for current after an edit that keeps the size within one second, or keeps the times.
         return loader.source_to_code(loader.get_data(path), path)
 
     def exec_module(loader: ExtensionFileLoader, module: ModuleType) -> None:
         run_extension(loader, module)
-        tracer.safely(tracer.imported, loader.name, absolute(loader.path), sys._getframe().f_back)
+        tracer.safely(tracer.imported, loader.name, absolute(loader.path))
         for name, writes in _COMPILED.get(loader.name, {}).items():
             if hasattr(module, name):
-                setattr(module, name, _traced(getattr(module, name), tracer, writes))
+                flags = os.O_WRONLY | os.O_TRUNC if writes else os.O_RDONLY
+                setattr(module, name, _traced(getattr(module, name), tracer, flags))
 
-    vars(get_code)["traced"] = True
-    _replace(SourceFileLoader, get_code)
-    _replace(ExtensionFileLoader, exec_module)
+    vars(get_code)["tracer"] = tracer
+    for owner, function in ((SourceFileLoader, get_code), (ExtensionFileLoader, exec_module)):
+        setattr(owner, function.__name__, function)
 
 
-def _traced(real: Any, tracer: _Tracer, writes: bool) -> type:
+def _traced(real: Any, tracer: _Tracer, flags: int) -> type:
     """A stand-in for a compiled class or function, which notes the file that it is given."""
 
     class Forwarding(type):
         def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
-            tracer.safely(tracer.opened, next(filter(_path_of, (*arguments, *keywords.values())), None), writes)
+            tracer.safely(tracer.opened, next(filter(_path_of, (*arguments, *keywords.values())), None), flags)
             return real(*arguments, **keywords)
 
         def __instancecheck__(cls, instance: object) -> bool:
@@ -302,65 +273,35 @@ def _traced(real: Any, tracer: _Tracer, writes: bool) -> type:
     return Forwarding(real.__name__, (), {"__module__": real.__module__, "__doc__": real.__doc__})
 
 
-def _trace_variables(tracer: _Tracer) -> None:
-    environ = type(os.environ)
-    get, get_keys = environ.__getitem__, environ.keys
-    copying: list[object] = [None]
+def _trace_silent_calls(tracer: _Tracer) -> None:
+    """`exists` goes through `os.stat`, and `resolve` through `os.readlink`. Neither raises an audit event.
 
-    def __getitem__(self: Any, key: Any) -> Any:
-        if not _is_compiling() and isinstance(key, str):
-            frame, whole = sys._getframe().f_back, False
-            while frame and _module_of(frame) in ("os", "collections.abc", "_collections_abc", "posixpath"):
-                whole = whole or frame.f_code.co_name in ("copy", "__iter__", "__or__", "__ror__")
-                frame = frame.f_back
-            whole = whole or _instruction(frame) == copying[0]
-            tracer.safely(tracer.variable, ALL_VARIABLES if whole else key, frame)
-        return get(self, key)
-
-    def keys(self: Any) -> Any:
-        # `dict(os.environ)` asks for the keys, and then for each value, within one instruction.
-        copying[0] = _instruction(sys._getframe().f_back)
-        return get_keys(self)
-
-    _replace(environ, __getitem__)
-    _replace(environ, keys)
-
-
-def _is_compiling() -> bool:
-    """torch.compile cannot trace code that looks at frames."""
-    compiler: Any = sys.modules.get("torch.compiler")
-    return hasattr(compiler, "is_dynamo_compiling") and compiler.is_dynamo_compiling()
-
-
-def _trace_missing_files(tracer: _Tracer) -> None:
-    """`os.path.exists` and `Path.exists` go through `os.stat`, which raises no audit event."""
-    real = os.stat
+    The stand-ins are not functions, which Python 3.10's pathlib would bind as methods.
+    """
+    real_stat, real_readlink = os.stat, os.readlink
 
     class Stat:
-        """Not a function, which Python 3.10's pathlib would bind as a method."""
-
         def __call__(self, path: Any, **keywords: Any) -> os.stat_result:
             try:
-                return real(path, **keywords)
+                return real_stat(path, **keywords)
             except FileNotFoundError:
                 tracer.safely(tracer.missing, path)
                 raise
 
-    vars(os)["stat"] = Stat()
+    class Readlink:
+        def __call__(self, path: Any, **keywords: Any) -> Any:
+            target = real_readlink(path, **keywords)
+            tracer.safely(tracer.followed, path, target)
+            return target
+
+    vars(os).update(stat=Stat(), readlink=Readlink())
+    os.supports_dir_fd.add(os.readlink)
     for functions in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
         functions.add(os.stat)
 
 
-def _replace(owner: type, function: Callable[..., Any]) -> None:
-    setattr(owner, function.__name__, function)
-
-
 def _module_of(frame: FrameType | None) -> str:
     return str(frame.f_globals.get("__name__")) if frame else ""
-
-
-def _instruction(frame: FrameType | None) -> object:
-    return (frame.f_code, frame.f_lasti) if frame else ()
 
 
 def version_of(path: str) -> dict[str, Any] | None:
@@ -372,12 +313,46 @@ def version_of(path: str) -> dict[str, Any] | None:
     if status.st_size <= LARGE_BYTES or path.endswith(".py"):
         with open(path, "rb") as file:
             digest = "sha256:" + hashlib.sha256(file.read()).hexdigest()
-    return {"stamp": stamp_of(status), "digest": digest, "changed_ns": status.st_ctime_ns}
+    return {"stamp": stamp_of(status), "inode": inode_of(status), "digest": digest}
 
 
-def _is_versioned(place: str) -> bool:
-    name, suffix = os.path.splitext(os.path.basename(place))
-    return name in VERSIONED and (suffix == ".py" or os.path.isfile(os.path.join(place, "__init__.py")))
+def inode_of(status: os.stat_result) -> str:
+    return f"{status.st_dev} {status.st_ino}"
+
+
+def location_of(module: str, file: str) -> str:
+    """The folder of a module's top-level package, or else its own file."""
+    depth = module.count(".") + os.path.basename(file).startswith("__init__.")
+    for location in list(upwards(file))[depth : depth + 1]:
+        if os.path.basename(location) == module.partition(".")[0]:
+            return location
+    return file
+
+
+def is_library(module: str, file: str, homes: Collection[str]) -> bool:
+    """Whether a module is not the user's own code. `homes` are the folders of the project, its adapter and checkout."""
+    return _is_pythons_or_ours(file) or is_installed(location_of(module, file), homes)
+
+
+def is_installed(location: str, homes: Collection[str]) -> bool:
+    site = os.path.dirname(location)
+    return in_site_packages(location) or (site not in homes and _holds_distributions(site))
+
+
+def in_site_packages(path: str) -> bool:
+    return "/site-packages/" in path or "/dist-packages/" in path
+
+
+@lru_cache(None)
+def _holds_distributions(folder: str) -> bool:
+    """As one does after `pip install --target`."""
+    with suppress(OSError):
+        return any(name.endswith(".dist-info") for name in os.listdir(folder))
+    return False
+
+
+def _is_pythons_or_ours(path: str) -> bool:
+    return path.startswith(_MEMTAX) or (path.startswith(_STANDARD_LIBRARY) and not in_site_packages(path))
 
 
 def _path_of(name: Any) -> str | None:
@@ -391,10 +366,6 @@ def absolute(path: str) -> str:
     """Links stay, so that one that is pointed elsewhere is seen. Only `..` needs those before it resolved."""
     before, dots, after = (os.sep + path).rpartition(f"{os.sep}..{os.sep}")
     return os.path.abspath(os.path.join(os.path.realpath((before + dots)[1:]), after) if dots else path)
-
-
-def _spellings(paths: list[str]) -> set[str]:
-    return {spell(path) for path in paths for spell in (absolute, os.path.realpath)}
 
 
 def upwards(path: str) -> Iterator[str]:

@@ -1,205 +1,266 @@
-"""Holding a model to the files that its key stands for, all through a run that may last for days."""
+"""Recording what each video is made from, and holding a model to one version through a run that may last for days.
+
+A finished video is never rejected for a change. It is stored under what it read, and the method stops before it would
+read anything else.
+"""
 
 from __future__ import annotations
 
+import json
 import os
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 
-from memtax.core.errors import ModelError, some
-from memtax.models.process.tracer import WEIGHTS_SUFFIXES, hub_folder
-from memtax.run.arguments import named_files
+from memtax.core.errors import MemtaxError
+from memtax.models.process.tracer import WRITING
+from memtax.models.process.wire import post
 from memtax.run.context import Context
-from memtax.run.fingerprint import identify
-from memtax.run.identity import Keyed, Version
+from memtax.run.dependencies.entries import parse
+from memtax.run.dependencies.ignore import hub_folder
+from memtax.run.dependencies.written import Write
 from memtax.run.method import Method
-from memtax.run.reuse.dependencies import dependencies_of, kind_and_rest
-from memtax.run.reuse.implied import Implied, Mentioned
-from memtax.run.reuse.names import shown
-from memtax.runtime.launcher import Launcher, Scope
+from memtax.run.reuse.compare import Difference, comparison_of
+from memtax.run.reuse.named import Uses
+from memtax.run.reuse.question import Question, during_the_run
+from memtax.run.reuse.seen import seen_in, uses_of, written_refs
+from memtax.run.reuse.today import Version
 from memtax.runtime.read_log import Read, ReadLog
-from memtax.store.digests import ABSENT, key_of, stamp, stamps_with_links
-from memtax.store.layout import work_folder
+from memtax.store.digests import ABSENT
+from memtax.store.values import UNKNOWN
 
 
-class Changed(ModelError):
-    """A file is not the one that the run's results will claim."""
+@dataclass
+class _Process:
+    """What a model's process has been made from so far. It lies in its folder, since any worker may have it next."""
+
+    seen: dict[str, str] = field(default_factory=dict)
+    named: dict[str, str] = field(default_factory=dict)
+    at_load: list[str] = field(default_factory=list)
+    in_rollouts: list[str] = field(default_factory=list)
+    """What a rollout has used, the next may use again."""
+    mapped: dict[str, str] = field(default_factory=dict)
+    """The inodes of the files that it may go on reading unseen: large ones, and those that it has left open."""
+
+    @classmethod
+    def of(cls, log: ReadLog) -> _Process | None:
+        file = log.folder / "loaded.json"
+        return cls(**json.loads(file.read_bytes())) if file.exists() else None
+
+    def save(self, log: ReadLog) -> None:
+        post(log.folder / "loaded.json", asdict(self))
 
 
 class Guard:
-    """Code counts as it was when it was run. Weights and watched files may be read at any time, also where the
-    read tracer cannot see it, so they must not be written at all."""
+    """For one case. Its checks raise a Question."""
 
     def __init__(self, method: Method, context: Context) -> None:
         self._method, self._context = method, context
-        self._identity = context.identity(method)
-        self._watched = [keyed for keyed in self._identity.keyed if keyed.root]
-        self._dependencies = dependencies_of(method, context)
-        self._files = self._dependencies.files
-
-    def model(self) -> Launcher:
-        """The method's model, with a read tracer that looks at all that is keyed."""
-        return replace(self._method.model(), scope=self._scope)
-
-    def named_weights(self) -> list[Path]:
-        """Those that the method's own files name, and that its fingerprint does not cover."""
-        return sorted(file for file in self._implied().mentioned(None).weights if not self._is_covered(file))
+        self._comparison = comparison = comparison_of(method, context)
+        self._today, self._pins = comparison.today, comparison.pins
+        self._before: dict[str, Version] = {}
+        """What was on disk just before the step."""
+        self._at_start: dict[str, str] = {}
+        """What the model had, or would have read, as the step began."""
+        self._writes_before = 0
+        self.question: Question | None = None
+        """Why the method must stop."""
 
     def before_load(self) -> None:
-        digests, changed = self._context.digests, []
-        for keyed in self._identity.keyed:
-            code = (path for path, then in keyed.files.items() if stamp(Path(path)) != then.stamp)
-            # What has been added is judged after the load, since another copy of the model may be downloading it.
-            for path in (one for one in self._touched(keyed) if one in keyed.stamps) if keyed.root else code:
-                is_code = path in keyed.files and (path.endswith(".py") or not keyed.root) and Path(path).is_file()
-                if not is_code or digests.of(Path(path)) != keyed.files[path].digest:
-                    changed.append(f"{keyed.part} ({path})")
-        for file in named_files(self._method.table, self._method.config_file.parent):
-            name = self._files.name(str(file))
-            if self._dependencies.is_pinned(name) and self._dependencies.pin(name).digest != digests.of(file):
-                changed.append(str(file))
-        self._refuse(changed)
+        """And before each run of a command."""
+        self._look_before([*self._pins.held(), *self._comparison.named.entries(Uses())])
+        held = self._pins.held()
+        # What is not there yet may be a download.
+        there = {entry: version.value for entry, version in self._before.items() if version.value != ABSENT}
+        self._at_start = there | {entry.removeprefix("named "): value for entry, value in there.items()}
+        self._require({entry: version.value for entry, version in self._before.items() if entry in held})
 
-    def loaded(self, log: ReadLog) -> dict[str, str]:
-        """What the model depends on besides its fingerprint. Raises Changed if that cannot be trusted."""
-        dependencies, implied = self._dependencies, self._implied(log.folder.parent)
-        mentioned = implied.mentioned(log)
-        used, maybe_used = self._unseen(log, mentioned)
-        found, changed = dict[str, str](), list[str]()
-        for read in (*log.reads, *(Read(path, stamp(Path(path))) for path in used)):
-            name = self._files.name(read.path)
-            if name in self._covered:
-                part, then = self._covered[name]
-                if not _is_version(read, then):
-                    changed.append(f"{part} ({read.path})")
-            elif not Path(read.path).exists() and (watched := self._watched_part(name)):
-                changed.append(f"{watched} ({read.path})")
-            elif Path(read.path).name.startswith("."):
-                maybe_used.append(read.path)  # Such as .env, which holds both settings and secrets.
-            elif not read.scratch or dependencies.is_pinned(name):
-                for spelling in self._files.names(read.path):
-                    version = self._pinned(spelling, read)
-                    found[spelling] = version.digest
-                    if _is_version(read, version):
-                        continue
-                    # Until a command has run, a file that it only names may be one that it does not use, or writes.
-                    if read.path not in used or (log.has_run and not log.was_written(read.path)):
-                        changed.append(read.path)
-        for name in (name for path in maybe_used for name in self._files.names(path) if name not in found):
-            found[f"maybe {name}"] = dependencies.pin(name).digest
-        for entry, seen in implied.entries(log, mentioned):
-            if seen:
-                # As when this process listed it. A training run may delete old checkpoints since.
-                key = f"listed/{log.folder.name}/{key_of(entry)}"
-                seen = self._context.cache.get(key, Version, seen.model_copy)
-            found[entry] = dependencies.pin(entry, seen).digest
-            if seen and seen.digest != found[entry] and kind_and_rest(entry)[0] == "file":
-                changed.append(shown(entry))
-        self._refuse([*changed, *self._rewritten(log)])
-        return dict(sorted((found | self._downloaded_parts(log)).items()))
+    def before_rollout(self, log: ReadLog) -> None:
+        """Of a loaded model. What it has finished reading may change, and it goes on with what it has."""
+        process = _Process.of(log) or self._after_step(log)
+        values = process.seen | process.named
+        self._look_before(dict.fromkeys([*process.in_rollouts, *process.mapped, *self._read_unseen(process)]))
+        for entry, version in self._before.items():
+            if parse(entry).kind == "watch":
+                values[entry] = self._watched(entry, values[entry], version.value, process.seen, unseen=None)
+            elif entry in process.in_rollouts or process.mapped.get(entry, version.inode) == version.inode:
+                values[entry] = version.value
+        self._at_start = process.seen | process.named
+        self._require(values)
 
-    def _unseen(self, log: ReadLog, mentioned: Mentioned) -> tuple[list[str], list[str]]:
-        """The files that the model uses though no tracer saw it read them, and those that it may use."""
-        seen = {os.path.realpath(path) for path in (*log.written, *(read.path for read in log.reads))}
+    def after_rollout(self, log: ReadLog) -> dict[str, str]:
+        """The video's `loaded`. If that is not the run's version of the model, this sets `question`."""
+        process = self._after_step(log)
+        loaded = dict(sorted((process.named | process.seen).items()))
+        if differences := self._differences(loaded):
+            self.question = during_the_run(self._method, self._context, differences)
+            return loaded
+        self._comparison.hold(loaded)
+        return self._comparison.refreshed(loaded)
 
-        def unseen(files: set[Path]) -> list[str]:
-            return sorted(str(one) for one in files if os.path.realpath(one) not in seen and not self._is_covered(one))
+    def after_failure(self, log: ReadLog) -> None:
+        """A step that failed or was cut short has written too."""
+        if (log.folder / WRITING).exists():
+            with suppress(MemtaxError):
+                self._note_writes(log)
 
-        # A file that the model looked for and then wrote is a download. So is the ref that the hub's client writes.
-        downloads = (path for path in log.written if path in log.missing or hub_folder(path))
-        used = [path for path in downloads if os.path.isfile(path) and not path.endswith(".json")]  # noqa: PTH113
-        used += unseen(mentioned.untraced)
-        maybe_used = sorted(path for path in log.missing - log.written if not os.path.exists(path))  # noqa: PTH110
-        # A model that was seen to load weights may well name others that it does not load, such as a default.
-        if any(read.path.endswith(WEIGHTS_SUFFIXES) for read in log.reads) and not mentioned.folders:
-            return used, maybe_used + unseen(mentioned.weights)
-        return used + unseen(mentioned.weights), maybe_used
+    def _note_writes(self, log: ReadLog) -> None:
+        """Add what the step wrote to the model's own files."""
+        own, step = self._today.own, log.latest
+        own.refresh()
+        others = (path for path in step.reads if own.written_since(path, self._writes_before))
+        paths = (path for path in {*step.written, *others} if hub_folder(path) != "refs")
+        counted = [path for path in paths if not self._today.ignore.by_default(path, log.caches)]
+        own.add(filter(None, (self._write(path, log) for path in sorted(counted))))
+        (log.folder / WRITING).unlink(missing_ok=True)
+        own.refresh()
 
-    def _pinned(self, name: str, read: Read) -> Version:
-        seen = Version(stamp=read.stamp, digest=read.digest) if read.digest else None
-        pinned = self._dependencies.pin(name, seen)
-        if pinned.digest == ABSENT:
-            # What was absent when the run began is in none of its other videos.
-            return seen or self._dependencies.today(name)
-        if (
-            not seen
-            and pinned.stamp != read.stamp
-            and (today := self._dependencies.today(name)).digest == pinned.digest
-        ):
-            # Written again with the same content, as by a second download.
-            return today
-        return pinned
+    def _write(self, path: str, log: ReadLog) -> Write | None:
+        """None if it tells nothing new."""
+        own, name = self._today.own, self._today.files.names(path)[0]
+        known = {entry: version.value for entry, version in self._before.items()} | self._pins.so_far()
+        first = next((known[entry] for entry in (name, f"named {name}") if entry in known), None)
+        read = [] if path in log.scratch else [read.digest for read in log.latest.reads.get(path, []) if read.digest]
+        is_used = first or own.versions(path) or path in log.latest.missing or path in log.traced - log.scratch
+        if not is_used:
+            return Write(path, []) if os.path.lexists(path) and not own.listed_since(path, 0) else None
+        first = (first or next(iter(read), ABSENT)).split()[0]
+        versions = {first, *read, self._today.look([name])[name].value}
+        if versions == {first} and first != ABSENT:
+            return None
+        is_foreign = first not in (ABSENT, *own.versions(path)) and not own.listed_since(path, self._writes_before)
+        return Write(path, sorted(versions - {ABSENT}), anew=is_foreign)
 
-    def _rewritten(self, log: ReadLog) -> Iterator[str]:
-        """The changes to weights and watched paths, other than to code that has been run and the model's downloads."""
-        executed = {self._files.name(read.path) for read in log.reads if read.path.endswith(".py") and read.digest}
-        for keyed in self._watched:
-            touched = [path for path in self._touched(keyed) if self._files.name(path) not in executed]
-            if not self._is_download(keyed, touched, log):
-                yield from (f"{keyed.part} ({path})" for path in touched)
+    def _after_step(self, log: ReadLog) -> _Process:
+        self._note_writes(log)
+        process = _Process.of(log) or _Process()
+        seen = self._seen_values(log, process)
+        for entry, now in self._look(process.mapped.keys() - seen.keys()).items():
+            if now.inode == process.mapped[entry] and self._differs(entry, process.seen[entry], now.value):
+                process.seen[entry] = UNKNOWN
+        for entry, value in seen.items():
+            is_mixed = entry in process.at_load and self._differs(entry, process.seen[entry], value)
+            process.seen[entry] = UNKNOWN if is_mixed else value
+        if log.latest is log.load:
+            process.at_load = list(seen)
+        else:
+            process.in_rollouts = list({*process.in_rollouts, *seen})
+        named = self._comparison.named.entries(uses_of(log, self._today))
+        process.named = self._named_values([entry for entry in named if entry not in process.seen], log, process)
+        process.save(log)
+        return process
 
-    def _is_download(self, keyed: Keyed, touched: list[str], log: ReadLog) -> bool:
-        if not touched or keyed.part.startswith("watched ") or any(path in keyed.stamps for path in touched):
-            return False
-        if not any(path.endswith(WEIGHTS_SUFFIXES) or path in log.traced for path in touched):
-            return False
-        if not keyed.files:
-            return True
-        # In a folder that held weights already, a new file may be a checkpoint of a training run.
-        return all(hub_folder(path) or log.was_written(path) for path in touched)
+    def _seen_values(self, log: ReadLog, process: _Process) -> dict[str, str]:
+        today = self._today
+        before = {entry: version.value for entry, version in self._before.items()}
+        seen = seen_in(log, today, before | self._pins.so_far())
+        values = dict(seen.values)
+        for entry, reads in seen.reads.items():
+            values[entry] = self._read_value(entry, reads)
+            if not reads[-1].digest or os.path.realpath(today.path(entry) or "") in log.open:
+                process.mapped[entry] = reads[-1].inode
+        # A download, or a cache, counts as the model left it.
+        refs = [entry for path in written_refs(log) for entry in today.files.entries("file", path)]
+        written = [entry for entry in values if parse(entry).kind in ("file", "named") and self._is_own(entry, log)]
+        values |= {entry: version.value for entry, version in today.look([*refs, *written]).items()}
+        return {entry: today.with_syntax(today.path(entry), value) for entry, value in values.items()}
 
-    def _downloaded_parts(self, log: ReadLog) -> dict[str, str]:
-        """The parts of the fingerprint that the model's own download has changed, as the next run will find them."""
-        has_grown = any(self._is_download(keyed, list(self._touched(keyed)), log) for keyed in self._watched)
-        if not has_grown and not any(map(os.path.exists, self._identity.absent_weights)):
-            return {}
-        then = self._identity.info.fingerprint
-        now = identify(self._method, self._context.config, self._context.digests).info.fingerprint
-        parts = (part for part in now if part.startswith(("option ", "argument ", "command")))
-        return {f"part {part}": now[part] for part in parts if now[part] != then.get(part)}
+    def _is_own(self, entry: str, log: ReadLog) -> bool:
+        path = str(self._today.path(entry))
+        return path in log.latest.written or self._today.own.written_since(path, self._writes_before)
 
-    @cached_property
-    def _scope(self) -> Scope:
-        method, folder = self._method, self._method.config_file.parent
-        repos = [str(method.table.repo)] if method.table.repo else []
-        code = [path for keyed in self._identity.keyed if not keyed.root for path in keyed.files]
-        named = [*named_files(method.table, folder), *(keyed.root for keyed in self._watched)]
-        return Scope(
-            homes=[str(folder), *map(str, method.search_path()), *repos],
-            own=[path for path in code if not any(path.startswith(f"{repo}/") for repo in repos)],
-            data=[*repos, *map(str, named)],
-            foreign=[str(work_folder(self._context.config.out)), str(Path(__file__).parents[2])],
-        )
+    def _read_value(self, entry: str, reads: list[Read]) -> str:
+        """UNKNOWN if it read several versions, or a large file that has been written in place since."""
+        digests = {read.digest or self._large_digest(entry, read) for read in reads}
+        return digests.pop() if len(digests) == 1 else UNKNOWN
 
-    def _implied(self, *foreign: Path) -> Implied:
-        scope = replace(self._scope, foreign=[*self._scope.foreign, *map(str, foreign)])
-        return Implied(self._method, self._context, scope, self._dependencies)
+    def _large_digest(self, entry: str, read: Read) -> str:
+        if self._today.is_ignored(entry):
+            return self._pins.so_far().get(entry, UNKNOWN)
+        before, now = self._before.get(entry), self._today.look([entry])[entry]
+        if before and (before.inode, before.stamp) == (read.inode, read.stamp):
+            return before.value if before.value == now.value or before.inode != now.inode else UNKNOWN
+        # Without the time of its last change of any kind, which chmod sets too.
+        return now.value if (now.inode, now.stamp.split()[:2]) == (read.inode, read.stamp.split()[:2]) else UNKNOWN
 
-    @cached_property
-    def _covered(self) -> dict[str, tuple[str, Version]]:
-        name = self._files.name
-        return {name(path): (keyed.part, then) for keyed in self._identity.keyed for path, then in keyed.files.items()}
+    def _named_values(self, entries: list[str], log: ReadLog, process: _Process) -> dict[str, str]:
+        """No tracer says when these are read. So each has the value that it had all through the step, if it had one."""
+        today = self._today
+        lasting = process.named.keys() - set(self._read_unseen(process))
+        values = {entry: process.named[entry] for entry in entries if entry in lasting}
+        ignored = [entry for entry in entries if today.is_ignored(entry) and entry not in values]
+        values |= self._pins.of(ignored)
+        for entry, now in self._look(entry for entry in entries if entry not in values).items():
+            if entry in self._before:
+                before = self._before[entry].value
+            else:
+                before = now.value if now.changed_ns < log.load.began_ns else UNKNOWN
+            if parse(entry).kind == "watch":
+                values[entry] = self._watched(entry, before, now.value, process.seen, unseen=UNKNOWN)
+            elif not self._differs(entry, before, now.value) or self._is_unimported(entry, log):
+                values[entry] = before
+            else:
+                values[entry] = UNKNOWN
+        return {entry: today.with_syntax(today.path(entry), value) for entry, value in values.items()}
 
-    def _is_covered(self, file: Path) -> bool:
-        return self._files.name(str(file)) in self._covered
+    def _is_unimported(self, entry: str, log: ReadLog) -> bool:
+        """The tracer would have seen it."""
+        return bool(log.traced) and entry in self._comparison.named.code
 
-    def _watched_part(self, name: str) -> str | None:
-        roots = ((keyed.part, self._files.name(f"{keyed.root}/")) for keyed in self._watched)
-        return next((part for part, start in roots if name.startswith(start)), None)
+    def _read_unseen(self, process: _Process) -> Iterator[str]:
+        """The named entries that a loaded model may read at any time. It has done with its code and its variables."""
+        for entry in process.named:
+            kind = parse(entry).kind
+            if kind in ("named", "folder", "names", "watch") or (kind == "file" and not entry.endswith(".py")):
+                yield entry
 
-    def _touched(self, keyed: Keyed) -> Iterator[str]:
-        then, now = keyed.stamps, stamps_with_links(self._context.digests.files(Path(str(keyed.root))))
-        return (path for path in dict.fromkeys([*then, *now]) if then.get(path) != now.get(path))
+    def _watched(self, entry: str, before: str, now: str, seen: Mapping[str, str], unseen: str | None) -> str:
+        """A watched path as the model has it: each file as it was read, or if it has changed unread, as `unseen`."""
+        today, root = self._today, self._today.path(entry)
+        members = self._comparison.changed_members(entry, before, now)
+        if members is None or root is None:
+            return unseen or now
+        listing, on_disk = dict(today.listings.get(before) or {}), today.listings.get(now) or {}
+        listing |= {member: unseen or on_disk.get(member, ABSENT) for member in members}
+        for read, value in seen.items():
+            file = today.path(read)
+            if file and parse(read).kind == "file" and file.is_relative_to(root) and today.counts_in_a_listing(file):
+                member = str(file.relative_to(root))
+                if member in listing or not file.exists():
+                    listing[member] = value
+        digests = {member: value.split()[0] for member, value in listing.items() if value != ABSENT}
+        return today.listings.add(digests, lambda: listing)
 
-    def _refuse(self, changed: list[str]) -> None:
-        if changed:
-            raise Changed(
-                f"{self._method.name} changed during this run: {some(dict.fromkeys(changed), 3)}. Rerun to use what is "
-                "there now, and keep anything that the model writes out of its checkpoints and watched paths."
-            )
+    def _look(self, entries: Iterable[str]) -> dict[str, Version]:
+        return self._today.look(entry for entry in entries if not self._today.is_ignored(entry))
 
+    def _look_before(self, entries: Iterable[str]) -> None:
+        today = self._today
+        today.own.refresh()
+        self._writes_before = today.own.position
+        self._before = self._look(entries)
+        for entry, version in self._before.items():
+            # While it is still there, so that a comment that is added during the step can be told from an edit.
+            today.with_syntax(today.path(entry), version.value)
 
-def _is_version(read: Read, version: Version) -> bool:
-    return read.digest == version.digest if read.digest else read.stamp == version.stamp
+    def _differs(self, entry: str, then: str, now: str) -> bool:
+        return bool(self._comparison.between(entry, then, now))
+
+    def _differences(self, values: Mapping[str, str]) -> list[Difference]:
+        """From the run's version, or where the run has none yet, from the one that the step began with."""
+        self._today.own.refresh()
+        comparison, differences = self._comparison, []
+        pinned = {
+            entry: value
+            for entry, value in self._pins.so_far().items()
+            if value != ABSENT or not comparison.may_be_lacking(entry)
+        }
+        wanted = {**values, **self._at_start, **pinned, **self._pins.held()}
+        for entry, value in values.items():
+            differences += comparison.between(entry, wanted[entry], value)
+        return differences
+
+    def _require(self, values: Mapping[str, str]) -> None:
+        if differences := self._differences(values):
+            self.question = during_the_run(self._method, self._context, differences)
+            raise self.question

@@ -8,7 +8,7 @@ import sys
 
 _here = os.path.dirname(__file__)
 sys.path[:] = [entry for entry in sys.path if entry != _here]
-if hasattr(sys, "addaudithook"):
+if hasattr(sys, "addaudithook") and "memtax_untraced" not in sys._xoptions:
     import importlib.util
 
     _spec = importlib.util.spec_from_file_location("_tracer", os.path.join(os.path.dirname(_here), "tracer.py"))

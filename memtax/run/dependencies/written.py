@@ -1,0 +1,93 @@
+"""The files that models have written themselves, such as a download, a prompt cache or a log."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from memtax.core.files import Lock, WriteError
+from memtax.runtime.read_log import being_written
+from memtax.store.digests import ABSENT
+from memtax.store.layout import WRITTEN, work_folder
+
+
+@dataclass(frozen=True)
+class Write:
+    """A line of written.jsonl."""
+
+    path: str
+    versions: list[str]
+    """The digests that a model found and left there. None are taken of a file that no video depends on."""
+    anew: bool = False
+    """Whether someone else had changed the file, so that the earlier versions no longer lead to these."""
+
+
+class OwnFiles:
+    """All the versions that models have taken such a file through count as one, and it may be deleted.
+
+    The methods of a results folder share the list, since those of a sweep share their caches.
+    """
+
+    def __init__(self, results: Path, project: Path, session: Path | None) -> None:
+        self._file, self._lock_file = results / WRITTEN, work_folder(results) / "locks" / WRITTEN
+        self._project, self._session = f"{project.resolve()}/", session
+        self._versions: dict[str, set[str]] = {}
+        self._latest_line: dict[str, int] = {}
+        self._in_progress: set[str] = set()
+        self.position = 0
+        """How far the list has been read."""
+        self.refresh()
+
+    def refresh(self) -> None:
+        # In this order, since a step is added to the list before it stops being in progress.
+        self._in_progress = set(map(self._key, being_written(self._session))) if self._session else set()
+        with suppress(OSError), self._file.open("rb") as file:
+            file.seek(self.position)
+            for line in file.read().split(b"\n")[:-1]:
+                self.position += len(line) + 1
+                # A full disk may have cut a line short.
+                with suppress(ValueError, TypeError):
+                    self._take(Write(**json.loads(line)))
+
+    def has(self, path: str | Path) -> bool:
+        if not self._versions and not self._in_progress:
+            return False
+        key = self._key(path)
+        return key in self._versions or key in self._in_progress
+
+    def versions(self, path: str | Path) -> set[str]:
+        return self._versions.get(self._key(path), set()) if self._versions else set()
+
+    def are_one(self, path: Path, *values: str) -> bool:
+        if self._in_progress and self._key(path) in self._in_progress:
+            return True
+        versions = self.versions(path)
+        return bool(versions) and all(value == ABSENT or value.split()[0] in versions for value in values)
+
+    def written_since(self, path: str, position: int) -> bool:
+        return self.listed_since(path, position) or bool(self._in_progress and self._key(path) in self._in_progress)
+
+    def listed_since(self, path: str, position: int) -> bool:
+        return self.position > position and self._latest_line.get(self._key(path), 0) > position
+
+    def add(self, writes: Iterable[Write]) -> None:
+        lines = [json.dumps(asdict(write) | {"path": self._key(write.path)}) + "\n" for write in writes]
+        if lines:
+            try:
+                with Lock(self._lock_file), self._file.open("a") as file:
+                    file.writelines(lines)
+            except OSError as error:
+                raise WriteError(self._file, error) from error
+
+    def _take(self, write: Write) -> None:
+        earlier = set[str]() if write.anew else self._versions.get(write.path, set())
+        self._versions[write.path] = earlier | set(write.versions)
+        self._latest_line[write.path] = self.position
+
+    def _key(self, path: str | Path) -> str:
+        folder, name = os.path.split(path)
+        return f"{os.path.realpath(folder)}/{name}".removeprefix(self._project)

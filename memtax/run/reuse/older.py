@@ -1,0 +1,107 @@
+"""Bringing the `loaded` of an earlier release's video up to date. It is judged by what it holds, and gains the rest."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from importlib.metadata import Distribution, distributions
+from pathlib import Path
+from urllib.parse import unquote
+
+from memtax.models.process.tracer import WEIGHTS_SUFFIXES
+from memtax.run.dependencies.entries import parse
+from memtax.run.reuse.compare import Comparison
+from memtax.store.digests import ABSENT, key_of
+from memtax.store.legacy import checkout_of
+from memtax.store.schema import Key
+from memtax.store.values import UNKNOWN
+
+
+def downloaded_parts(key: Key) -> dict[str, str]:
+    """Rule 3 noted the parts of the fingerprint that the model's own download changed."""
+    return {entry.removeprefix("part "): value for entry, value in key.loaded.items() if entry.startswith("part ")}
+
+
+def upgraded(key: Key, comparison: Comparison, made_at: Callable[[], float | None]) -> dict[str, str]:
+    """An old entry that still holds gets today's value, and one that does not gets a value that matches nothing."""
+    loaded = {}
+    for old, then in (key.loaded | checkout_of(key.method.fingerprint)).items():
+        for entry, holds in _entries_for(old, then, comparison):
+            if holds is None:
+                loaded[entry] = then
+            elif loaded.get(entry) != UNKNOWN:
+                loaded[entry] = comparison.pins.of([entry])[entry] if holds else UNKNOWN
+    named = comparison.named_today(loaded)
+    # Nothing says which files it read in a folder of weights.
+    for folder in filter(Path.is_dir, comparison.today.files.weights):
+        named |= comparison.pins.of(comparison.today.files.entries("folder", folder))
+    # Before rule 3, no record had the weights that a model names. Their age is all that can tell.
+    made = made_at() if key.method.key_rule < 3 else None
+    for entry in named:
+        path = comparison.today.path(entry)
+        is_weights = path and parse(entry).kind == "named" and path.suffix in WEIGHTS_SUFFIXES and path.is_file()
+        if made and path and is_weights and path.stat().st_mtime > made:
+            named[entry] = UNKNOWN
+    return named | loaded
+
+
+def _entries_for(old: str, then: str, comparison: Comparison) -> Iterator[tuple[str, bool | None]]:
+    """Today's entries for an old one, and whether it still holds. None where its value can be compared as it is."""
+    kind, _, rest = old.partition(" ")
+    if kind == "part":
+        return
+    if kind == "variable":
+        yield old, then == (key_of(os.environ[rest]) if rest in os.environ else ABSENT)
+    elif kind == "package":
+        yield from _packages(rest, then, comparison)
+    elif "*" in old:
+        name, star, pattern = (rest if kind in ("maybe", "newest") else old).partition("*")
+        now = _listing(comparison.today.files.path(name), star + pattern, only_newest=kind == "newest")
+        yield f"{'newest' if kind == 'newest' else 'names'} {name.rstrip('/')}", then == now
+    else:
+        yield (f"named {rest}" if kind == "maybe" else old), None
+
+
+def _listing(folder: Path | None, pattern: str, *, only_newest: bool) -> str:
+    if folder is None or not folder.is_dir():
+        return ABSENT
+    if pattern == "*{weights}":
+        found = [path for path in folder.glob("*") if path.suffix in WEIGHTS_SUFFIXES]
+    else:
+        found = list(folder.glob(unquote(pattern)))
+    matches = sorted(path for path in found if "/." not in f"/{path.relative_to(folder)}" and path.is_file())
+    if only_newest:
+        matches = sorted(matches, key=lambda path: path.stat().st_mtime_ns)[-1:]
+    return key_of([path.parts[-pattern.count("*") :] for path in matches])
+
+
+def _packages(old: str, then: str, comparison: Comparison) -> Iterator[tuple[str, bool]]:
+    """Rule 3 had a distribution's name and version, and the folder that held it if that was not a usual one."""
+    today, (name, _, site) = comparison.today, old.partition(" ")
+    folders = [str(today.files.path(site))] if site else today.interpreter.module_path()
+    installed = next(iter(distributions(name=name, path=folders)), None)
+    if installed is None:
+        yield f"package {name.replace('-', '_')}", False
+        return
+    record = installed.read_text("RECORD") or ""
+    tops = set(re.findall(r"(?m)^(\w+(?=/.*\.py,)|\w+\.py(?=,))", record)) or {name.replace("-", "_")}
+    for top in sorted(tops):
+        yield f"package {top.removesuffix('.py')} {site and site + top}".strip(), then == _version(installed, record)
+
+
+def _version(installed: Distribution, record: str) -> str:
+    """With a digest of the Python files that were edited after it was installed."""
+    number, site, edited = installed.version.partition("+")[0], installed.locate_file(""), {}
+    if own := re.search(r"(?m)^[^/\n]+-info/RECORD", record):
+        installed_at = Path(f"{site}/{own[0]}").stat().st_mtime
+        for name, recorded in re.findall(r"(?m)^(.+\.py),sha256=([^,]*),", record):
+            with suppress(OSError):
+                if (file := Path(f"{site}/{name}")).stat().st_mtime > installed_at:
+                    digest = base64.urlsafe_b64encode(hashlib.sha256(file.read_bytes()).digest()).decode().rstrip("=")
+                    if digest != recorded:
+                        edited[name] = digest
+    return f"{number}, edited {key_of(edited)[-8:]}" if edited else number

@@ -1,0 +1,38 @@
+"""The one version of a model that a run stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from memtax.run.cache import RunCache
+from memtax.run.reuse.today import Today
+
+
+class Pins:
+    """An entry's value counts for the whole run, as any of its processes first found it."""
+
+    def __init__(self, method: str, today: Today, cache: RunCache) -> None:
+        self._today = today
+        self._pinned = cache.table(f"pinned/{method}")
+        self._held = cache.table(f"held/{method}")
+
+    def of(self, entries: Iterable[str]) -> dict[str, str]:
+        def look(unpinned: list[str]) -> dict[str, str]:
+            return {entry: version.value for entry, version in self._today.look(unpinned).items()}
+
+        return self._pinned.get(entries, look)
+
+    def so_far(self) -> dict[str, str]:
+        return self._pinned.all()
+
+    def hold(self, loaded: Mapping[str, str]) -> None:
+        """The values of a video that the run has made or reuses."""
+
+        def given(entries: list[str]) -> dict[str, str]:
+            return {entry: loaded[entry] for entry in entries}
+
+        self._pinned.get(loaded, given)
+        self._held.get(loaded, given)
+
+    def held(self) -> dict[str, str]:
+        return self._held.all()
