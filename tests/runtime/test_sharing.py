@@ -19,7 +19,7 @@ from memtax.runtime.session import Session
 from memtax.runtime.slots import Slots
 from tests import nvidia_smi
 from tests.suite.project import wait_until
-from tests.suite.test_fingerprint import plan_of
+from tests.reuse.test_fingerprint import plan_of
 from tests.suite.test_models import gone
 
 
