@@ -13,8 +13,8 @@ from memtax.core.protocol import TASKS, sample_seed
 from memtax.media.read import read_frames
 from memtax.media.write import write_video
 from memtax.run.commands import command_faults
-from tests.suite.project import picture
 from tests.reuse.test_fingerprint import plan_of
+from tests.suite.project import picture
 from tests.suite.test_models import gone
 
 PROMPT = """a "quoted" 'room'; $(touch pwned) `x` {out} {{seed}}\n-- café"""

@@ -18,8 +18,8 @@ from memtax.runtime.scoring_gpu import give_up, scoring_gpu
 from memtax.runtime.session import Session
 from memtax.runtime.slots import Slots
 from tests import nvidia_smi
-from tests.suite.project import wait_until
 from tests.reuse.test_fingerprint import plan_of
+from tests.suite.project import wait_until
 from tests.suite.test_models import gone
 
 
