@@ -42,6 +42,8 @@ class Step:
     """The target of each link that the model resolved."""
     missing: set[str] = field(default_factory=set)
     written: set[str] = field(default_factory=set)
+    created: set[str] = field(default_factory=set)
+    """Those of the written paths that were not there before."""
 
 
 class ReadLog:
@@ -87,8 +89,12 @@ class ReadLog:
             self._begin_rollout(entry["began_ns"])
         elif "versions" in entry:
             self.versions |= entry["versions"]
-        elif not entry.get("contained") or "inode" not in entry:
+        elif "contained" not in entry:
             self._add_use(entry["kind"], entry["path"], entry)
+        elif "inode" not in entry:
+            file = Path(entry["path"])
+            folder = _on_the_host(str(file.parent), entry["contained"], self._homes) or file.parent
+            self._add_use(entry["kind"], str(Path(folder, file.name)), entry)
         elif path := _on_the_host(entry["path"], entry["inode"], self._homes):
             self._add_use(entry["kind"], path, entry)
 
@@ -109,16 +115,18 @@ class ReadLog:
                 self.traced.add(path)
         elif kind == "written":
             step.written.add(path)
-            if entry["replaces"] and path not in self.traced:
+            if not entry["existed"]:
+                step.created.add(path)
+            elif entry["truncates"] and path not in self.traced:
                 self.scratch.add(path)
         elif kind == "missing":
             # A container lacks what it was not given.
-            if not (entry.get("contained") and os.path.lexists(path)):
+            if not ("contained" in entry and os.path.lexists(path)):
                 step.missing.add(path)
         elif kind == "listed":
             step.listings.setdefault(path, entry["names"])
         elif kind == "link":
-            if not entry.get("contained") or Path(path).is_symlink():
+            if "contained" not in entry or Path(path).is_symlink():
                 step.links[path] = entry["target"]
         else:
             {"open": self.open, "package": self.packages, "cache": self.caches}[kind].add(path)

@@ -108,7 +108,7 @@ class _Tracer:
             scope = json.load(file)
         self.homes = scope["homes"]
         self._session = os.path.dirname(folder) + os.sep
-        self._place = {} if mount_namespace() == scope["mounts"] else {"contained": True}
+        self._is_contained = mount_namespace() != scope["mounts"]
         self._folder = folder
         self._noted: dict[tuple[str, str], dict[str, Any]] = {}
         self._thread = threading.local()
@@ -147,26 +147,26 @@ class _Tracer:
             return
         exists = os.path.exists(path)
         if flags & (os.O_TRUNC | os.O_WRONLY) or (flags & os.O_CREAT and not exists):
-            self._wrote(path, replaces=exists and bool(flags & os.O_TRUNC))
+            self._wrote(path, truncates=bool(flags & os.O_TRUNC))
         elif not exists:
             self._note("missing", path)
         elif version := version_of(path):
             self._note("read", path, **version)
             # np.memmap opens weights for update by default, and only reads them.
             if flags & os.O_RDWR and version["digest"]:
-                self._wrote(path, replaces=False)
+                self._wrote(path)
 
     def moved(self, source: Any, target: Any) -> None:
         if path := self._path_of(target):
-            self._wrote(path, replaces=os.path.exists(path))
+            self._wrote(path, truncates=True)
             for folder, _, files in os.walk(source):
                 for file in files:
-                    self._wrote(absolute(os.path.join(path, os.path.relpath(folder, source), file)), replaces=False)
+                    self._wrote(absolute(os.path.join(path, os.path.relpath(folder, source), file)))
 
     def made_folder(self, name: Any) -> None:
         path = self._path_of(name)
         if path and not os.path.exists(path):
-            self._wrote(path, replaces=False)
+            self._wrote(path)
 
     def missing(self, name: Any) -> None:
         if path := self._path_of(name):
@@ -201,7 +201,7 @@ class _Tracer:
                     if os.lstat(link).st_mode & stat.S_IRUSR:
                         self._note("open", path)
                     else:
-                        self._wrote(path, replaces=False)
+                        self._wrote(path)
         self._noted = {key: facts for key, facts in self._noted.items() if key[0] in ("package", "cache")}
 
     def note_versions(self) -> None:
@@ -221,15 +221,24 @@ class _Tracer:
                 self._note("cache", absolute(os.environ[variable]))
         return path
 
-    def _wrote(self, path: str, *, replaces: bool) -> None:
+    def _wrote(self, path: str, *, truncates: bool = False) -> None:
         if ("written", path) not in self._noted:
-            self._note("written", path, replaces=replaces)
+            self._note("written", path, existed=os.path.exists(path), truncates=truncates)
             note(self._folder, path, WRITING)
 
     def _note(self, kind: str, path: str, **facts: Any) -> None:
         if self._noted.get((kind, path)) != facts:
             self._noted[kind, path] = facts
-            note(self._folder, {"kind": kind, "path": path, **facts, **self._place})
+            note(self._folder, {"kind": kind, "path": path, **facts, **self._place_of(path)})
+
+    def _place_of(self, path: str) -> dict[str, str]:
+        """In a container, the inode of the file's folder, by which the host can find it under another name."""
+        if not self._is_contained:
+            return {}
+        try:
+            return {"contained": inode_of(os.stat(os.path.dirname(path)))}
+        except OSError:
+            return {"contained": ""}
 
 
 def _trace_imports(tracer: _Tracer) -> None:

@@ -124,7 +124,7 @@ class Guard:
         is_used = first or own.versions(path) or path in log.latest.missing or path in log.traced - log.scratch
         if not is_used:
             return Write(path, []) if os.path.lexists(path) and not own.listed_since(path, 0) else None
-        first = (first or next(iter(read), ABSENT)).split()[0]
+        first = ABSENT if path in log.latest.created else (first or next(iter(read), ABSENT)).split()[0]
         versions = {first, *read, self._today.look([name])[name].value}
         if versions == {first} and first != ABSENT:
             return None
