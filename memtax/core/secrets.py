@@ -13,6 +13,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 HIDDEN = "<secret>"
+COMMAND = "the command"
+"""In place of an option's name, for the secrets in a command's arguments."""
 _SHORTEST = 4
 _SHORTEST_RANDOM = 8
 """A shorter number is a count, and a shorter value of a variable is too common a word to hide."""
@@ -81,7 +83,7 @@ def short_digest(secrets: Sequence[str]) -> str:
 def short_digests(options: Mapping[str, object], command: list[str] | None) -> dict[str, str]:
     """Of each option that holds a secret, and of the command."""
     digests = {}
-    for name, value in [*options.items(), ("the command", command)]:
+    for name, value in [*options.items(), (COMMAND, command)]:
         real = real_secrets_in({name: value})
         if in_order := [text for text in secrets_in(value, name) if text in real]:
             digests[name] = short_digest(in_order)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from memtax.core.records import Record
+from memtax.core.secrets import HIDDEN
 from memtax.store.digests import ABSENT, changes
 from memtax.store.legacy import Respelling, upgraded_fingerprint, words_of_command
 from memtax.store.schema import KEY_RULE, MethodInfo
@@ -69,7 +70,9 @@ class Identity(Record):
         if part.startswith("option "):
             name = part.removeprefix("option ")
             is_same = name in info.options and name in stored.options and stored.options[name] == info.options[name]
-            # It also left out an option that was a secret.
+            if {then, now} <= {None, json.dumps(HIDDEN)}:
+                return True
+            # It also left out an option that held a secret.
             return is_same and (then is None or (has_files and is_listed))
         if has_files and not is_listed:
             return False

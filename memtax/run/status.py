@@ -136,6 +136,7 @@ def _require_answer(case: CaseSpec, context: Context, own_doubts: list[Differenc
     """
 
     def find() -> _OpenQuestion:
+        comparison_of(case.method, context).hold_weights()
         doubts: dict[Difference, None] = {}
         for other in context.cases.values():
             if other.method is case.method and (other.folder / GENERATION).exists():

@@ -81,11 +81,12 @@ class Comparison:
         return self._context.stored_only or (path is not None and kind != "watch" and self._files.is_outside(path))
 
     def completed(self, loaded: Mapping[str, str]) -> dict[str, str]:
-        """With what today's method has and the video's did not: a module that is new, or a variable that is now set."""
+        """With what only today's method has: a new module or secret, or a variable that is now set."""
         key = tuple(loaded.items())
         if key not in self._completed:
             variables = {f"variable {name}" for entry in loaded for name in self._set_variables_in(entry)}
-            self._completed[key] = dict.fromkeys(sorted(variables), ABSENT) | self._with_new_code(loaded)
+            secrets = [f"secret {name}" for name in self.today.secrets]
+            self._completed[key] = dict.fromkeys([*sorted(variables), *secrets], ABSENT) | self._with_new_code(loaded)
         return self._completed[key]
 
     def _set_variables_in(self, entry: str) -> set[str]:
@@ -111,6 +112,11 @@ class Comparison:
     def hold(self, loaded: Mapping[str, str]) -> None:
         """The run counts on a video with these values, so no later one may be made from others."""
         self.pins.hold({entry: value for entry, value in loaded.items() if not self.today.is_ignored(entry)})
+
+    def hold_weights(self) -> None:
+        """The fingerprint has the digests of the table's files of weights, so the model must load no others."""
+        files = (path for path in self._files.weights if os.path.isfile(path))  # noqa: PTH113 (never raises)
+        self.hold(self.pins.of(entry for path in files for entry in self._files.entries("file", path)))
 
     def current(self, entries: Iterable[str]) -> dict[str, str]:
         """Today's values, of those entries for which any other value means another version of the model."""

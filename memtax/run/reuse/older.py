@@ -12,6 +12,7 @@ from importlib.metadata import Distribution, distributions
 from pathlib import Path
 from urllib.parse import unquote
 
+from memtax.core.secrets import COMMAND
 from memtax.models.process.tracer import WEIGHTS_SUFFIXES
 from memtax.run.dependencies.entries import parse
 from memtax.run.reuse.compare import Comparison
@@ -36,6 +37,8 @@ def upgraded(key: Key, comparison: Comparison, made_at: Callable[[], float | Non
             elif loaded.get(entry) != UNKNOWN:
                 loaded[entry] = comparison.pins.of([entry])[entry] if holds else UNKNOWN
     named = comparison.named_today(loaded)
+    for option in comparison.today.secrets.keys() - {*key.method.options, COMMAND}:
+        named[f"secret {option}"] = ABSENT
     # Nothing says which files it read in a folder of weights.
     for folder in filter(Path.is_dir, comparison.today.files.weights):
         named |= comparison.pins.of(comparison.today.files.entries("folder", folder))
