@@ -1,3 +1,3 @@
-"""Each `project_VERSION/` was set up and run by that release, and `baselines.json` by 0.1.0. Never edit them."""
+"""Each `project_VERSION*/` was run by that release, and `baselines.json` was made by 0.1.0. Never edit them."""
 
 collect_ignore_glob = ["project_*"]

@@ -39,6 +39,7 @@ FLAGS = {
     "compare": "--reference --method --suite --by-task --seed --json",
     "doctor": "--config --method",
     "init": "",
+    "keep": "--config --yes",
     "report": "--reference --published --seed --max-previews",
     "score": "--reference --closure --profile --metrics --camera --hfov --device --kernels --json",
     "submit": "--shards --time --gpus --cpus --mem --partition --sbatch --junitxml",

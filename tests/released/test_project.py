@@ -89,8 +89,26 @@ def test_an_edit_is_still_seen(tmp_path):
     project = copied("0.1.0", tmp_path)
     for name in ("own_helper.py", "subclass.py"):
         with (project.folder / name).open("a") as file:
-            file.write("# edited\n")
+            file.write("EDITED = True\n")
     assert "2 generated, 1 scored from existing videos, 0 reused" in project.run("--memtax-baseline=")
+
+
+@pytest.mark.parametrize("version", ["0.1.0", "0.2.0"])
+def test_an_option_that_names_the_models_log_stops_no_upgrade_and_its_yaml_counts_from_then_on(version, tmp_path):
+    project = copied(f"{version}_logged", tmp_path)
+    project.memtax("init")
+    # The log is newer than the video, as it is after any later sample.
+    (project.folder / "calls.txt").write_text("a wall\nanother\n")
+    assert "0 generated, 1 scored" in project.run()
+    samples = project.folder / "samples.jsonl"
+    samples.write_text(samples.read_text() + samples.read_text().replace("{", '{"id": "OV_next", '))
+    assert "1 generated, 0 scored from existing videos, 1 reused" in project.run()
+    assert "2 reused" in project.run()
+    for name, changed in (("net.yaml", "net.yaml changed"), ("lab/sampler.yaml", "the source files in lab/")):
+        before = (project.folder / name).read_text()
+        (project.folder / name).write_text("level: 90")
+        assert changed in project.run("--memtax-sample=OV_wall", status=1)
+        (project.folder / name).write_text(before)
 
 
 def test_weights_that_it_did_not_key_are_adopted_unless_they_are_newer_than_the_video(tmp_path):
