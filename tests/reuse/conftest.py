@@ -3,6 +3,8 @@ import pytest
 from tests.runtime.bench import Bench
 from tests.suite.project import Project
 
+pytest.register_assert_rewrite("tests.reuse.support")
+
 
 @pytest.fixture
 def project(tmp_path):

@@ -33,7 +33,9 @@ def script(bench, level="1", *arguments, head="", python="python", **table):
 
 def wrapped(bench, line, level, head=""):
     bench.write({"run.sh": line + "\n", "infer.py": SCRIPT.format(level=level, head=head)})
-    bench.project.configure(methods={"toy": {"command": ["sh", "run.sh", "{out_dir}", "{sample}"], "gpus": 0}})
+    # Nothing tells that an untraced Python only writes its log.
+    table = {"command": ["sh", "run.sh", "{out_dir}", "{sample}"], "gpus": 0, "ignore": ["rollouts.log"]}
+    bench.project.configure(methods={"toy": table})
 
 
 def install(bench, site, package, version, code):

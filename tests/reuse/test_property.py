@@ -1,7 +1,8 @@
 """Any history of edits, reverts, kills and reruns: every score is that of today's inputs, and no video is lost.
 
 The model's last frame is one colour, a hash of all its inputs. So the right scores follow from the inputs by
-arithmetic, and a video's pixels tell what it was made from. MEMTAX_PROPERTY_STEPS sets the number of steps.
+arithmetic, and a video's pixels tell what it was made from. The frame before it shows the HARMLESS inputs, which no
+score depends on. The user answers each question truthfully. MEMTAX_PROPERTY_STEPS sets the number of steps.
 """
 
 import hashlib
@@ -26,6 +27,7 @@ from safetensors.numpy import save_file
 
 from memtax.config import read_config
 from memtax.core.protocol import sample_seed
+from memtax.run import keep
 from memtax.run.context import Context
 from memtax.run.forecast import forecast
 from memtax.store.layout import read_results
@@ -47,7 +49,8 @@ class Model:
         self.known.append(int(load_file(json.load(open("settings.json"))["weights"])["value"][0]))
         self.known.append(int(open(max(glob.glob("steps/*.pt"))).read()))
         self.known.append(int(open("hub/models--lab--world/refs/main").read()))
-        self.log_level = os.environ.get("LEVEL")
+        self.harmless = [importlib.import_module("view" + "er").PRINTS, int(os.environ["LEVEL"])]
+        self.harmless.append(int(open("motd.txt").read()))
         open("steps/%s.yaml" % time.time(), "w").close()
 
     def rollout(self, request):
@@ -56,8 +59,9 @@ class Model:
         inputs = [*self.known, int(open("notes/watched").read()), request.prompt, request.seed]
         os.system(trouble["after"]) if trouble else None
         colour = list(hashlib.sha256(repr(inputs).encode()).digest()[:3])
-        print(*colour, file=open("rollouts.log", "a"), flush=True)
-        yield np.full((161, 8, 8, 3), 9, np.uint8)
+        print(*colour, *self.harmless, file=open("rollouts.log", "a"), flush=True)
+        yield np.full((160, 8, 8, 3), 9, np.uint8)
+        yield np.full((1, 8, 8, 3), self.harmless, np.uint8)
         yield np.full((1, 8, 8, 3), colour, np.uint8)
 """
 FILES = {
@@ -67,13 +71,19 @@ FILES = {
     "watched": ("notes/watched", "{}"),
     "revision": ("hub/models--lab--world/refs/main", "{}"),
     "metric": ("metric.py", "def error(frame, truth): return ({} + 1) * abs(frame.astype(int) - truth).mean()"),
+    "print": ("viewer.py", "PRINTS = {}"),
+    "message": ("motd.txt", "{}"),
 }
-CHOICES = dict.fromkeys([*FILES, *SAMPLES, "safetensors", "newest step", "variable"], (0, 1, 2)) | {
+# With the line of `ignore` that takes each away.
+HARMLESS = {"print": "viewer.py", "variable": "variable LEVEL", "message": "motd.txt"}
+CHOICES = dict.fromkeys([*FILES, *SAMPLES, "safetensors", "newest step", "variable", "comment"], (0, 1, 2)) | {
+    "ignore": ((), ("variable",), ("message", "print"), tuple(HARMLESS)),
     "seeds": ((1,), (2,), (1, 2), (2, 1)),
     "metrics": (("psnr", "error"), ("psnr", "ssim", "error"), ("ssim",)),
     "closure_reference": ("input", "frame0"),
 }
 EDITS = st.sampled_from([(name, value) for name, values in CHOICES.items() for value in values[::-1]])
+HARMLESS_EDITS = st.tuples(st.sampled_from(list(HARMLESS)), st.sampled_from([2, 1, 0]))
 SELECTIONS = st.sampled_from([SAMPLES, SAMPLES[:1], SAMPLES[1:], SAMPLES[2:]])
 
 
@@ -123,15 +133,17 @@ class Suite(RuleBasedStateMachine):
         (folder / "samples.jsonl").write_text("\n".join(map(json.dumps, lines)))
         for name, (file, text) in FILES.items():
             # The same size and the same times, whatever the content.
-            (folder / file).write_text(text.format(world[name]))
+            comment = f"\n# {world['comment']}" if file == "model.py" else ""
+            (folder / file).write_text(text.format(world[name]) + comment)
             os.utime(folder / file, (1e9, 1e9))
         save_file({"value": np.array([world["safetensors"]])}, folder / "model.safetensors")
         for file in folder.glob("steps/*.pt"):
             file.unlink()
         for step in range(world["newest step"] + 1):
             (folder / f"steps/{step}.pt").write_text(str(step))
+        table = {"adapter": "model.py:Model", "options": {"checkpoint": "weights.pt"}, "watch": ["notes"]}
         self.project.configure(
-            {"adapter": "model.py:Model", "options": {"checkpoint": "weights.pt"}, "watch": ["notes"]},
+            table | {"ignore": [HARMLESS[name] for name in world["ignore"]]},
             lossless=True,
             custom_metrics={"error": {"function": "metric.py:error", "better": "lower"}},
             closure_reference=world["closure_reference"],
@@ -168,6 +180,19 @@ class Suite(RuleBasedStateMachine):
         self.edit(edit)
         self.rerun(samples)
 
+    @rule(edit=HARMLESS_EDITS, samples=SELECTIONS)
+    def edit_and_keep(self, edit, samples):
+        self.edit(edit)
+        if self.counts("keeps"):
+            self.keep_if_true("toy")
+        self.rerun(samples)
+
+    @rule(ignored=st.sampled_from(CHOICES["ignore"][::-1]), edit=HARMLESS_EDITS, samples=SELECTIONS)
+    def ignore_and_edit(self, ignored, edit, samples):
+        if self.counts("ignores"):
+            self.change(self.world | {"ignore": ignored})
+        self.edit_and_rerun(edit, samples)
+
     @rule(samples=SELECTIONS)
     def rerun(self, samples):
         if self.counts("runs"):
@@ -199,38 +224,59 @@ class Suite(RuleBasedStateMachine):
             if (folder / file).read_text() == text.format(other):
                 self.change(self.world | {name: other})
 
+    def counted(self, video):
+        """Its colour, and those of its harmless inputs that are not ignored."""
+        harmless = dict(zip(HARMLESS, video[3:], strict=True))
+        return video[:3], *(value for name, value in harmless.items() if name not in self.world["ignore"])
+
+    def variables(self):
+        return {"LEVEL": str(self.world["variable"])}
+
+    def keep_if_true(self, method):
+        """Returns whether all the videos that `keep` offers have the frames of today's inputs, and so were kept."""
+        with mock.patch.dict(os.environ, self.variables()):
+            offered = keep.propose(method, self.project.folder / "memtax.toml", only_questions=not method).to_keep
+        for candidate in offered:
+            colour = self.videos[candidate.record.video_digest][:3]
+            if colour != colour_of(self.world, candidate.case.sample.id, candidate.case.seed):
+                return False
+        self.project.memtax("keep", *filter(None, [method]), "--yes", **self.variables())
+        actions = self.plan(SAMPLES)
+        assert all(actions[candidate.case.name] in ("reuse", "score") for candidate in offered)
+        self.done["videos kept"] += len(offered)
+        return True
+
     def pytest(self, samples, kill_at=0, trouble=None):
         folder = self.project.folder
         (folder / "rollouts.log").write_text("")
-        (folder / "junit.xml").unlink(missing_ok=True)
         arguments = ["benchmarks", *UNUSED_PLUGINS, "--assert=plain", "--junitxml=junit.xml"]
         arguments.append(f"--memtax-sample={','.join(samples)}")
-        environment = {"MEMTAX_TROUBLE": json.dumps(trouble or {}), "LEVEL": str(self.world["variable"])}
-        with mock.patch.dict(os.environ, environment):
-            self.foretold = self.plan(samples)
-        if self.foretold["fail"]:
-            # Only the user can say whether a variable changes the frames. This one does not.
+        environment = {"MEMTAX_TROUBLE": json.dumps(trouble or {}), **self.variables()}
+        on_change = "ask"
+        if "fail" in self.plan(samples).values():
             asked = Ran(*run_module("pytest", arguments, folder, environment))
-            assert "the environment variable LEVEL changed" in asked and not (folder / "rollouts.log").read_text()
-            self.project.memtax("keep", "toy", "--yes", **environment)
+            assert "changed since its videos were made" in asked and not (folder / "rollouts.log").read_text()
             self.done["questions"] += 1
-            (folder / "junit.xml").unlink()
-            with mock.patch.dict(os.environ, environment):
-                self.foretold = self.plan(samples)
-            assert not self.foretold["fail"]
+            on_change = "ask" if self.keep_if_true(None) else "generate"
+        self.foretold = Counter(self.plan(samples, on_change).values())
+        assert not self.foretold["fail"]
+        (folder / "junit.xml").unlink(missing_ok=True)
+        arguments.append(f"--memtax-on-change={on_change}")
         return Ran(*run_module("pytest", arguments, folder, environment, kill_at), folder / "junit.xml")
 
-    def plan(self, samples):
-        """How many cases `memtax plan` gives each action. Only its listing of the cases is left out."""
+    def plan(self, samples, on_change="ask"):
+        """The action that `memtax plan` gives each case. Only its listing of the cases is left out."""
         file = self.project.folder / "memtax.toml"
-        context = Context(file, read_config(file))
-        names = [name for name, case in context.cases.items() if case.sample.id in samples]
-        return Counter(step.action for step in forecast(context, names).steps)
+        with mock.patch.dict(os.environ, self.variables()):
+            context = Context(file, read_config(file).model_copy(update={"on_change": on_change}))
+            names = [name for name, case in context.cases.items() if case.sample.id in samples]
+            return {step.case: step.action for step in forecast(context, names).steps}
 
     def check(self, ran, samples, *, must_pass):
         world, seeds = self.world, self.world["seeds"]
         made = [tuple(map(int, line.split())) for line in (self.project.folder / "rollouts.log").open()]
-        assert not self.finished & set(made), f"a finished video was generated again\n{ran}"
+        again = set(map(self.counted, self.finished)) & set(map(self.counted, made))
+        assert not again, f"a finished video was generated again\n{ran}"
         cut_short = ran.status in (2, -signal.SIGKILL, -signal.SIGTERM)
         self.done.update({"rollouts": len(made), "kills": cut_short})
         assert cut_short or ran.status == 0 or (ran.status == 1 and not must_pass), ran
@@ -270,8 +316,8 @@ class Suite(RuleBasedStateMachine):
         assert self.videos.keys() <= present.keys() & recorded
         for digest in (present.keys() & recorded) - self.videos.keys():
             with av.open(present[digest]) as container:
-                *_, last = container.decode(video=0)
-            self.videos[digest] = tuple(map(int, last.to_ndarray(format="rgb24")[0, 0]))
+                *_, harmless, last = (frame.to_ndarray(format="rgb24")[0, 0] for frame in container.decode(video=0))
+            self.videos[digest] = tuple(map(int, (*last, *harmless)))
         self.finished = set(self.videos.values())
 
 
@@ -285,6 +331,5 @@ def test_every_score_is_of_todays_inputs_and_no_video_is_lost(tmp_path):
     )
     run_state_machine_as_test(seed(12)(lambda: Suite(tmp_path / "project", tally)), settings=limits)
     print(dict(tally))
-    assert tally["steps"] == STEPS and all(
-        tally[kind] for kind in ("edits", "kills", "scores checked", "plans checked")
-    )
+    assert tally["steps"] == STEPS
+    assert all(tally[kind] for kind in ("edits", "kills", "keeps", "ignores", "scores checked", "plans checked"))

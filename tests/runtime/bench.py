@@ -30,11 +30,13 @@ class Model:
 
 
 class Run:
-    def __init__(self, project, session):
+    def __init__(self, project, session, on_change, stored_only):
         self.said = []
         self.session = session.folder
         file = project.folder / "memtax.toml"
-        self.context = Context(file, read_config(file), self.said.append, session.folder / "cache")
+        config = read_config(file)
+        config = config.model_copy(update={"on_change": on_change or config.on_change})
+        self.context = Context(file, config, self.said.append, session.folder / "cache", stored_only=stored_only)
         self.specs = list(self.context.cases.values())
         self._slots = Slots(session.folder, project.out / ".memtax/logs", 1, self.said.append)
 
@@ -59,16 +61,16 @@ class Bench:
         self.project = project
 
     @contextmanager
-    def run(self):
+    def run(self, on_change=None, stored_only=False):
         session = Session()
         try:
-            yield Run(self.project, session)
+            yield Run(self.project, session, on_change, stored_only)
         finally:
             session.close()
 
-    def once(self):
+    def once(self, **settings):
         """A run of the first case alone."""
-        with self.run() as run:
+        with self.run(**settings) as run:
             return run.case()
 
     def write(self, files):

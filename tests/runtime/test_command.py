@@ -122,11 +122,12 @@ def test_what_a_command_names_or_imports_counts_but_its_log_does_not(bench):
     use(bench, "python", "src/infer.py", "--ckpt=w", "unread.txt", "style.txt", "rollouts.log", "{out}")
     with bench.run() as run:
         assert run.cases() == ["generated"] * 2
-    edits = {"src/net.py": "script code", "src/late.py": "late.py", "w/a.bin": "argument 2"}
-    for file, why in (edits | {"style.txt": "style.txt", "unread.txt": "unread.txt"}).items():
-        bench.write({file: "# edited"})
-        with bench.run() as run:
-            assert run.case() == "generated" and f"generated again: {why} changed" in run.said
+    for file in ("src/net.py", "src/late.py", "style.txt", "w/a.bin", "unread.txt"):
+        bench.write({file: "edited = True"})
+        if file in ("w/a.bin", "unread.txt"):
+            assert f"{file} changed since its videos were made" in bench.once()
+        with bench.run(on_change="generate") as run:
+            assert run.case() == "generated" and f"generated again: {file} changed" in run.said
     with bench.run() as run:
         assert run.case(0) == "reused"
         bench.write({"style.txt": "# in mid-run"})

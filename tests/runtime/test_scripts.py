@@ -120,7 +120,7 @@ def test_a_script_gets_a_free_port_its_gpus_and_paths_that_work_anywhere(bench, 
     moved = folder.rename(folder.with_name("moved"))
     bench.project.folder, bench.project.out = moved, moved / "results"
     assert bench.once() == "reused"
-    bench.write({"infer.py": script + "\n# edited"})
+    bench.write({"infer.py": script + "\nedited = True"})
     assert bench.once() == "generated"
 
 

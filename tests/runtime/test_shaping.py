@@ -155,7 +155,7 @@ def test_a_script_gets_one_pose_for_each_latent_in_every_form(bench):
     write_video(folder / "made.mp4", [np.zeros((165, 16, 16, 3), np.uint8)], fps=16, lossless=True)
     bench.write({"run.sh": 'cp made.mp4 "$1"; echo "$2 [$3]" > said.log; shift 3; cp "$@" got', "got/here": ""})
     files = ["{poses}", "{poses_json}", "{realestate10k}", "{world_to_camera}", "{intrinsics}"]
-    use(bench, "sh", "run.sh", "{out}", "{frames}", "{context}", *files, **LATENTS)
+    use(bench, "sh", "run.sh", "{out}", "{frames}", "{context}", *files, **LATENTS, ignore=["got"])
     assert bench.once() == "generated" and count_frames(bench.project.sample() / "video.mp4") == 162
     assert (folder / "said.log").read_text() == "165 []\n"
     expected = TASKS["OV"].poses[[*range(0, 162, 4), 161]]

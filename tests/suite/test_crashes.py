@@ -162,7 +162,7 @@ def test_a_regeneration_that_sigterm_cuts_short_resumes(project, workers):
     (project.folder / "cut_short.py").write_text(CUT_SHORT)
     with (project.folder / "conftest.py").open("a") as file:
         file.write("import os\nos.environ['MEMTAX_RUN_PID'] = str(os.getpgrp())\n")
-    project.configure({"adapter": "cut_short.py:CutShort"}, metrics=["psnr"])
+    project.configure({"adapter": "cut_short.py:CutShort", "ignore": ["cut"]}, metrics=["psnr"])
     project.run()
     (project.folder / "events.jsonl").unlink()
     (project.folder / "cut").touch()

@@ -40,6 +40,28 @@ def test_it_is_scored_again_after_an_edit_in_another_folder_or_of_its_direction(
     assert "metric m's direction (lower → higher) changed" in project.run()
 
 
+@pytest.mark.parametrize(
+    "value",
+    [
+        "int(open('refs/scale.txt').read())",
+        "int(open('re' + 'fs/sca' + 'le.txt').read())",
+        "int(run(['cat', 'refs/scale.txt']))",
+    ],
+    ids=["named", "worked out", "compiled"],
+)
+def test_it_is_scored_again_when_a_file_that_it_reads_when_called_changes(project, value):
+    project.samples(1)
+    code = "from subprocess import check_output as run\n"
+    code += f"def f(a, b):\n    open('calls.log', 'a').write('x')\n    return {value}"
+    write(project, {"mine.py": code, "refs/scale.txt": "1"})
+    configure(project, m={"function": "mine.py:f"})
+    project.run()
+    assert "1 reused" in project.run()
+    write(project, {"refs/scale.txt": "2"})
+    ran = project.run()
+    assert "0 generated, 1 scored" in ran and "refs/scale.txt changed" in ran and project.metrics()["m"] == 2
+
+
 def test_two_metrics_each_have_their_own_modules_as_of_the_runs_start(project):
     code = "def f(a, b):\n    import utils\n    return utils.V"
     write(project, {"a/m.py": code, "b/m.py": code, "a/utils.py": "V = 1", "b/utils.py": "V = 2"})

@@ -55,7 +55,7 @@ def test_a_method_that_is_stale_or_deleted_is_named_and_not_ranked(project):
     weights.write_text("forget")
     project.configure(methods=methods)
     ran = project.run("--memtax-method=toy")
-    assert "casm/tuned was not selected, and is not current: option checkpoint changed" in ran
+    assert "casm/tuned was not selected, and is not current: weights.pt changed" in ran
     assert "casm/dropped was not selected, and is not current: memtax.toml no longer has it" in ran
     assert ranked() == {"toy", "twin"} and "tuned is not current" in memtax.paper_table(project.out).markdown()
     weights.write_text("remember")

@@ -38,7 +38,7 @@ def test_editing_the_model_turns_the_gate_red(project, workers):
     assert str(project.sample() / "video.mp4") in case
     assert f"ssim {float(project.summary()[0]['ssim']):.6f} is below the minimum 0.8" in failures[GATE]
     assert "video.mp4" in failures[GATE]
-    assert "adapter code changed" in ran
+    assert "toy_model.py changed" in ran
 
 
 @pytest.mark.parametrize(

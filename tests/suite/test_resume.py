@@ -156,9 +156,11 @@ def test_somebody_elses_results_are_not_taken_over(project):
 def test_a_checkpoint_that_changes_before_the_load_is_refused(project):
     (project.folder / "weights.pt").write_text("remember")
     shutil.copy(project.folder / "toy_model.py", project.folder / "base.py")
-    (project.folder / "toy_model.py").write_text("from base import Toy\nopen('weights.pt', 'w').write('newer')\n")
+    (project.folder / "toy_model.py").write_text(
+        "import os\nfrom base import Toy\nos.system('echo newer > weights.pt')\n"
+    )
     project.configure({"options": {"checkpoint": "weights.pt"}})
-    assert "toy changed during this run: option checkpoint" in project.run(status=1)
+    assert "toy changed during this run: weights.pt" in project.run(status=1)
     assert not prompts(project)
 
 

@@ -30,17 +30,40 @@ def files_that_hold(text, folder):
     return [file for file in folder.rglob("*") if file.is_file() and text.encode() in file.read_bytes()]
 
 
-def test_a_secret_is_never_stored_shown_or_keyed(project):
+def test_a_secret_is_never_stored_or_shown_and_a_new_one_asks(project):
     (project.folder / "model.py").write_text(MODEL)
     (project.folder / "infer.py").write_text(SCRIPT)
     for key, generated in ((KEY, 3), (KEY.replace("lab", "new"), 0)):
         own = {"adapter": "model.py:Model", "gpus": 0, "options": {"api_key": key, "hub": {"password": f"pw-{key}"}}}
         command = ["python", "infer.py", "{out_dir}", f"--hf-token={key}a", "--api-key", f"{key}b"]
         project.configure(methods={"own": own, "script": {"command": command, "gpus": 0}})
+        if not generated:
+            asked = project.run(status=1)
+            assert "a hidden value in api_key" in asked and "a hidden value in the command" in asked
+            assert key not in asked and key not in project.memtax("keep", "--yes")
         ran = project.run(status=1)
         assert f"{generated} generated" in ran and "refused: <secret>" in ran
         assert key not in ran and key not in ran.junit.read_text()
         assert files_that_hold(key, project.out) == []
+
+
+def test_no_kind_of_key_reaches_the_results_a_report_junit_or_the_job_summary(project, tmp_path):
+    model = MODEL.replace("api_key, hub)", "fal_key, api_keys)").replace("= api_key", "= os.environ['LAB_API_KEY']")
+    (project.folder / "model.py").write_text(f"import os{model}")
+    (project.folder / "infer.py").write_text(SCRIPT)
+    own = {
+        "adapter": "model.py:Model",
+        "gpus": 0,
+        "options": {"fal_key": f"id:{KEY}", "api_keys": [f"{KEY}a", f"{KEY}b"]},
+    }
+    command = ["python", "infer.py", "{out_dir}", "-H", f"X-Api-Key: {KEY}c"]
+    project.configure(methods={"own": own, "script": {"command": command, "gpus": 0}})
+    summary = tmp_path / "summary.md"
+    ran = project.run(status=1, LAB_API_KEY=f"{KEY}d", GITHUB_STEP_SUMMARY=str(summary))
+    assert "refused: <secret>" in ran.failures().popitem()[1] and "refused" in summary.read_text()
+    memtax.report(project.out, out=tmp_path / "report", max_previews=0)
+    assert (tmp_path / "report/index.html").exists() and KEY not in ran
+    assert files_that_hold(KEY, tmp_path) == [project.folder / "memtax.toml"]
 
 
 @pytest.mark.slow
@@ -56,6 +79,8 @@ def test_a_secret_that_an_earlier_release_stored_reaches_no_report_and_costs_no_
         file.write_text(json.dumps(record))
     memtax.report(project.out, out=tmp_path / "report", max_previews=0, methods=["own"], tasks=["OV"])
     assert (tmp_path / "report/index.html").exists() and files_that_hold(KEY, tmp_path / "report") == []
+    config = project.folder / "memtax.toml"
+    config.write_text(config.read_text().replace('"model.ckpt" }', f'"model.ckpt", api_key = "{KEY}" }}'))
     assert "0 generated" in project.run("-k", "own and casm", "--memtax-baseline=")
     assert files_that_hold(KEY, project.out / "res_casm_test_own") == []
 
@@ -67,10 +92,9 @@ def test_a_secret_that_an_earlier_release_stored_reaches_no_report_and_costs_no_
         ("https://me:pass@host/v1?api_key=abcd1234&size=2", "https://<secret>@host/v1?api_key=<secret>&size=2"),
         ({"headers": ["Authorization: Bearer abcd.1234"]}, {"headers": ["Authorization: Bearer <secret>"]}),
         ({"apiKey": "abcd", "login": "hf_" + "a" * 34}, {"apiKey": "<secret>", "login": "<secret>"}),
-        (
-            {"eos_token": "<|end|>", "token": "sks", "max_tokens": 512, "state_key": "ema_model", "tokenizer": "t5"},
-            None,
-        ),
+        ({"fal_key": "id:secret", "api_keys": ["abcd"]}, {"fal_key": "<secret>", "api_keys": ["<secret>"]}),
+        (["curl", "-H", "X-Api-Key: abcd1234"], ["curl", "-H", "X-Api-Key: <secret>"]),
+        ({"token": "sks", "max_tokens": 512, "tokenizer": "t5-base", "keyframes": "first"}, None),
         (["--api-key", "{api_key}", "--token-merge", "0.5000", "--password", "--fast"], None),
     ],
 )
