@@ -1,4 +1,4 @@
-"""Whole processes against those of 0.2.0: `pytest speed/test_release.py` on an idle machine."""
+"""Whole processes against those of earlier releases: `pytest speed/test_release.py` on an idle machine."""
 
 import json
 import os
@@ -22,6 +22,9 @@ from tests.suite.project import ROOT, Project
 Say = Callable[[str], None]
 
 RELEASE = "aeeac1b"
+"""0.2.0"""
+LATEST_RELEASE = "1b2c97c"
+"""0.3.0"""
 
 
 class Version:
@@ -52,10 +55,13 @@ class Version:
 def release(tmp_path_factory: pytest.TempPathFactory) -> Path:
     if named := os.environ.get("MEMTAX_RELEASE_TREE"):
         return Path(named).resolve()
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
+    return tree_of(RELEASE, tmp_path_factory.mktemp("release"))
+
+
+def tree_of(commit: str, folder: Path) -> Path:
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True)
     if archive.returncode:
-        pytest.skip(f"needs commit {RELEASE}, or a copy of its tree in MEMTAX_RELEASE_TREE")
-    folder = tmp_path_factory.mktemp("release")
+        pytest.skip(f"needs commit {commit}")
     subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
     return folder
 
@@ -144,8 +150,13 @@ def test_a_suite_on_a_cpu(
     assert 1 / ratio <= 1.25
 
 
-def test_a_finished_run_again(benchmark: BenchmarkFixture, say: Say, release: Path, tmp_path: Path) -> None:
+@pytest.mark.parametrize(("commit", "target"), [(RELEASE, 1), (LATEST_RELEASE, 1.2)])
+def test_a_finished_run_again(
+    benchmark: BenchmarkFixture, say: Say, commit: str, target: float, tmp_path: Path
+) -> None:
     """A class of the user's, since its videos have the most to check."""
+    (tmp_path / "release").mkdir()
+    release = tree_of(commit, tmp_path / "release")
     versions, count = (Version(tmp_path / "old", release), Version(tmp_path / "new", ROOT)), 200
     small = {"profile": "small", "profiles": {"small": {"size": [16, 16]}}}
     for version in versions:
@@ -167,11 +178,11 @@ def test_a_finished_run_again(benchmark: BenchmarkFixture, say: Say, release: Pa
     old_one, old_all, new_one, new_all = map(median, zip(*benchmark.pedantic(rounds, rounds=1), strict=True))
     old_case, new_case = (old_all - old_one) / (count - 1), (new_all - new_one) / (count - 1)
     say(
-        f"A finished run of {count} cases again, in CPU time: {RELEASE} {old_all:.2f} s, memtax {new_all:.2f} s: "
-        f"{new_all / old_all:.2f}× (target 1×). One reused case: {old_case * 1e3:.1f} ms, {new_case * 1e3:.1f} ms: "
-        f"{new_case / old_case:.2f}× (target 1.2×)."
+        f"A finished run of {count} cases again, in CPU time: {commit} {old_all:.2f} s, memtax {new_all:.2f} s: "
+        f"{new_all / old_all:.2f}× (target {target}×). "
+        f"One reused case: {old_case * 1e3:.1f} ms, {new_case * 1e3:.1f} ms: {new_case / old_case:.2f}× (target 1.2×)."
     )
-    assert new_all <= old_all and new_case <= 1.2 * old_case
+    assert new_all <= target * old_all and new_case <= 1.2 * old_case
 
 
 @pytest.mark.gpu

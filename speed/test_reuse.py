@@ -1,11 +1,14 @@
 """What a finished run costs to run again: `pytest speed/test_reuse.py` on an idle machine."""
 
 import json
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 
 import numpy as np
+import pytest
 from PIL import Image
 from pytest_benchmark.fixture import BenchmarkFixture
 
@@ -42,3 +45,39 @@ def test_a_reused_case_costs_the_same_among_many(benchmark: BenchmarkFixture, sa
         f"A reused case: {few * 1e3:.1f} ms among 300, {many * 1e3:.1f} ms among 3,000: {many / few:.2f}× (target 1.3×)"
     )
     assert many / few <= 1.3
+
+
+@pytest.mark.parametrize(
+    ("suffix", "table", "action"),
+    [(".txt", {}, "fail"), (".yaml", {}, "fail"), (".py", {}, "generate"), (".txt", {"watch": ["parts"]}, "generate")],
+    ids=["data", "configs", "code", "watched"],
+)
+def test_planning_with_many_changed_files(
+    benchmark: BenchmarkFixture, say: Say, tmp_path: Path, suffix: str, table: dict, action: str
+) -> None:
+    project, samples = Project(tmp_path / "project"), 20
+    files = [project.folder / f"parts/part{index}{suffix}" for index in range(1500)]
+    files[0].parent.mkdir()
+    model = project.folder / "toy_model.py"
+    model.write_text(f"import glob\n[open(file).read() for file in glob.glob('parts/*')]\n{model.read_text()}")
+    project.samples(samples)
+    project.configure(table, profile="small", profiles={"small": {"size": [16, 16]}})
+
+    def write(version: int) -> None:
+        for index, file in enumerate(files):
+            file.write_text("".join(f"size_{line}: {index + version}\n" for line in range(20)))
+
+    def seconds(version: int, expected: str) -> float:
+        write(version)
+        started = time.perf_counter()
+        process = project.spawn([sys.executable, "-m", "memtax", "plan", "--json"])
+        steps = json.loads(process.communicate()[0].splitlines()[-1])["steps"]
+        assert [step["action"] for step in steps] == [expected] * samples
+        return time.perf_counter() - started
+
+    write(0)
+    project.run()
+    times = benchmark.pedantic(lambda: [(seconds(0, "reuse"), seconds(1, action)) for _ in range(5)], rounds=1)
+    same, changed = map(median, zip(*times, strict=True))
+    say(f"plan, 1,500 {suffix} files: {same:.2f} s, and changed {changed:.2f} s: {changed / same:.2f}× (target 2×)")
+    assert changed <= 2 * same
