@@ -46,7 +46,7 @@ def test_memtax_is_installed_without_an_index(shell, tmp_path):
     pytest.importorskip("pip")
     pytest.importorskip("hatchling")
     (tmp_path / "memtax").symlink_to(ROOT)
-    (tmp_path / "checkout/requirements.txt").touch()
+    (tmp_path / "checkout/requirements.lock").touch()
     [arguments] = [step.partition("pip install")[2] for step in STEPS if "pip install" in step]
     offline = "--dry-run --no-index --no-deps --no-build-isolation --ignore-installed --disable-pip-version-check"
     assert "Would install memtax-" in shell(f"{shlex.quote(sys.executable)} -m pip install {offline} {arguments}")
