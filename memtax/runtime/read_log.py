@@ -41,6 +41,9 @@ class Step:
     links: dict[str, str] = field(default_factory=dict)
     """The target of each link that the model resolved."""
     missing: set[str] = field(default_factory=set)
+    """The paths that it looked for in vain."""
+    sought: set[str] = field(default_factory=set)
+    """Those of them that the user's own code looked for, and not only a library."""
     written: set[str] = field(default_factory=set)
     created: set[str] = field(default_factory=set)
     """Those of the written paths that were not there before."""
@@ -121,8 +124,11 @@ class ReadLog:
                 self.scratch.add(path)
         elif kind == "missing":
             # A container lacks what it was not given.
-            if not ("contained" in entry and os.path.lexists(path)):
-                step.missing.add(path)
+            if "contained" in entry and os.path.lexists(path):
+                return
+            step.missing.add(path)
+            if not entry["by_a_library"]:
+                step.sought.add(path)
         elif kind == "listed":
             step.listings.setdefault(path, entry["names"])
         elif kind == "link":

@@ -13,6 +13,7 @@ from tests.reuse.support import (
     assert_generates,
     assert_notices,
     everything,
+    install,
     keep_all,
     script,
     weights,
@@ -144,9 +145,29 @@ def test_a_checkpoint_that_becomes_the_newest(bench):
     assert_notices(bench, lambda: bench.write({"ckpt/best.pt": "2"}), "the newest checkpoint in ckpt/")
 
 
-def test_weights_that_appear_where_the_model_looked_for_them(bench):
-    bench.model("1 + os.path.exists('lora' + '.safe' + 'tensors')", head="import os")
-    assert_notices(bench, lambda: weights(bench, 1, "lora.safetensors"), "lora.safetensors")
+@pytest.mark.parametrize(
+    ("found", "file"),
+    [
+        ("os.path.exists('lora' + '.safe' + 'tensors')", "lora.safetensors"),
+        ("os.path.exists('mask.png')", "mask.png"),
+        ("os.path.exists('ru' + 'ns')", "runs/1.pt"),
+        ("finder.exists('ada' + 'pter.json')", "adapter.json"),
+        ("finder.exists('mask.png')", "mask.png"),
+        ("finder.exists('runs/last')", "runs/last/1.pt"),
+    ],
+)
+def test_a_file_that_appears_where_the_model_or_a_library_looked_for_it(bench, tmp_path, found, file):
+    site = tmp_path / "env/site-packages"
+    install(
+        bench,
+        site,
+        "finder",
+        "1.0",
+        "import os\nos.path.exists('cuda/lib')\nexists = lambda path: os.path.exists(path)",
+    )
+    bench.model(f"1 + {found}", head=f"import os, sys\nsys.path.append('{site}')\nimport finder")
+    assert_notices(bench, lambda: bench.write({file: ""}), file.removesuffix("1.pt"))
+    assert not [entry for entry in bench.record()["loaded"] if "cuda" in entry]
 
 
 def test_the_revision_that_the_hub_cache_resolves_a_name_to(bench, monkeypatch, tmp_path):

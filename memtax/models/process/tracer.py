@@ -149,7 +149,7 @@ class _Tracer:
         if flags & (os.O_TRUNC | os.O_WRONLY) or (flags & os.O_CREAT and not exists):
             self._wrote(path, truncates=bool(flags & os.O_TRUNC))
         elif not exists:
-            self._note("missing", path)
+            self.missing(path)
         elif version := version_of(path):
             self._note("read", path, **version)
             # np.memmap opens weights for update by default, and only reads them.
@@ -170,7 +170,7 @@ class _Tracer:
 
     def missing(self, name: Any) -> None:
         if path := self._path_of(name):
-            self._note("missing", path)
+            self._note("missing", path, by_a_library=_is_called_by_a_library())
 
     def followed(self, name: Any, target: Any) -> None:
         if path := self._path_of(name):
@@ -183,7 +183,7 @@ class _Tracer:
         if os.path.isdir(path):
             self._note("listed", path, names=sorted(os.listdir(path)), inode=inode_of(os.stat(path)))
         else:
-            self._note("missing", path)
+            self.missing(path)
 
     def imported(self, module: str, file: str) -> None:
         if not _is_pythons_or_ours(file):
@@ -311,6 +311,13 @@ def _trace_silent_calls(tracer: _Tracer) -> None:
 
 def _module_of(frame: FrameType | None) -> str:
     return str(frame.f_globals.get("__name__")) if frame else ""
+
+
+def _is_called_by_a_library() -> bool:
+    frame: FrameType | None = sys._getframe()
+    while frame and (frame.f_code.co_filename.startswith("<frozen") or _is_pythons_or_ours(frame.f_code.co_filename)):
+        frame = frame.f_back
+    return frame is None or in_site_packages(frame.f_code.co_filename)
 
 
 def version_of(path: str) -> dict[str, Any] | None:

@@ -33,6 +33,7 @@ class Uses:
     read: set[str] = field(default_factory=set)
     unread: set[str] = field(default_factory=set)
     """Others that need no entry, such as those that it wrote."""
+    missing: set[str] = field(default_factory=set)
     listed: set[str] = field(default_factory=set)
     packages: set[str] = field(default_factory=set)
     caches: set[str] = field(default_factory=set)
@@ -66,6 +67,7 @@ class Named:
         entries = [
             *self._given(uses),
             *self._files_and_folders(texts, uses),
+            *self._missing(texts, uses),
             *self._listings(texts, uses),
             *self._packages(texts, uses),
             *(f"variable {name}" for name in _variables(texts.mentions)),
@@ -151,6 +153,14 @@ class Named:
                 yield from files.entries("folder", path)
             if is_file and known.isdisjoint(files.names(path)):
                 yield from files.entries("named", path)
+
+    def _missing(self, texts: _Texts, uses: Uses) -> Iterator[str]:
+        """A path that was looked for in vain counts if a string names it, whoever looked and whatever its kind."""
+        words = {word for mentions in texts.mentions for word in mentions.words if word.isprintable()}
+        named = {os.path.normpath(Path(start, word)) for word in words for start in self._starts}
+        for path in sorted(uses.missing & named - uses.unread):
+            yield from self._files.entries("named", path)
+            yield from self._files.entries("names", path)
 
     def _listings(self, texts: _Texts, uses: Uses) -> Iterator[str]:
         """A shell's `ls -t` cannot be seen, and nor can what Python code does with the times that it asks for."""

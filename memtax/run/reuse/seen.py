@@ -29,6 +29,7 @@ def uses_of(log: ReadLog, today: Today) -> Uses:
     return Uses(
         read={path for path in read - log.scratch if not today.ignore.by_default(path, log.caches)},
         unread={path for step in log.steps for path in step.written} | read,
+        missing={path for step in log.steps for path in step.missing if not in_site_packages(path)},
         listed={path for step in log.steps for path in step.listings},
         packages=log.packages,
         caches=log.caches,
@@ -40,10 +41,13 @@ def seen_in(log: ReadLog, today: Today, there_before: Mapping[str, str]) -> Seen
     """`there_before` has the values of the entries that were known before the step."""
     step, files, seen = log.latest, today.files, Seen()
     for path in step.missing:
-        if not in_site_packages(path) and not path.endswith((".py", ".pyx", ".so")) and path not in step.reads:
-            is_file = path.endswith((*WEIGHTS_SUFFIXES, *CONFIG_SUFFIXES))
-            if is_file or path not in step.written:
-                seen.values |= dict.fromkeys(files.entries("named" if is_file else "names", path), ABSENT)
+        if in_site_packages(path) or path in step.reads:
+            continue
+        if path.endswith((*WEIGHTS_SUFFIXES, *CONFIG_SUFFIXES)):
+            seen.values |= dict.fromkeys(files.entries("named", path), ABSENT)
+        elif path in step.sought and path not in step.written and not path.endswith(".py"):
+            # It counts if it comes to be a folder.
+            seen.values |= dict.fromkeys(files.entries("names", path), ABSENT)
     for path, names in step.listings.items():
         if not today.ignore.by_default(path, log.caches):
             seen.values |= dict.fromkeys(files.entries("names", path), today.names_value(Path(path), names))
