@@ -65,7 +65,7 @@ def test_planning_with_many_changed_files(
 
     def write(version: int) -> None:
         for index, file in enumerate(files):
-            file.write_text("".join(f"size_{line}: {index + version}\n" for line in range(20)))
+            file.write_text("".join(f"size_{line}: {index}.{version}\n" for line in range(20)))
 
     def seconds(version: int, expected: str) -> float:
         write(version)

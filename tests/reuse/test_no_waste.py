@@ -171,3 +171,13 @@ def test_a_sweeps_folder_gains_a_checkpoint_while_the_model_globs_for_its_yaml(b
     assert (everything(bench), bench.count("rollouts")) == (["reused", "reused", "generated"], 3)
     bench.write({"ckpt/net.yaml": "steps: 2"})
     assert "ckpt/net.yaml changed" in bench.once()
+
+
+def test_one_pattern_is_offered_for_many_files(bench):
+    notes = [f"notes/{index}.txt" for index in range(60)]
+    bench.write(dict.fromkeys([*notes, "notes/net.yaml"], "1"))
+    bench.model(head="import glob", load="[open(name).read() for name in glob.glob('notes/*')]")
+    assert everything(bench) == ["generated"] * 2
+    bench.write(dict.fromkeys(notes, "2"))
+    assert paste_ignore(bench, assert_asks(bench, "and 52 more")) == ["notes/*.txt"]
+    assert everything(bench) == ["reused"] * 2

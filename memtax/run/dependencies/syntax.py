@@ -39,7 +39,7 @@ def _yaml(content: bytes) -> str:
 
     directives = [line for line in content.splitlines() if line.lstrip(b"# ").startswith(b"@")]
     try:
-        return repr([directives, *yaml.parse(content)])
+        return repr([directives, *yaml.parse(content, getattr(yaml, "CBaseLoader", yaml.BaseLoader))])
     except yaml.YAMLError as error:
         raise ValueError(error) from error
 

@@ -47,6 +47,7 @@ class Comparison:
         self._method, self._context, self._files = method, context, self.today.files
         self._counted_variables = {name for name in os.environ if not self.today.ignore.covers_name("variable", name)}
         # Most of a method's videos have the same entries.
+        self._differences: dict[tuple[str, str], list[Difference]] = {}
         self._completed: dict[object, dict[str, str]] = {}
         self._refreshed: dict[object, dict[str, str]] = {}
         self._set_variables: dict[str, set[str]] = {}
@@ -57,7 +58,9 @@ class Comparison:
         now = self.pins.of(entry for entry in loaded if not self.today.is_ignored(entry))
         for entry, value in now.items():
             if loaded[entry] != value or value == UNKNOWN:
-                yield from self.between(entry, loaded[entry], value)
+                if (entry, loaded[entry]) not in self._differences:
+                    self._differences[entry, loaded[entry]] = self.between(entry, loaded[entry], value)
+                yield from self._differences[entry, loaded[entry]]
 
     def between(self, entry: str, then: str, now: str) -> list[Difference]:
         today, path = self.today, self.today.path(entry)

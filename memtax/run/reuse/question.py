@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import shlex
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from memtax.config import find_config, project_root, read_config
 from memtax.core.errors import MemtaxError, some
@@ -14,7 +16,6 @@ from memtax.run.method import Method
 from memtax.run.reuse.compare import Difference
 
 _MOST_NAMED = 8
-_MOST_IGNORED = 50
 
 
 class Question(MemtaxError):
@@ -43,8 +44,7 @@ def _listed(differences: list[Difference]) -> str:
 
 def _answers(method: Method, context: Context, differences: list[Difference]) -> str:
     table = method.sweep.of if method.sweep else method.name
-    offered = list(dict.fromkeys(difference.ignore for difference in differences if difference.ignore))
-    ignore = json.dumps([*method.table.ignore, *offered[:_MOST_IGNORED]], ensure_ascii=False)
+    ignore = json.dumps([*method.table.ignore, *_offered(differences)], ensure_ascii=False)
     key = json.dumps(table) if "." in table or "+" in table else table
     return "\n".join(
         [
@@ -53,6 +53,18 @@ def _answers(method: Method, context: Context, differences: list[Difference]) ->
             f"  If this never matters, put under [methods.{key}]: ignore = {ignore}",
         ]
     )
+
+
+def _offered(differences: list[Difference]) -> list[str]:
+    """Lines for `ignore`. Many files of one kind in one folder become a pattern."""
+    alike = defaultdict[str, list[str]](list)
+    for line in dict.fromkeys(difference.ignore for difference in differences if difference.ignore):
+        folder, _, name = line.rpartition("/")
+        alike[f"{folder}/*{Path(name).suffix}" if folder else line].append(line)
+    offered = []
+    for pattern, lines in alike.items():
+        offered += [pattern] if len(lines) > _MOST_NAMED else lines
+    return offered
 
 
 def _keep_options(context: Context) -> list[str]:
