@@ -150,9 +150,12 @@ def test_a_suite_on_a_cpu(
     assert 1 / ratio <= 1.25
 
 
-@pytest.mark.parametrize(("commit", "target"), [(RELEASE, 1), (LATEST_RELEASE, 1.2)])
+@pytest.mark.parametrize(
+    ("commit", "imports", "target"),
+    [(RELEASE, "numpy", 1), (LATEST_RELEASE, "numpy", 1.2), (LATEST_RELEASE, "torchvision", 1.2)],
+)
 def test_a_finished_run_again(
-    benchmark: BenchmarkFixture, say: Say, commit: str, target: float, tmp_path: Path
+    benchmark: BenchmarkFixture, say: Say, commit: str, imports: str, target: float, tmp_path: Path
 ) -> None:
     """A class of the user's, since its videos have the most to check."""
     (tmp_path / "release").mkdir()
@@ -160,7 +163,8 @@ def test_a_finished_run_again(
     versions, count = (Version(tmp_path / "old", release), Version(tmp_path / "new", ROOT)), 200
     small = {"profile": "small", "profiles": {"small": {"size": [16, 16]}}}
     for version in versions:
-        shutil.copy(ROOT / "tests/suite/toy_model.py", version.project.folder)
+        model = (ROOT / "tests/suite/toy_model.py").read_text()
+        (version.project.folder / "toy_model.py").write_text(f"{model}import {imports}\n")
         version.project.samples(count)
         version.project.configure(threshold={"min_psnr": 1}, **small)
         version.python("-m", "pytest", "benchmarks", "-n2")
@@ -173,12 +177,12 @@ def test_a_finished_run_again(
         return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
     def rounds() -> list[list[float]]:
-        return [[cpu_seconds(version, cases) for version in versions for cases in (1, count)] for _ in range(5)]
+        return [[cpu_seconds(version, cases) for version in versions for cases in (1, count)] for _ in range(15)]
 
     old_one, old_all, new_one, new_all = map(median, zip(*benchmark.pedantic(rounds, rounds=1), strict=True))
     old_case, new_case = (old_all - old_one) / (count - 1), (new_all - new_one) / (count - 1)
     say(
-        f"A finished run of {count} cases again, in CPU time: {commit} {old_all:.2f} s, memtax {new_all:.2f} s: "
+        f"A finished run of {count} cases on {imports}, in CPU time: {commit} {old_all:.2f} s, memtax {new_all:.2f} s: "
         f"{new_all / old_all:.2f}× (target {target}×). "
         f"One reused case: {old_case * 1e3:.1f} ms, {new_case * 1e3:.1f} ms: {new_case / old_case:.2f}× (target 1.2×)."
     )

@@ -105,14 +105,14 @@ class Case:
             finally:
                 self.notes += hide(gpu.notes(), secrets_of(spec.method))
             self.generated = True
-        elif found.video and found.record:
+        elif found.video and found.record and found.stored_record:
             self._generation = found.record
             videos = CaseVideos(spec.folder, context.digests)
             if found.action == "restore" and found.video != videos.incoming:
                 self.notes.append(f"restored {found.video.path.name}, which was generated with these settings")
-            elif not found.video.generation():
+            elif not found.stored_record.inputs:
                 self.notes.append(f"{found.video.record} was missing or corrupt, and has been rebuilt")
-            if not self._stored_only:
+            if not self._stored_only and (found.action == "restore" or found.record != found.stored_record):
                 videos.make_current(found.video, self._generation)
         return found
 

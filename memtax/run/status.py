@@ -44,6 +44,8 @@ class Status:
     video: StoredVideo | None = None
     """The generated video that fits, with its `record` under today's key."""
     record: Generation | None = None
+    stored_record: Generation | None = None
+    """As it was read. One that was rebuilt from the result has no inputs."""
     result: Result | None = None
     """The one to reuse."""
     error: MemtaxError | None = None
@@ -93,11 +95,11 @@ def video_status(case: CaseSpec, context: Context) -> Status:
                 doubts = doubts or judgement.differences
             else:
                 comparison.hold(judgement.loaded)
-                record = under_todays_key(case, context, record, inputs, judgement)
+                todays = under_todays_key(case, context, record, inputs, judgement)
+                fits = Status("score", inputs=inputs, video=video, record=todays, stored_record=record)
                 if video == own.current:
-                    return Status("score", inputs=inputs, video=video, record=record)
-                reason = "an earlier video with these settings is restored"
-                return Status("restore", reason, inputs=inputs, video=video, record=record)
+                    return fits
+                return replace(fits, action="restore", reason="an earlier video with these settings is restored")
     if doubts:
         return Status("generate", f"{reason_of(doubts)} changed", again=True, inputs=inputs, doubts=doubts)
     if why is None and own.current.path.exists():
