@@ -14,7 +14,7 @@ from memtax.core.errors import MemtaxError, some
 
 def keep(
     method: Annotated[str | None, typer.Argument(help="A method of the config, or a sweep.")] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Every method, as if each had been named.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Every method, also where a run would not ask.")] = False,
     config: Annotated[Path | None, typer.Option(help="The config.", show_default="memtax.toml")] = None,
     out: Annotated[Path | None, typer.Option(help="The results folder.", show_default="the config's")] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
@@ -34,7 +34,8 @@ def keep(
     for title, names in groups.items():
         typer.echo(f"{title} [{some(names, 3)}]")
     if not proposal.to_keep:
-        typer.echo(f"{method or 'The config'} has no video to keep in {proposal.context.config.out}")
+        nothing = f"{method or 'The config'} has no video to keep in {proposal.context.config.out}"
+        typer.echo("Nothing was kept." if proposal.left else nothing)
         return
     videos = "1 video" if len(proposal.to_keep) == 1 else f"{len(proposal.to_keep)} videos"
     if not yes and not sys.stdin.isatty():

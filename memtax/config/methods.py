@@ -23,6 +23,8 @@ from memtax.config.values import (
 )
 from memtax.core import placeholders
 from memtax.core.errors import suggest
+from memtax.core.secrets import is_surely_secret
+from memtax.core.text import texts_in
 from memtax.models.catalog import BASELINES, BUILT_IN
 from memtax.store.schema import Sweep
 
@@ -103,6 +105,9 @@ class MethodTable(Seeded):
             raise ValueError(f"a `command` runs by itself, so `{unused[0]}` has no effect. Remove one of them")
         if self.output_range and self.output_range[0] >= self.output_range[1]:
             raise ValueError("`output_range` is the value of black and then that of white, such as [-1, 1]")
+        for option, values in self.sweep.items():
+            if any(is_surely_secret(option, text) for text in texts_in(values)):
+                raise ValueError(f"`sweep` would put the secret `{option}` into folders' names. Move it to `options`")
         if both := sorted(self.sweep.keys() & self.options.keys()):
             raise ValueError(f"`{both[0]}` is in both `options` and `sweep`. Remove it from one")
         if self.output and not self.command:

@@ -12,34 +12,50 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from memtax.core.text import texts_in
+
 HIDDEN = "<secret>"
 COMMAND = "the command"
 """In place of an option's name, for the secrets in a command's arguments."""
 _SHORTEST = 4
 _SHORTEST_RANDOM = 8
 """A shorter number is a count, and a shorter value of a variable is too common a word to hide."""
-_NAME = re.compile(
-    r".*(secret|passw(or)?d|passphrase|credential|authorization).*"
-    r"|(.*_|api|access|auth|hf|private)?(key|token)s?(_id|_?\d+)?|(.*_)?(auth|bearer|cookie|pass|pat|sig|signature|dsn|webhook)"
+_SHORTEST_UNIQUE = 12
+"""A longer secret is hidden even within a word, as after the %3D of a URL."""
+_SURE_NAME = re.compile(
+    r".*(secret|passw(or)?d|passphrase|credential|authorization|api_?key|(access|auth|hf)_?token).*"
+)
+_LIKELY_NAME = re.compile(
+    r"(.*_|access|auth|private|subscription)?(key|token)s?(_id|_value|_?\d+)?"
+    r"|(.*_)?(auth|bearer|cookie|pass|pwd|pat|sig|signature|dsn|webhook)"
 )
 _KNOWN_SHAPE = re.compile(
     r"\b(?:hf_[A-Za-z0-9]{30,}|sk-[\w-]{20,}|gh[pousr]_\w{30,}|AKIA[A-Z0-9]{16})\b"
-    r"|(?<=Bearer )[\w.~+/=-]{8,}|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"
+    r"|(?<=Bearer )[\w.~+/=-]{8,}|(?<=://)(?:[^/\s:@]+:[^/\s@]+|[\w-]{16,})(?=@)"
 )
 _NAMED_VALUES = (
-    re.compile(r"(?<![\w.-])-{0,2}([A-Za-z][\w.-]*)=['\"]?([^\s'\"&=]+=*)"),
+    re.compile(r"(?<![\w.-])-{0,2}([A-Za-z][\w.-]*)(?:=| += +)['\"]?([^\s'\"&=]+=*)"),
     re.compile(r"(?<!\S)--?([A-Za-z][\w.-]*) +['\"]?([^\s'\"-][^\s'\"]*)"),
+    re.compile(r"(?<![\w.-])-{0,2}([A-Za-z][\w.-]*)[= ]['\"]([^'\"\n]+)['\"]"),
     # A header, or a key of JSON or YAML. "Bearer" and its like come before the secret itself.
     re.compile(r"(?<![\w.-])([A-Za-z][\w-]*)['\"]?: *['\"]?(?:(?:Bearer|Basic|Key|Token) +)?([^\s'\",]+)"),
 )
 
 
 def is_secret(name: str, value: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", "_", name).lower().strip("_")
+    words = _snake_case(name)
     if words in ("u", "user") and ":" in value:
         return True
     is_count = value.isdigit() and len(value) < _SHORTEST_RANDOM and "pass" not in words
-    return bool(_NAME.fullmatch(words) or _KNOWN_SHAPE.fullmatch(value)) and not is_count
+    return (is_surely_secret(name, value) or bool(_LIKELY_NAME.fullmatch(words))) and not is_count
+
+
+def is_surely_secret(name: str, value: str) -> bool:
+    return bool(_SURE_NAME.fullmatch(_snake_case(name)) or _KNOWN_SHAPE.fullmatch(value))
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", "_", name).lower().strip("_")
 
 
 def secrets_in(value: object, name: str = "") -> Iterator[str]:
@@ -81,13 +97,19 @@ def short_digest(secrets: Sequence[str]) -> str:
 
 
 def short_digests(options: Mapping[str, object], command: list[str] | None) -> dict[str, str]:
-    """Of each option that holds a secret, and of the command."""
-    digests = {}
+    """Of all that is hidden in each option, and in the command. One setting's secret may be another's plain word."""
+    secrets, digests = real_secrets_in([options, command]), {}
     for name, value in [*options.items(), (COMMAND, command)]:
-        real = real_secrets_in({name: value})
-        if in_order := [text for text in secrets_in(value, name) if text in real]:
-            digests[name] = short_digest(in_order)
+        if secrets and (hidden := [found for text in texts_in(value) for found in _any_of(secrets).findall(text)]):
+            digests[name] = short_digest(hidden)
     return digests
+
+
+def _any_of(secrets: Iterable[str]) -> re.Pattern[str]:
+    """A short password may be a part of any word, so it must stand alone."""
+    alone = r"(?<![A-Za-z0-9]){}(?![A-Za-z0-9])"
+    patterns = (("{}" if len(text) >= _SHORTEST_UNIQUE else alone).format(re.escape(text)) for text in secrets)
+    return re.compile("|".join(patterns))
 
 
 def hide(value: Any, secrets: Iterable[str] | None = None) -> Any:
@@ -99,8 +121,4 @@ def hide(value: Any, secrets: Iterable[str] | None = None) -> Any:
         return {key: hide(item, secrets) for key, item in value.items()}
     if isinstance(value, list):
         return [hide(item, secrets) for item in value]
-    if isinstance(value, str):
-        for secret in secrets:
-            # Not within a longer word: a short password may be a part of any.
-            value = re.sub(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", HIDDEN, value)
-    return value
+    return _any_of(secrets).sub(HIDDEN, value) if isinstance(value, str) else value

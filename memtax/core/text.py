@@ -7,6 +7,7 @@ import json
 import reprlib
 import stat
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -101,3 +102,12 @@ def check_name(name: str, where: object) -> str:
     else:
         return name
     raise InputError(f"{where}: {name[:60]!r} cannot name a results folder: it {fault}. Choose another name.")
+
+
+def texts_in(value: object) -> Iterator[str]:
+    """Of an option's value, also inside lists and tables."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, (list, dict)):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)

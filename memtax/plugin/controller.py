@@ -133,7 +133,7 @@ class Controller:
         if self._writes:
             self._finish_regeneration()
         if selection and session.exitstatus not in _CUT_SHORT:
-            if not self._recorded and not self._unscored:
+            if not self._recorded and not self._unscored and not session.testsfailed:
                 faults.append(f"No case has a result. Check {context.file}: `memtax doctor` names what to set.")
             if self._writes:
                 self._settle(selected)

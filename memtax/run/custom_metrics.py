@@ -39,7 +39,7 @@ def _custom(name: str, table: MetricTable, file: Path, out: Path, digests: Diges
         roots.insert(0, Path(source).parent)
 
     def read_code() -> MetricCode:
-        ignore = Ignore((), file.parent, roots, [out])
+        ignore = Ignore(file.parent, out, roots)
         where = f"{file}: custom_metrics.{name}.function"
         plain = sources_of(source, roots, partial(Path, sys.executable), where).files
         try:

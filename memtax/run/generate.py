@@ -7,11 +7,13 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from memtax.core.errors import InputError
+from memtax.core.secrets import hide
 from memtax.media.read import count_frames
 from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
 from memtax.run.gpu import Gpu
 from memtax.run.keys import generation_key
+from memtax.run.logs import secrets_of
 from memtax.run.writer import VideoRequest
 from memtax.runtime.supervised import Rollout
 from memtax.store.layout import PROBLEM
@@ -41,6 +43,7 @@ def generate(
 
     def record(rollout: Rollout, loaded: dict[str, str], trimmed_frames: int) -> Generation:
         video = videos.incoming.path
+        environment = {f"model {name}": value for name, value in rollout.environment.items()}
         return Generation(
             generation_key=generation_key(case, made_by, inputs),
             inputs=inputs,
@@ -51,7 +54,7 @@ def generate(
             timings=Timings(
                 load_s=rollout.load_s, generate_s=rollout.generate_s, peak_gpu_bytes=rollout.peak_gpu_bytes
             ),
-            environment={f"model {name}": value for name, value in rollout.environment.items()},
+            environment=hide(environment, secrets_of(method)),
             loaded=loaded,
             trimmed_frames=trimmed_frames,
         )

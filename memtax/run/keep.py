@@ -66,7 +66,7 @@ def propose(
         raise ConfigError(f"--out: there is no folder {settings.out}. Name the results folder of the run.")
     proposal = Proposal(Context(file, settings, unmeasured=unmeasurable(settings)), [], {})
     for chosen in _methods(method, proposal.context):
-        _propose_for(chosen, proposal, only_questions=only_questions)
+        _propose_for(chosen, proposal, only_questions=only_questions, is_named=method is not None)
     return proposal
 
 
@@ -82,7 +82,7 @@ def _methods(name: str | None, context: Context) -> list[Method]:
     return methods
 
 
-def _propose_for(method: Method, proposal: Proposal, *, only_questions: bool) -> None:
+def _propose_for(method: Method, proposal: Proposal, *, only_questions: bool, is_named: bool) -> None:
     context = proposal.context
     comparison = comparison_of(method, context)
     cases = [case for case in context.cases.values() if case.method is method]
@@ -94,6 +94,8 @@ def _propose_for(method: Method, proposal: Proposal, *, only_questions: bool) ->
     for candidate in candidates:
         if not candidate.judgement.generates:
             proposal.to_keep.append(candidate)
+        elif _RULED_OUT in candidate.judgement.differences and not is_named:
+            proposal.left[candidate.case.name] = f"{REGENERATE_REASON}. To take that back, name {method.name}"
         elif only_questions:
             proposal.left[candidate.case.name] = (
                 f"a run generates it again. To keep it, name {method.name} or add --all"

@@ -7,17 +7,21 @@ import os
 from contextlib import suppress
 
 from memtax.core.secrets import hide, longest_first, real_secrets_in, secrets_in_the_environment
+from memtax.run.arguments import named_files
 from memtax.run.context import Context
+from memtax.run.dependencies.mentions import is_shell_script
 from memtax.run.method import Method
 from memtax.store.layout import work_folder
 
 
 def secrets_of(method: Method) -> list[str]:
-    """Those of its table, of the environment, and of a .env beside the config."""
-    dotenv = ""
-    with suppress(OSError):
-        dotenv = os.fsdecode(method.config_file.with_name(".env").read_bytes())
-    given = real_secrets_in([method.options, method.table.command, dotenv])
+    """Those of its table, of its shell scripts, of the environment, and of a .env beside the config."""
+    texts = []
+    for file in (method.config_file.with_name(".env"), *named_files(method.table, method.config_file.parent)):
+        with suppress(OSError):
+            if file.name == ".env" or is_shell_script(file):
+                texts.append(os.fsdecode(file.read_bytes()))
+    given = real_secrets_in([method.options, method.table.command, *texts])
     return longest_first([*given, *secrets_in_the_environment()])
 
 

@@ -27,7 +27,7 @@ class MetricFiles:
 
     def __init__(self, project: Path, out: Path, digests: Digests) -> None:
         self._project, self._digests = project, digests
-        self._ignore = Ignore((), project, [], [out])
+        self._ignore = Ignore(project, out)
         self._today: dict[str, str] = {}
 
     def used(self, metrics: Sequence[CustomMetric], scored: Collection[Path] = ()) -> dict[str, str]:

@@ -101,8 +101,11 @@ class MethodInfo(Record):
         if not options and " " not in str(fields.get("adapter")):
             return fields
         secrets = real_secrets_in([options, words_of_command(fields.get("adapter"))])
-        shown = ("options", "adapter", "fingerprint")
-        return fields | {name: hide(fields[name], secrets) for name in shown if name in fields}
+        hidden = {name: hide(fields[name], secrets) for name in ("options", "adapter") if name in fields}
+        if isinstance(parts := fields.get("fingerprint"), dict):
+            given = {part: text for part, text in parts.items() if part.startswith(("option ", "command"))}
+            hidden["fingerprint"] = parts | hide(given, secrets)
+        return fields | hidden
 
 
 class ScoringInfo(Record):

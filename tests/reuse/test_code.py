@@ -167,6 +167,18 @@ def test_an_editable_fork_of_a_library_is_the_users_code(bench, monkeypatch, tmp
     assert_generates(bench, lambda: bench.write({"../fork/src/diffusers/unet.py": "V = 2"}))
 
 
+def test_an_editable_fork_inside_the_environment(bench, monkeypatch):
+    bench.write({".venv/pyvenv.cfg": "", ".venv/src/fork/world/__init__.py": "V = 1"})
+    monkeypatch.setenv("PYTHONPATH", str(bench.project.folder / ".venv/src/fork"))
+    bench.model("world.V", head="import world")
+    assert_notices(bench, lambda: bench.write({".venv/src/fork/world/__init__.py": "V = 2"}), "the package world")
+
+
+def test_a_package_that_the_model_did_without_is_installed(bench, site):
+    bench.model("V", head="try:\n    from attention import V\nexcept ImportError:\n    V = 1")
+    assert_notices(bench, lambda: install(bench, site, "attention", "1.0", "V = 2"), "the package attention")
+
+
 def test_a_command_that_names_another_environments_python(bench, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     for name, level in (("one", 1), ("two", 2)):
@@ -243,6 +255,19 @@ def test_a_setting_that_is_taken_for_a_secret_asks(bench, name, values, kind):
     use(values[0])
     where = name if kind == "option" else "the command"
     assert_notices(bench, lambda: use(values[1]), f"a hidden value in {where}")
+
+
+@pytest.mark.parametrize("kind", ["option", "argument"])
+def test_a_setting_whose_value_is_hidden_for_anothers_sake_asks(bench, kind):
+    def use(turn):
+        if kind == "option":
+            options = {"action_keys": ["left", "right"], "turn": turn}
+            bench.model("1 + (self.options['turn'] == 'right')", options=options)
+        else:
+            script(bench, "1 + (sys.argv[2] == 'right')", turn, "--a-key", "left", "--d-key", "right")
+
+    use("left")
+    assert_notices(bench, lambda: use("right"), "a hidden value in")
 
 
 def test_a_secret_that_is_added_or_moved_to_the_environment_asks(bench):

@@ -9,6 +9,7 @@ import pytest
 from memtax.config import read_config
 from tests.reuse.support import (
     LOAD,
+    SCRIPT,
     assert_asks,
     assert_generates,
     assert_notices,
@@ -278,3 +279,116 @@ def test_frames_are_stored_as_they_are_and_lossy_videos_are_reused(bench):
     assert everything(bench) == ["reused", "generated"]
     assert [bench.record(sample)["method"]["lossless"] for sample in ("OV_s0", "OV_s1")] == [False, True]
     assert bench.level("OV_s1") == eval(noise)[0, 0, 0]
+
+
+def test_a_file_that_the_model_made_from_its_weights_hides_no_new_weights(bench):
+    weights(bench, 1, "ckpt/model.safetensors")
+    bench.write({"ckpt/config.json": "{}"})
+    head = f"import glob\n{LOAD}\nopen('ckpt/config.json')\nif not os.path.exists('made.npy'):\n"
+    head += "    np.save('made.npy', load_file(glob.glob('ckpt/*.safetensors')[0])['v'])"
+    script(bench, "np.load('made.npy')[0]", "--checkpoint", "ckpt", head=head)
+    assert everything(bench) == ["generated"] * 2
+    (bench.project.folder / "made.npy").unlink()
+    assert everything(bench) == ["reused"] * 2
+    weights(bench, 2, "ckpt/model.safetensors")
+    assert (everything(bench, on_change="generate"), bench.level("OV_s1")) == (["generated"] * 2, 2)
+
+
+@pytest.mark.parametrize(
+    ("link", "read"),
+    [
+        ("os.symlink('ckpt', 'in')", "in/w.pt"),
+        ("os.symlink(file, 'in')", "in"),
+        ("os.symlink(file, 'new'); os.symlink('run.log', 'in'); os.replace('new', 'in')", "in"),
+        ("os.link(file, 'in')", "in"),
+    ],
+    ids=["folder", "file", "replaced", "hard"],
+)
+def test_weights_that_the_model_links_into_place_are_not_its_own(bench, link, read):
+    bench.write({"ckpt/w.pt": "1", "run.log": ""})
+    head = f"file = 'ck' + 'pt/w' + '.pt'\nif os.path.lexists('in'): os.unlink('in')\n{link}"
+    script(bench, f"int(open({read!r}).read())", head=head)
+    assert everything(bench) == ["generated"] * 2
+    assert everything(bench) == ["reused"] * 2
+    bench.write({"ckpt/w.pt": "2"})
+    assert bench.once(on_change="generate") == "generated"
+    assert (everything(bench, on_change="generate"), bench.level("OV_s1")) == (["reused", "generated"], 2)
+
+
+def test_no_cache_variable_hides_a_folder_of_weights(bench, monkeypatch):
+    monkeypatch.setenv("TORCH_HOME", str(bench.project.folder / "models"))
+    bench.write({"models/config.json": "1"})
+    bench.model("int(open('models/config.json').read())", options={"checkpoint": "models"})
+    assert_generates(bench, lambda: bench.write({"models/config.json": "2"}))
+
+
+@pytest.mark.parametrize("out", [".", "run"])
+def test_the_users_files_count_in_the_results_folder(bench, out):
+    bench.write({f"{out}/net.yaml": "1"})
+    bench.model(f"int(open('{out}/net.yaml').read())", head="import os", load=f"os.listdir('{out}')")
+    bench.project.configure({"adapter": "model.py:Model"}, out=out)
+    bench.project.out = bench.project.folder / out
+    assert_notices(bench, lambda: bench.write({f"{out}/net.yaml": "2"}), "net.yaml")
+
+
+def test_a_folder_that_is_emptied(bench):
+    bench.write({"masks/a.png": ""})
+    bench.model("2 - len(glob.glob('mas' + 'ks/*'))", head="import glob")
+    assert_notices(bench, (bench.project.folder / "masks/a.png").unlink, "the names in masks/ (a.png)")
+
+
+def test_a_file_that_leaves_a_folder_of_the_table_outside_the_project(bench, tmp_path):
+    bench.write({"../loras/a.pt": "1", "../loras/b.pt": "1"})
+    load = (
+        "self.v = 3 - sum(bool(open(f'../loras/{name}.pt')) for name in 'ab' if os.path.exists(f'../loras/{name}.pt'))"
+    )
+    bench.model("self.v", head="import os", load=load, options={"lora": "../loras"})
+    assert_notices(bench, (tmp_path / "loras/a.pt").unlink, "loras/a.pt (it is gone)")
+
+
+def test_ignoring_the_names_in_one_folder_leaves_those_beneath_it(bench):
+    bench.write({"ckpt/1.pt": ""})
+    bench.model("len(os.listdir('ckpt'))", head="import os", load="os.listdir('.')", ignore=["names ."])
+    assert_notices(bench, lambda: bench.write({"ckpt/2.pt": "", "notes.md": ""}), "the names in ckpt/ (2.pt)")
+
+
+def test_without_its_caches_memtax_asks_about_a_watched_folder(bench):
+    bench.write({"src/a.py": "X = 1"})
+    bench.model(watch=["src"])
+    assert bench.once() == "generated"
+    shutil.rmtree(bench.project.out / ".memtax")
+    assert bench.once() == "reused"
+    shutil.rmtree(bench.project.out / ".memtax")
+    bench.write({"src/a.py": "X = 1  # A comment."})
+    assert_asks(bench, "src")
+
+
+HERE = '$(cd "$(dirname "$0")" && pwd)'
+
+
+@pytest.mark.parametrize(
+    ("root", "lines", "change"),
+    [
+        (HERE, "export PYTHONPATH=$ROOT/src; W=$ROOT/runs/exp/1.pt", "runs/exp/1.pt"),
+        (HERE, "export PYTHONPATH=$ROOT/src; W=$ROOT/runs/exp/1.pt", "src/net.py"),
+        ('"$(dirname "$(realpath "${BASH_SOURCE[0]}")")"', 'W=$(ls "$ROOT"/runs/$2/*.pt | tail -1)', "runs/exp/2.pt"),
+        ("$PWD", 'EXP=$2\nDIR=$ROOT/runs/${EXP}\nW=$DIR/$(cat "$DIR/latest.txt")', "runs/exp/latest.txt"),
+        ("${TOP:-.}", "source $ROOT/conf/base.sh", "conf/base.sh"),
+    ],
+    ids=["untraced weights", "untraced code", "ls", "cat", "source"],
+)
+def test_paths_that_a_shell_wrapper_works_out(bench, root, lines, change):
+    bench.write({"runs/exp/1.pt": "1", "runs/exp/0.pt": "2", "runs/exp/latest.txt": "1.pt", "src/net.py": "V = 0"})
+    bench.write(
+        {"conf/base.sh": "W=runs/exp/1.pt", "run.sh": f'ROOT={root}\n{lines}\npython "$ROOT"/infer.py "$1" "$W"'}
+    )
+    head = "import net" if "src" in lines else "class net: V = 0"
+    bench.write({"infer.py": SCRIPT.format(head=head, level="net.V + int(open(sys.argv[2]).read())")})
+    table = {"command": ["bash", "run.sh", "{out_dir}", "exp"], "gpus": 0, "ignore": ["rollouts.log"]}
+    bench.project.configure(methods={"toy": table})
+    texts = {"src/net.py": "V = 0 + 1", "runs/exp/latest.txt": "0.pt", "conf/base.sh": "W=runs/exp/0.pt"}
+    assert everything(bench) == ["generated"] * 2
+    bench.write({change: texts.get(change, "2")})
+    question = assert_asks(bench, change.removesuffix("2.pt"))
+    assert '"src"' not in question and '"runs"' not in question
+    assert (bench.once(on_change="generate"), bench.level()) == ("generated", 2)

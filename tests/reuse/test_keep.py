@@ -61,6 +61,7 @@ def test_a_sample_that_fails_under_regenerate_does_not_get_its_old_video_back(pr
     (project.folder / "fail-s1").touch()
     project.run("--memtax-regenerate", status=1)
     assert project.summary()[0]["scored"] == "1"
+    assert "To take that back, name toy" in project.memtax("keep", "--all", "--yes")
     (project.folder / "fail-s1").unlink()
     assert "1 generated, 0 scored from existing videos, 1 reused" in project.run()
     ran = project.run("--memtax-regenerate")

@@ -1,8 +1,12 @@
 """Edits during a run: no video is lost or stored under the wrong version, and no mean or gate mixes two."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
+from memtax.run.status import status
 from tests.reuse.support import everything, script
+from tests.runtime.bench import Run
 from tests.suite.project import wait_until
 
 EDIT_AND_PUT_BACK = """
@@ -107,6 +111,26 @@ def test_a_comment_in_mid_run_stops_no_command(bench):
         script(bench, head="# A comment.")
         assert run.case(1) == "generated"
     assert everything(bench) == ["reused"] * 2
+
+
+@pytest.mark.parametrize("is_edited", [True, False])
+def test_while_one_workers_model_saves_a_file_another_judges_by_what_was_there(bench, is_edited):
+    bench.write({"cache.txt": "1"})
+    load = "self.v = int(open('cache.txt').read(1))\nopen('cache.txt', 'a').write('x')\n"
+    load += "while os.path.exists('ho' + 'ld'): time.sleep(0.01)"
+    bench.model("self.v", head="import os, time", load=load)
+    assert everything(bench) == ["generated"] * 2
+    bench.project.samples(3)
+    bench.write({"hold": "", "cache.txt": "2x" if is_edited else "1x"})
+    with bench.run(on_change="generate") as run, ThreadPoolExecutor() as pool:
+        first = pool.submit(run.case, 2)
+        try:
+            wait_until(lambda: (bench.project.folder / "cache.txt").read_text().endswith("xx"))
+            other = Run(bench.project, run.owner, "generate", False)
+            assert status(other.specs[0], other.context).action == ("generate" if is_edited else "score")
+        finally:
+            (bench.project.folder / "hold").unlink()
+        assert first.result() == "generated"
 
 
 def test_during_a_rerun_with_new_weights_a_summary_pools_no_old_video(project):

@@ -181,3 +181,12 @@ def test_one_pattern_is_offered_for_many_files(bench):
     bench.write(dict.fromkeys(notes, "2"))
     assert paste_ignore(bench, assert_asks(bench, "and 52 more")) == ["notes/*.txt"]
     assert everything(bench) == ["reused"] * 2
+
+
+def test_a_wrapper_that_leaves_a_new_log_each_time(bench):
+    wrapped(bench, 'mkdir -p logs\npython infer.py "$1" | tee logs/run_$$.log', "1")
+    bench.write({"logs/earlier.log": ""})
+    question = bench.once(on_change="generate")
+    assert "only `ignore` helps" in question and "--memtax-on-change" not in question
+    assert paste_ignore(bench, question) == ["rollouts.log", "logs/*.log"]
+    assert everything(bench) == ["reused", "generated"]

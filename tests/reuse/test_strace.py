@@ -39,7 +39,7 @@ NAMES = """
 FILES = NAMES.split()
 
 
-def test_every_file_of_the_users_that_the_model_opened_is_held_or_ignored(bench, tmp_path):
+def test_every_file_of_the_users_that_the_model_opened_is_in_its_record(bench, tmp_path):
     if not shutil.which("strace") or subprocess.run(["strace", "true"], capture_output=True, check=False).returncode:
         pytest.skip("needs strace")
     folder, trace = bench.project.folder, tmp_path / "trace"
@@ -67,5 +67,4 @@ def test_every_file_of_the_users_that_the_model_opened_is_held_or_ignored(bench,
                 held.add(os.path.realpath(today.path(entry)))
             elif parse(entry).kind == "folder":
                 held.update(os.path.realpath(today.path(entry) / name) for name in today.listings.get(value))
-        neither = [path for path in users if str(path) not in held and today.counts_in_a_listing(path)]
-    assert neither == []
+    assert [path for path in users if str(path) not in held] == []

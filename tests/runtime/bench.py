@@ -32,7 +32,7 @@ class Model:
 class Run:
     def __init__(self, project, session, on_change, stored_only):
         self.said = []
-        self.session = session.folder
+        self.owner, self.session = session, session.folder
         file = project.folder / "memtax.toml"
         config = read_config(file)
         config = config.model_copy(update={"on_change": on_change or config.on_change})

@@ -17,6 +17,7 @@ class Model:
     def __init__(self, device, api_key, hub):
         print("logging in with", api_key, hub)
         self.api_key = api_key
+        self.environment = {"login": f"as {self.api_key}"}
     def rollout(self, request):
         assert request.prompt != "s1", f"refused: {self.api_key}"
         yield np.zeros((162, 16, 16, 3), np.uint8)
@@ -93,6 +94,10 @@ def test_a_secret_that_an_earlier_release_stored_reaches_no_report_and_costs_no_
         ({"headers": ["Authorization: Bearer abcd.1234"]}, {"headers": ["Authorization: Bearer <secret>"]}),
         ({"apiKey": "abcd", "login": "hf_" + "a" * 34}, {"apiKey": "<secret>", "login": "<secret>"}),
         ({"fal_key": "id:secret", "api_keys": ["abcd"]}, {"fal_key": "<secret>", "api_keys": ["<secret>"]}),
+        ({"api_key_prod": "abcd", "pwd": "efgh"}, {"api_key_prod": "<secret>", "pwd": "<secret>"}),
+        (f'FAL_KEY = "{KEY}"\nnext=%3D{KEY}', 'FAL_KEY = "<secret>"\nnext=%3D<secret>'),
+        ("run --password 'a few words'", "run --password '<secret>'"),
+        (f"https://{KEY}@host", "https://<secret>@host"),
         (["curl", "-H", "X-Api-Key: abcd1234"], ["curl", "-H", "X-Api-Key: <secret>"]),
         ({"token": "sks", "max_tokens": 512, "tokenizer": "t5-base", "keyframes": "first"}, None),
         (["--api-key", "{api_key}", "--token-merge", "0.5000", "--password", "--fast"], None),
@@ -100,6 +105,19 @@ def test_a_secret_that_an_earlier_release_stored_reaches_no_report_and_costs_no_
 )
 def test_what_counts_as_a_secret(given, shown):
     assert hide(given) == (shown or given)
+
+
+def test_a_token_that_a_wrapper_sets_and_prints_is_hidden(project):
+    (project.folder / "run.sh").write_text(f"set -x\nexport HF_TOKEN={KEY}\nfalse $1")
+    project.configure(methods={"script": {"command": ["sh", "run.sh", "{out}"], "gpus": 0}})
+    assert "HF_TOKEN=<secret>" in project.run(status=1)
+    assert files_that_hold(KEY, project.folder) == [project.folder / "run.sh"]
+
+
+def test_a_sweep_over_a_secret_is_refused(project):
+    project.configure({"sweep": {"api_key": [KEY, KEY[::-1]]}})
+    ran = project.run(status=4)
+    assert "would put the secret `api_key` into folders' names" in ran and KEY not in ran
 
 
 def test_clean_keeps_each_video_that_the_config_would_use(project):

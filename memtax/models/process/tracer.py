@@ -5,7 +5,7 @@ Python 3.8, and imports no part of memtax.
 """
 
 # This runs as any Python starts, where pathlib would be one more import.
-# ruff: noqa: PTH100, PTH110, PTH112, PTH113, PTH115, PTH116, PTH118, PTH119, PTH120, PTH123, PTH208
+# ruff: noqa: PTH100, PTH110, PTH112, PTH113, PTH114, PTH115, PTH116, PTH118, PTH119, PTH120, PTH123, PTH208
 
 from __future__ import annotations
 
@@ -132,10 +132,13 @@ class _Tracer:
             # A traceback or a warning reads source through tokenize, only to show it.
             if _module_of(sys._getframe().f_back) != "tokenize":
                 self.safely(self.opened, arguments[0], arguments[2])
-        elif event in ("os.rename", "os.link", "os.symlink"):
+        elif event == "os.rename":
             self.safely(self.moved, arguments[0], arguments[1])
-        elif event == "os.mkdir":
-            self.safely(self.made_folder, arguments[0])
+        elif event == "os.link":
+            self.safely(self.opened, arguments[0], os.O_RDONLY)
+            self.safely(self.made, arguments[1])
+        elif event in ("os.mkdir", "os.symlink"):
+            self.safely(self.made, arguments[0] if event == "os.mkdir" else arguments[1])
         elif event in ("import", "ctypes.dlopen"):
             self.safely(self.opened, arguments[1] if event == "import" else arguments[0], os.O_RDONLY)
         elif event in _LISTINGS and not _module_of(sys._getframe().f_back).startswith(_IMPORT_SYSTEM):
@@ -157,13 +160,16 @@ class _Tracer:
                 self._wrote(path)
 
     def moved(self, source: Any, target: Any) -> None:
-        if path := self._path_of(target):
+        path = self._path_of(target)
+        if path and os.path.islink(source):
+            self._wrote(path)
+        elif path:
             self._wrote(path, truncates=True)
             for folder, _, files in os.walk(source):
                 for file in files:
                     self._wrote(absolute(os.path.join(path, os.path.relpath(folder, source), file)))
 
-    def made_folder(self, name: Any) -> None:
+    def made(self, name: Any) -> None:
         path = self._path_of(name)
         if path and not os.path.exists(path):
             self._wrote(path)
@@ -202,7 +208,7 @@ class _Tracer:
                         self._note("open", path)
                     else:
                         self._wrote(path)
-        self._noted = {key: facts for key, facts in self._noted.items() if key[0] in ("package", "cache")}
+        self._noted = {key: facts for key, facts in self._noted.copy().items() if key[0] in ("package", "cache")}
 
     def note_versions(self) -> None:
         if len(found := versions()) > 1 and os.path.isdir(self._folder):

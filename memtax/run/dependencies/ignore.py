@@ -17,9 +17,11 @@ from memtax.run.dependencies.names import spellings
 
 DEFAULTS = {
     # A path here covers all beneath it but weights and the hub's refs. So do a Python environment and each folder
-    # that one of CACHE_VARIABLES names. None of them covers the project, or a path that the table gives.
+    # that one of CACHE_VARIABLES names. None of them covers the project, its weights or its `watch`.
     "path": """
-        /bin /dev /etc /lib /lib64 /proc /run /sbin /sys /usr /var/cache /var/lib
+        /bin /dev /etc /lib /lib64 /proc /run /sbin /sys /var/cache /var/lib/dbus /var/run
+        /usr/bin /usr/sbin /usr/include /usr/lib /usr/lib64 /usr/libexec /usr/share
+        /usr/local/bin /usr/local/sbin /usr/local/include /usr/local/lib /usr/local/cuda*
         */.cache */.nv */.triton */torchinductor_* */.config/matplotlib */.config/wandb */.netrc
         */.git */.gitconfig */__pycache__ */.pytest_cache */.benchmarks *.dist-info *.egg-info
         */junit.xml */slurm-*.out */events.out.tfevents.* */wandb/offline-run-* */wandb/debug*
@@ -42,13 +44,24 @@ DEFAULTS = {
     """,
 }
 _KINDS = ("names", "variable", "package", "secret", "sources")
+_IN_THE_RESULTS = re.compile(r"(.*)/(res_[^/]*|report|\.memtax|written\.jsonl)")
 _PACKAGE_OF_A_FILE = re.compile(r".*/(?:site|dist)-packages/([^/.]+)")
 _HUB_FOLDER = re.compile(r".*/models--[^/]+/(refs|snapshots|blobs|\.no_exist)(/|$)")
 
 
 class Ignore:
-    def __init__(self, own: Iterable[str], project: Path, given: list[Path], ours: list[Path]) -> None:
-        """`own` is the method's `ignore`, `given` its folders and its table's paths, and `ours` memtax's folders."""
+    def __init__(
+        self,
+        project: Path,
+        results: Path,
+        given: Iterable[Path] = (),
+        table: Iterable[Path] = (),
+        own: Iterable[str] = (),
+    ) -> None:
+        """No default covers the paths that are `given`. Only a cache variable covers the others of the `table`.
+
+        `own` is the method's `ignore`.
+        """
         patterns = {kind: DEFAULTS.get(kind, "").split() for kind in _KINDS}
         patterns["path"] = []
         for line in own:
@@ -58,7 +71,8 @@ class Ignore:
             patterns[kind] += _from_the_project(rest, project) if kind in ("path", "names", "sources") else [rest]
         self._patterns = {kind: _any_of(texts) for kind, texts in patterns.items()}
         self._defaults = {kind: _any_of(text.split()) for kind, text in DEFAULTS.items()}
-        self._project, self._given, self._ours = spellings([project]), spellings(given), spellings(ours)
+        self._given, self._table = spellings([project, *given]), spellings(table)
+        self._results = spellings([results])
         self._caches = spellings([Path(os.environ[name]).absolute() for name in CACHE_VARIABLES if os.getenv(name)])
 
     def covers(self, entry: Entry, path: Path | None) -> bool:
@@ -67,9 +81,9 @@ class Ignore:
         if path is None:
             return False
         kind = "names" if entry.kind == "newest" else entry.kind
-        if kind in ("names", "sources") and self._matches(kind, path):
+        if kind in ("names", "sources") and self.covers_name(kind, str(path)):
             return True
-        return self._matches("path", path) if entry.kind == "package" else self.covers_path(path)
+        return self._is_under_a_pattern(path) if entry.kind == "package" else self.covers_path(path)
 
     def covers_by_default(self, entry: Entry, path: Path | None, more_caches: Collection[str]) -> bool:
         """Such an entry is never recorded. One that the user ignores is, in case the line is taken out again."""
@@ -84,22 +98,22 @@ class Ignore:
         package = package_of(str(path))
         if package and self.covers_name("package", package):
             return True
-        return self._matches("path", path) or self.by_default(str(path))
+        return self._is_under_a_pattern(path) or self.by_default(str(path))
 
     def by_default(self, path: str, more_caches: Collection[str] = ()) -> bool:
         """The nearest folder that tells either way decides."""
-        if path == tempfile.gettempdir():
+        if path == tempfile.gettempdir() or path in self._results - self._given:
             return True
         hub = hub_folder(path)
         counts_in_a_cache = path.endswith(WEIGHTS_SUFFIXES) or hub == "refs"
         for place in upwards(path):
-            if place in self._ours:
+            if (ours := _IN_THE_RESULTS.fullmatch(place)) and ours[1] in self._results:
                 return True
-            if place in self._project:
+            if place in self._given:
                 return False
             if not counts_in_a_cache and (place in self._caches or place in more_caches):
                 return True
-            if place in self._given:
+            if place in self._table:
                 return False
             # A snapshot never changes. A ref says which of them a name stands for.
             if hub and hub != "refs" and place.endswith(f"/{hub}"):
@@ -110,9 +124,8 @@ class Ignore:
                 return True
         return False
 
-    def _matches(self, kind: str, path: Path) -> bool:
-        """A pattern for a folder covers all beneath it."""
-        return any(map(self._patterns[kind].fullmatch, upwards(str(path))))
+    def _is_under_a_pattern(self, path: Path) -> bool:
+        return any(map(self._patterns["path"].fullmatch, upwards(str(path))))
 
 
 def hub_folder(path: str) -> str | None:

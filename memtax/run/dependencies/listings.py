@@ -24,7 +24,7 @@ class Listings:
 
     def add(self, listing: Listing, in_full: Callable[[], Listing] | None = None) -> str:
         """Returns its digest. `in_full` gives what to keep, with values that are too slow to take on every run."""
-        digest = key_of(listing) if listing else ABSENT
+        digest = key_of(listing)
         if self.get(digest) is None:
             self._known[digest] = in_full() if in_full else listing
             with suppress(OSError):

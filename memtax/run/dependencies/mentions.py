@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,7 +22,13 @@ _LONGEST_PATH = 1024
 # Larger ones are vocabularies and indexes.
 _LARGEST_CONFIG = 2**16
 _VARIABLE = re.compile(r"\$\{?(?:oc\.env:)?([A-Za-z_]\w*)\}?")
-_ASSIGNMENT = re.compile(r"^\s*(?:export\s+)?([A-Za-z_]\w*)=[\"']?([^\s\"';]*)", re.MULTILINE)
+_REFERENCE = re.compile(r"\$(\w+)|\$\{(?:oc\.env:)?(\w+)(?:(?::?[-=]|,)([^{}]*))?\}")
+"""A variable or an argument, perhaps with a default."""
+_ASSIGNMENT = re.compile(r"(?:^|[\s;])([A-Za-z_]\w*)=([^\s;]*)")
+# A substitution for the script's folder or the working one, which may hold others.
+_HERE = re.compile(
+    r"\$\((?:cd|dirname|pwd|git)\b(?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|`[^`]*dirname[^`]*`|\$\{?PWD\b\}?"
+)
 _COMMENT = re.compile(r"(?m)(^|\s)#.*")
 _REDIRECTION = re.compile(r">>?\s*[^\s;|&)]+")
 _LISTING_COMMAND = re.compile(r"\b(?:ls|find)\s+([^|;)`\n]*)")
@@ -39,6 +46,8 @@ class Mentions:
     imports: frozenset[str] = frozenset()
     """Top-level modules."""
     identifiers: frozenset[str] = frozenset()
+    optional_imports: frozenset[str] = frozenset()
+    """The imports within a `try`."""
 
 
 def is_text(file: Path) -> bool:
@@ -58,12 +67,13 @@ def is_shell_script(file: Path) -> bool:
         return bool(re.match(rb"#!.*sh\b", content.readline(100)))
 
 
-def mentions_in(file: Path) -> Mentions:
-    return _mentions_in(file, stamp(file))
+def mentions_in(file: Path, arguments: tuple[str, ...] = ()) -> Mentions:
+    """`arguments` are a shell script's own."""
+    return _mentions_in(file, stamp(file), arguments)
 
 
 @lru_cache(4096)
-def _mentions_in(file: Path, _version: str) -> Mentions:
+def _mentions_in(file: Path, _version: str, arguments: tuple[str, ...]) -> Mentions:
     if not is_text(file):
         return Mentions()
     try:
@@ -73,16 +83,16 @@ def _mentions_in(file: Path, _version: str) -> Mentions:
     except (OSError, SyntaxError, ValueError, RecursionError):
         return Mentions()
     text = _COMMENT.sub("", os.fsdecode(content))
-    return of_text(text) if file.suffix in CONFIG_SUFFIXES else of_shell(text)
+    return of_text(text) if file.suffix in CONFIG_SUFFIXES else of_shell(text, arguments)
 
 
 def _of_python(tree: ast.AST) -> Mentions:
-    words, variables, imports, identifiers = set[str](), set[str](), set[str](), set[str]()
+    words, variables, imports, optional, identifiers = (set[str]() for _ in range(5))
     for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            imports |= {alias.name.partition(".")[0] for alias in node.names}
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            imports.add(node.module.partition(".")[0])
+        if isinstance(node, (ast.Import, ast.ImportFrom)):
+            imports.update(_imported_by(node))
+        elif isinstance(node, ast.Try):
+            optional.update(module for statement in node.body for module in _imported_by(statement))
         elif isinstance(node, ast.Name):
             identifiers.add(node.id)
         elif isinstance(node, ast.Attribute):
@@ -95,40 +105,53 @@ def _of_python(tree: ast.AST) -> Mentions:
                 # It may be a whole path, a part of one, or a command line.
                 words |= {text, *(word for word in text.split() if "/" in word or "." in word or word == "-m")}
                 variables.update(_VARIABLE.findall(text))
-    return Mentions(frozenset(words), frozenset(variables), frozenset(), frozenset(imports), frozenset(identifiers))
+    return Mentions(
+        words=frozenset(words),
+        variables=frozenset(variables),
+        imports=frozenset(imports),
+        identifiers=frozenset(identifiers),
+        optional_imports=frozenset(optional - set(sys.stdlib_module_names)),
+    )
+
+
+def _imported_by(statement: ast.AST) -> list[str]:
+    if isinstance(statement, ast.Import):
+        return [alias.name.partition(".")[0] for alias in statement.names]
+    if isinstance(statement, ast.ImportFrom) and statement.module and not statement.level:
+        return [statement.module.partition(".")[0]]
+    return []
 
 
 def of_text(text: str) -> Mentions:
     return Mentions(_words_of(_expanded(text)), frozenset(_VARIABLE.findall(text)))
 
 
-def of_shell(text: str) -> Mentions:
+def of_shell(text: str, arguments: tuple[str, ...] = ()) -> Mentions:
     """What a script only redirects its output to is left out."""
-    expanded = _REDIRECTION.sub("", _expanded(text))
-    words = _words_of(expanded)
-    listed = {word for arguments in _LISTING_COMMAND.findall(expanded) for word in _words_of(arguments)}
-    listed |= {word for word in words if re.search(r"/.*\*|\*\.", word)}
+    expanded = _REDIRECTION.sub("", _expanded(_HERE.sub(".", text), arguments))
+    # To a shell, quotation marks do not part a word.
+    joined = re.sub(r"[\"']", "", expanded)
+    words = _words_of(expanded) | _words_of(joined) | _words_of(_REDIRECTION.sub("", text))
+    listed = {word for folders in _LISTING_COMMAND.findall(joined) for word in _words_of(folders)}
+    listed |= {word for word in _words_of(joined) if re.search(r"/.*\*|\*\.", word)}
     folders = (re.sub(r"[^/]*\*.*", "", word) or "." for word in listed if not word.startswith("-"))
     return Mentions(words, frozenset(_VARIABLE.findall(text)), frozenset(folders))
 
 
-def _expanded(text: str) -> str:
-    assigned = dict(_ASSIGNMENT.findall(text))
-    return _VARIABLE.sub(lambda found: assigned.get(found[1]) or os.environ.get(found[1]) or found[0], text)
+def _expanded(text: str, arguments: tuple[str, ...] = ()) -> str:
+    """Line by line, as a shell would. What is unknown stays as it is."""
+    known = {**os.environ, **{str(place): argument for place, argument in enumerate(arguments, 1)}}
+    lines = []
+    for line in text.split("\n"):
+        lines.append(_REFERENCE.sub(lambda found: known.get(found[1] or found[2]) or found[3] or found[0], line))
+        for name, value in _ASSIGNMENT.findall(re.sub(r"[\"']", "", lines[-1])):
+            known[name] = "" if "$(" in value else value[:_LONGEST_PATH]
+    return "\n".join(lines)
 
 
 def _words_of(text: str) -> frozenset[str]:
     quoted = re.findall(r"[\"']([^\"'\n]+)[\"']", text)
     return frozenset(filter(None, [*quoted, *re.split(r"[\s\"'`=,:;()\[\]{}|&<>]+", text.replace(":-", ":"))]))
-
-
-def texts_in(value: object) -> Iterator[str]:
-    """Of an option's value, also inside lists and tables."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, (list, dict)):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(item)
 
 
 def paths_of(words: Iterable[str], folders: Iterable[Path]) -> set[Path]:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes
 
 from memtax.config.values import locate
 from memtax.core.files import user_path
+from memtax.core.text import texts_in
 from memtax.models.process.tracer import upwards
 from memtax.run.arguments import path_arguments
-from memtax.run.dependencies.mentions import texts_in
 from memtax.run.method import Method
 
 
@@ -80,7 +80,7 @@ class FileNames:
         return not self._watched.isdisjoint(upwards(str(path)))
 
 
-def spellings(paths: list[Path]) -> set[str]:
+def spellings(paths: Iterable[Path]) -> set[str]:
     return {spelling for path in paths for spelling in (str(path), os.path.realpath(path))}
 
 

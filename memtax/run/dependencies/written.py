@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from memtax.core.files import Lock, WriteError
@@ -24,6 +24,8 @@ class Write:
     """The digests that a model found and left there. None are taken of a file that no video depends on."""
     anew: bool = False
     """Whether someone else had changed the file, so that the earlier versions no longer lead to these."""
+    sources: list[str] = field(default_factory=list)
+    """The weights that the model read as it wrote the file. A video that reads only the file depends on them too."""
 
 
 class OwnFiles:
@@ -36,6 +38,7 @@ class OwnFiles:
         self._file, self._lock_file = results / WRITTEN, work_folder(results) / "locks" / WRITTEN
         self._project, self._session = f"{project.resolve()}/", session
         self._versions: dict[str, set[str]] = {}
+        self._sources: dict[str, set[str]] = {}
         self._latest_line: dict[str, int] = {}
         self._in_progress: set[str] = set()
         self.position = 0
@@ -63,19 +66,29 @@ class OwnFiles:
         return self._versions.get(self._key(path), set()) if self._versions else set()
 
     def are_one(self, path: Path, *values: str) -> bool:
-        if self._in_progress and self._key(path) in self._in_progress:
+        if ABSENT in values and self.is_being_written(path):
             return True
         versions = self.versions(path)
         return bool(versions) and all(value == ABSENT or value.split()[0] in versions for value in values)
 
+    def sources(self, path: str) -> list[Path]:
+        names = self._sources.get(self._key(path), ()) if self._sources else ()
+        return [Path(self._project, name) for name in sorted(names)]
+
+    def is_being_written(self, path: str | Path | None) -> bool:
+        return bool(self._in_progress and path and self._key(path) in self._in_progress)
+
     def written_since(self, path: str, position: int) -> bool:
-        return self.listed_since(path, position) or bool(self._in_progress and self._key(path) in self._in_progress)
+        return self.listed_since(path, position) or self.is_being_written(path)
 
     def listed_since(self, path: str, position: int) -> bool:
         return self.position > position and self._latest_line.get(self._key(path), 0) > position
 
     def add(self, writes: Iterable[Write]) -> None:
-        lines = [json.dumps(asdict(write) | {"path": self._key(write.path)}) + "\n" for write in writes]
+        lines = []
+        for write in writes:
+            sources = [source.removeprefix(self._project) for source in write.sources]
+            lines.append(json.dumps(asdict(write) | {"path": self._key(write.path), "sources": sources}) + "\n")
         if lines:
             try:
                 with Lock(self._lock_file), self._file.open("a") as file:
@@ -87,6 +100,8 @@ class OwnFiles:
         earlier = set[str]() if write.anew else self._versions.get(write.path, set())
         self._versions[write.path] = earlier | set(write.versions)
         self._latest_line[write.path] = self.position
+        if write.sources:
+            self._sources.setdefault(write.path, set()).update(write.sources)
 
     def _key(self, path: str | Path) -> str:
         folder, name = os.path.split(path)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from memtax.core.records import Record
+from memtax.models.process.tracer import CONFIG_SUFFIXES, WEIGHTS_SUFFIXES
 from memtax.run.context import Context
 from memtax.run.dependencies.entries import parse
 from memtax.run.dependencies.ignore import as_pattern, package_of
@@ -81,7 +82,12 @@ class Comparison:
             return True
         if kind in ("variable", "secret"):
             return self._context.stored_only and then.startswith("secret:")
-        return self._context.stored_only or (path is not None and kind != "watch" and self._files.is_outside(path))
+        if self._context.stored_only:
+            return True
+        if path is None or kind == "watch" or not self._files.is_outside(path):
+            return False
+        # A machine that has the table's folder would have the files in it.
+        return not os.path.isdir(self._files.table_path_of(path) or "")  # noqa: PTH112 (never raises)
 
     def completed(self, loaded: Mapping[str, str]) -> dict[str, str]:
         """With what only today's method has: a new module or secret, or a variable that is now set."""
@@ -182,10 +188,17 @@ class Comparison:
         if kind == "names":
             new = f" ({', '.join(members[:3])}{', …' * (len(members) > 3)})" if members else ""
             return [Difference(f"the names in {shown}/{new}", f"names {as_pattern(shown)}")]
-        # Ignoring one file must not mean ignoring the weights or the watched files beside it.
-        is_precious = kind == "watch" or folder in self._files.weights
-        files = [self._files.shown(folder / name) for name in members or [""]]
-        return [Difference(file, as_pattern(file if is_precious else shown), kind == "watch") for file in files]
+        if members is None:
+            return [Difference(f"the files in {shown}/", as_pattern(shown))]
+        before, differences = self.today.listings.get(then) or {}, []
+        for name in members:
+            file = Path(self._files.shown(folder / name))
+            # A new log or picture is likely to be followed by others of its kind.
+            is_new = before.get(name, UNKNOWN) == UNKNOWN
+            is_output = is_new and file.suffix not in ("", ".py", *WEIGHTS_SUFFIXES, *CONFIG_SUFFIXES)
+            line = f"{as_pattern(str(file.parent))}/*{file.suffix}" if is_output else as_pattern(str(file))
+            differences.append(Difference(str(file), line, given=kind == "watch"))
+        return differences
 
     def _described(self, entry: str, then: str, now: str) -> Difference:
         (kind, name, detail), path = parse(entry), self.today.path(entry)
@@ -196,6 +209,8 @@ class Comparison:
         if kind == "package":
             old, new = (value.split()[0] if " files:" in value else "?" for value in (then, now))
             versions = f" ({old} → {new})" if old != new and "?" not in (old, new) else ""
+            if then == ABSENT:
+                versions = " (it is now installed)"
             return Difference(f"the package {detail}{versions}", f"package {detail}")
         if path is None:
             return Difference(name.rpartition(":")[0])

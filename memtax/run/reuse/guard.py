@@ -11,9 +11,10 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 
 from memtax.core.errors import MemtaxError
-from memtax.models.process.tracer import WRITING
+from memtax.models.process.tracer import WEIGHTS_SUFFIXES, WRITING
 from memtax.models.process.wire import post
 from memtax.run.context import Context
 from memtax.run.dependencies.entries import parse
@@ -82,7 +83,7 @@ class Guard:
         self._look_before(dict.fromkeys([*process.in_rollouts, *process.mapped, *self._read_unseen(process)]))
         for entry, version in self._before.items():
             if parse(entry).kind == "watch":
-                values[entry] = self._watched(entry, values[entry], version.value, process.seen, unseen=None)
+                values[entry] = self._listing(entry, values[entry], version.value, process.seen, unseen=None)
             elif entry in process.in_rollouts or process.mapped.get(entry, version.inode) == version.inode:
                 values[entry] = version.value
         self._at_start = process.seen | process.named
@@ -111,25 +112,28 @@ class Guard:
         others = (path for path in step.reads if own.written_since(path, self._writes_before))
         paths = (path for path in {*step.written, *others} if hub_folder(path) != "refs")
         counted = [path for path in paths if not self._today.ignore.by_default(path, log.caches)]
-        own.add(filter(None, (self._write(path, log) for path in sorted(counted))))
+        read = (*log.load.reads, *step.reads)
+        sources = sorted({path for path in read if path.endswith(WEIGHTS_SUFFIXES)} - set(counted))
+        own.add(filter(None, (self._write(path, log, sources) for path in sorted(counted))))
         (log.folder / WRITING).unlink(missing_ok=True)
         own.refresh()
 
-    def _write(self, path: str, log: ReadLog) -> Write | None:
+    def _write(self, path: str, log: ReadLog, sources: list[str]) -> Write | None:
         """None if it tells nothing new."""
         own, name = self._today.own, self._today.files.names(path)[0]
         known = {entry: version.value for entry, version in self._before.items()} | self._pins.so_far()
         first = next((known[entry] for entry in (name, f"named {name}") if entry in known), None)
         read = [] if path in log.scratch else [read.digest for read in log.latest.reads.get(path, []) if read.digest]
         is_used = first or own.versions(path) or path in log.latest.missing or path in log.traced - log.scratch
-        if not is_used:
+        # What a link leads to is not the model's own.
+        if not is_used or Path(path).is_symlink():
             return Write(path, []) if os.path.lexists(path) and not own.listed_since(path, 0) else None
         first = ABSENT if path in log.latest.created else (first or next(iter(read), ABSENT)).split()[0]
         versions = {first, *read, self._today.look([name])[name].value}
         if versions == {first} and first != ABSENT:
             return None
         is_foreign = first not in (ABSENT, *own.versions(path)) and not own.listed_since(path, self._writes_before)
-        return Write(path, sorted(versions - {ABSENT}), anew=is_foreign)
+        return Write(path, sorted(versions - {ABSENT}), anew=is_foreign, sources=sources)
 
     def _after_step(self, log: ReadLog) -> _Process:
         self._note_writes(log)
@@ -195,8 +199,8 @@ class Guard:
                 before = self._before[entry].value
             else:
                 before = now.value if now.changed_ns < log.load.began_ns else UNKNOWN
-            if parse(entry).kind == "watch":
-                values[entry] = self._watched(entry, before, now.value, process.seen, unseen=UNKNOWN)
+            if parse(entry).kind in ("watch", "folder"):
+                values[entry] = self._listing(entry, before, now.value, process.seen, unseen=UNKNOWN)
             elif not self._differs(entry, before, now.value) or self._is_unimported(entry, log):
                 values[entry] = before
             else:
@@ -214,8 +218,8 @@ class Guard:
             if kind in ("named", "folder", "names", "watch") or (kind == "file" and not entry.endswith(".py")):
                 yield entry
 
-    def _watched(self, entry: str, before: str, now: str, seen: Mapping[str, str], unseen: str | None) -> str:
-        """A watched path as the model has it: each file as it was read, or if it has changed unread, as `unseen`."""
+    def _listing(self, entry: str, before: str, now: str, seen: Mapping[str, str], unseen: str | None) -> str:
+        """A folder as the model has it: each file as it was read, or if it has changed unread, as `unseen`."""
         today, root = self._today, self._today.path(entry)
         members = self._comparison.changed_members(entry, before, now)
         if members is None or root is None:
@@ -244,7 +248,7 @@ class Guard:
             today.with_syntax(today.path(entry), version.value)
 
     def _differs(self, entry: str, then: str, now: str) -> bool:
-        return bool(self._comparison.between(entry, then, now))
+        return not self._today.is_being_written(entry) and bool(self._comparison.between(entry, then, now))
 
     def _differences(self, values: Mapping[str, str]) -> list[Difference]:
         """From the run's version, or where the run has none yet, from the one that the step began with."""
@@ -257,7 +261,8 @@ class Guard:
         }
         wanted = {**values, **self._at_start, **pinned, **self._pins.held()}
         for entry, value in values.items():
-            differences += comparison.between(entry, wanted[entry], value)
+            if not self._today.is_being_written(entry):
+                differences += comparison.between(entry, wanted[entry], value)
         return differences
 
     def _require(self, values: Mapping[str, str]) -> None:

@@ -14,8 +14,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from memtax.config.values import locate
+from memtax.core.text import texts_in
 from memtax.models.process.tracer import WEIGHTS_SUFFIXES, is_installed, upwards
-from memtax.run.dependencies.mentions import Mentions, files_and_folders, is_text, mentions_in, of_shell, texts_in
+from memtax.run.dependencies.mentions import Mentions, files_and_folders, is_text, mentions_in, of_shell
 from memtax.run.dependencies.packages import Interpreter, installed_from_a_folder, is_python, module_at, python_files
 from memtax.run.method import Method
 from memtax.run.reuse.today import Today
@@ -83,7 +84,7 @@ class Named:
         pending: list[tuple[Mentions, Path | None]] = [(mentions, None) for mentions in (whole, *given)]
         known = {*self._code, *map(Path, uses.read), *self._installed_code(uses)}
         traced = known if uses.is_traced else set()
-        pending += [(mentions_in(file), file) for file in known if is_text(file)]
+        pending += [(self._mentions_in(file), file) for file in known if is_text(file)]
         while pending:
             is_untraced = [file not in traced for _, file in pending]
             texts.mentions += [mentions for mentions, _ in pending]
@@ -94,8 +95,17 @@ class Named:
                 self._follow_one(texts, mentions, file, uses, is_untraced=untraced)
             new = sorted(path for path in texts.paths - known if is_text(path))
             known.update(new)
-            pending = [(mentions_in(file), file) for file in new]
+            pending = [(self._mentions_in(file), file) for file in new]
         return texts
+
+    def _mentions_in(self, file: Path) -> Mentions:
+        """The words that follow a script in the command are its arguments."""
+        options = {name: str(value) for name, value in self._method.options.items()}
+        command = self._method.table.command or []
+        for index, word in enumerate(command):
+            if Path(word).name == file.name and file.suffix != ".py":
+                return mentions_in(file, tuple(options.get(word[1:-1], word) for word in command[index + 1 :]))
+        return mentions_in(file)
 
     def _follow_one(
         self, texts: _Texts, mentions: Mentions, file: Path | None, uses: Uses, *, is_untraced: bool
@@ -103,7 +113,8 @@ class Named:
         """`file` is None for the words of the table."""
         beside = [file.parent] if file else []
         texts.paths |= self._counted(files_and_folders(mentions.words, beside), uses)
-        texts.listed.update(locate(folder, self._files.project) for folder in mentions.listed)
+        for start in {self._files.project, *beside}:
+            texts.listed.update(locate(folder, start) for folder in mentions.listed)
         modules = set(_modules(mentions, is_untraced=is_untraced))
         if not modules and not is_untraced:
             return
@@ -145,7 +156,8 @@ class Named:
         not_unseen |= {str(files.project), str(Path.home()), "/"}
         known = {name for path in [*map(Path, used), *self._code, *files.weights] for name in files.names(path)}
         absent = {path for path in texts.looked_for if not os.path.lexists(path)}
-        for path in sorted({*texts.paths, *files.table, *absent}):
+        sources = [source for path in uses.read for source in self._today.own.sources(path)]
+        for path in sorted({*texts.paths, *files.table, *absent, *sources}):
             is_file = path in absent or (os.path.isfile(path) and not is_python(path))  # noqa: PTH113 (never raises)
             # Weights that are not there yet may come as a folder.
             is_folder = os.path.isdir(path) or (path in files.weights and not os.path.exists(path))  # noqa: PTH110, PTH112
@@ -179,7 +191,10 @@ class Named:
         named = [Interpreter(path, files.project) for path in texts.paths if imports and is_python(path)]
         for interpreter in (own, *named):
             locations.update(filter(None, interpreter.locations(imports).values()))
-        usual = own.locations(filter(str.isidentifier, map(module_at, locations)))
+        loaded = set(map(module_at, locations))
+        optional = {module for mentions in texts.mentions for module in mentions.optional_imports} - loaded
+        usual = own.locations(filter(str.isidentifier, loaded | optional))
+        yield from (f"package {module}" for module in sorted(optional) if usual[module] is None)
         for location in sorted(locations):
             module = module_at(location)
             if os.path.realpath(usual.get(module) or "") == os.path.realpath(location):

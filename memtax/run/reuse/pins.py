@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from memtax.run.cache import RunCache
 from memtax.run.reuse.today import Today
+from memtax.store.digests import ABSENT
 
 
 class Pins:
@@ -18,7 +19,10 @@ class Pins:
 
     def of(self, entries: Iterable[str]) -> dict[str, str]:
         def look(unpinned: list[str]) -> dict[str, str]:
-            return {entry: version.value for entry, version in self._today.look(unpinned).items()}
+            values = {entry: version.value for entry, version in self._today.look(unpinned).items()}
+            self._today.own.refresh()
+            # What another worker's model is writing has no version yet.
+            return values | dict.fromkeys(filter(self._today.is_being_written, unpinned), ABSENT)
 
         return self._pinned.get(entries, look)
 

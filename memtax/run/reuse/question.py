@@ -34,7 +34,8 @@ def during_the_run(method: Method, context: Context, differences: Iterable[Diffe
     differences = list(differences)
     return Question(
         f"{method.name} changed during this run: {_listed(differences)}. It has stopped, so as not to mix two "
-        f"versions, and its finished videos are stored.\n{_answers(method, context, differences)}"
+        f"versions, and its finished videos are stored. If its own command made the change, only `ignore` helps."
+        f"\n{_answers(method, context, differences)}"
     )
 
 
@@ -46,11 +47,13 @@ def _answers(method: Method, context: Context, differences: list[Difference]) ->
     table = method.sweep.of if method.sweep else method.name
     ignore = json.dumps([*method.table.ignore, *_offered(differences)], ensure_ascii=False)
     key = json.dumps(table) if "." in table or "+" in table else table
+    flag = " with: --memtax-on-change=generate" if context.config.on_change == "ask" else "."
+    place = "replace the line" if method.table.ignore else "put this"
     return "\n".join(
         [
             f"  If the frames stay the same, run: {shlex.join(['memtax', 'keep', table, *_keep_options(context)])}",
-            "  If they do not, run again with: --memtax-on-change=generate",
-            f"  If this never matters, put under [methods.{key}]: ignore = {ignore}",
+            f"  If they do not, run again{flag}",
+            f"  If this never matters, {place} under [methods.{key}]: ignore = {ignore}",
         ]
     )
 

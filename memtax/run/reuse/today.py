@@ -46,8 +46,8 @@ class Today:
     def __init__(self, method: Method, context: Context) -> None:
         project, results = method.config_file.parent, context.config.out
         self.files = files = FileNames(method, context.identity(method).weights)
-        given = [*map(Path, files.homes), *files.table, *files.watched]
-        self.ignore = Ignore(method.table.ignore, project, given, list(filter(None, [results, context.cache.session])))
+        given = [*map(Path, files.homes), *files.weights, *files.watched]
+        self.ignore = Ignore(project, results, given, files.table, method.table.ignore)
         self.own = context.cache.local("own files", lambda: OwnFiles(results, project, context.cache.session))
         self.listings = Listings(results)
         self.interpreter = Interpreter.of(method)
@@ -67,6 +67,9 @@ class Today:
 
     def is_ignored_by_default(self, entry: str, more_caches: Collection[str]) -> bool:
         return self.ignore.covers_by_default(parse(entry), self.path(entry), more_caches)
+
+    def is_being_written(self, entry: str) -> bool:
+        return parse(entry).kind in ("file", "named", "link") and self.own.is_being_written(self.path(entry))
 
     def has_files(self, folder: Path, suffixes: str) -> bool:
         def find() -> bool:
@@ -146,7 +149,7 @@ class Today:
     def _package(self, location: Path | None) -> Version:
         if location is None or not location.exists():
             return Version(ABSENT)
-        if not is_installed(str(location), self.files.homes):
+        if not is_installed(str(location), self.files.homes) and not self.ignore.by_default(str(location)):
             # Its files are the user's code, and have entries of their own.
             return Version(f"at {self.files.names(location)[0]}")
         digest, changed_ns = self._digests.of_package(location, python_files(location))
@@ -163,6 +166,8 @@ class Today:
 
     def _contents(self, root: Path, *, is_watched: bool) -> Version:
         """Large files count by their sizes and times, unless the fingerprint has hashed them anyway."""
+        if not root.exists():
+            return Version(ABSENT)
         is_hashed = is_watched or root in self.files.weights
         files = self._digests.walk(root) if root.is_dir() else [root] * is_watched
         if not is_watched and root not in self.files.table:
