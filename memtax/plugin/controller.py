@@ -133,8 +133,9 @@ class Controller:
         if self._writes:
             self._finish_regeneration()
         if selection and session.exitstatus not in _CUT_SHORT:
-            if not self._recorded and not self._unscored and not session.testsfailed:
-                faults.append(f"No case has a result. Check {context.file}: `memtax doctor` names what to set.")
+            if not self._recorded and not self._unscored:
+                advice = f" Check {context.file}: `memtax doctor` names what to set."
+                faults.append("No case has a result." + ("" if session.testsfailed else advice))
             if self._writes:
                 self._settle(selected)
             if not self._run.shard:
