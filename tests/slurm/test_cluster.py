@@ -93,7 +93,7 @@ def test_a_regeneration_that_was_cancelled_is_resumed_by_the_same_command(projec
     model.write_text(
         model.read_text() + STALLS.replace('"SLURM_RESTART_COUNT" not in os.environ', 'os.path.exists("stall")')
     )
-    toy = {"adapter": "toy_model.py:Stalls", "options": {"fault": "killed", "when": "s4"}}
+    toy = {"adapter": "toy_model.py:Stalls", "options": {"fault": "killed", "when": "s4"}, "ignore": ["stall"]}
     project.configure(toy, **PSNR_GATE)
     project.run()
     (project.folder / "events.jsonl").unlink()

@@ -61,7 +61,7 @@ def test_it_writes_the_result_layout(demo):
         for result in results:
             assert (demo.out / folder / result["sample"] / "video.mp4").is_file()
             assert result["sample"].startswith(f"{result['mode']}_") == casm
-            assert (result["format_version"], result["frames"]) == (3, TASKS[result["mode"]].frames)
+            assert (result["format_version"], result["frames"]) == (4, TASKS[result["mode"]].frames)
             assert folder.endswith(result["method"]) and result["suite"] in folder and result["prompt"]
             assert result["lpips"] is None
             if result["mode"] == "D":

@@ -114,6 +114,14 @@ def test_a_token_that_a_wrapper_sets_and_prints_is_hidden(project):
     assert files_that_hold(KEY, project.folder) == [project.folder / "run.sh"]
 
 
+def test_a_token_in_a_wrappers_url_reaches_no_record(project):
+    (project.folder / "infer.py").write_text(SCRIPT)
+    (project.folder / "run.sh").write_text('true https://host/$LAB_TOKEN/w.pt\npython infer.py "$1"')
+    project.configure(methods={"script": {"command": ["sh", "run.sh", "{out_dir}"], "gpus": 0}})
+    project.run(LAB_TOKEN=KEY)
+    assert files_that_hold(KEY, project.folder) == []
+
+
 def test_a_sweep_over_a_secret_is_refused(project):
     project.configure({"sweep": {"api_key": [KEY, KEY[::-1]]}})
     ran = project.run(status=4)

@@ -125,7 +125,9 @@ class Named:
             texts.untraced_imports |= mentions.imports
         elif is_untraced:
             wanted = (word for word in mentions.words if word.endswith(WEIGHTS_SUFFIXES) and word.isprintable())
-            texts.looked_for.update(locate(word, self._files.project) for word in wanted if " " not in word)
+            # A URL is no path, and may hold a secret.
+            paths = (word for word in wanted if " " not in word and "//" not in word)
+            texts.looked_for.update(locate(word, self._files.project) for word in paths)
         texts.paths |= self._counted(code, uses)
 
     def _counted(self, paths: Iterable[Path], uses: Uses) -> set[Path]:
