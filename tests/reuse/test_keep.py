@@ -5,7 +5,7 @@ import re
 import shlex
 import signal
 
-from tests.reuse.support import install
+from tests.reuse.support import install, keep_all
 from tests.suite.project import wait_until
 
 
@@ -146,3 +146,14 @@ def test_the_same_command_resumes_a_regeneration_that_was_cut_short(project):
     assert [step["action"] for step in steps] == ["reuse", "generate"]
     ran = project.run("--memtax-regenerate")
     assert "1 generated, 0 scored from existing videos, 1 reused" in ran and "--memtax-regenerate resumes" in ran
+
+
+def test_a_path_that_is_added_to_watch_can_be_kept_and_then_counts(bench):
+    bench.write({"lut.cube": "1"})
+    bench.model()
+    assert bench.once() == "generated"
+    bench.model(watch=["lut.cube"])
+    keep_all(bench)
+    assert bench.once() == "reused"
+    bench.write({"lut.cube": "2"})
+    assert bench.once() == "generated"
