@@ -66,6 +66,23 @@ def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
 
 
+def append_text(path: Path, text: str) -> None:
+    try:
+        with path.open("a") as file:
+            file.write(text)
+    except OSError as error:
+        raise WriteError(path, error) from error
+
+
+def whole_lines(path: Path, start: int = 0) -> list[bytes]:
+    """Of a file that others append to, from that byte on, each with its line break. The file need not exist."""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        file.seek(start)
+        # The last line may still be on its way.
+        return [line for line in file.read().splitlines(keepends=True) if line.endswith(b"\n")]
+    return []
+
+
 class Lock:
     """A `flock` on a file. The kernel frees it when its process dies, so it never goes stale."""
 

@@ -53,7 +53,6 @@ class Worker:
             request.param,
             self._run.context,
             self._scorer,
-            stored_only=options.memtax_stored_only,
             progress_every_s=0 if options.verbose > 0 else 2,
         )
         yield case

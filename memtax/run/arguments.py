@@ -25,11 +25,17 @@ class PathArgument:
     path: Path
 
 
+def fixed_text(argument: str, table: MethodTable, folder: Path) -> str:
+    """With its placeholders filled in. Empty if it differs between samples."""
+    fixed = {"config_dir": str(folder), **table.options}
+    return fill(argument, fixed) if fixed.keys() >= set(names_in([argument])) else ""
+
+
 def path_arguments(table: MethodTable, folder: Path) -> list[PathArgument]:
     """Those that are the same for every sample. The program is one only if it is a script of the user's."""
-    arguments, before, fixed = [], "", {"config_dir": str(folder), **table.options}
+    arguments, before = [], ""
     for index, argument in enumerate(table.command or ()):
-        text = fill(argument, fixed) if fixed.keys() >= set(names_in([argument])) else ""
+        text = fixed_text(argument, table, folder)
         flag, value = found.groups() if (found := re.fullmatch(r"([\w.+-]+)=(.*)", text)) else (before, text)
         before = text if text.startswith("-") and not found else ""
         if value and not value.startswith("-") and value.isprintable():

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
-from memtax.core.files import Lock, WriteError
+from memtax.core.files import Lock, WriteError, append_text, whole_lines
 from memtax.core.records import Record
 from memtax.models.process.wire import post
 
@@ -64,22 +64,16 @@ class SharedTable:
         return {name: self._known[name] for name in names}
 
     def all(self) -> dict[str, str]:
-        if self._file and self._file.exists():
-            with self._file.open("rb") as file:
-                file.seek(self._bytes_read)
-                for line in file.read().split(b"\n")[:-1]:
-                    self._bytes_read += len(line) + 1
-                    self._known |= json.loads(line)
+        if self._file:
+            for line in whole_lines(self._file, self._bytes_read):
+                self._bytes_read += len(line)
+                self._known |= json.loads(line)
         return self._known
 
     def _add(self, texts: dict[str, str]) -> None:
         self._known |= texts
         if self._file and texts:
-            try:
-                with self._file.open("a") as file:
-                    file.write(json.dumps(texts) + "\n")
-            except OSError as error:
-                raise WriteError(self._file, error) from error
+            append_text(self._file, json.dumps(texts) + "\n")
 
 
 def _shared(file: Path, kind: type[R], make: Callable[[], R]) -> R:

@@ -27,7 +27,7 @@ from memtax.store.videos import CaseVideos
 class Case:
     """What the `case` fixture gives. From `generate` until `close`, no other run works on this case.
 
-    With `stored_only`, it judges what is stored and writes nothing.
+    In a run that is `stored_only`, it judges what is stored and writes nothing.
     """
 
     def __init__(
@@ -36,7 +36,6 @@ class Case:
         context: Context,
         scorer: Scorer,
         *,
-        stored_only: bool = False,
         progress_every_s: float = 2,
     ) -> None:
         self.spec = spec
@@ -47,7 +46,6 @@ class Case:
         self.scored = False
         self._context = context
         self._scorer = scorer
-        self._stored_only = stored_only
         self._progress_every_s = progress_every_s
         self._lock = case_lock(spec.method_folder, spec.place)
         self._status: Status | None = None
@@ -79,7 +77,7 @@ class Case:
         spec, context = self.spec, self._context
         if isinstance(spec.sample, AbsentSample):
             raise spec.sample.absence()
-        if not self._stored_only and spec.series_name not in context.published:
+        if not self._context.stored_only and spec.series_name not in context.published:
             publish(context.series[spec.series_name], context)
         self._lock.release()
         if not self._lock.acquire(wait=False):
@@ -91,7 +89,7 @@ class Case:
         found = status(spec, context)
         if found.error:
             raise found.error
-        if self._stored_only and found.action != "reuse":
+        if self._context.stored_only and found.action != "reuse":
             problem = last_problem(spec)
             failed = f"\nIts last run failed: {problem}" if problem and not problem.startswith("stale:") else ""
             raise MemtaxError(f"{spec.folder} has no current result: {found.reason}{failed}")
@@ -112,7 +110,7 @@ class Case:
                 self.notes.append(f"restored {found.video.path.name}, which was generated with these settings")
             elif not found.stored_record.inputs:
                 self.notes.append(f"{found.video.record} was missing or corrupt, and has been rebuilt")
-            if not self._stored_only and (found.action == "restore" or found.record != found.stored_record):
+            if not self._context.stored_only and (found.action == "restore" or found.record != found.stored_record):
                 videos.make_current(found.video, self._generation)
         return found
 
@@ -132,7 +130,7 @@ class Case:
         self._void(f"stale: {reason}")
 
     def _void(self, reason: str) -> None:
-        if not self._stored_only:
+        if not self._context.stored_only:
             with suppress(MemtaxError):
                 void_result(self.spec.folder, reason)
 
@@ -141,7 +139,7 @@ class Case:
         try:
             yield
         except Exception as error:
-            # A model's error may quote its options.
+            # A model's error may quote its options. A question holds no value, and its lines must stay fit to paste.
             if isinstance(error, MemtaxError) and not isinstance(error, Question):
                 error.args = (hide(str(error), secrets_of(self.spec.method)),)
             self._void(str(error) if isinstance(error, MemtaxError) else repr(error))

@@ -14,6 +14,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from memtax.core.files import whole_lines
 from memtax.models.process import tracer
 
 
@@ -75,12 +76,9 @@ class ReadLog:
     def of(folder: Path) -> ReadLog:
         """As far as it has been written. Each line is read once, however many rollouts follow."""
         log = _log_in(folder)
-        with suppress(FileNotFoundError), (folder / tracer.READ_LOG).open("rb") as file:
-            file.seek(log._bytes_read)
-            # The last line may still be on its way.
-            for line in file.read().split(b"\n")[:-1]:
-                log._bytes_read += len(line) + 1
-                log._add(json.loads(line))
+        for line in whole_lines(folder / tracer.READ_LOG, log._bytes_read):
+            log._bytes_read += len(line)
+            log._add(json.loads(line))
         return log
 
     @property
@@ -105,7 +103,6 @@ class ReadLog:
         if self.latest is not self.load:
             self.earlier.reads |= self.latest.reads
             self.earlier.listings |= self.latest.listings
-            self.earlier.links |= self.latest.links
             self.earlier.missing |= self.latest.missing
             self.earlier.written |= self.latest.written
         self.latest = Step(began_ns)
@@ -161,5 +158,4 @@ def note_rollout(folder: Path, mark: Path) -> None:
 def being_written(session: Path) -> Iterator[str]:
     """The paths that the run's models have written in steps that are still going on."""
     for file in session.glob(f"*/{tracer.WRITING}"):
-        with suppress(FileNotFoundError):
-            yield from map(json.loads, file.read_bytes().split(b"\n")[:-1])
+        yield from map(json.loads, whole_lines(file))

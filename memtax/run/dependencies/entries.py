@@ -37,6 +37,10 @@ class Entry(NamedTuple):
     """The suffixes, the module, the variable or the option."""
 
     @property
+    def is_file(self) -> bool:
+        return self.kind in ("file", "named", "link")
+
+    @property
     def is_listing(self) -> bool:
         return self.kind in ("names", "folder", "watch") or (self.kind == "variable" and self.detail.endswith("*"))
 

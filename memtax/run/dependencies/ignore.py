@@ -102,7 +102,7 @@ class Ignore:
 
     def by_default(self, path: str, more_caches: Collection[str] = ()) -> bool:
         """The nearest folder that tells either way decides."""
-        if path == tempfile.gettempdir() or path in self._results - self._given:
+        if path == tempfile.gettempdir() or (path in self._results and path not in self._given):
             return True
         hub = hub_folder(path)
         counts_in_a_cache = path.endswith(WEIGHTS_SUFFIXES) or hub == "refs"

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from memtax.models.process.wire import post
+from memtax.core.files import WriteError, write_json
 from memtax.store.digests import ABSENT, key_of
 from memtax.store.layout import work_folder
 
@@ -27,9 +27,8 @@ class Listings:
         digest = key_of(listing)
         if self.get(digest) is None:
             self._known[digest] = in_full() if in_full else listing
-            with suppress(OSError):
-                self._folder.mkdir(parents=True, exist_ok=True)
-                post(self._file(digest), self._known[digest])
+            with suppress(WriteError):
+                write_json(self._file(digest), self._known[digest])
         return digest
 
     def get(self, digest: str) -> Listing | None:

@@ -9,10 +9,11 @@ import shutil
 import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from memtax.core.errors import ConfigError
-from memtax.core.placeholders import fill
+from memtax.run.arguments import fixed_text
 from memtax.run.method import Method
 
 _FIND = """
@@ -45,7 +46,7 @@ class Interpreter:
             python, search = method.python(), method.model().environment([])["PATH"]
         except ConfigError:
             return cls(None, folder)
-        program = fill((method.table.command or ["python"])[0], {"config_dir": str(folder), **method.options})
+        program = fixed_text((method.table.command or ["python"])[0], method.table, folder)
         if program != "python" and is_python(Path(program)):
             named = os.path.expanduser(program)  # noqa: PTH111
             python = folder / (shutil.which(named, path=search) or named)
@@ -101,6 +102,7 @@ def version_of(location: Path) -> str:
     return "?"
 
 
+@lru_cache(64)
 def installed_from_a_folder(site: Path) -> set[str]:
     """The top-level modules there that `pip install .` made. They are the user's own code."""
     modules = set[str]()

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from memtax.core.files import Lock, WriteError
+from memtax.core.files import Lock, append_text, whole_lines
 from memtax.runtime.read_log import being_written
 from memtax.store.digests import ABSENT
 from memtax.store.layout import WRITTEN, work_folder
@@ -48,10 +48,9 @@ class OwnFiles:
     def refresh(self) -> None:
         # In this order, since a step is added to the list before it stops being in progress.
         self._in_progress = set(map(self._key, being_written(self._session))) if self._session else set()
-        with suppress(OSError), self._file.open("rb") as file:
-            file.seek(self.position)
-            for line in file.read().split(b"\n")[:-1]:
-                self.position += len(line) + 1
+        with suppress(OSError):
+            for line in whole_lines(self._file, self.position):
+                self.position += len(line)
                 # A full disk may have cut a line short.
                 with suppress(ValueError, TypeError):
                     self._take(Write(**json.loads(line)))
@@ -90,11 +89,8 @@ class OwnFiles:
             sources = [source.removeprefix(self._project) for source in write.sources]
             lines.append(json.dumps(asdict(write) | {"path": self._key(write.path), "sources": sources}) + "\n")
         if lines:
-            try:
-                with Lock(self._lock_file), self._file.open("a") as file:
-                    file.writelines(lines)
-            except OSError as error:
-                raise WriteError(self._file, error) from error
+            with Lock(self._lock_file):
+                append_text(self._file, "".join(lines))
 
     def _take(self, write: Write) -> None:
         earlier = set[str]() if write.anew else self._versions.get(write.path, set())

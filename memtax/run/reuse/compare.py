@@ -50,6 +50,7 @@ class Comparison:
         # Most of a method's videos have the same entries.
         self._differences: dict[tuple[str, str], list[Difference]] = {}
         self._completed: dict[object, dict[str, str]] = {}
+        self._named_today: dict[tuple[str, ...], dict[str, str]] = {}
         self._refreshed: dict[object, dict[str, str]] = {}
         self._set_variables: dict[str, set[str]] = {}
 
@@ -69,7 +70,7 @@ class Comparison:
             return []
         if parse(entry).is_listing:
             return self._in_a_listing(entry, then, now)
-        if path and parse(entry).kind in ("file", "named", "link") and today.own.are_one(path, then, now):
+        if path and parse(entry).is_file and today.own.are_one(path, then, now):
             return []
         if agree(today.with_syntax(path, then), today.with_syntax(path, now)):
             return []
@@ -149,15 +150,15 @@ class Comparison:
     def named_today(self, loaded: Mapping[str, str]) -> dict[str, str]:
         """What today's table and code name beside these entries, for a video that was not traced with that code."""
         paths = {entry: str(path) for entry in loaded if (path := self.today.path(entry)) and path.exists()}
-        key = ("named", *paths)
-        if key not in self._completed:
+        key = tuple(paths)
+        if key not in self._named_today:
             uses = Uses(
                 read={path for entry, path in paths.items() if parse(entry).kind == "file"},
                 unread={path for entry, path in paths.items() if entry.startswith("sources .py")},
                 listed={path for entry, path in paths.items() if parse(entry).kind == "names"},
             )
-            self._completed[key] = self.as_of_today(self.named.entries(uses))
-        return {entry: value for entry, value in self._completed[key].items() if entry not in loaded}
+            self._named_today[key] = self.as_of_today(self.named.entries(uses))
+        return {entry: value for entry, value in self._named_today[key].items() if entry not in loaded}
 
     def as_of_today(self, entries: Iterable[str]) -> dict[str, str]:
         pinned = self.pins.of(entries)

@@ -69,8 +69,8 @@ class Guard:
 
     def before_load(self) -> None:
         """And before each run of a command."""
-        self._look_before([*self._pins.held(), *self._comparison.named.entries(Uses())])
         held = self._pins.held()
+        self._look_before([*held, *self._comparison.named.entries(Uses())])
         # What is not there yet may be a download.
         there = {entry: version.value for entry, version in self._before.items() if version.value != ABSENT}
         self._at_start = there | {entry.removeprefix("named "): value for entry, value in there.items()}
@@ -114,17 +114,18 @@ class Guard:
         counted = [path for path in paths if not self._today.ignore.by_default(path, log.caches)]
         read = (*log.load.reads, *step.reads)
         sources = sorted({path for path in read if path.endswith(WEIGHTS_SUFFIXES)} - set(counted))
-        own.add(filter(None, (self._write(path, log, sources) for path in sorted(counted))))
+        known = self._known_before()
+        own.add(filter(None, (self._write(path, log, known, sources) for path in sorted(counted))))
         (log.folder / WRITING).unlink(missing_ok=True)
         own.refresh()
 
-    def _write(self, path: str, log: ReadLog, sources: list[str]) -> Write | None:
+    def _write(self, path: str, log: ReadLog, known: Mapping[str, str], sources: list[str]) -> Write | None:
         """None if it tells nothing new."""
         own, name = self._today.own, self._today.files.names(path)[0]
-        known = {entry: version.value for entry, version in self._before.items()} | self._pins.so_far()
         first = next((known[entry] for entry in (name, f"named {name}") if entry in known), None)
         read = [] if path in log.scratch else [read.digest for read in log.latest.reads.get(path, []) if read.digest]
-        is_used = first or own.versions(path) or path in log.latest.missing or path in log.traced - log.scratch
+        was_read = path in log.traced and path not in log.scratch
+        is_used = first or own.versions(path) or path in log.latest.missing or was_read
         # What a link leads to is not the model's own.
         if not is_used or Path(path).is_symlink():
             return Write(path, []) if os.path.lexists(path) and not own.listed_since(path, 0) else None
@@ -156,8 +157,7 @@ class Guard:
 
     def _seen_values(self, log: ReadLog, process: _Process) -> dict[str, str]:
         today = self._today
-        before = {entry: version.value for entry, version in self._before.items()}
-        seen = seen_in(log, today, before | self._pins.so_far())
+        seen = seen_in(log, today, self._known_before())
         values = dict(seen.values)
         for entry, reads in seen.reads.items():
             values[entry] = self._read_value(entry, reads)
@@ -234,6 +234,9 @@ class Guard:
                     listing[member] = value
         digests = {member: value.split()[0] for member, value in listing.items() if value != ABSENT}
         return today.listings.add(digests, lambda: listing)
+
+    def _known_before(self) -> dict[str, str]:
+        return {entry: version.value for entry, version in self._before.items()} | self._pins.so_far()
 
     def _look(self, entries: Iterable[str]) -> dict[str, Version]:
         return self._today.look(entry for entry in entries if not self._today.is_ignored(entry))

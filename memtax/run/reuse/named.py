@@ -10,12 +10,12 @@ import re
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 
 from memtax.config.values import locate
 from memtax.core.text import texts_in
 from memtax.models.process.tracer import WEIGHTS_SUFFIXES, is_installed, upwards
+from memtax.run.arguments import fixed_text
 from memtax.run.dependencies.mentions import Mentions, files_and_folders, is_text, mentions_in, of_shell
 from memtax.run.dependencies.packages import Interpreter, installed_from_a_folder, is_python, module_at, python_files
 from memtax.run.method import Method
@@ -66,7 +66,7 @@ class Named:
         """Those that stand beside what was seen."""
         texts = self._follow(uses)
         entries = [
-            *self._given(uses),
+            *self._given(),
             *self._files_and_folders(texts, uses),
             *self._missing(texts, uses),
             *self._listings(texts, uses),
@@ -78,10 +78,9 @@ class Named:
 
     def _follow(self, uses: Uses) -> _Texts:
         """From the table and the files that were read, through each script or config that these name in turn."""
-        texts, table = _Texts(), self._method.table
-        given = [of_shell(text) for text in (*texts_in(self._method.options), *(table.command or ()))]
-        whole = Mentions(frozenset([*texts_in(self._method.options), *(table.command or ())]))
-        pending: list[tuple[Mentions, Path | None]] = [(mentions, None) for mentions in (whole, *given)]
+        texts, table = _Texts(), [*texts_in(self._method.options), *(self._method.table.command or ())]
+        given = [Mentions(frozenset(table)), *map(of_shell, table)]
+        pending: list[tuple[Mentions, Path | None]] = [(mentions, None) for mentions in given]
         known = {*self._code, *map(Path, uses.read), *self._installed_code(uses)}
         traced = known if uses.is_traced else set()
         pending += [(self._mentions_in(file), file) for file in known if is_text(file)]
@@ -100,11 +99,12 @@ class Named:
 
     def _mentions_in(self, file: Path) -> Mentions:
         """The words that follow a script in the command are its arguments."""
-        options = {name: str(value) for name, value in self._method.options.items()}
-        command = self._method.table.command or []
+        table, project = self._method.table, self._files.project
+        command = table.command or []
         for index, word in enumerate(command):
             if Path(word).name == file.name and file.suffix != ".py":
-                return mentions_in(file, tuple(options.get(word[1:-1], word) for word in command[index + 1 :]))
+                arguments = (fixed_text(argument, table, project) or argument for argument in command[index + 1 :])
+                return mentions_in(file, tuple(arguments))
         return mentions_in(file)
 
     def _follow_one(
@@ -137,10 +137,10 @@ class Named:
 
     def _installed_code(self, uses: Uses) -> Iterator[Path]:
         for location in map(Path, uses.packages):
-            if module_at(location) in _installed_from_a_folder(location.parent):
+            if module_at(location) in installed_from_a_folder(location.parent):
                 yield from map(Path, python_files(location))
 
-    def _given(self, uses: Uses) -> Iterator[str]:
+    def _given(self) -> Iterator[str]:
         files, repo = self._files, self._method.table.repo
         for file in (*self._code, *files.weights):
             if not os.path.isdir(file):  # noqa: PTH112 (never raises)
@@ -154,8 +154,8 @@ class Named:
         files = self._files
         used = uses.read | uses.unread | uses.packages
         seen = {place for path in used for place in upwards(path)}
-        not_unseen = seen | {place for home in files.homes for place in upwards(os.path.dirname(home))}  # noqa: PTH120
-        not_unseen |= {str(files.project), str(Path.home()), "/"}
+        never_whole = seen | {place for home in files.homes for place in upwards(os.path.dirname(home))}  # noqa: PTH120
+        never_whole |= {str(files.project), str(Path.home()), "/"}
         known = {name for path in [*map(Path, used), *self._code, *files.weights] for name in files.names(path)}
         absent = {path for path in texts.looked_for if not os.path.lexists(path)}
         sources = [source for path in uses.read for source in self._today.own.sources(path)]
@@ -163,7 +163,7 @@ class Named:
             is_file = path in absent or (os.path.isfile(path) and not is_python(path))  # noqa: PTH113 (never raises)
             # Weights that are not there yet may come as a folder.
             is_folder = os.path.isdir(path) or (path in files.weights and not os.path.exists(path))  # noqa: PTH110, PTH112
-            if is_folder and not_unseen.isdisjoint([str(path), os.path.realpath(path)]):
+            if is_folder and never_whole.isdisjoint([str(path), os.path.realpath(path)]):
                 yield from files.entries("folder", path)
             if is_file and known.isdisjoint(files.names(path)):
                 yield from files.entries("named", path)
@@ -203,9 +203,6 @@ class Named:
                 yield f"package {module}"
             elif is_installed(str(location), files.homes) and " " not in module:
                 yield from files.entries(f"package {module}", location)
-
-
-_installed_from_a_folder = lru_cache(64)(installed_from_a_folder)
 
 
 def _modules(mentions: Mentions, *, is_untraced: bool) -> Iterator[str]:

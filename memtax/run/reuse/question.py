@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,16 +21,14 @@ class Question(MemtaxError):
     """Something has changed, and only the user can say whether the frames would."""
 
 
-def since_its_videos(method: Method, context: Context, differences: Iterable[Difference]) -> Question:
-    differences = list(differences)
+def since_its_videos(method: Method, context: Context, differences: list[Difference]) -> Question:
     return Question(
         f"{method.name}: {_listed(differences)} changed since its videos were made, and may change their frames. "
         f"No GPU time was spent.\n{_answers(method, context, differences)}"
     )
 
 
-def during_the_run(method: Method, context: Context, differences: Iterable[Difference]) -> Question:
-    differences = list(differences)
+def during_the_run(method: Method, context: Context, differences: list[Difference]) -> Question:
     return Question(
         f"{method.name} changed during this run: {_listed(differences)}. It has stopped, so as not to mix two "
         f"versions, and its finished videos are stored. If its own command made the change, only `ignore` helps."
@@ -47,11 +44,13 @@ def _answers(method: Method, context: Context, differences: list[Difference]) ->
     table = method.sweep.of if method.sweep else method.name
     ignore = json.dumps([*method.table.ignore, *_offered(differences)], ensure_ascii=False)
     key = json.dumps(table) if "." in table or "+" in table else table
+    # Every case of a method gets the question, and this reads the config.
+    options = context.cache.local("options of keep", lambda: _keep_options(context))
     flag = " with: --memtax-on-change=generate" if context.config.on_change == "ask" else "."
     place = "replace the line" if method.table.ignore else "put this"
     return "\n".join(
         [
-            f"  If the frames stay the same, run: {shlex.join(['memtax', 'keep', table, *_keep_options(context)])}",
+            f"  If the frames stay the same, run: {shlex.join(['memtax', 'keep', table, *options])}",
             f"  If they do not, run again{flag}",
             f"  If this never matters, {place} under [methods.{key}]: ignore = {ignore}",
         ]

@@ -69,7 +69,7 @@ class Today:
         return self.ignore.covers_by_default(parse(entry), self.path(entry), more_caches)
 
     def is_being_written(self, entry: str) -> bool:
-        return parse(entry).kind in ("file", "named", "link") and self.own.is_being_written(self.path(entry))
+        return parse(entry).is_file and self.own.is_being_written(self.path(entry))
 
     def has_files(self, folder: Path, suffixes: str) -> bool:
         def find() -> bool:
