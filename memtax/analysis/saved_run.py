@@ -11,7 +11,7 @@ from pydantic import Field
 from memtax.core.errors import ConfigError, InputError, some
 from memtax.core.files import write_text
 from memtax.metrics.columns import GAIN
-from memtax.metrics.gain import GAIN_VERSION
+from memtax.metrics.memory.gain import GAIN_VERSION
 from memtax.metrics.scores import ByMetric
 from memtax.store.layout import MethodResults
 from memtax.store.legacy import as_codes

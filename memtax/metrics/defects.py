@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from memtax.core.protocol import Frame
 from memtax.core.revisits import runs
 from memtax.media.oddities import BLANK_RANGE, Start, colour_curves, oddities
-from memtax.metrics.alignment import best_shift
+from memtax.metrics.memory.alignment import best_shift
 from memtax.metrics.metric import Watcher
 from memtax.metrics.scores import Defect
 

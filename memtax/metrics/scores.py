@@ -97,7 +97,7 @@ class Revisit(Record):
     gains: dict[str, float]
     """By column, as `revisit_gain`. Positive is better for every metric."""
     alignment: Homography = IDENTITY
-    """From the earlier frame to the later. `memtax.metrics.alignment.overlap` gives the pictures that were scored."""
+    """From the earlier frame to the later. `memtax.metrics.memory.alignment.overlap` gives the pictures that were scored."""
     control_alignment: Homography = IDENTITY
     missed_deg: float | None = None
     """How near the camera was measured to come back. None where it could not be tracked."""

@@ -18,18 +18,18 @@ from memtax.core.revisits import Pairing
 from memtax.media.oddities import Start
 from memtax.media.read import Picked, Source, hdr_tag, name_of, read_frames
 from memtax.metrics import defects
-from memtax.metrics.alignment import overlap
 from memtax.metrics.camera import Commanded
 from memtax.metrics.camera.check import CameraWatcher
 from memtax.metrics.columns import CAMERA_COLUMNS, aligned_name
-from memtax.metrics.gain import Scored, gains
 from memtax.metrics.lengths import length_warnings
+from memtax.metrics.memory.alignment import overlap
+from memtax.metrics.memory.closure import CommandedPath, RevisitSearch
+from memtax.metrics.memory.gain import Scored, gains
 from memtax.metrics.metric import Metric, Watcher
 from memtax.metrics.pairs import PairScorer, Reading, mean_readings
 from memtax.metrics.pipeline import Indices, Readings, Reads
 from memtax.metrics.profiles import Size
 from memtax.metrics.resize import resizer
-from memtax.metrics.revisits import CommandedPath, RevisitSearch
 from memtax.metrics.scores import METRICS, AlignedClosure, CameraCheck, PerFrame, Phase, Scores
 from memtax.metrics.settings import Scoring
 from memtax.metrics.truth import Truth, TruthFacts, TruthScorer

@@ -11,7 +11,7 @@ from memtax.core.protocol import CASM_HFOV, turn_path
 from memtax.core.revisits import MOST_PAIRS, find_revisits
 from memtax.core.views import Views
 from memtax.metrics.camera import Commanded
-from memtax.metrics.revisits import CommandedPath
+from memtax.metrics.memory.closure import CommandedPath
 from memtax.models.catalog import BASELINES
 from tests.adapters import stand_ins
 from tests.adapters.recorder import Recorder

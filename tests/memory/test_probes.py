@@ -8,8 +8,8 @@ import pytest
 from memtax.analysis.forgetting import forgetting_curves
 from memtax.core.protocol import CHUNK
 from memtax.media.read import first_frame
-from memtax.metrics.alignment import overlap
 from memtax.metrics.custom import CustomMetric
+from memtax.metrics.memory.alignment import overlap
 from memtax.metrics.settings import Scoring
 from memtax.models.toys import Forget, Recall
 from memtax.store.layout import read_method

@@ -5,8 +5,8 @@ import pytest
 
 from memtax.core.camera import Lens, yaw_poses
 from memtax.media.read import InMemory, Picked
-from memtax.metrics.alignment import best_match, overlap
 from memtax.metrics.camera import Commanded
+from memtax.metrics.memory.alignment import best_match, overlap
 from memtax.metrics.profiles import Profile
 from memtax.metrics.scores import IDENTITY
 from memtax.metrics.scoring import score_closure, score_videos

@@ -15,8 +15,8 @@ from memtax.media.write import write_video
 from memtax.metrics import pairs
 from memtax.metrics.camera import Commanded
 from memtax.metrics.camera.check import check_camera
+from memtax.metrics.memory.closure import CommandedPath
 from memtax.metrics.profiles import Profile
-from memtax.metrics.revisits import CommandedPath
 from memtax.metrics.scoring import score_closure, score_videos
 from memtax.metrics.settings import Scoring
 from tests.metrics.oracles import clip, save_folder

@@ -11,7 +11,7 @@ from PIL import Image
 
 from memtax.media.images import write_image
 from memtax.media.write import write_video
-from memtax.metrics.alignment import overlap
+from memtax.metrics.memory.alignment import overlap
 from memtax.metrics.scores import PerFrame, Phase, Revisit, Revisits
 from memtax.store.schema import Timings
 from tests.report.pages import build, choose, chosen, methods_in, overflowing, ranking, settle

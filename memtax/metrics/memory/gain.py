@@ -12,7 +12,7 @@ from memtax.metrics.metric import Metric
 from memtax.metrics.scores import Revisit, Revisits
 
 if TYPE_CHECKING:
-    from memtax.metrics.revisits import FoundRevisit
+    from memtax.metrics.memory.closure import FoundRevisit
 
 GAIN_VERSION = 2
 """Raise it with any change to which pairs are chosen, or to their alignment. Stored videos are then scored again."""

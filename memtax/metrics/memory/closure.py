@@ -13,10 +13,10 @@ from memtax.core.camera import Lens, Poses
 from memtax.core.protocol import Frame, pair_frames
 from memtax.core.revisits import SHORTEST_CONTROL, Kind, Pairing, find_revisits, retraces, runs
 from memtax.core.views import Views
-from memtax.metrics.alignment import REACH, best_match
 from memtax.metrics.camera import Commanded
 from memtax.metrics.camera.rotations import angles_between, summed_turns
 from memtax.metrics.camera.tracking import Motion
+from memtax.metrics.memory.alignment import REACH, best_match
 from memtax.metrics.scores import Homography
 
 _SPREAD_FRAMES = 80

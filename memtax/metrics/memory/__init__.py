@@ -1,0 +1,1 @@
+"""The scores of memory: the revisit gain, and the aligned scores."""
