@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -11,6 +12,7 @@ from typing import Any
 
 from memtax.analysis.comparability import comparability, counted, environment_of, narrowed, unequal
 from memtax.analysis.folders import Folders, folder_paths, own_name, read_folders
+from memtax.analysis.frame_0 import frame_0_decides, frame_0_note
 from memtax.analysis.means import ALL, may_pool
 from memtax.analysis.notes import RETRACE_NOTE, column_notes, own_notes, retraces, why_no_place
 from memtax.analysis.statistics import Estimate, benefit_tax_net, scene_of
@@ -155,6 +157,7 @@ def compare_pair(ours: MethodResults, theirs: MethodResults, *, seed: int, only:
                 effects.append(_effect(group, column, both, seed, noise))
     for side, rival in ((ours, theirs), (theirs, ours)):
         notes += _side_notes(side, rival, set(found.shared), columns)
+    notes += _frame_0_notes(columns, pairs, names)
     if retraces((result for result, _ in pairs), columns):
         notes.append(RETRACE_NOTE)
     if libraries := unequal(environment_of(ours.results.values()), environment_of(theirs.results.values())):
@@ -204,10 +207,25 @@ def _effect(
 ) -> Effect:
     gains = [column.sign * (ours.get(column.name) - theirs.get(column.name)) for ours, theirs in pairs]  # type: ignore[operator]
     scenes = [scene_of(ours if ours.scene else theirs) for ours, theirs in pairs]
-    wins, losses = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
+    decided = [gain for gain, pair in zip(gains, pairs, strict=True) if not _ties_by_frame_0(column, *pair)]
+    wins, losses = sum(gain > 0 for gain in decided), sum(gain < 0 for gain in decided)
     benefit, tax, net = benefit_tax_net(gains, scenes, seed=seed)
     ties = len(gains) - wins - losses
     return Effect(group, column.name, len(gains), len(set(scenes)), benefit, tax, net, wins, losses, ties, noise)
+
+
+def _ties_by_frame_0(column: Column, ours: Result, theirs: Result) -> bool:
+    return column.name == "psnr" and frame_0_decides([ours], [theirs])
+
+
+def _frame_0_notes(
+    columns: Sequence[Column], pairs: Sequence[tuple[Result, Result]], names: tuple[str, str]
+) -> list[str]:
+    samples = defaultdict(list)
+    for ours, theirs in pairs:
+        if any(_ties_by_frame_0(column, ours, theirs) for column in columns):
+            samples[names if (ours.psnr or 0) > (theirs.psnr or 0) else names[::-1]].append(ours.sample)
+    return [frame_0_note(*order, where=f" on {counted(tied)}") for order, tied in samples.items()]
 
 
 def _without_reference(stored: MethodResults, reference: str) -> Comparison:

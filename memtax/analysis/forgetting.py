@@ -6,20 +6,21 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from memtax.analysis.statistics import Estimate, estimate, scene_of
-from memtax.metrics.columns import GAIN
-from memtax.metrics.scores import Revisit
+from memtax.metrics.memory import GAIN_WITHOUT_MEMORY
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
 
 _ONE_POINT = 1.2
 """Absences share a point while the longest is at most this many times the shortest."""
-_TOLERANCES = 5
-"""A gain counts from this many of a case's tolerances: 0.05 SSIM."""
 
-_Found = tuple[Result, Revisit]
+
+class _Absence(NamedTuple):
+    frames: int
+    gain: float
+    result: Result
 
 
 @dataclass(frozen=True)
@@ -40,42 +41,44 @@ class Curve:
     summary: str
 
 
-def forgetting_curves(stored: MethodResults, column: str = GAIN, *, seed: int = 0) -> list[Curve]:
-    """A curve for each kind of view that the suite revisits. `column` is any gain, as `revisit_gain_lpips`."""
-    known = stored.manifest.columns.get(column)
-    if not known:
+def forgetting_curves(stored: MethodResults, *, seed: int = 0) -> list[Curve]:
+    """A curve for each kind of view that the suite takes wholly out of the picture, and revisits."""
+    if stored.manifest.scoring.has_earlier_gain:
         return []
-    found = [(one, pair) for one in stored.results.values() if one.revisits for pair in one.revisits.pairs]
+    absences = defaultdict(list)
+    for result in stored.results.values():
+        for pair in result.revisits.pairs if result.revisits else []:
+            if pair.away:
+                absences[pair.kind].append(_Absence(pair.away, pair.gain, result))
     curves = []
     for kind in ("input", "invented"):
-        if groups := _by_absence([(one, pair) for one, pair in found if pair.kind == kind and column in pair.gains]):
-            points = [_point(group, column, seed) for group in groups]
-            level = fmean(pair.scores[known.metric] for _, pair in groups[0])
-            curves.append(Curve(kind, points, *_half_life(points, _TOLERANCES * known.tolerance("case", level))))
+        if points := [_point(group, seed) for group in _by_length(absences[kind])]:
+            curves.append(Curve(kind, points, *_half_life(points)))
     return curves
 
 
-def _by_absence(found: list[_Found]) -> list[list[_Found]]:
-    groups: list[list[_Found]] = []
-    for result, pair in sorted(found, key=lambda one: one[1].away):
-        if not groups or pair.away > _ONE_POINT * groups[-1][0][1].away:
+def _by_length(absences: list[_Absence]) -> list[list[_Absence]]:
+    groups: list[list[_Absence]] = []
+    for absence in sorted(absences, key=lambda absence: absence.frames):
+        if not groups or absence.frames > _ONE_POINT * groups[-1][0].frames:
             groups.append([])
-        groups[-1].append((result, pair))
+        groups[-1].append(absence)
     return groups
 
 
-def _point(group: list[_Found], column: str, seed: int) -> Point:
+def _point(group: list[_Absence], seed: int) -> Point:
     """Each sample counts once, however many pairs it has."""
     gains = defaultdict(list)
-    for result, pair in group:
-        gains[result.sample, scene_of(result)].append(pair.gains[column])
-    gain = estimate([fmean(own) for own in gains.values()], [scene for _, scene in gains], seed=seed)
-    return Point(round(fmean(pair.away for _, pair in group)), gain, len(gains))
+    for absence in group:
+        gains[absence.result.sample, scene_of(absence.result)].append(absence.gain)
+    scenes = [scene for _, scene in gains]
+    gain = estimate([fmean(own) for own in gains.values()], scenes, seed=seed, floor=0.0, ceiling=1.0)
+    return Point(round(fmean(absence.frames for absence in group)), gain, len(gains))
 
 
-def _half_life(points: list[Point], least: float) -> tuple[float | None, str]:
+def _half_life(points: list[Point]) -> tuple[float | None, str]:
     start = points[0].gain
-    if start.value <= least or (start.low is not None and start.low <= 0):
+    if start.value <= GAIN_WITHOUT_MEMORY or (start.low is not None and start.low <= 0):
         return None, "no gain to lose"
     if len(points) == 1:
         return None, "only one length of absence"

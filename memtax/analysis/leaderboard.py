@@ -11,11 +11,13 @@ from typing import NamedTuple
 from memtax.analysis import notes
 from memtax.analysis.comparability import against_the_most, counted, narrowed
 from memtax.analysis.folders import renamed
+from memtax.analysis.frame_0 import frame_0_decides, frame_0_note
 from memtax.analysis.means import ALL, having, mean_of, spread_over_seeds
 from memtax.analysis.statistics import estimate, scene_of
 from memtax.core.errors import some
 from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.columns import Column
+from memtax.metrics.memory import GAIN_RESOLUTION
 from memtax.store.layout import MethodResults
 from memtax.store.released.records import AS_RELEASED
 from memtax.store.schema import ManifestEntry, Result
@@ -62,7 +64,9 @@ class Score:
     samples: int | None = None
     """How many have the column, where some lack it or it is one number for them all."""
     rank: int | None = None
-    """1 for the best. Scores that print alike share a place, and a method that has no rival has none."""
+    """1 for the best. Scores that tie share a place, and a method that has no rival has none."""
+    unranked: str | None = None
+    """Why it takes no place in this column, whatever the method does in others."""
     with_loading: bool = False
     """Whether this is a time that includes loading the model."""
 
@@ -153,10 +157,10 @@ def leaderboard(
             tags.append("not current" if stored.notice else "not ranked")
         said = [text for text in (why, *own_notes[name], *remarks.get(name, ())) if text]
         rows.append(MethodRow(stored, {column: score for column, score in own.items() if score}, why, tags, said))
-    for column in columns:
-        _set_ranks(rows, column)
+    on_places = [note for column in columns for note in _set_ranks(rows, column)]
     measured = [column for column in columns if any(column.name in row.scores for row in rows)]
     said = [row.unranked for row in rows if row.unranked] + [note for row in rows for note in row.notes]
+    said += on_places
     said += notes.metric_notes(methods, dict.fromkeys(column.metric for column in columns))
     if notes.retraces((result for row in rows for result in row.results), measured):
         said.append(notes.RETRACE_NOTE)
@@ -301,6 +305,7 @@ def _score(stored: MethodResults, column: Column, seed: int | None) -> Score | N
         sd=spread_over_seeds(stored, results, column),
         samples=len(results) if len(results) < len(stored.results) else None,
         with_loading=column.name == "generate_s" and notes.times_include_loading(stored),
+        unranked=notes.why_no_place_in(stored, column),
     )
     if seed is None:
         return score
@@ -312,17 +317,31 @@ def _score(stored: MethodResults, column: Column, seed: int | None) -> Score | N
 
 
 def _ranking(rows: Sequence[MethodRow], column: Column) -> list[MethodRow]:
-    """A mean over fewer than half as many samples as a rival's is not ranked: the hard ones may be those it lacks."""
     rivals = [row for row in rows if not row.unranked and column.name in row.scores]
-    counts = {row.name: row.scores[column.name].samples or row.counts[0] for row in rivals}
-    rivals = [row for row in rivals if 2 * counts[row.name] >= max(counts.values())]
+    rivals = [row for row in rivals if not row.scores[column.name].unranked]
     return sorted(rivals, key=lambda row: -column.shown_sign * row.scores[column.name].value)
 
 
-def _set_ranks(rows: Sequence[MethodRow], column: Column) -> None:
-    ranking = _ranking(rows, column)
-    values = [round(row.scores[column.name].value, digits_of(column)) for row in ranking]
-    places = list(dict.fromkeys(values))
+def _set_ranks(rows: Sequence[MethodRow], column: Column) -> list[str]:
+    """A method's place is the one after the last of those who beat it. This gives the notes that explain a tie."""
+    ranking, places, said = _ranking(rows, column), list[int](), []
+    for index, row in enumerate(ranking):
+        beaten_by = [0]
+        for better, place in zip(ranking[:index], places, strict=True):
+            if _too_close(better.scores[column.name].value, row.scores[column.name].value, column):
+                continue
+            if column.name == "psnr" and frame_0_decides(better.results, row.results):
+                said.append(frame_0_note(better.name, row.name))
+                continue
+            beaten_by.append(place)
+        places.append(1 + max(beaten_by))
     if len(ranking) > 1:
-        for row, value in zip(ranking, values, strict=True):
-            row.scores[column.name] = replace(row.scores[column.name], rank=1 + places.index(value))
+        for row, place in zip(ranking, places, strict=True):
+            row.scores[column.name] = replace(row.scores[column.name], rank=place)
+    return said
+
+
+def _too_close(better: float, worse: float, column: Column) -> bool:
+    if column.kind == "gain":
+        return better - worse <= GAIN_RESOLUTION
+    return round(better, digits_of(column)) == round(worse, digits_of(column))

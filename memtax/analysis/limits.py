@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from memtax.analysis.means import MIXED_REFERENCES, flagged, having, mean_of, mixes_references
+from memtax.analysis.comparability import narrowed
+from memtax.analysis.means import MIXED_REFERENCES, flagged, having, mean_of, mixes_references, why_incomplete
 from memtax.core.errors import MemtaxError, some
 from memtax.metrics.columns import Column
 from memtax.store.layout import MethodResults
@@ -30,8 +31,10 @@ class Limit:
     closure_reference: str | None = None
     """What closure must have been scored against for the bound to mean anything."""
 
-    def breach(self, results: Sequence[Result], whole: Mapping[str, float] | None = None) -> str | None:
-        """`whole` has the scores of these results as a whole suite."""
+    def breach(
+        self, results: Sequence[Result], videos: Sequence[Result], whole: Mapping[str, float] | None = None
+    ) -> str | None:
+        """`videos` are each seed's own results, and `whole` has the scores of these results as a whole suite."""
         if isinstance(self.what, str):
             if (samples := flagged(results, self.what)) is None:
                 return f"the camera was not checked, so the limit on {self.what} flags cannot be met ({self.source})"
@@ -43,6 +46,8 @@ class Limit:
         if self.closure_reference and used != {self.closure_reference}:
             return f"closure was scored against {some(used)}, not {self.closure_reference} ({self.source})"
         name, value = self.what.name, (whole or {}).get(self.what.name, mean_of(results, self.what))
+        if cause := why_incomplete(videos, self.what):
+            return f"{name} cannot meet the limit {self.bound:.6g}: {cause} ({self.source})"
         if value is None:
             cause = MIXED_REFERENCES if mixes_references(results) else "it was not measured"
             if self.what.partial and self.what.kind != "suite" and not having(results, self.what):
@@ -95,7 +100,8 @@ class MeanGate:
         columns = stored.manifest.columns
         means = {name: mean for name, column in columns.items() if (mean := mean_of(results, column)) is not None}
         whole = {name: one.value for name, one in stored.suite_scores.items() if one.samples == len(results)}
-        broken = {limit: breach for limit in self.limits if (breach := limit.breach(results, whole))}
+        videos = narrowed(stored, set(self.samples)).every_result() if stored.seeds else results
+        broken = {limit: breach for limit in self.limits if (breach := limit.breach(results, videos, whole))}
         if not broken:
             return Verdict(self.name, self.suite, "passed", scores=means | whole)
         lines = [f"{self.name}, over {len(results)} samples: {breach}" for breach in dict.fromkeys(broken.values())]
@@ -109,6 +115,6 @@ class MeanGate:
 
 
 def assert_within(limits: Sequence[Limit], result: Result, video: Path) -> None:
-    if breaches := list(dict.fromkeys(filter(None, (limit.breach([result]) for limit in limits)))):
+    if breaches := list(dict.fromkeys(filter(None, (limit.breach([result], [result]) for limit in limits)))):
         camera = [f"camera: {result.camera.reason}"] if result.camera and result.camera.flag else []
         raise GateError("\n".join([*breaches, *camera, f"video: {video}"]))

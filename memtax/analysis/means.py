@@ -14,6 +14,7 @@ from memtax.store.schema import Result
 ALL = "all"
 """The name of the mean over all of a suite's tasks."""
 MIXED_REFERENCES = "closure was scored against the input image for some samples and frame 0 for others: not pooled"
+_MOST_LACKING = 0.1
 
 
 def mixes_references(results: Iterable[Result]) -> bool:
@@ -36,6 +37,22 @@ def mean_of(results: Iterable[Result], column: Column) -> float | None:
 
 def having(results: Iterable[Result], column: Column) -> list[Result]:
     return [result for result in results if result.get(column.name) is not None]
+
+
+def why_incomplete(videos: Sequence[Result], column: Column) -> str | None:
+    """Why a mean over these videos, one for each sample and seed, may neither be ranked nor pass a gate.
+
+    The videos that a model left without a value are likely its worst, so their absence would flatter it.
+    """
+    if not column.partial:
+        return None
+    lacking = [video for video in videos if video.lacks(column.name)]
+    allowed = len(lacking) + len(having(videos, column))
+    if len(lacking) <= _MOST_LACKING * allowed:
+        return None
+    cause = lacking[0].nulls.get(column.name, "it could not be measured").rstrip(".")
+    count = f"{len(lacking)} of the {allowed} videos that should have it lack it"
+    return f"{count}, which is over a tenth. On {lacking[0].sample}, {cause}"
 
 
 def spread_over_seeds(stored: MethodResults, results: Sequence[Result], column: Column) -> float | None:

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from memtax.analysis.comparability import counted
-from memtax.analysis.means import ALL, MIXED_REFERENCES, having, mixes_references
+from memtax.analysis.means import ALL, MIXED_REFERENCES, having, mixes_references, why_incomplete
 from memtax.core.errors import some
 from memtax.datasets.casm.samplelist import stand_in_warning
 from memtax.metrics.catalog import BUILT_IN
-from memtax.metrics.columns import Column, column_named
+from memtax.metrics.columns import GAIN, Column, column_named
 from memtax.metrics.scores import DEFECTS
 from memtax.store.layout import MethodResults
 from memtax.store.legacy import as_named_today
@@ -21,7 +21,6 @@ from memtax.store.schema import Result
 
 NOT_RUN = "not run"
 LOSSY = "lossy"
-REWOUND = "rewound"
 UNKNOWN_CAMERA = "camera mostly unknown"
 RETRACE_NOTE = (
     "Some of these paths come back the way they went, so a model that plays its first half backwards gains too. "
@@ -41,8 +40,6 @@ def own_tags(stored: MethodResults) -> list[str]:
     """The words that go wherever its score goes."""
     videos = stored.every_result()
     tags = [f"{count} {flag}" for flag, count in flag_counts(stored.results.values()).items()]
-    if rewinding := sum(result.rewinds for result in stored.results.values()):
-        tags.append(f"{rewinding} {REWOUND}")
     if 2 * sum("unknown" in video.flags for video in videos) > len(videos):
         tags.append(UNKNOWN_CAMERA)
     if any(video.provenance.method.lossless is False for video in videos):
@@ -68,6 +65,13 @@ def why_no_place(stored: MethodResults) -> str | None:
     return None
 
 
+def why_no_place_in(stored: MethodResults, column: Column) -> str | None:
+    """What keeps a method's mean out of the ranking of one column."""
+    if column.kind == "gain" and stored.manifest.scoring.has_earlier_gain:
+        return "an earlier memtax measured it, on another scale. `pytest benchmarks` scores the videos again"
+    return why_incomplete(stored.every_result(), column)
+
+
 def times_include_loading(stored: MethodResults) -> bool:
     """A script is timed from its start to its end, and a class only while it generates."""
     return any(one.timings.generate_s is not None and one.timings.load_s is None for one in stored.every_result())
@@ -76,9 +80,7 @@ def times_include_loading(stored: MethodResults) -> bool:
 def own_notes(stored: MethodResults) -> list[str]:
     videos, notes = stored.every_result(), []
     if flags := ", ".join(f"{count} {flag}" for flag, count in flag_counts(stored.results.values()).items()):
-        notes.append(f"camera flags ({flags}, of {len(stored.results)}). A good score there is not memory.")
-    if rewinding := [result.sample for result in stored.results.values() if result.rewinds]:
-        notes.append(f"on {counted(rewinding)} the way back is the way out in reverse, as a replay's would be.")
+        notes.append(f"camera flags ({flags}, of {len(stored.results)}). A good PSNR or SSIM there is not memory.")
     if UNKNOWN_CAMERA in own_tags(stored):
         notes.append("the camera could not be measured in most videos, so they may not follow their path.")
     if lossy := sum(video.provenance.method.lossless is False for video in videos):
@@ -99,14 +101,28 @@ def own_notes(stored: MethodResults) -> list[str]:
 
 def column_notes(stored: MethodResults, columns: Iterable[Column]) -> list[str]:
     """What its numbers in these columns leave out, or include."""
-    notes = []
+    notes, results = [], list(stored.results.values())
     for column in columns:
         if column.name == "generate_s" and times_include_loading(stored):
             notes.append("the generation time is a script's, so it includes loading the model.")
-        if reasons := Counter(one.nulls[column.name] for one in stored.results.values() if column.name in one.nulls):
+        if (why := why_no_place_in(stored, column)) and (column.kind != "gain" or having(results, column)):
+            notes.append(f"not ranked on {column.name}: {why}.")
+        elif column.kind == "gain":
+            notes += _gain_notes(results)
+        elif reasons := Counter(one.nulls[column.name] for one in results if column.name in one.nulls):
             count, reason = f"{reasons.total()} of {len(stored.results)}", reasons.most_common(1)[0][0].rstrip(".")
             notes.append(f"{column.name} could not be measured on {count} samples: {reason}.")
     return notes
+
+
+def _gain_notes(results: Sequence[Result]) -> list[str]:
+    """Where the camera, and not the memory, cost the gain."""
+    samples = defaultdict(list)
+    for result in results:
+        pairs = result.revisits.pairs if result.revisits else []
+        for reason in dict.fromkeys(pair.reason for pair in pairs if pair.reason):
+            samples[reason].append(result.sample)
+    return [f"gain was lost on {counted(names)}, because {reason}." for reason, names in samples.items()]
 
 
 def retraces(results: Iterable[Result], columns: Iterable[Column]) -> bool:
@@ -144,6 +160,8 @@ def metric_notes(methods: Sequence[MethodResults], names: Iterable[str]) -> list
         for stored in methods:
             if name not in (*stored.manifest.scoring.metrics, *stored.manifest.columns):
                 usual = "the release does not give it" if stored.released else "it is not in the config's `metrics`"
+                if name == GAIN and not stored.released:
+                    usual = "the config has `revisit_gain = false`"
                 lacking[stored.manifest.scoring.unmeasured.get(name, usual)].append(stored.manifest.method)
         title = metric.title if metric else column_named(name).title
         for reason, who in lacking.items():

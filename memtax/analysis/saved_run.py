@@ -10,8 +10,8 @@ from pydantic import Field
 
 from memtax.core.errors import ConfigError, InputError, some
 from memtax.core.files import write_text
-from memtax.metrics.columns import GAIN
-from memtax.metrics.memory.gain import GAIN_VERSION
+from memtax.metrics.columns import GAIN, is_a_former_gain
+from memtax.metrics.memory import GAIN_VERSION
 from memtax.metrics.scores import ByMetric
 from memtax.store.layout import MethodResults
 from memtax.store.legacy import as_codes
@@ -47,7 +47,8 @@ class SavedRun(Stored):
         """What makes a run's scores incomparable with these. A run may measure more metrics."""
         if self.profile != scoring.profile:
             return [f"it has profile {self.profile}, and this run {scoring.profile}"]
-        if lacking := [metric for metric in self.metrics if metric not in scoring.columns(phases=False)]:
+        held = [metric for metric in self.metrics if not is_a_former_gain(metric)]
+        if lacking := [metric for metric in held if metric not in scoring.columns(phases=False)]:
             return [f"it holds {some(lacking)}, which this run does not measure"]
         found = [
             f"its {name} is {value}, and this run's is {scoring.choices.get(name)}"

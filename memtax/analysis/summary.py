@@ -23,6 +23,7 @@ from memtax.store.schema import Manifest, Result
 Row = dict[str, Any]
 
 _SINCE_0_3 = ("over_turn", "aligned_", "rot_err", "return_err", "generate_s", "peak_gpu_gib", "defects")
+_SINCE_0_4 = ("off_path", "revisit_left")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -75,8 +76,8 @@ def _summary_row(
 
 
 def _in_order(names: Iterable[str]) -> list[str]:
-    """The columns of 0.2.0 keep their places, and later ones follow."""
-    return sorted(names, key=lambda name: name.startswith(_SINCE_0_3))
+    """The columns of 0.2.0 keep their order, and each later release's follow."""
+    return sorted(names, key=lambda name: (name in _SINCE_0_4, name.startswith(_SINCE_0_3)))
 
 
 def sample_columns(manifest: Manifest) -> list[str]:
@@ -88,6 +89,8 @@ def sample_columns(manifest: Manifest) -> list[str]:
     columns += ["scene", "frames", "camera_flag", "peak_turn_deg", "commanded_turn_deg"]
     columns += [name for name, column in manifest.columns.items() if column.kind != "suite"]
     columns.append("defects")
+    if manifest.scoring.revisit_gain:
+        columns.append("revisit_left")
     if manifest.seeds:
         columns.append("seed")
     return _in_order(dict.fromkeys(columns))
@@ -100,6 +103,7 @@ def sample_row(result: Result, manifest: Manifest) -> Row:
 def _sample_row(result: Result, columns: Iterable[str]) -> Row:
     row = vars(result) | {name: result.get(name) for name in columns}
     row["defects"] = " ".join(result.defects)
+    row["revisit_left"] = result.revisits.left if result.revisits else None
     row["seed"] = result.provenance.method.seed
     row["hfov_group"] = None if result.hfov is None else round(result.hfov)
     if camera := result.camera:

@@ -19,6 +19,7 @@ from memtax.cli import (
     init,
     keep,
     plan,
+    rank,
     report,
     score,
     submit,
@@ -37,6 +38,7 @@ app.command()(doctor.doctor)
 for with_pytest_arguments in (plan.plan, export.export, submit.submit):
     app.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})(with_pytest_arguments)
 app.command()(keep.keep)
+app.command()(rank.rank)
 app.command()(score.score)
 app.command()(verify.verify)
 app.command()(summarize.summarize)

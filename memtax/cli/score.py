@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from memtax.core.errors import MemtaxError
+from memtax.core.files import encodable
 
 if TYPE_CHECKING:
     from memtax.metrics.api import VideoScore
@@ -37,7 +38,10 @@ def score(
         typer.Option(help="The true video or frame folder; with --closure, the input image.", readable=False),
     ] = None,
     closure: Annotated[
-        bool, typer.Option("--closure", help="Compare the last frame with --reference, or else with frame 0.")
+        bool,
+        typer.Option(
+            "--closure", help="Compare the last frame with --reference or frame 0, and give the revisit gain."
+        ),
     ] = False,
     profile: Annotated[str, typer.Option(help="memtax, memobench, or one of the config's.")] = "memtax",
     metrics: Annotated[str, typer.Option(help="Which to measure, separated by commas.")] = "psnr,ssim,lpips",
@@ -119,6 +123,8 @@ def _record(result: VideoScore | MemtaxError) -> dict[str, Any]:
     record = {name: getattr(result, name) for name in headline}
     if result.details:
         record |= {name: getattr(result.details, name) for name in _DETAILS} | (result.details.model_extra or {})
+    if result.details and result.details.revisits:
+        record["revisits"] = result.details.revisits.model_dump(mode="json")
     if result.camera:
         record["camera"] = asdict(result.camera)
     return record
@@ -131,20 +137,24 @@ def _number(value: float | None, digits: int) -> str:
 def _print_table(results: list[VideoScore], metrics: Sequence[str], profile: str) -> None:
     """The path comes last and is never cut or wrapped, since videos often differ only at the end of a long one."""
     details, camera = results[0].details, results[0].camera
-    titles = [*(name.upper() for name in metrics), "frames"]
+    has_gain = bool(details and details.revisits)
+    titles = [*(name.upper() for name in metrics), *(["revisit_gain"] if has_gain else []), "frames"]
     if camera:
         titles += ["turn", "flag"]
     if has_errors := any(result.get("rot_err") is not None for result in results):
         titles.append("rot_err")
     rows = [[*titles, "video"]]
     for result in results:
-        row = [_number(result.get(name), 3 if name == "psnr" else 4) for name in metrics] + [str(result.frames)]
+        row = [_number(result.get(name), 3 if name == "psnr" else 4) for name in metrics]
+        if has_gain:
+            row.append(_number(result.revisit_gain, 3))
+        row.append(str(result.frames))
         if check := result.camera:
             row += ["-" if check.peak_turn_deg is None else f"{check.peak_turn_deg:+.1f}° {check.axis}"]
             row += [check.flag or "-"]
         if has_errors:
             row.append(_number(result.get("rot_err"), 1))
-        rows.append([*row, str(result.video).encode(errors="backslashreplace").decode()])
+        rows.append([*row, encodable(str(result.video))])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for *cells, video in rows:
         print(*(cell.rjust(width) for cell, width in zip(cells, widths, strict=False)), video, sep="  ")
@@ -158,5 +168,8 @@ def _print_table(results: list[VideoScore], metrics: Sequence[str], profile: str
         for name in metrics:
             if name in details.nulls:
                 print(f"No {name}: {details.nulls[name]}")
+    for result in results:
+        if result.details and result.details.revisits and (reason := result.details.revisits.reason):
+            print(f"{encodable(str(result.video))} lost gain, because {reason}.")
     if camera and camera.hfov_assumed:
         print(f"Turns assume a horizontal field of view of {camera.hfov:g}°; --hfov sets it.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from memtax.config.values import (
     Listed,
@@ -18,6 +18,7 @@ from memtax.config.values import (
 from memtax.core.errors import suggest
 from memtax.core.protocol import CHUNK, PHASES, SUITES, TASKS
 from memtax.datasets.pose_files import CONVENTIONS, PoseOptions
+from memtax.datasets.poses import checked_angle
 from memtax.datasets.turns import READY_MADE
 from memtax.media.limits import MAX_SIDE
 from memtax.metrics.catalog import BUILT_IN as BUILT_IN_METRICS
@@ -86,6 +87,8 @@ class _PoseKeys(Table):
 class TaskTable(_PoseKeys):
     yaw: Annotated[list[Real], Field(min_length=2, max_length=MOST_FRAMES // CHUNK + 1)] | None = None
     poses: Location | None = None
+    images: Location | None = None
+    hfov: Annotated[Real, AfterValidator(checked_angle)] | None = None
 
     @model_validator(mode="after")
     def _one_path(self) -> TaskTable:
@@ -93,6 +96,8 @@ class TaskTable(_PoseKeys):
             raise ValueError("`yaw` and `poses` each give the whole path. Remove one of them")
         if not self.poses and self.model_fields_set & _PoseKeys.model_fields.keys():
             raise ValueError("`pose_convention` and `pose_scale` say how to read `poses`. Give it, or remove them")
+        if self.hfov and not self.images:
+            raise ValueError("`hfov` is the lens of `images`. Give them, or remove it: CASM's samples have their own")
         return self
 
 
@@ -100,6 +105,7 @@ class DatasetTable(_PoseKeys):
     clips: Location
     frames: Annotated[int, Field(ge=8, le=MOST_FRAMES), Number] = 3 * CHUNK
     cycle: bool = False
+    returns: bool = False
     context: Annotated[int, Field(ge=0, le=MOST_FRAMES), Number] = 0
 
 

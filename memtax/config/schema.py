@@ -29,7 +29,7 @@ from memtax.config.values import (
 )
 from memtax.core.errors import suggest
 from memtax.metrics.catalog import BUILT_IN as BUILT_IN_METRICS
-from memtax.metrics.columns import columns_of
+from memtax.metrics.columns import columns_of, is_a_former_gain
 from memtax.metrics.profiles import PROFILES, Profile
 from memtax.metrics.scores import METRICS
 from memtax.metrics.settings import in_order
@@ -79,8 +79,12 @@ class Config(Seeded):
     @model_validator(mode="after")
     def _consistent(self) -> Config:
         check_suite_names([*self.tasks, *self.datasets])
-        if self.tasks and not (self.data.casm_samples or self.data.demo):
-            raise ValueError("tasks: they start from the A and OV samples. Under [data], set `casm_samples`")
+        for name, task in self.tasks.items():
+            if not (task.images or self.data.casm_samples or self.data.demo):
+                raise ValueError(
+                    f"tasks.{name}: it has no pictures to start from. Set `images` to a folder of them, "
+                    "or `casm_samples` under [data]"
+                )
         for name, table in self.methods.items():
             check_seeds(name, table, self.seeds_of(table))
         wanted = self.metrics if "metrics" in self.model_fields_set else [*METRICS, *self.custom_metrics]
@@ -89,8 +93,9 @@ class Config(Seeded):
         profile = _spelt("profile", self.profile, [*PROFILES, *self.profiles])
         columns = columns_of(dict.fromkeys(known, "higher"), phases=False, gains=True, camera=True, costs=True)
         for scope, margins in self.tolerance:
-            for name in margins.keys() - columns.keys():
-                raise ValueError(f"tolerance.{scope}: unknown key '{name}'. {suggest(name, columns)}")
+            for name in margins:
+                if name not in columns and not is_a_former_gain(name):
+                    raise ValueError(f"tolerance.{scope}: unknown key '{name}'. {suggest(name, columns)}")
         vars(self).update(metrics=in_order(metrics), profile=profile)
         return self
 

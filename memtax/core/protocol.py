@@ -38,7 +38,11 @@ class Task:
     context: int = 0
     """How many of the clip's first frames the model is given. The last of them is its first frame."""
     image_only: bool = False
-    """Whether its samples have an input image and no clip."""
+    """Whether its samples have no clip."""
+    returns: bool = False
+    """Whether the user says that each video is meant to end where it began."""
+    shares_ids: bool = False
+    """Whether another suite may have samples of the same names."""
 
     @classmethod
     def turning(cls, suite: str, mode: str, yaw: Sequence[float]) -> Task:

@@ -1,4 +1,4 @@
-"""Where a camera path comes back to a view that it had left, and what to hold each return against."""
+"""Where a camera path comes back to a view that it had left."""
 
 from __future__ import annotations
 
@@ -10,13 +10,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from memtax.core.views import SAME_DEG, SAME_M, Views
+from memtax.core.views import Views
 
 MOST_PAIRS = 8
 SHORTEST_ABSENCE = 8
 """Frames in a row in which no part of the view is in the picture."""
-SHORTEST_CONTROL = 0.7
-"""Of its revisit's gap. A control's is never the longer, so a picture that only drifts with time cannot gain."""
 
 _MOST_STARTS = 512
 _STILL_THE_INPUT = 0.25
@@ -30,13 +28,13 @@ Kind = Literal["input", "invented", "mixed"]
 
 @dataclass(frozen=True)
 class Pairing:
-    revisit: tuple[int, int]
     """A frame, and the one that comes back to its pose."""
-    control: tuple[int, int]
-    """Two frames about as far apart in time, which share no part of their views."""
-    away: int
-    """For how many frames in a row the view's centre was out of the picture. A window that long keeps half of it."""
-    kind: Kind
+
+    first: int
+    again: int
+    away: int | None = None
+    """For how many frames in a row the view's centre was out of the picture. None if a part of the view stayed."""
+    kind: Kind = "input"
 
 
 @dataclass(frozen=True)
@@ -47,8 +45,8 @@ class Return:
     mismatch: float
 
 
-def find_revisits(views: Views, given: int = 1) -> list[Pairing] | str:
-    """The path's revisits in order, or why it has none. No two of them test the same part of a scene at one time.
+def find_revisits(views: Views, given: int = 1) -> list[Pairing]:
+    """The path's returns to views that it had wholly left, in order. No two test one part of a scene at one time.
 
     The model was given the first `given` frames, so they count as its input, and none of them is a return.
     """
@@ -67,22 +65,23 @@ def find_revisits(views: Views, given: int = 1) -> list[Pairing] | str:
         return round(2 * one.mismatch), *impure, -one.away, one.again - one.first
 
     found = returns(views, step=math.ceil(frames / _MOST_STARTS), within=frames)
-    candidates = sorted((one for one in found if one.again >= given), key=rank)
-    if not candidates:
-        if (views.shift(0, _ALL) >= 1).sum() < SHORTEST_ABSENCE:
-            return "no revisit: the camera never leaves its first view"
-        return f"no revisit: the camera never comes back within {SAME_DEG:g}° and {SAME_M:g} m of a view that it left"
-    chosen: dict[Return, tuple[int, int]] = {}
-    for one in candidates:
-        fresh = len(chosen) < MOST_PAIRS and not any(_repeats(views, one, other) for other in chosen)
-        if fresh and (controls := _controls(views, one, kind(one))):
-            chosen[one] = controls[0]
-    if not chosen:
-        return "no control: the camera comes back, but no two frames about as far apart look at different places"
-    return [
-        Pairing((one.first, one.again), chosen[one], one.away, kind(one))
-        for one in sorted(chosen, key=lambda one: one.first)
-    ]
+    chosen: list[Return] = []
+    for one in sorted((one for one in found if one.again >= given), key=rank):
+        if len(chosen) < MOST_PAIRS and not any(_repeats(views, one, other) for other in chosen):
+            chosen.append(one)
+    return [Pairing(one.first, one.again, one.away, kind(one)) for one in sorted(chosen, key=lambda one: one.first)]
+
+
+def widest_return(views: Views, given: int = 1) -> list[Pairing]:
+    """For a path that leaves no view wholly: its return from furthest away, if it has one."""
+    widest, pairings = float(_SMALLEST_OUTING), []
+    for first in range(0, len(views), math.ceil(len(views) / _MOST_STARTS)):
+        mismatch = views.mismatch(first, slice(first, None))
+        for arrives, leaves in runs(mismatch <= 1)[1:]:
+            again, outing = first + arrives + int(mismatch[arrives:leaves].argmin()), mismatch[:arrives].max()
+            if again >= given and outing > widest:
+                widest, pairings = outing, [Pairing(first, again, kind="input" if first < given else "mixed")]
+    return pairings
 
 
 def returns(views: Views, *, step: int = 1, within: int) -> Iterator[Return]:
@@ -115,22 +114,3 @@ def runs(mask: NDArray[np.bool_]) -> list[list[int]]:
 
 def _repeats(views: Views, one: Return, other: Return) -> bool:
     return one.first < other.again and other.first < one.again and bool(views.shift(one.first, other.first) < 1)
-
-
-def _controls(views: Views, one: Return, kind: Kind) -> list[tuple[int, int]]:
-    """The best first. A control shares a frame with its revisit if it can, so that frame's look counts on both sides.
-
-    That is the input, which is unlike any generated frame, or else the returning frame, which is the more blurred.
-    """
-    first, again = one.first, one.again
-    shortest = math.ceil(SHORTEST_CONTROL * (again - first))
-    lengths = np.arange(again - first, shortest - 1, -1)
-    from_first = [(first, first + int(length)) for length in lengths[views.shift(first, first + lengths) >= 1]]
-    to_again = [(again - int(length), again) for length in lengths[views.shift(again, again - lengths) >= 1]]
-    if sharing := (from_first or to_again) if kind == "input" else (to_again or from_first):
-        return sharing
-    for length in (again - first, (again - first + shortest) // 2, shortest):
-        if len(starts := np.flatnonzero(views.shift(slice(-length), slice(length, None)) >= 1)):
-            start = int(starts[abs(starts + length - again).argmin()])
-            return [(start, start + length)]
-    return []

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from memtax.core.errors import InputError, MissingInput, some
-from memtax.core.protocol import SUITES, result_prefix
+from memtax.core.protocol import result_prefix
 from memtax.datasets.disk import children
 from memtax.datasets.memobench.ids import SPLIT_FOLDERS, clip_key
 from memtax.datasets.sample import Sample
@@ -50,7 +50,7 @@ class ImportedVideos:
 
     def has_video(self, sample: Sample) -> bool:
         """Unlike a failed `find`, this spends nothing on saying where the video might be."""
-        return any(_frames_in(entry, sample) for entry in self._named_for(sample))
+        return any(_frames_in(entry, sample.id, _split(sample)) for entry in self._named_for(sample))
 
     def find(self, sample: Sample) -> Path:
         """The sample's video file or frame folder."""
@@ -68,7 +68,7 @@ class ImportedVideos:
     def _locate(self, sample: Sample) -> tuple[Path, Path]:
         """The file or folder that is named for the sample, and the frames that it is or holds."""
         entries = self._named_for(sample)
-        found = [(entry, frames) for entry in entries for frames in _frames_in(entry, sample)]
+        found = [(entry, frames) for entry in entries for frames in _frames_in(entry, sample.id, _split(sample))]
         found = [(entry, frames) for entry, frames in found if not _second_choice(frames)] or found
         # The evaluator takes 007.mp4 over the frames in 007/, which were usually unpacked from it.
         flat = {entry.with_suffix("") for entry, frames in found if entry == frames and entry.is_file()}
@@ -143,10 +143,9 @@ class ImportedVideos:
             levels.append([str(sample.scene)])
         for names in levels:
             places = places + self._inner(places, names)
-        # A user's task has the ids of CASM's samples, whose videos must not pass for its own.
+        # Another suite's videos must not pass for those of a user's task that starts from the same samples.
         own = {result_prefix(suite).casefold() + self.method.casefold(), suite.casefold(), sample.mode.casefold()}
-        shares_ids = sample.task.poses is not None and suite not in SUITES
-        return [place for place in dict.fromkeys(places) if not shares_ids or place.name.casefold() in own]
+        return [place for place in dict.fromkeys(places) if not sample.task.shares_ids or place.name.casefold() in own]
 
     def _inner(self, folders: list[Path], names: Sequence[str]) -> list[Path]:
         found = [path for folder in folders for name in names for path in self._index(folder).get(name.casefold(), [])]
@@ -163,6 +162,17 @@ class ImportedVideos:
                     index[_key(split, path.stem)].append(path)
             self._indexes[folder, split] = index
         return self._indexes[folder, split]
+
+
+def videos_in(folder: Path) -> dict[str, Path]:
+    """By the sample's name, each video or frame folder that `ImportedVideos` would find right in this folder."""
+    videos: dict[str, Path] = {}
+    # The better kinds come last, and take the others' place.
+    for entry in sorted(children(folder), key=lambda path: (not _second_choice(path), path.is_file())):
+        name = entry.name if entry.is_dir() else entry.stem
+        if (entry.is_dir() or _is_video(entry)) and (frames := _frames_in(entry, name)):
+            videos[name] = frames[0]
+    return videos
 
 
 def _split(sample: Sample) -> str:
@@ -201,22 +211,22 @@ def _only_inputs(entry: Path) -> bool:
     return plain and any(path.name == "poses.npy" for path in others) and not any(map(_is_video, others))
 
 
-def _frames_in(entry: Path, sample: Sample) -> list[Path]:
+def _frames_in(entry: Path, name: str, split: str = "") -> list[Path]:
     """The best of what a sample's file or folder offers. Other videos in a folder may be ground truth or previews."""
     if not entry.is_dir():
         return [entry]
-    inside, split = children(entry), _split(sample)
+    inside = children(entry)
 
     def named(suffixes: Sequence[str]) -> list[Path]:
         files = [path for path in inside if path.suffix.lower() in suffixes]
-        for key in ("video", _key(split, sample.id)):
+        for key in ("video", _key(split, name)):
             if videos := [path for path in files if _key(split, path.stem) == key and _is_video(path)]:
                 return [path for path in videos if path.suffix.lower() != ".gif"] or videos
         return []
 
     if videos := named(VIDEO_SUFFIXES):
         return videos
-    folders = [path for name in FRAME_FOLDERS for path in inside if path.name.lower() == name]
+    folders = [path for usual in FRAME_FOLDERS for path in inside if path.name.lower() == usual]
     return [folder for folder in (*folders, entry) if _has_frames(folder)][:1] or named(_MAYBE_VIDEO)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,6 +18,16 @@ MAX_MEAN_STEP_M = 1.0
 """A walk that was recorded in centimetres and read as metres is well past this."""
 MAX_STEP_M = 5.0
 MAX_TURN_DEG = 45.0
+
+
+def checked_angle(angle: float) -> float:
+    """A field of view as a user gives it. It raises ValueError, as a validator must."""
+    narrowest, widest = FOV_RANGE_DEG
+    if 0 < angle < math.pi:
+        raise ValueError(f"{angle:g} is too narrow. Degrees, not radians: {angle:g} is {math.degrees(angle):.4g}°")
+    if not narrowest <= angle <= widest:
+        raise ValueError(f"{angle:g} is not a field of view from {narrowest:g}° to {widest:g}°")
+    return angle
 
 
 def rigid_poses(matrices: NDArray[np.float64], where: object, places: Sequence[str] = ()) -> Poses:

@@ -56,6 +56,11 @@ class Sample(ABC):
     @abstractmethod
     def lens(self) -> Lens: ...
 
+    @property
+    def lens_is_a_default(self) -> bool:
+        """Whether neither the dataset nor the user says what the lens is."""
+        return False
+
     @abstractmethod
     def ground_truth(self) -> Path | tuple[Path, ...]:
         """A video, a frame folder, or image files in order. Closure tasks have none and never ask."""

@@ -1,4 +1,4 @@
-"""A camera path of the user's choice, from the first frames and prompts of CASM's A and OV samples."""
+"""A camera path of the user's choice, from photos, or from the first frames and prompts of CASM's A and OV samples."""
 
 from __future__ import annotations
 
@@ -47,6 +47,10 @@ class TurnSample(Sample):
 
     def lens(self) -> Lens:
         return self.source.lens()
+
+    @property
+    def lens_is_a_default(self) -> bool:
+        return self.source.lens_is_a_default
 
     def warnings(self) -> list[str]:
         return self.source.warnings()

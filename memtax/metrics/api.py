@@ -18,6 +18,7 @@ from memtax.media.arrays import KEYWORD_FIX, as_frames
 from memtax.media.read import InMemory, Source, count_frames, first_frame, name_of
 from memtax.metrics.camera import Commanded
 from memtax.metrics.camera.check import check_camera
+from memtax.metrics.columns import GAIN
 from memtax.metrics.libraries import check_device
 from memtax.metrics.metric import Metric
 from memtax.metrics.profiles import Profile
@@ -43,6 +44,10 @@ class VideoScore:
     camera: CameraCheck | None = None
     details: Scores | None = None
     """The score of each frame, and how the frames were compared."""
+
+    @property
+    def revisit_gain(self) -> float | None:
+        return self.get(GAIN)
 
     def get(self, metric: str) -> float | None:
         """The score of any metric."""
@@ -90,8 +95,9 @@ def score(
     """Score videos against `reference`, frame by frame.
 
     Each side is a video file, a frame folder, an array, a tensor or a list of images. Floats need `output_range`.
-    With `closure`, the last frame is compared with the image `reference`, or without one with frame 0. `camera` also
-    measures each video's own turn, given its horizontal field of view `hfov` in degrees, and needs no reference.
+    With `closure`, the last frame is compared with the image `reference`, or without one with frame 0, and the
+    revisit gain is measured. `camera` also measures each video's own turn, given its horizontal field of view `hfov` in
+    degrees, and needs no reference.
 
     One video gives one result, or raises. A list of videos gives a list, with a bad video's error in its place; it is
     faster than a call for each, because the reference is read once. Bad settings, weights or a bad reference always
@@ -148,7 +154,7 @@ def _measure(
 ) -> list[VideoScore | MemtaxError]:
     beside: dict[str, Any] = {"camera": camera, "commanded": commanded}
     if closure:
-        return _closures(videos, truth, scoring, beside)
+        return _closures(videos, truth, scoring, beside | {"gain": True})
     if truth is None:
         return _each("Checking cameras", videos, lambda video: _camera_alone(video, commanded.hfov))
     with progress("Scoring frames") as update:

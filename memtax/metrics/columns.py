@@ -16,7 +16,7 @@ GAIN = "revisit_gain"
 CYCLE_PHASES = ("out", "back")
 # For a metric of unknown scale: about what SSIM's tolerances are of a usual SSIM.
 _SHARES = (0.02, 0.004)
-_CAMERA_TOLERANCES = (1.0, 0.2)
+_TOLERANCES = {"camera": (1.0, 0.2), "gain": (0.05, 0.01)}
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,8 @@ class Column:
 
     def tolerance(self, scope: Literal["case", "mean"], saved: float) -> float:
         metric, index = BUILT_IN.get(self.metric), scope == "mean"
-        if self.kind == "camera":
-            return _CAMERA_TOLERANCES[index]
+        if self.kind in _TOLERANCES:
+            return _TOLERANCES[self.kind][index]
         return metric.tolerance[index] if metric and metric.tolerance else _SHARES[index] * abs(saved)
 
 
@@ -79,6 +79,7 @@ def _error_or_cost(name: str, title: str, kind: Literal["camera", "cost"]) -> Co
     return Column(name, name, "lower", title, kind, digits=1, limits=(0.0, None), partial=True)
 
 
+GAIN_COLUMN = Column(GAIN, GAIN, "higher", "Revisit gain", "gain", digits=3, limits=(0.0, 1.0), partial=True)
 CAMERA_COLUMNS = (
     _error_or_cost("rot_err", "Rotation error (°)", "camera"),
     _error_or_cost("return_err", "Return error (°)", "camera"),
@@ -89,8 +90,9 @@ COST_COLUMNS = (
 )
 
 
-def gain_name(metric: str) -> str:
-    return GAIN if metric == "ssim" else f"{GAIN}_{metric}"
+def is_a_former_gain(name: str) -> bool:
+    """Saved runs and configs of 0.3.0 and before have a gain for each metric, such as `revisit_gain_lpips`."""
+    return name.startswith(f"{GAIN}_")
 
 
 def aligned_name(metric: str) -> str:
@@ -108,13 +110,13 @@ def columns_of(
 ) -> dict[str, Column]:
     """The metrics' own columns, then those that are made from them. `phases` is their names, or True for MemoBench's.
 
-    The aligned scores come with the gains, since one search gives both. `scopes` names the custom metrics that give
+    The aligned scores come with the gain. `scopes` names the custom metrics that give
     one number for a video or for a suite.
     """
     plain = [_plain(name, better, (scopes or {}).get(name, "frame")) for name, better in metrics.items()]
     found, pairwise = list(plain), [column for column in plain if not column.partial]
     if gains:
-        found += map(_gain, pairwise)
+        found.append(GAIN_COLUMN)
     if isinstance(phases, bool):
         phases = PHASES if phases else ()
     found += [_variant(column, phase, "phase") for phase in phases for column in pairwise]
@@ -130,7 +132,7 @@ def columns_of(
 def column_named(name: str) -> Column:
     """How to show a column that is known only by its name. A custom metric's direction is not known from that."""
     phases = (*PHASES, *CYCLE_PHASES)
-    metric = re.sub(rf"^({'|'.join((GAIN, 'aligned', *phases))})_", "", "ssim" if name == GAIN else name)
+    metric = re.sub(rf"^({'|'.join(('aligned', *phases))})_", "", name)
     better = BUILT_IN[metric].better if metric in BUILT_IN else "higher"
     known = columns_of({metric: better}, phases=phases, gains=True, camera=True, costs=True)
     return known.get(name) or _plain(name, better)
@@ -143,11 +145,6 @@ def _plain(name: str, better: Better, scope: Scope = "frame") -> Column:
     return Column(
         name, name, better, title, "metric", metric.digits, metric.complemented, metric.limits, metric.scope != "frame"
     )
-
-
-def _gain(column: Column) -> Column:
-    title = "Revisit gain" if column.metric == "ssim" else f"Revisit gain, {column.title.removeprefix('1−')}"
-    return Column(gain_name(column.name), column.name, "higher", title, "gain", column.digits, partial=True)
 
 
 def _variant(column: Column, prefix: str, kind: Literal["phase", "aligned"]) -> Column:

@@ -21,35 +21,38 @@ _SAME_DETAIL, _SAME_LAYOUT = 0.45, 0.8
 _STILL, _MOVING = 0.02, 0.1
 """One less the correlation with the middle frame. A real model whose camera stands while its subject moves has 0.15."""
 _BLANK_SHARE = 0.1
-_SAME_FRAME = 2.5
-"""Mean 8-bit levels between two encodings of one frame. A real model that remembers well is 14 from its way out."""
-_MIRROR_SLIP = 3
 
 
 class Thumbnails(Watcher):
     def __init__(self, frames: Collection[int]) -> None:
-        self.frames = frames
-        self.pictures: dict[int, Frame] = {}
+        self.frames = {frame: row for row, frame in enumerate(sorted(frames))}
+        # Thumbnails that were allocated one by one would lie between the frames, and keep their memory from the system.
+        self._greys = np.zeros((len(frames), _SIZE[0] * _SIZE[1]), np.uint8)
+        self._contrasts = np.zeros(len(frames), np.uint8)
 
     def see(self, index: int, frame: Frame) -> None:
         # Averaging every pixel would cost as much as decoding.
         sampled = cv2.resize(frame, (2 * _SIZE[0], 2 * _SIZE[1]), interpolation=cv2.INTER_NEAREST)
-        self.pictures[index] = np.asarray(cv2.resize(sampled, _SIZE, interpolation=cv2.INTER_AREA), np.uint8)
+        pixels, row = cv2.resize(sampled, _SIZE, interpolation=cv2.INTER_AREA), self.frames[index]
+        self._greys[row] = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).ravel()
+        self._contrasts[row] = (pixels.max(axis=0).max(axis=0) - pixels.min(axis=0).min(axis=0)).max()
 
     def contrast(self, index: int) -> int:
         """The widest range of any colour."""
-        pixels = self.pictures[index]
-        return int((pixels.max(axis=0).max(axis=0) - pixels.min(axis=0).min(axis=0)).max())
+        return int(self._contrasts[self.frames[index]])
 
     def change(self) -> float | None:
         """How much most frames differ from the middle one, apart from brightness and contrast and blank frames."""
-        seen = [picture for index, picture in self.pictures.items() if self.contrast(index) > BLANK_RANGE]
-        if len(seen) < 3:
+        rows = np.flatnonzero(self._contrasts > BLANK_RANGE)
+        if len(rows) < 3:
             return None
-        rows = np.array([cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).ravel() for picture in seen], np.float32)
-        rows -= rows.mean(axis=1, keepdims=True)
-        rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-6)
-        return float(np.percentile(1 - (rows * rows[len(rows) // 2]).sum(axis=1), 90))
+        middle = _normalised(self._greys[rows[len(rows) // 2]])
+        return float(np.percentile([1 - _normalised(self._greys[row]) @ middle for row in rows], 90))
+
+
+def _normalised(grey: Frame) -> NDArray[np.float32]:
+    centred = grey - grey.mean(dtype=np.float32)
+    return centred / max(np.linalg.norm(centred), 1e-6)
 
 
 def check_start(video: Start, wanted: Start | None) -> tuple[list[str], list[Defect]]:
@@ -70,7 +73,7 @@ def check_start(video: Start, wanted: Start | None) -> tuple[list[str], list[Def
 
 def check_blank(video: Thumbnails, truth: Thumbnails | None, partners: Sequence[int]) -> tuple[list[str], list[Defect]]:
     """Frames after the first that are one colour, where the truth frame in `partners` is not."""
-    frames = [index for index in video.pictures if index]
+    frames = [index for index in video.frames if index]
     blank = np.array([video.contrast(index) <= BLANK_RANGE for index in frames], bool)
     if truth:
         blank[blank] = [truth.contrast(partners[index]) > 2 * BLANK_RANGE for index in np.array(frames)[blank]]
@@ -88,25 +91,6 @@ def stands_still(video: Thumbnails, truth: Thumbnails | None) -> bool:
     """Whether it shows one picture throughout, though its truth, if it has one, does not."""
     change = video.change()
     return change is not None and change < _STILL and (truth is None or (truth.change() or 0) > _MOVING)
-
-
-def rewinds(video: Thumbnails, first: int, again: int) -> bool:
-    """Whether the frames on the way back to `again` are those of the way out from `first`."""
-    pictures, middle = video.pictures, (first + again) // 2
-
-    def distance(a: int, b: int) -> float:
-        return cv2.norm(pictures[a], pictures[b], cv2.NORM_L1) / pictures[a].size
-
-    # Only frames that differ from the turnaround count: any pause is its own reverse.
-    out = [
-        frame for frame in range(first, middle, 1 + (middle - first) // 32) if distance(frame, middle) > 2 * _SAME_FRAME
-    ]
-    mirrored = []
-    for frame in out:
-        mirror = first + again - frame
-        near = range(max(mirror - _MIRROR_SLIP, middle + 1), min(mirror + _MIRROR_SLIP + 1, len(pictures)))
-        mirrored.append(min(distance(frame, other) for other in near) < _SAME_FRAME)
-    return len(out) >= 2 and bool(np.mean(mirrored) >= 0.9)
 
 
 def _same_view(video: Start, wanted: Start) -> bool:

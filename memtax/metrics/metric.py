@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
@@ -87,15 +86,13 @@ class Metric(Protocol):
     """The ends of the score's range, which no interval passes."""
     tolerance: tuple[float, float] | None = None
     """How far a case and a mean may fall behind a saved run. None takes a share of the saved score."""
-    gain_ceiling: float = math.inf
-    """Higher scores count as this one in a revisit gain, where they tell only of noise between equal pictures."""
     smallest_side: int = 1
     uses_torch: bool = False
     """Whether it runs on the scoring device."""
     packages: tuple[str, ...] = ()
     """Those whose versions are recorded with its scores."""
     scope: Scope = "frame"
-    """What gets one number. Only a metric of frames has phases and a gain, and the others may be null."""
+    """What gets one number. Only a metric of frames has phases, and the others may be null."""
     caveat: str | None = None
     """A warning that every result with this score carries."""
 

@@ -23,7 +23,6 @@ class Psnr(Metric):
     digits = 2
     limits = (0.0, None)
     tolerance = (0.5, 0.1)
-    gain_ceiling = 40.0  # Above it, a codec's key frames give a still video a gain of up to 20 dB.
 
     def kernel(self, scoring: KernelOptions) -> Kernel:
         error = mean_squared_error

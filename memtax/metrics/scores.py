@@ -13,7 +13,7 @@ from memtax.core.revisits import Kind
 METRICS = ("psnr", "ssim", "lpips")
 """The paper's, which are the default. Every result has these keys, measured or not."""
 
-Flag = Literal["frozen", "wrong_way", "short_turn", "unknown", "over_turn"]
+Flag = Literal["frozen", "wrong_way", "short_turn", "unknown", "over_turn", "off_path"]
 FLAGS: tuple[Flag, ...] = get_args(Flag)
 
 Defect = Literal["wrong_start", "no_motion", "goes_blank"]
@@ -86,21 +86,24 @@ class CameraCheck:
 
 
 class Revisit(Record):
-    """Two frames at one pose with an absence between them, held against two that look at different places."""
+    """A view that was to leave the picture and come back. The pairs of an earlier gain have other keys."""
+
+    model_config = ConfigDict(extra="allow")
 
     frames: tuple[int, int]
-    control_frames: tuple[int, int]
-    away: int
+    """Where the view was first seen, and where most of it was found again. A context's frames are negative."""
+    gain: float = 0.0
+    left: float = 0.0
+    """The share of the view that left the picture."""
+    reason: str | None = None
+    """What the camera did that cost it some of the gain, or all."""
+    away: int | None
+    """For how many frames the poses keep the view's centre out of the picture. None unless all of the view leaves."""
     kind: Kind
-    scores: dict[str, float]
-    control_scores: dict[str, float]
-    gains: dict[str, float]
-    """By column, as `revisit_gain`. Positive is better for every metric."""
     alignment: Homography = IDENTITY
-    """From the earlier frame to the later. `memtax.metrics.memory.alignment.overlap` gives the pictures that were scored."""
-    control_alignment: Homography = IDENTITY
-    missed_deg: float | None = None
-    """How near the camera was measured to come back. None where it could not be tracked."""
+    """From the earlier frame to the later."""
+    cells: list[str] = []
+    """The view, row by row. 0 to 9 is how surely a part came back. `-` is outside the later frame, `.` untested."""
     seed_index: int = 0
     """In a mean over seeds, which holds every seed's pairs: the place of this pair's seed in `seeds`."""
 
@@ -114,12 +117,14 @@ class AlignedClosure(Record):
 
 
 class Revisits(Record):
-    """What a video's gains are the means of."""
+    """What a video's gain is the mean of."""
 
     version: int
     pairs: list[Revisit] = []
+    left: float | None = None
+    """The mean of the pairs'."""
     reason: str | None = None
-    """Why a gain is null."""
+    """Why the gain is null, or what the camera did that cost some of it."""
 
 
 class Means(ByMetric[float]):
@@ -163,11 +168,26 @@ class Scores(Means):
     aligned: AlignedClosure | None = None
     retraces: bool = False
     """Whether the commanded path comes back the way that it went, so that playing the way out backwards would win."""
-    rewinds: bool = False
-    """Whether, on such a path, the video's way back is its way out in reverse."""
     still: Means | None = None
     """The scores of the ground truth's frame 0, held for as many frames as this video has."""
     per_frame: PerFrame
+    frame_0_psnr: float | None = Field(None, exclude=True)
+    """What is kept of `per_frame` where that is left out."""
+
+    def lacks(self, column: str) -> bool:
+        """Whether this video left a column null, though its sample allows a value."""
+        if self.get(column) is not None:
+            return False
+        if column in ("rot_err", "return_err"):
+            return bool(self.camera and self.camera.command)
+        return column.removeprefix("aligned_") in METRICS and column not in METRICS and self.aligned is not None
+
+    @property
+    def psnr_of_frame_0(self) -> float | None:
+        """None where frame 0 is not scored, as in closure."""
+        if self.per_frame.psnr and self.comparison == "all":
+            return self.per_frame.psnr[0]
+        return self.frame_0_psnr
 
     @property
     def flags(self) -> list[Flag]:

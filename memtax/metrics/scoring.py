@@ -47,6 +47,7 @@ def score_videos(
     *,
     phase_bounds: tuple[int, int] | None = None,
     cycle: bool = False,
+    returns: bool = False,
     expected_frames: int | None = None,
     truth_folder: Path | None = None,
     progress: Update | None = None,
@@ -56,7 +57,8 @@ def score_videos(
     """Each video's scores against `truth`, in order, with a bad video's error in its place. A bad truth raises.
 
     `phase_bounds` are the truth frames at which the subject leaves the view and returns. A `cycle` is a truth that goes
-    out and back. `truth_folder` keeps what is measured of the truth itself for later calls with the same settings.
+    out and back, and any other that `returns` ends where it began.
+    `truth_folder` keeps what is measured of the truth itself for later calls with the same settings.
     `warn` is told if the GPU fails, and everything is then scored on the CPU. `extra` has the fields of `Extra`.
     """
     with ThreadPoolExecutor(scoring.threads or thread_share(), "memtax-count") as pool:
@@ -75,7 +77,7 @@ def score_videos(
             return FramePairs(whole, dict(zip(CYCLE_PHASES, halves, strict=True)), closure_frame=frames - 1)
         if phase_bounds and frames >= _FEWEST_FRAMES_WITH_PHASES:
             return FramePairs(whole, pair_phases(frames, length, *phase_bounds))
-        return FramePairs(whole, {})
+        return FramePairs(whole, {}, closure_frame=frames - 1 if returns else None)
 
     def score(scoring: Scoring) -> list[Scores | MemtaxError]:
         shared, planned = Truth(truth, length, truth_folder), list[VideoScorer | MemtaxError]()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,6 +20,8 @@ from memtax.metrics.camera import Commanded
 from memtax.metrics.camera.check import MotionWatcher
 from memtax.metrics.camera.rotations import nearest_rotation
 from memtax.metrics.defects import Thumbnails
+from memtax.metrics.memory.gain import GainWatcher
+from memtax.metrics.memory.plan import Outing
 from memtax.metrics.metric import Watcher
 from memtax.metrics.pairs import mean_readings
 from memtax.metrics.pipeline import Indices, Reads
@@ -33,6 +35,8 @@ class TruthFacts(Record):
     """For each frame of the video, the truth's measured rotation, row by row. Empty if it was not measured."""
     obstacle: str | None = None
     """Why it could not be."""
+    outings: list[Outing] = []
+    """One for each planned revisit."""
 
     @property
     def poses(self) -> Poses | None:
@@ -53,6 +57,8 @@ class TruthScorer:
         self._file, self._facts = file, None
         self._reads: Reads | None = None
         self._tracker: MotionWatcher | None = None
+        self._truth_frames = truth_frames
+        self._views: tuple[GainWatcher, MotionWatcher] | None = None
         if file:
             with suppress(OSError, ValidationError):
                 self._facts = TruthFacts.model_validate_json(file.read_bytes())
@@ -70,9 +76,15 @@ class TruthScorer:
             reads.still_frames = {partner for _, partner in reads.pairs}
         reads.truth_watchers = [*reads.truth_watchers, *watchers]
 
+    def follow_views(self, reads: Reads, commanded: Commanded, watcher: Callable[[], GainWatcher]) -> None:
+        """Like `join`, for the outings. They are measured on every frame, so that no video's length has a say."""
+        if not self._facts and not self._views:
+            self._views = watcher(), MotionWatcher(range(self._truth_frames), commanded, flow=True)
+            reads.truth_watchers = [*reads.truth_watchers, *self._views]
+
     def facts(self) -> TruthFacts:
         if not self._facts:
-            self._facts = TruthFacts(still=self._still(), **self._motion())
+            self._facts = TruthFacts(still=self._still(), outings=self._outings(), **self._motion())
             if self._file:
                 with suppress(WriteError):
                     write_text(self._file, self._facts.model_dump_json())
@@ -86,6 +98,12 @@ class TruthScorer:
             for name, pairs in self._phases.items()
         }
         return Means(phases=phases, **mean_readings([readings[0, partner] for partner in self.partners]))
+
+    def _outings(self) -> list[Outing]:
+        if not self._views:
+            return []
+        views, tracker = self._views
+        return views.outings(tracker.motion())
 
     def _motion(self) -> dict:
         if not self._tracker:

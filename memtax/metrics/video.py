@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Container, Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any, Literal
 
@@ -14,23 +14,25 @@ import numpy as np
 from memtax.core.camera import Poses
 from memtax.core.errors import InputError, MemtaxError
 from memtax.core.protocol import Frame
-from memtax.core.revisits import Pairing
 from memtax.media.oddities import Start
-from memtax.media.read import Picked, Source, hdr_tag, name_of, read_frames
+from memtax.media.read import Source, hdr_tag, name_of
 from memtax.metrics import defects
 from memtax.metrics.camera import Commanded
 from memtax.metrics.camera.check import CameraWatcher
-from memtax.metrics.columns import CAMERA_COLUMNS, aligned_name
+from memtax.metrics.camera.tracking import Motion
+from memtax.metrics.columns import CAMERA_COLUMNS, GAIN, aligned_name
 from memtax.metrics.lengths import length_warnings
+from memtax.metrics.memory import GAIN_VERSION
 from memtax.metrics.memory.alignment import overlap
-from memtax.metrics.memory.closure import CommandedPath, RevisitSearch
-from memtax.metrics.memory.gain import Scored, gains
+from memtax.metrics.memory.closure import ClosureSearch
+from memtax.metrics.memory.gain import GainWatcher
+from memtax.metrics.memory.plan import RevisitPlan, plan_revisits
 from memtax.metrics.metric import Metric, Watcher
-from memtax.metrics.pairs import PairScorer, Reading, mean_readings
+from memtax.metrics.pairs import PairScorer, mean_readings
 from memtax.metrics.pipeline import Indices, Readings, Reads
 from memtax.metrics.profiles import Size
 from memtax.metrics.resize import resizer
-from memtax.metrics.scores import METRICS, AlignedClosure, CameraCheck, PerFrame, Phase, Scores
+from memtax.metrics.scores import METRICS, CameraCheck, PerFrame, Phase, Revisits, Scores
 from memtax.metrics.settings import Scoring
 from memtax.metrics.truth import Truth, TruthFacts, TruthScorer
 
@@ -48,6 +50,8 @@ class Extra:
     """The revisit gain and the aligned scores."""
     still: bool = False
     commanded: Commanded = Commanded()  # noqa: RUF009 (frozen)
+    sample_poses: Poses | None = None
+    """The sample's own path, where the method was commanded one that only comes near it."""
     context: tuple[Source, Poses] | None = None
     """The frames that the model was given, which end with its input, and their poses."""
     input_image: Frame | None = None
@@ -107,13 +111,16 @@ class VideoScorer:
         self, video: Source, frames: int, truth: Truth | None, comparison: FramePairs, scoring: Scoring, extra: Extra
     ) -> None:
         self._truth, self._comparison, self._scoring, self._extra = truth, comparison, scoring, extra
-        self._path = CommandedPath(extra.commanded, frames, extra.context[1] if extra.context else None)
+        self._plan = _plan_of(extra, frames, comparison.closure_frame) if extra.gain else RevisitPlan(frames, [])
+        self._closure: ClosureSearch | None = None
         # Closure of a single frame has nothing to search.
-        self._aligned_frame = (comparison.closure_frame or None) if extra.gain else None
-        self._searched = self._path.frames_to_keep(self._aligned_frame, gain=extra.gain)
+        if extra.gain and comparison.closure_frame:
+            self._closure = ClosureSearch(extra.commanded.poses, frames, comparison.closure_frame)
+        self._gain: GainWatcher | None = None
         self._camera: CameraWatcher | None = None
-        if extra.camera or self._searched:
-            self._camera = CameraWatcher(frames, extra.commanded, closure=bool(comparison.closure_reference))
+        if extra.camera or self._closure or self._plan.revisits:
+            is_closure, flow = bool(comparison.closure_reference), bool(self._plan.revisits)
+            self._camera = CameraWatcher(frames, extra.commanded, closure=is_closure, flow=flow)
         spans = {name: range(pairs[0][0], pairs[-1][0] + 1) for name, pairs in comparison.phases.items()}
         self._kernels = {one: one.video_kernel(scoring, spans) for one in scoring.metrics if one.scope == "video"}
         self._truth_scorer: TruthScorer | None = None
@@ -122,7 +129,7 @@ class VideoScorer:
 
     @property
     def keeps_frames(self) -> bool:
-        return bool(self._searched) or None in self._kernels.values()
+        return bool(self._closure or self._plan.revisits) or None in self._kernels.values()
 
     def _open(self, frame: Frame, truth_frame: Frame | None) -> None:
         reads, truth, extra, comparison = self.reads, self._truth, self._extra, self._comparison
@@ -134,7 +141,7 @@ class VideoScorer:
                 return truth.start(truth_frame)
             return None if extra.input_image is None else Start(extra.input_image, only_frame=True)
 
-        kept, truths_kept = set(self._searched), {0}
+        kept, truths_kept = {0, *self._closure.frames} if self._closure else set(), {0}
         if None in self._kernels.values():
             kept, truths_kept = kept | {*range(reads.frames)}, {0, *(partner for _, partner in comparison.whole)}
         elif not truth:
@@ -144,13 +151,21 @@ class VideoScorer:
         step = 1 if every_frame else math.ceil(reads.frames / _GLANCES)
         self._thumbnails = defects.Thumbnails({*range(0, reads.frames, step), reads.frames - 1})
         self._start = _StartCheck(reads.video, wanted_start)
-        watchers = [self._start, self._thumbnails, self._kept, self._camera, *self._kernels.values()]
+        if self._plan.revisits:
+            self._gain = self._gain_watcher(reads.frames)
+        watchers = [self._start, self._thumbnails, self._kept, self._camera, self._gain, *self._kernels.values()]
         reads.watchers = [one for one in watchers if one is not None and not isinstance(one, str)]
         reads.truth_watchers = [self._truths_kept] if self.keeps_frames else []
         if truth and not comparison.closure_reference:
             track = extra.commanded if extra.camera and extra.commanded.poses is None else None
             self._truth_scorer = truth.scorer(reads.frames, reads.size)
             self._truth_scorer.join(reads, comparison.phases, still=extra.still, track=track)
+            if self._plan.revisits:
+                self._truth_scorer.follow_views(reads, extra.commanded, lambda: self._gain_watcher(truth.frames))
+
+    def _gain_watcher(self, frames: int) -> GainWatcher:
+        context = self._extra.context
+        return GainWatcher(self._plan, frames, self._extra.commanded, context and (context[0], len(context[1]) - 1))
 
     def scores(self, scorer: PairScorer, pool: Executor) -> Scores | MemtaxError:
         """This waits for work on the scorer's pool, so it must not run there."""
@@ -164,6 +179,7 @@ class VideoScorer:
             for watcher in (*self.reads.watchers, *self.reads.truth_watchers):
                 if isinstance(watcher, _KeptFrames):
                     watcher.pictures.clear()
+            self._gain, self.reads.watchers, self.reads.truth_watchers = None, (), ()
 
     def _scores(self, scorer: PairScorer, pool: Executor) -> Scores:
         reads, comparison, scoring = self.reads, self._comparison, self._scoring
@@ -186,7 +202,7 @@ class VideoScorer:
         elif camera:
             nulls |= {column.name: _why_no_camera_error(camera, facts) for column in CAMERA_COLUMNS}
         if self._extra.gain:
-            numbers |= self._searched_scores(scorer, pool)
+            numbers |= self._memory_scores(scorer, pool, facts)
 
         columns: dict[str, Any] = {
             one.name: [readings[pair][one.name] for pair in whole] or None for one in scoring.pairwise
@@ -215,6 +231,7 @@ class VideoScorer:
             camera=camera,
             phases=phases,
             nulls=nulls,
+            retraces=self._plan.retraces,
             still=facts.still,
             per_frame=per_frame,
         )
@@ -255,52 +272,35 @@ class VideoScorer:
             found.append("no_motion")
         if truth and self._truth:
             warnings += length_warnings(reads.frames, self._truth.frames, self._extra.asked_frames)
-        retraced = self._path.retraced(self._comparison.closure_frame, self._lens)
-        rewinds = len(own.pictures) == reads.frames and any(defects.rewinds(own, *span) for span in retraced)
-        return {"warnings": warnings, "defects": found, "retraces": bool(retraced), "rewinds": rewinds}
+        return {"warnings": warnings, "defects": found}
 
-    def _searched_scores(self, batched: PairScorer, pool: Executor) -> dict[str, Any]:
-        """The gain and the aligned scores. Overlaps come in every size, so they are not measured in batches."""
-        path, scoring = self._path, self._scoring
-        reason = path.pairings if isinstance(path.pairings, str) else None
-        if not self._searched or not self._camera:
-            return gains([], scoring.pairwise, reason)
-        self._keep_context()
-        kept = self._kept
-        search = RevisitSearch(path, self._camera.motion(), kept.pictures, self._lens)
-        scorer = pool.submit(batched.unbatched).result()
+    def _memory_scores(self, scorer: PairScorer, pool: Executor, truth: TruthFacts) -> dict[str, Any]:
+        """The fields of `Scores` that hold the gain and the aligned scores."""
+        revisits, aligned = Revisits(version=GAIN_VERSION, reason=self._plan.reason), {}
+        if self._camera:
+            motion = self._camera.motion()
+            gaining = self._gain and pool.submit(self._gain.revisits, motion, truth.outings)
+            aligned = pool.submit(self._aligned_scores, scorer, motion).result()
+            revisits = gaining.result() if gaining else revisits
+        gain = fmean(pair.gain for pair in revisits.pairs) if revisits.pairs else None
+        return {GAIN: gain, "revisits": revisits, **aligned}
 
-        def score(first: Frame, second: Frame, alignment: Any) -> Reading:
-            earlier, later = overlap(first, second, alignment)
-            if min(earlier.shape[:2]) < _smallest_side(scoring):
-                return {one.name: MemtaxError("their overlap is too small") for one in scoring.pairwise}
-            return scorer.score(later, earlier)
+    def _aligned_scores(self, batched: PairScorer, motion: Motion) -> dict[str, Any]:
+        """Overlaps come in every size, so they are not measured in batches."""
+        if not self._closure:
+            return {}
+        reference = (self._truths_kept if self._truth else self._kept).resized(0)
+        match = self._closure.search(reference, self._kept.pictures, motion, self._lens)
+        earlier, later = overlap(reference, self._kept.resized(match.frame), match.alignment)
+        values: dict[str, Any] = dict.fromkeys(metric.name for metric in self._scoring.pairwise)
+        if min(earlier.shape[:2]) >= _smallest_side(self._scoring):
+            values = mean_readings([batched.unbatched().score(later, earlier)])
+        return {aligned_name(name): value for name, value in values.items() if name in METRICS} | {"aligned": match}
 
-        def revisit(pairing: Pairing) -> Scored:
-            found = search.revisit(pairing)
-            own, control = (
-                score(kept.resized(one.frames[0]), kept.resized(one.frames[1]), one.alignment)
-                for one in (found.revisit, found.control)
-            )
-            return found, own, control
 
-        def closure(frame: int) -> dict[str, Any]:
-            reference = (self._truths_kept if self._truth else kept).resized(0)
-            match = search.closure(reference, frame)
-            values = mean_readings([score(reference, kept.resized(match.frames[1]), match.alignment)])
-            numbers = {aligned_name(name): value for name, value in values.items() if name in METRICS}
-            return numbers | {"aligned": AlignedClosure(frame=match.frames[1], alignment=match.alignment)}
-
-        aligned = pool.submit(closure, self._aligned_frame) if self._aligned_frame else None
-        tested, reason = ([], reason) if reason else search.tested()
-        return gains(list(pool.map(revisit, tested)), scoring.pairwise, reason) | (aligned.result() if aligned else {})
-
-    def _keep_context(self) -> None:
-        wanted = sorted(index for index in self._searched if index < 0)
-        if wanted and self._extra.context:
-            source = Picked(self._extra.context[0], tuple(index + self._path.before for index in wanted))
-            for index, frame in zip(wanted, read_frames(source), strict=True):
-                self._kept.see(index, frame)
+def _plan_of(extra: Extra, frames: int, closure_frame: int | None) -> RevisitPlan:
+    path = extra.commanded if extra.sample_poses is None else replace(extra.commanded, poses=extra.sample_poses)
+    return plan_revisits(path, extra.context[1] if extra.context else None, frames, closure_frame)
 
 
 def _why_no_camera_error(camera: CameraCheck, truth: TruthFacts) -> str:

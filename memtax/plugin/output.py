@@ -84,10 +84,9 @@ class Output:
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         lines = [terminal_table(self.tables), ""] if self.tables else []
         lines += self._account() if self._run.selection() else self._nothing_selected() if self._announced else []
-        if lines:
+        if lines and not self._run.config.option.no_summary:
             terminalreporter.section("memtax")
-        for line in lines:
-            terminalreporter.line(line)
+            terminalreporter.line("\n".join(lines))
         for warning in self.warnings:
             terminalreporter.line(f"WARNING: {warning}", yellow=True)
         for fault in self.faults:

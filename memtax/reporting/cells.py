@@ -12,8 +12,9 @@ from memtax.metrics.columns import Column
 
 NO_VALUE = "–"
 WITH_LOADING = "*"
+UNRANKED = "†"
 _LEGEND = {
-    "†": "† is not ranked.",
+    UNRANKED: f"{UNRANKED} is not ranked.",
     "‡": "‡ has camera flags.",
     "?": "? has a camera that could mostly not be measured.",
     "§": "§ was scored from videos that were stored lossily.",
@@ -51,6 +52,8 @@ def score_cell(score: Score | None, digits: int, marks: str = "") -> Cell:
         beside += f" [{printed(score.low, digits)}, {printed(score.high, digits)}]"
     if score.samples is not None:
         beside += f" (n={score.samples})"
+    if score.unranked and UNRANKED not in marks:
+        marks += UNRANKED
     if score.with_loading:
         marks += WITH_LOADING
     return Cell(printed(score.value, digits) + marks, score.rank, beside)
@@ -99,7 +102,7 @@ def _heading(column: Column) -> str:
 
 def _marks(row: MethodRow) -> str:
     holds = {
-        "†": row.unranked,
+        UNRANKED: row.unranked,
         "‡": row.flags,
         "?": UNKNOWN_CAMERA in row.tags,
         "§": LOSSY in row.tags,

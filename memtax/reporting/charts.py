@@ -74,7 +74,7 @@ def forgetting_charts(board: Leaderboard, gain: Column, styles: Styles, seed: in
     """One for each kind of view that is revisited after absences of several lengths."""
     kinds = defaultdict[str, list[Line]](list)
     for one in board.rows:
-        for curve in forgetting_curves(one.stored, gain.name, seed=seed):
+        for curve in forgetting_curves(one.stored, seed=seed):
             points = curve.points
             series = Line(
                 one.label,
@@ -87,7 +87,7 @@ def forgetting_charts(board: Leaderboard, gain: Column, styles: Styles, seed: in
                 curve.summary.replace("not reached", "half-life not reached"),
             )
             kinds[curve.kind].append(series)
-    notes = ["The gain is the score of two frames at one pose, less that of two that look at different places."]
+    notes = ["The gain is the share of a view that came back, after all of it had left the picture."]
     for kind, title in _VIEWS.items():
         if any(len(series.x) > 1 for series in kinds[kind]):
             axes = "Frames out of view", gain.title

@@ -20,7 +20,7 @@ from memtax.analysis.leaderboard import (
 )
 from memtax.analysis.means import ALL
 from memtax.analysis.notes import metric_notes, missing_notes
-from memtax.metrics.columns import GAIN, Column, gain_name
+from memtax.metrics.columns import GAIN, Column
 from memtax.metrics.scores import METRICS
 from memtax.reporting import charts
 from memtax.reporting.charts import Chart, Styles
@@ -131,12 +131,12 @@ def _row(row: MethodRow) -> Json:
 def _charts(
     board: Leaderboard, column: Column, styles: Styles, comparisons: Sequence[Comparison], seed: int
 ) -> Iterator[tuple[str, Chart]]:
-    """Each with the name of the column that it plots. A metric comes with the forgetting curves of its gain."""
+    """Each with the name of the column that it plots. The gain and SSIM come with the forgetting curves."""
     # Each chart takes a while to draw as files, so these columns have none, or only on the whole suite.
     if column.kind == "cost" or (column.kind in ("camera", "aligned") and board.task != ALL):
         return
-    gain = columns_among(row.stored for row in board.rows).get(gain_name(column.metric))
-    if gain and column.kind != "phase":
+    gain = columns_among(row.stored for row in board.rows).get(GAIN)
+    if gain and column.name in (GAIN, "ssim"):
         yield from ((gain.name, chart) for chart in charts.forgetting_charts(board, gain, styles, seed))
     own = [
         *charts.sweep_charts(board, column, styles),

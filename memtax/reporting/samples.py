@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from memtax.analysis.leaderboard import Leaderboard, digits_of
-from memtax.analysis.notes import REWOUND
 from memtax.core.errors import some
 from memtax.core.progress import progress
 from memtax.metrics.columns import GAIN, Column
@@ -106,8 +105,8 @@ def _run(stored: MethodResults, sample: str, columns: Sequence[Column], media: M
         }
     remarks = [_camera_line(result), *result.warnings, *result.notes]
     remarks += [f"No {metric}: {reason}" for metric, reason in result.nulls.items()]
-    if result.revisits and (reason := result.revisits.reason):
-        remarks.append(f"No revisit gain ({reason})" if result.get(GAIN) is None else f"Revisit gain: {reason}")
+    if result.revisits and (reason := result.revisits.reason) and not stored.manifest.scoring.has_earlier_gain:
+        remarks.append(f"No revisit gain ({reason})" if result.get(GAIN) is None else f"Gain was lost: {reason}")
     if stored.seeds:
         remarks.append(
             f"The scores are means over {len(stored.seeds)} seeds. The video is seed {next(iter(stored.seeds))}."
@@ -120,7 +119,7 @@ def _run(stored: MethodResults, sample: str, columns: Sequence[Column], media: M
         "ownTarget": result.closure_reference == "frame0",
         "flags": flags_of(result),
         "turns": _turns(result),
-        "pairs": _pairs(result),
+        "pairs": [] if stored.manifest.scoring.has_earlier_gain else _pairs(result),
         "scores": {column.name: column.shown(result.get(column.name)) for column in columns},
         "curves": {column.name: curve for column in columns if (curve := _curve(result, column))},
         "phases": {
@@ -134,7 +133,7 @@ def _run(stored: MethodResults, sample: str, columns: Sequence[Column], media: M
 
 
 def flags_of(result: Result) -> list[str]:
-    flags = [*result.flags, *result.defects, *([REWOUND] if result.rewinds else [])]
+    flags = [*result.flags, *result.defects]
     silent = ("unknown", "no_motion") if "frozen" in flags else ("unknown",)
     return [flag.replace("_", " ") for flag in flags if flag not in silent]
 
@@ -148,18 +147,18 @@ def _turns(result: Result) -> Json | None:
 
 
 def _pairs(result: Result) -> list[Json]:
-    """Some of the pairs behind the gain, each with its control. They are of the video that is shown."""
-    pairs = (
-        [one for one in result.revisits.pairs if not one.seed_index and GAIN in one.gains] if result.revisits else []
-    )
+    """Some of the pairs behind the gain. They are of the video that is shown."""
+    pairs = [one for one in result.revisits.pairs if not one.seed_index] if result.revisits else []
     return [
         {
             "away": pair.away,
             "kind": pair.kind,
-            "gain": round(pair.gains[GAIN], 3),
-            "frames": [pair.frames, pair.control_frames],
-            "alignments": np.round([pair.alignment, pair.control_alignment], 4).tolist(),
-            "scores": [round(pair.scores["ssim"], 3), round(pair.control_scores["ssim"], 3)],
+            "gain": round(pair.gain, 3),
+            "left": round(pair.left, 2),
+            "reason": pair.reason,
+            "frames": pair.frames,
+            "alignment": np.round(pair.alignment, 4).tolist(),
+            "cells": pair.cells,
         }
         for pair in (pairs[index] for index in _spread(len(pairs), _MOST_PAIRS))
     ]

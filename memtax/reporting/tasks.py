@@ -49,6 +49,11 @@ def _of_the_paper(mode: str) -> TaskInfo | None:
 def _line(opening: str | None, task: TaskInfo) -> str:
     if task.cycle:
         return "The camera goes out along a recorded clip and comes back. Every frame is scored against the clip's."
+    if task.returns:
+        scored = (
+            "Every frame is scored against the ground truth." if task.closure_frame is None else "That view is scored."
+        )
+        return f"Each video is meant to end on the view that it began with. {scored}"
     if task.closure_frame is None:
         return f"{opening or 'The camera follows a recorded clip.'} Every frame is scored against the ground truth."
     if not task.yaw:

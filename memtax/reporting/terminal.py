@@ -45,7 +45,7 @@ _NO_INTERVAL = (
 
 def terminal_table(methods: Sequence[MethodResults]) -> str:
     rows, numbers, notes = _summary(methods)
-    return "\n".join([_aligned(rows, numbers), *notes])
+    return "\n".join([aligned_table(rows, numbers), *notes])
 
 
 def markdown_table(methods: Sequence[MethodResults]) -> str:
@@ -72,7 +72,7 @@ def comparison_text(comparisons: Sequence[Comparison], *, by_task: bool, metrics
         lines.append(title)
         if records:
             rows = [[record.get(name, "") for name in _EFFECT_HEADER] for record in records]
-            lines.append(_aligned(_filled([_EFFECT_HEADER, *rows]), range(3, len(_EFFECT_HEADER))))
+            lines.append(aligned_table(without_empty_columns([_EFFECT_HEADER, *rows]), range(3, len(_EFFECT_HEADER))))
         lines += [*dict.fromkeys(f"- {note}" for one in members for note in one.notes), ""]
     parts = [part for effect in effects for part in (effect.benefit, effect.tax, effect.net)]
     seeded = any(effect.seed_noise is not None for effect in effects)
@@ -114,7 +114,11 @@ def _summary(methods: Sequence[MethodResults]) -> tuple[list[list[str]], range, 
         f"± is the standard deviation over the seeds {some(seeds, 10)}.": bool(seeds),
     }
     notes = joined_notes({boards[0].dataset.key.removeprefix("demo_"): _notes(boards[0]) for boards in suites})
-    return _filled(rows), range(3, 4 + len(shown)), [*(note for note, holds in general.items() if holds), *notes]
+    return (
+        without_empty_columns(rows),
+        range(3, 4 + len(shown)),
+        [*(note for note, holds in general.items() if holds), *notes],
+    )
 
 
 def _notes(board: Leaderboard) -> list[str]:
@@ -165,13 +169,13 @@ def _with_interval(found: Estimate, spec: str) -> str:
     return f"{found.value:{spec}}{interval}"
 
 
-def _filled(rows: Sequence[Sequence[str]]) -> list[list[str]]:
+def without_empty_columns(rows: Sequence[Sequence[str]]) -> list[list[str]]:
     """Without the columns that are empty under their heading."""
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
     return [list(row) for row in zip(*columns, strict=True)]
 
 
-def _aligned(rows: Sequence[Sequence[str]], numbers: range) -> str:
+def aligned_table(rows: Sequence[Sequence[str]], numbers: range) -> str:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text

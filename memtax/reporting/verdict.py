@@ -4,15 +4,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from memtax.analysis.leaderboard import SUITE_HAS_NO_INTERVAL, Leaderboard, MethodRow, digits_of
+from memtax.analysis.frame_0 import frame_0_decides, frame_0_note
+from memtax.analysis.leaderboard import (
+    SUITE_HAS_NO_INTERVAL,
+    Leaderboard,
+    MethodRow,
+    columns_among,
+    digits_of,
+    leaderboard,
+)
 from memtax.analysis.notes import RETRACE_NOTE, retraces
 from memtax.analysis.statistics import estimate, scene_of
 from memtax.core.errors import some
-from memtax.metrics.columns import GAIN, Column
+from memtax.metrics.columns import GAIN, Column, aligned_name
+from memtax.metrics.memory import GAIN_WITHOUT_MEMORY
 from memtax.reporting.cells import printed
-
-_GAIN_WITHOUT_MEMORY = 0.05
-"""The most that models without memory were seen to gain."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,9 @@ class Lead:
 
 def verdict(board: Leaderboard, column: Column, seed: int) -> Lead:
     if not (ranking := board.ranking(column)):
-        return Lead(f"No method is ranked on {column.title}.", [])
+        reasons = (row.scores[column.name].unranked for row in board.rows if column.name in row.scores)
+        details = [f"{reason[0].upper()}{reason[1:]}." for reason in dict.fromkeys(reasons) if reason]
+        return Lead(f"No method is ranked on {column.title}.", details[:1])
     leader, *others = ranking
     means = {row.name: row.scores[column.name].value for row in board.rows if column.name in row.scores}
     best = printed(means[leader.name], digits_of(column))
@@ -37,16 +45,37 @@ def verdict(board: Leaderboard, column: Column, seed: int) -> Lead:
         aside.append(f"Doing nothing scores better than any ranked method: the first frame, held still, gets {held}.")
     if retraces(leader.results, [column]):
         aside.append(RETRACE_NOTE)
-    if column.name == GAIN and means[leader.name] <= _GAIN_WITHOUT_MEMORY:
-        detail = f"The best revisit gain is {leader.label}'s {best}. Without memory, it can be {_GAIN_WITHOUT_MEMORY}."
+    if column.name == GAIN and means[leader.name] <= GAIN_WITHOUT_MEMORY:
+        detail = f"The best revisit gain is {leader.label}'s {best}. Without memory, it can be {GAIN_WITHOUT_MEMORY}."
         return Lead("No ranked method shows memory here.", [detail, *aside])
     if not others:
         return Lead(f"{leader.label} is the only method ranked on {column.title}, with {best}.", aside)
-    if others[0].scores[column.name].rank == 1:
-        return Lead(f"{leader.label} and {others[0].label} tie on {column.title}, with {best}.", aside, False)
+    if tied := [row for row in others if row.scores[column.name].rank == 1]:
+        return _tie(board, [leader, *tied], column, aside, seed)
     leads = "remembers best: its revisit gain is" if column.name == GAIN else f"leads on {column.title}, with"
     detail, clear = _gap(leader, others[0], column, seed)
     return Lead(f"{leader.label} {leads} {best}.", [detail, *aside], clear)
+
+
+def closeness_column(board: Leaderboard) -> Column | None:
+    """The aligned score that says whose memory is the more faithful, where gains tie."""
+    known = columns_among(row.stored for row in board.rows)
+    return next((known[name] for name in map(aligned_name, ("ssim", "lpips", "psnr")) if name in known), None)
+
+
+def _tie(board: Leaderboard, tied: list[MethodRow], column: Column, aside: list[str], seed: int) -> Lead:
+    names = f"{', '.join(row.label for row in tied[:-1])} and {tied[-1].label}"
+    values = dict.fromkeys(printed(row.scores[column.name].value, digits_of(column)) for row in tied)
+    headline = f"{names} tie on {column.title}, with {' and '.join(values)}."
+    if column.name == "psnr" and frame_0_decides(tied[0].results, tied[1].results):
+        return Lead(headline, [frame_0_note(tied[0].name, tied[1].name), *aside], False)
+    if column.name == GAIN and (aligned := closeness_column(board)):
+        closeness = leaderboard([row.stored for row in tied], [aligned], board.task)
+        if len(ranking := closeness.ranking(aligned)) == len(tied) and ranking[1].scores[aligned.name].rank != 1:
+            best = printed(ranking[0].scores[aligned.name].value, digits_of(aligned))
+            faithful = f"{ranking[0].name}'s memory is the most faithful: it leads on {aligned.title}, with {best}."
+            return Lead(headline, [f"{faithful} {_gap(ranking[0], ranking[1], aligned, seed)[0]}", *aside], False)
+    return Lead(headline, aside, False)
 
 
 def _gap(leader: MethodRow, second: MethodRow, column: Column, seed: int) -> tuple[str, bool | None]:

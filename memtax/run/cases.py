@@ -73,9 +73,19 @@ class CaseSpec:
         """What is scored of a video."""
         if not (self.method.imported and self.method.table.trim_tail):
             return video
-        if not self.sample.task.any_length or self.method.imported.export_folder(self.sample):
-            return Trimmed(video, self.sample.task.frames)
-        return _without_surplus(video, self.sample.task.frames, count_frames(self.sample.truth()))
+        task = self.sample.task
+        if task.closure or not task.any_length or self.method.imported.export_folder(self.sample):
+            return Trimmed(video, task.frames)
+        return _without_surplus(video, task.frames, count_frames(self.sample.truth()))
+
+    @property
+    def lens_is_a_guess(self) -> bool:
+        """Whether the sample's lens is one that the user did not choose, and the model was not given."""
+        if not self.sample.lens_is_a_default:
+            return False
+        if self.method.labels.honours_fov is False:
+            return True
+        return bool(self.method.imported and not self.method.imported.export_folder(self.sample))
 
     def input_image(self, closure_reference: str | None) -> Path | None:
         """What closure compares the last frame with, given the config's choice. None means frame 0."""

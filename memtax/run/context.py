@@ -15,7 +15,7 @@ from memtax.metrics.camera import CAMERA_CHECK_VERSION
 from memtax.metrics.columns import Column
 from memtax.metrics.custom import CustomMetric
 from memtax.metrics.lpips.weights import MissingWeights, alexnet_file
-from memtax.metrics.memory.gain import GAIN_VERSION
+from memtax.metrics.memory import GAIN_VERSION
 from memtax.metrics.settings import Scoring, definition
 from memtax.models.catalog import TOYS
 from memtax.run.cache import RunCache

@@ -146,7 +146,7 @@ def _videos(series: Series) -> str:
                     check_export(exported, spec.sample)
                 frames = count_frames(video)
                 check_length(video, frames, None if task.any_length else task.frames)
-                if frames < FEWEST_FRAMES:
+                if frames < FEWEST_FRAMES and not task.closure:
                     check_enough(video, frames, count_frames(spec.sample.truth()))
             except MemtaxError as error:
                 faults.append(str(error))

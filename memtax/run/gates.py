@@ -17,7 +17,7 @@ from memtax.core.errors import ConfigError, some, suggest
 from memtax.core.protocol import PHASES, SUITES, TASKS
 from memtax.datasets.sample import AbsentSample
 from memtax.metrics.catalog import BUILT_IN
-from memtax.metrics.columns import CYCLE_PHASES, Column, columns_of
+from memtax.metrics.columns import CYCLE_PHASES, GAIN, Column, columns_of, is_a_former_gain
 from memtax.run.cases import CaseSpec, Series
 from memtax.run.context import Context
 from memtax.run.keys import poses_key
@@ -121,6 +121,8 @@ class Gates:
         name, measured = key[4:], self._context.columns(phases=_ALL_PHASES)
         if name in measured:
             return measured[name]
+        if is_a_former_gain(name):
+            raise ConfigError(f"{where} limits {name}, but there is only one gain. Limit {GAIN}, which is from 0 to 1.")
         metrics = [*BUILT_IN, *self._context.config.custom_metrics]
         if name in columns_of(dict.fromkeys(metrics, "higher"), phases=_ALL_PHASES, gains=True, camera=True):
             raise ConfigError(f"{where} limits {name}, which this run does not measure. Measure it, or remove it.")
@@ -155,7 +157,7 @@ class Gates:
                 )
         columns = [column for name, column in context.columns(phases=False).items() if name in saved_run.metrics]
         if not saved_run.has_todays_gain and any(column.kind == "gain" for column in columns):
-            columns = [column for column in columns if column.kind == "metric"]
+            columns = [column for column in columns if column.kind != "gain"]
             self.notes.append(
                 f"{path.name} does not gate the revisit gain, which an earlier memtax measured in another way. "
                 "Save it again with --memtax-save-baseline."

@@ -58,6 +58,10 @@ def scored_inputs(case: CaseSpec, context: Context, video: Path, *, afresh: bool
     # These are left out where they do not apply, so that results from before them stay current.
     if task.cycle:
         inputs["cycle"] = "true"
+    if task.returns:
+        inputs["returns"] = "true"
+    if case.lens_is_a_guess:
+        inputs["lens"] += ", a guess"
     if task.context:
         inputs["context"] = f"{task.context} frames, {poses_key(extras.context[1]) if extras.context else 'no poses'}"
     if task.any_length and case.method.imported and case.method.table.trim_tail:

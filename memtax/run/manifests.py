@@ -119,9 +119,9 @@ def _scoring_parts(scoring: ScoringInfo) -> dict[str, str]:
 
 def task_info(task: Task) -> TaskInfo:
     if task.image_only:
-        return TaskInfo(frames=task.frames, closure_frame=task.frames - 1)
+        return TaskInfo(frames=task.frames, closure_frame=task.frames - 1, returns=task.returns)
     if task.poses is None:
-        return TaskInfo(frames=task.frames, cycle=task.cycle)
+        return TaskInfo(frames=task.frames, cycle=task.cycle, returns=task.returns)
     yaw = np.degrees(np.unwrap(np.arctan2(task.poses[:, 0, 2], task.poses[:, 2, 2])))
     points = yaw[np.linspace(0, task.frames - 1, _PATH_POINTS).round().astype(int)]
     return TaskInfo(

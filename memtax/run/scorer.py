@@ -43,15 +43,15 @@ _SCORING_GIB = 3
 
 def _commanded(spec: CaseSpec) -> Commanded:
     poses, lens = spec.extras.poses, spec.extras.lens
-    return Commanded(poses, lens.hfov, lens.vfov) if lens else Commanded(poses)
+    return Commanded(poses, lens.hfov, lens.vfov, spec.lens_is_a_guess) if lens else Commanded(poses)
 
 
 def _closure_frame(spec: CaseSpec) -> int | None:
     """None for a sample with an image and a path of its own that does not end where it began."""
     task, poses = spec.sample.task, spec.extras.poses
-    if task.image_only and poses is not None and not is_same_place(poses[0], poses[task.closure_frame]):
-        return None
-    return task.closure_frame
+    if task.returns or not task.image_only or poses is None:
+        return task.closure_frame
+    return task.closure_frame if is_same_place(poses[0], poses[task.closure_frame]) else None
 
 
 def _refuse_the_truth_itself(spec: CaseSpec, video: Path) -> None:
@@ -207,6 +207,8 @@ class Scorer:
             "expected_frames": None if task.any_length else task.frames,
             "warn": warn,
         }
+        if spec.method.table.keys and extras.poses is not None:
+            options["sample_poses"] = spec.sample.trajectory()
         if task.closure:
             image = spec.input_image(config.closure_reference)
             if image is None:
@@ -220,8 +222,9 @@ class Scorer:
             scoring,
             phase_bounds=extras.phase_bounds,
             cycle=task.cycle,
+            returns=task.returns,
             still=True,
-            asked_frames=task.frames,
+            asked_frames=None if task.returns else task.frames,
             truth_folder=self._session / "truths" / truth_key.rpartition(":")[2] if self._session else None,
             progress=every_so_often(lambda count: self._context.say(f"{spec.name}: scored {count} frames")),
             **options,

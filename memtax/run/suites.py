@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from memtax.config.extensions import MOST_FRAMES, DatasetTable, TaskTable
@@ -12,6 +13,7 @@ from memtax.datasets.casm import Casm
 from memtax.datasets.clips import Clips
 from memtax.datasets.demo import ensure_demo
 from memtax.datasets.memobench import MemoBench, PoseSettings
+from memtax.datasets.photos import Photos
 from memtax.datasets.pose_files import read_track
 from memtax.datasets.suite import Suite
 from memtax.datasets.turns import READY_MADE, Turns, closure_task
@@ -28,13 +30,16 @@ def suites_of(config: Config, file: Path) -> dict[str, Suite]:
         suites.append(
             MemoBench(data.memobench, PoseSettings(data.memobench_units, data.memobench_axes), data.memobench_clips)
         )
-    suites += [Turns(name, _tasks(name, table, file), suites[0]) for name, table in config.tasks.items()]
+    shares_ids = len(suites) + len(config.tasks) + len(config.datasets) > 1
+    for name, table in config.tasks.items():
+        tasks = [replace(task, shares_ids=shares_ids) for task in _tasks(name, table, file)]
+        suites.append(Turns(name, tasks, Photos(name, tasks, table.images, table.hfov) if table.images else suites[0]))
     suites += [_clips(name, table) for name, table in config.datasets.items()]
     return {suite.name: suite for suite in suites}
 
 
 def _clips(name: str, table: DatasetTable) -> Clips:
-    task = Task(name, name, table.frames, cycle=table.cycle, context=table.context)
+    task = Task(name, name, table.frames, cycle=table.cycle, context=table.context, returns=table.returns)
     return Clips(task, table.clips, table.pose_options(f"datasets.{name}"))
 
 

@@ -177,7 +177,7 @@ def read_method(
 
 
 def without_frames(result: Result) -> Result:
-    return result.model_copy(update={"per_frame": _NO_FRAMES})
+    return result.model_copy(update={"per_frame": _NO_FRAMES, "frame_0_psnr": result.psnr_of_frame_0})
 
 
 def _notice(folder: Path) -> str | None:

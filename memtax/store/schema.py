@@ -16,6 +16,7 @@ from memtax.core.secrets import hide, real_secrets_in
 from memtax.core.text import read_bytes
 from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.columns import CYCLE_PHASES, Column, columns_of
+from memtax.metrics.memory import GAIN_VERSION
 from memtax.metrics.metric import Better, Scope
 from memtax.metrics.scores import Scores
 from memtax.models.description import Labels
@@ -130,6 +131,11 @@ class ScoringInfo(Record):
     def choices(self) -> dict[str, str]:
         """The definition, as it is compared."""
         return as_codes(self.definition)
+
+    @property
+    def has_earlier_gain(self) -> bool:
+        """Whether the revisit gain is an earlier release's, which is another quantity on another scale."""
+        return self.revisit_gain and self.definition.get("gain_version") != str(GAIN_VERSION)
 
     def columns(self, *, phases: bool | Sequence[str]) -> dict[str, Column]:
         known = {name: metric.better for name, metric in BUILT_IN.items()} | self.better
@@ -250,6 +256,8 @@ class TaskInfo(Record):
     """A closure task's turn to the right in degrees, at evenly spread frames."""
     cycle: bool = False
     """Whether its ground truth is a clip played out and back, which gives the phases `out` and `back`."""
+    returns: bool = False
+    """Whether each video is meant to end where it began, whatever its length."""
 
 
 class Manifest(Stored):

@@ -29,11 +29,11 @@ def mean_over_seeds(results: Sequence[Result]) -> Result:
             "per_frame": _mean([result.per_frame for result in results]),
             "phases": {name: _mean([result.phases[name] for result in results]) for name in first.phases},
             "revisits": _all_revisits([result.revisits for result in results]),
+            "frame_0_psnr": _mean_of_known([result.frame_0_psnr for result in results]),
             "timings": _mean_timings([result.timings for result in results]),
             "capped_frames": sum(result.capped_frames for result in results),
             "warnings": list(dict.fromkeys(warning for result in results for warning in result.warnings)),
             "defects": [one for one in DEFECTS if fmean(one in result.defects for result in results) >= 0.5],
-            "rewinds": any(result.rewinds for result in results),
             "nulls": {name: why for name, why in first.nulls.items() if mean.get(name) is None},
             "camera": min(flagged, key=lambda camera: (camera.flag == "unknown", camera.flag), default=first.camera),
             "seed_flags": [flag for flag in FLAGS if any(camera.flag == flag for camera in flagged)],
@@ -52,22 +52,27 @@ def _mean(records: Sequence[T]) -> T:
     return records[0].model_copy(update=means)
 
 
+def _mean_of_known(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
 def _mean_timings(seeds: Sequence[Timings]) -> Timings:
-    seconds = [one.generate_s for one in seeds if one.generate_s is not None]
     peaks = [one.peak_gpu_bytes for one in seeds if one.peak_gpu_bytes is not None]
     return seeds[0].model_copy(
         update={
-            "generate_s": fmean(seconds) if seconds else None,
+            "generate_s": _mean_of_known([one.generate_s for one in seeds]),
             "peak_gpu_bytes": round(fmean(peaks)) if peaks else None,
         }
     )
 
 
 def _all_revisits(records: Sequence[Revisits | None]) -> Revisits | None:
-    """Pairs follow each video's own camera, so the seeds' pairs stand side by side."""
+    """The seeds' pairs stand side by side."""
     found = [record for record in records if record]
     if len(found) < len(records) or len({record.version for record in found}) > 1:
         return None
     pairs = [pair.model_copy(update={"seed_index": index}) for index, one in enumerate(found) for pair in one.pairs]
     reason = next((record.reason for record in found if record.reason), None)
-    return Revisits(version=found[0].version, pairs=pairs, reason=reason)
+    left = _mean_of_known([record.left for record in found])
+    return Revisits(version=found[0].version, pairs=pairs, left=left, reason=reason)

@@ -16,7 +16,7 @@ from typing import TypeVar
 from memtax.core.errors import ConfigError, InputError, MissingInput, some
 from memtax.core.files import user_path
 from memtax.core.protocol import TASKS, modes_of
-from memtax.core.text import check_name, read_text
+from memtax.core.text import check_name
 from memtax.datasets.casm.files import (
     SCENE_FRAMES,
     SCENE_INDEX,
@@ -30,10 +30,9 @@ from memtax.datasets.casm.recover import recover_entries
 from memtax.datasets.casm.samplelist import Entry, dataset_entry, write_sample_list
 from memtax.datasets.casm.windows import with_a_revisit
 from memtax.datasets.disk import children
-from memtax.media.folders import IMAGE_SUFFIXES
+from memtax.datasets.photos import SHARED_PROMPT, photos_in
 
 DEFAULT_COUNTS = {"A": 8, "D": 6}
-SHARED_PROMPT = "prompt.txt"
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
@@ -126,17 +125,8 @@ def _check_ids(entries: list[Entry], path: Path) -> None:
 
 
 def open_domain(folder: Path, prompt: str | None) -> list[Entry]:
-    files = [path for path in children(folder) if path.is_file()]
-    images = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
-    if not images:
-        raise MissingInput(f"{folder}: not a folder of images ({', '.join(IMAGE_SUFFIXES)}). Check --ov.")
-    texts = {path.name.casefold(): read_text(path).strip() for path in files if path.suffix.lower() == ".txt"}
-    shared = (prompt or "").strip() or texts.get(SHARED_PROMPT)
-    entries = []
-    for image in images:
-        own = texts.get(f"{image.stem}.txt".casefold()) or texts.get(f"{image.name}.txt".casefold())
-        entries.append(Entry(f"OV_{image.stem}", "OV", image=image, prompt=own or shared))
-    return entries
+    photos = photos_in(folder, "--ov", prompt)
+    return [Entry(f"OV_{image.stem}", "OV", image=image, prompt=own) for image, own in photos.items()]
 
 
 class _Scenes:

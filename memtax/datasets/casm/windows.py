@@ -14,7 +14,7 @@ from memtax.datasets.casm.suite import FRAME_SIZE
 
 
 def with_a_revisit(track: Path, starts: Sequence[int]) -> Iterator[int]:
-    """In their order, the starts whose D sample has a revisit and a control, and no frame of one already given."""
+    """The starts whose D sample comes back to a view that it wholly left, and has no frame of one already given."""
     if not starts:
         return
     frames, lens, offset = TASKS["D"].frames, Lens.square_pixels(CASM_HFOV, *FRAME_SIZE), min(starts)
@@ -28,6 +28,6 @@ def with_a_revisit(track: Path, starts: Sequence[int]) -> Iterator[int]:
     given: list[int] = []
     for start in starts:
         fresh = start in possible and all(abs(start - other) >= frames for other in given)
-        if fresh and not isinstance(find_revisits(Views(poses[start - offset :][:frames], lens)), str):
+        if fresh and find_revisits(Views(poses[start - offset :][:frames], lens)):
             given.append(start)
             yield start

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import math
 import re
 import reprlib
 from collections.abc import Iterator
@@ -15,20 +14,11 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 from memtax.core.errors import InputError, MissingInput, some
 from memtax.core.text import check_name
 from memtax.datasets.jsonlines import json_lines
-from memtax.datasets.poses import FOV_RANGE_DEG
+from memtax.datasets.poses import checked_angle
 from memtax.datasets.tables import read_header, read_table
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
 _EXAMPLE = 'Write one a line, like {"id": "a", "video": "a.mp4"}.'
-
-
-def _degrees(angle: float) -> float:
-    narrowest, widest = FOV_RANGE_DEG
-    if 0 < angle < math.pi:
-        raise ValueError(f"{angle:g} is too narrow. Degrees, not radians: {angle:g} is {math.degrees(angle):.4g}°")
-    if not narrowest <= angle <= widest:
-        raise ValueError(f"{angle:g} is not a field of view from {narrowest:g}° to {widest:g}°")
-    return angle
 
 
 def _with_forward_slashes(path: str) -> str:
@@ -39,7 +29,7 @@ def _with_forward_slashes(path: str) -> str:
 
 _Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 _Path = Annotated[str, AfterValidator(_with_forward_slashes)]
-_Angle = Annotated[float, AfterValidator(_degrees)]
+_Angle = Annotated[float, AfterValidator(checked_angle)]
 
 
 class ClipLine(BaseModel):
@@ -58,12 +48,16 @@ class ClipLine(BaseModel):
 KEYS = tuple(ClipLine.model_fields)
 
 
-def read_clip_list(path: Path, table: str) -> tuple[dict[str, ClipLine], list[str]]:
-    """The lines by id, and a note of any keys that are ignored. `table` is the config's table that names the list."""
+def read_clip_list(path: Path, table: str, *, ids_suffice: bool = False) -> tuple[dict[str, ClipLine], list[str]]:
+    """The lines by id, and a note of any keys that are ignored. `table` is the config's table that names the list.
+
+    With `ids_suffice`, a line needs neither a video nor an image.
+    """
+    enough = ("video", "image", "id") if ids_suffice else ("video", "image")
     lines, places, ignored = dict[str, ClipLine](), dict[str, str](), dict[str, None]()
-    for place, value in _values(path, table):
+    for place, value in _values(path, table, enough):
         where = f"{path}, {place}"
-        line, others = _line(value, where, table)
+        line, others = _line(value, where, table, enough)
         name = check_name(line.id or Path(str(line.video or line.image)).stem, where)
         if (other := places.setdefault(name.casefold(), place)) != place:
             raise InputError(f"{where}: the id '{name}' is taken by {other}. Give it another.")
@@ -79,14 +73,14 @@ def read_clip_list(path: Path, table: str) -> tuple[dict[str, ClipLine], list[st
     return lines, [f"{path}: these keys are ignored: {some(map(reprlib.repr, ignored), 12)}."] if ignored else []
 
 
-def _values(path: Path, table: str) -> Iterator[tuple[str, Any]]:
+def _values(path: Path, table: str, enough: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
     what = f"list of clips. Check `clips` under [{table}]"
     if path.suffix.lower() not in _TABLE_SUFFIXES:
         yield from json_lines(path, what)
         return
     if not path.exists():
         raise MissingInput(f"{path}: no such {what}.")
-    header = read_header(path, lambda name: _key(name) in ("video", "image"))
+    header = read_header(path, lambda name: _key(name) in enough)
     if not header:
         raise InputError(f"{path}: needs a column named video, or one named image. Add a header that names it.")
     for row in read_table(path, {_key(name): (name,) for name in header if _key(name)}):
@@ -100,8 +94,8 @@ def _key(written: str) -> str:
     return key.replace("_", "") if key.replace("_", "") in KEYS else key
 
 
-def _line(value: Any, where: str, table: str) -> tuple[ClipLine, list[str]]:
-    """The line, and its other keys."""
+def _line(value: Any, where: str, table: str, enough: tuple[str, ...]) -> tuple[ClipLine, list[str]]:
+    """The line, and its other keys. It must have one of the keys in `enough`."""
     if not isinstance(value, dict):
         raise InputError(f"{where}: not an object. {_EXAMPLE}")
     given = {}
@@ -119,7 +113,7 @@ def _line(value: Any, where: str, table: str) -> tuple[ClipLine, list[str]]:
             raise InputError(f'{where}: "{key}" is for the whole list. Set it under [{table}].')
         if near := difflib.get_close_matches(key[:60], lacking, n=1, cutoff=0.8):
             raise InputError(f"{where}: unknown key {reprlib.repr(key)}. Did you mean '{near[0]}'?")
-    if "video" not in given and "image" not in given:
+    if not any(key in given for key in enough):
         raise InputError(f'{where}: needs "video" or "image", and has {some(map(reprlib.repr, given)) or "no key"}.')
     try:
         return ClipLine.model_validate(given), others

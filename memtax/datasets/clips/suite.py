@@ -41,7 +41,7 @@ class ClipSample(Sample):
         return self.line.prompt
 
     def first_frame(self) -> Path:
-        return self._path(self.line.image, "image") if self.line.image else self.ground_truth()
+        return self.ground_truth() if self.line.video and not self.line.image else self._path(self.line.image, "image")
 
     def input_frame(self) -> Frame:
         return first_frame(Picked(self.first_frame(), (self._start(),)))
@@ -70,7 +70,7 @@ class ClipSample(Sample):
             if stated is None:
                 raise self._lacks('"hfov", or a pose file with a lens,')
             return Lens(stated.hfov, vfov or stated.vfov)
-        square = Lens.square_pixels(hfov, *frame_size(self.first_frame()))
+        square = Lens.square_pixels(hfov, *self._picture_size())
         # Files round their intrinsics.
         if stated is None or math.isclose(stated.aspect, square.aspect, rel_tol=0.002):
             return square
@@ -185,8 +185,13 @@ class ClipSample(Sample):
                 return None
             raise
         if track.vfov is None:
-            return Lens.square_pixels(track.hfov, *frame_size(self.first_frame()))
+            return Lens.square_pixels(track.hfov, *self._picture_size())
         return Lens(track.hfov, track.vfov)
+
+    def _picture_size(self) -> tuple[int, int]:
+        if not (self.line.video or self.line.image):
+            raise InputError(f'{self.clip_list}: {self.id} has no picture to give its lens a shape. Add its "vfov".')
+        return frame_size(self.first_frame())
 
     def _pose_file(self) -> Path:
         return self._path(self.line.poses, "poses")
@@ -211,17 +216,17 @@ class Clips(Suite):
     @cached_property
     def tasks(self) -> Sequence[Task]:  # type: ignore[override]
         lines, _ = self._content
-        if self._task.context and any(line.image for line in lines.values()):
+        if self._task.context and any(line.image or not line.video for line in lines.values()):
             raise InputError(
-                f'{self._list}: has lines with an "image", but with `context` the inputs are the first frames of a '
-                f"video. Remove one of them."
+                f'{self._list}: has lines with an "image" or no "video", but with `context` the inputs are the '
+                "first frames of a video. Remove one of them."
             )
         has_videos = any(line.video for line in lines.values())
-        return [replace(self._task, any_length=has_videos, image_only=not has_videos)]
+        return [replace(self._task, any_length=has_videos or self._task.returns, image_only=not has_videos)]
 
     @cached_property
     def _content(self) -> tuple[dict[str, ClipLine], list[str]]:
-        return read_clip_list(self._list, self._options.table)
+        return read_clip_list(self._list, self._options.table, ids_suffice=self._task.returns)
 
     def listing(self) -> Listing:
         """A line is absent if its video is not there, or without a video its image."""
@@ -229,7 +234,7 @@ class Clips(Suite):
         listing = Listing([], [], list(notes))
         for name, line in lines.items():
             clip = ClipSample(name, task, line.scene, None, line, self._list, self._options)
-            if (clip.ground_truth() if line.video else clip.first_frame()).exists():
+            if not (line.video or line.image) or (clip.ground_truth() if line.video else clip.first_frame()).exists():
                 listing.samples.append(clip)
             else:
                 listing.absent.append(name)

@@ -10,7 +10,7 @@ from memtax.core.camera import Lens, Poses
 from memtax.core.errors import ConfigError, InputError
 from memtax.core.protocol import Frame
 
-CAMERA_CHECK_VERSION = 2
+CAMERA_CHECK_VERSION = 3
 """Raise it with any change that can alter a measured turn or a flag."""
 
 ASSUMED_HFOV = 60.0
@@ -24,6 +24,8 @@ class Commanded:
     """They are spread evenly over the frames."""
     hfov: float | None = None
     vfov: float | None = None
+    lens_is_a_guess: bool = False
+    """Whether these angles are a default that neither the user chose nor the model was told of."""
 
     def __post_init__(self) -> None:
         for name, angle in (("hfov", self.hfov), ("vfov", self.vfov)):
@@ -38,12 +40,20 @@ class Commanded:
         return ASSUMED_HFOV if self.hfov is None else float(self.hfov)
 
     @property
+    def has_true_lens(self) -> bool:
+        """Whether a measured turn can be held against the commanded one."""
+        return self.hfov is not None and not self.lens_is_a_guess
+
+    @property
     def may_walk(self) -> bool:
         """Whether to allow for travel: the lens is known, and the poses travel or are not known."""
         return self.hfov is not None and (self.poses is None or bool(np.ptp(self.poses[:, :3, 3], axis=0).any()))
 
     def lens_for(self, frame: Frame) -> Lens:
-        """Without `vfov`, this frame's pixels are taken to be square."""
+        return self.lens_at(frame.shape[1], frame.shape[0])
+
+    def lens_at(self, width: int, height: int) -> Lens:
+        """Without `vfov`, the pixels of a picture of this size are taken to be square."""
         if self.vfov is None:
-            return Lens.square_pixels(self.hfov_or_assumed, frame.shape[1], frame.shape[0])
+            return Lens.square_pixels(self.hfov_or_assumed, width, height)
         return Lens(self.hfov_or_assumed, self.vfov)

@@ -12,7 +12,7 @@ from memtax.media.images import resize
 from memtax.media.read import Source, count_frames, read_frames
 from memtax.metrics.camera import Commanded
 from memtax.metrics.camera.judging import CommandedTurn, judge
-from memtax.metrics.camera.rotations import Array, angles_between
+from memtax.metrics.camera.rotations import Array, path_errors
 from memtax.metrics.camera.tracking import Motion, Tracker
 from memtax.metrics.libraries import single_threaded_opencv
 from memtax.metrics.metric import Watcher
@@ -24,13 +24,14 @@ from memtax.metrics.scores import CameraCheck
 class MotionWatcher(Watcher):
     """Tracks the frames that it is shown."""
 
-    def __init__(self, frames: range | frozenset[int], commanded: Commanded) -> None:
-        self.frames, self._commanded = frames, commanded
+    def __init__(self, frames: range | frozenset[int], commanded: Commanded, *, flow: bool = False) -> None:
+        self.frames, self._commanded, self._flow_frames = frames, commanded, len(frames) if flow else 0
         self._tracker: Tracker | None = None
 
     def see(self, index: int, frame: Frame) -> None:
         if not self._tracker:
-            self._tracker = Tracker(self._commanded.lens_for(frame), walks=self._commanded.may_walk)
+            lens = self._commanded.lens_for(frame)
+            self._tracker = Tracker(lens, walks=self._commanded.may_walk, flow_frames=self._flow_frames)
         self._tracker.add(frame)
 
     def motion(self) -> Motion:
@@ -39,8 +40,8 @@ class MotionWatcher(Watcher):
 
 
 class CameraWatcher(MotionWatcher):
-    def __init__(self, frames: int, commanded: Commanded, *, closure: bool) -> None:
-        super().__init__(range(frames), commanded)
+    def __init__(self, frames: int, commanded: Commanded, *, closure: bool, flow: bool = False) -> None:
+        super().__init__(range(frames), commanded, flow=flow)
         self._closure = closure
         self._command = None if commanded.poses is None else CommandedTurn.from_poses(commanded.poses, frames)
         # A closure video without poses is taken to turn round half way, as the protocol's do.
@@ -60,7 +61,9 @@ class CameraWatcher(MotionWatcher):
         source: Literal["poses", "truth"] | None = "poses" if command else None
         if truth_poses is not None and not command:
             command, source = CommandedTurn.from_poses(truth_poses, len(self.frames)), "truth"
-        judgement, tracked = judge(motion, command), not motion.obstacle
+        tracked = not motion.obstacle
+        errors = path_errors(motion.rotations, command.rotations) if command and tracked else None
+        judgement = judge(motion, command, errors, allows_travel=self._commanded.may_walk)
         psnr, ssim = _likeness(*self._kept) if len(self._kept) == 2 else (None, None)
         return CameraCheck(
             flag=judgement.flag,
@@ -76,7 +79,7 @@ class CameraWatcher(MotionWatcher):
             command=source,
             measured_turns=_rounded(motion.turns[:, judgement.axis]) if tracked else [],
             commanded_turns=_rounded(command.turns[:, judgement.axis]) if command else [],
-            errors=_rounded(angles_between(motion.rotations, command.rotations)) if command and tracked else [],
+            errors=[] if errors is None else _rounded(errors),
         )
 
 

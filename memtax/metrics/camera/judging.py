@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from memtax.core.camera import Poses
-from memtax.metrics.camera.rotations import Array, nearest_rotation, spread, summed_turns
+from memtax.metrics.camera.rotations import Array, nearest_rotation, spread, summed_rotation, summed_turns
 from memtax.metrics.camera.tracking import STILL_FLOW, Motion
 from memtax.metrics.scores import Flag
 
@@ -16,6 +16,8 @@ _SMALLEST_COMMAND = 10.0
 # Two thirds of task A's 90° is more than CASM's field of view, so a video that passes has left its first view.
 _ENOUGH = 2 / 3
 _TOO_MUCH = 3 / 2
+_OFF_PATH, _OFF_PATH_SHARE = 20.0, 1 / 8
+"""A mean error is large past both: these degrees, and this share of the mean commanded turn."""
 _NEAR_SCENE = 10.0  # Metres. A step to the side looks like a turn, by the angle that it makes at the scene.
 _SIDES = (("left", "right"), ("down", "up"))
 
@@ -55,7 +57,25 @@ class Judgement:
     reason: str | None = None
 
 
-def judge(motion: Motion, command: CommandedTurn | None) -> Judgement:
+def judge(motion: Motion, command: CommandedTurn | None, errors: Array | None, *, allows_travel: bool) -> Judgement:
+    """`errors` are those of each frame, where there is a command and the camera could be tracked."""
+    judgement = _judge_turn(motion, command)
+    if command is None or errors is None or judgement.flag not in (None, "unknown"):
+        return judgement
+    asked = summed_rotation(command.rotations)
+    miss = errors.mean() - max(_OFF_PATH, _OFF_PATH_SHARE * np.linalg.norm(asked, axis=1).mean())
+    if miss <= 0:
+        return judgement
+    story = f"The camera points {errors.mean():.1f}° from where it was asked to, on average"
+    unseen = np.linalg.norm(np.diff(asked, axis=0), axis=1)[motion.lost[1:]].sum()
+    sidestep = 0.0 if allows_travel else np.abs(command.sidesteps).max()
+    if excuse := _excuse(motion, miss, unseen, sidestep):
+        return replace(judgement, flag="unknown", reason=f"{story}, but {excuse}.")
+    return replace(judgement, flag="off_path", reason=f"{story}.")
+
+
+def _judge_turn(motion: Motion, command: CommandedTurn | None) -> Judgement:
+    """By the widest turn to the side, or up or down."""
     frame, axis = _largest(motion.turns)
     if obstacle := motion.obstacle:
         return Judgement(command.axis if command else axis, flag="unknown", reason=obstacle)
@@ -92,19 +112,21 @@ def judge(motion: Motion, command: CommandedTurn | None) -> Judgement:
         flag, miss = "wrong_way", _ENOUGH * wanted + abs(peak)
     if miss <= 0:
         return judgement
-    if excuse := _excuse(motion, command, miss):
+    unseen = np.abs(np.diff(asked))[motion.lost[1:]].sum()
+    if excuse := _excuse(motion, miss, unseen, np.abs(command.sidesteps[:, command.axis]).max()):
         return replace(judgement, flag="unknown", reason=f"{story}, but {excuse}.")
     return replace(judgement, flag=flag, reason=f"{story}.")
 
 
-def _excuse(motion: Motion, command: CommandedTurn, miss: float) -> str | None:
-    """What could make a camera that obeyed appear to miss by this much, if anything."""
-    unseen = np.abs(np.diff(command.turns[:, command.axis]))[motion.lost[1:]].sum()
+def _excuse(motion: Motion, miss: float, unseen: float, sidestep: float) -> str | None:
+    """What could make a camera that obeyed appear to miss by this much, if anything.
+
+    `unseen` is the turn that was asked for during the lost frames, and `sidestep` the metres that may read as a turn.
+    """
     if unseen >= miss:
         return motion.untracked
-    sidestep = np.abs(command.sidesteps[:, command.axis]).max()
     # A picture that stands still shows no translation either.
-    if motion.flow > STILL_FLOW and unseen + np.degrees(sidestep / _NEAR_SCENE) >= miss:
+    if motion.moved > STILL_FLOW and unseen + np.degrees(sidestep / _NEAR_SCENE) >= miss:
         return f"the commanded {sidestep:.1f} m of translation could explain that"
     return None
 

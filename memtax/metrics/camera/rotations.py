@@ -29,8 +29,19 @@ def angles_between(a: Array, b: Array) -> Array:
 
 def summed_turns(rotations: Array) -> Array:
     """(frames, 2): the turn to the right and upwards since the first, summed in the camera's own axes."""
-    steps = [cv2.Rodrigues(step)[0].ravel()[1::-1] for step in rotations[:-1].transpose(0, 2, 1) @ rotations[1:]]
-    return np.degrees([np.zeros(2), *steps]).cumsum(axis=0)
+    return summed_rotation(rotations)[:, 1::-1]
+
+
+def summed_rotation(rotations: Array) -> Array:
+    """(frames, 3): the same about the x, y and z axes."""
+    steps = [cv2.Rodrigues(step)[0].ravel() for step in rotations[:-1].transpose(0, 2, 1) @ rotations[1:]]
+    return np.degrees([np.zeros(3), *steps]).cumsum(axis=0)
+
+
+def path_errors(measured: Array, commanded: Array) -> Array:
+    """The angle between two paths' rotations at each frame. It does not wrap: a lap behind is 360°, and not 0°."""
+    summed = np.linalg.norm(summed_rotation(measured) - summed_rotation(commanded), axis=1)
+    return np.where(summed > 180, summed, angles_between(measured, commanded))
 
 
 def spread(values: Array, count: int) -> Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -20,8 +20,8 @@ Points = NDArray[np.float32]
 
 STILL_FLOW = 1.5
 """Tracks move fewer degrees than this in a still video that flickers."""
+TRACKING_SIZE = (320, 176)
 
-_SIZE = (320, 176)
 _GRID = (4, 6)
 _CORNERS_PER_CELL = 4
 _DENSE_CORNERS_PER_CELL = 16
@@ -30,7 +30,7 @@ _FEWEST_TRACKS = 10
 _KEYFRAME_FLOW = 8.0  # Degrees. By then a strip of the picture is new, and has no tracks.
 _KEYFRAME_PARALLAX = 0.7  # Degrees. With more, near things hide too much of what lies behind them.
 _PATCH = 13
-_PATCH_PLACES = ((np.indices((_PATCH, _PATCH)).T - _PATCH // 2) @ [1, _SIZE[0]]).ravel()
+_PATCH_PLACES = ((np.indices((_PATCH, _PATCH)).T - _PATCH // 2) @ [1, TRACKING_SIZE[0]]).ravel()
 """Where a patch's pixels are in the flattened picture, from its centre."""
 _LEAST_CORRELATION = 0.7
 _ROUND_TRIP_PIXELS = 1.0
@@ -38,6 +38,10 @@ _LEAST_PARALLAX = 0.1
 _WALK_FITS = 0.25  # Travel is believed if it leaves less than this share of what a turn on the spot leaves.
 _MOST_LOST = 0.25
 _MOST_UNEXPLAINED = 0.35
+_FLOW_GRID = (6, 10)
+_FLOW_PLACES = ((np.indices(_FLOW_GRID).reshape(2, -1).T + 0.5) / _FLOW_GRID)[:, ::-1] * TRACKING_SIZE
+_FLOW_TRACKS = 7
+"""The flow at a place is the median of so many tracks, the nearest."""
 _FLOW_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)
 
 
@@ -49,10 +53,15 @@ class Motion:
     """(frames, 3, 3), from each camera to frame 0's."""
     lost: NDArray[np.bool_]
     """The frames that could not be tracked from the one before. They add no turn."""
-    flow: float
+    moved: float = 0.0
     """How far the median track moved, summed from keyframe to keyframe."""
-    unexplained: float
+    unexplained: float = 0.0
     """The same for what the fitted motion leaves over."""
+    featureless: int = 0
+    """How many of the lost frames follow one with too few corners."""
+    flow: NDArray[np.float32] = field(default_factory=lambda: np.empty((0, *_FLOW_GRID, 2), np.float32))
+    """(frames, rows, columns, 2), if it was asked for: how far each part of the picture has moved since the frame
+    before, in widths and heights. It is 0 where a frame is lost."""
 
     @cached_property
     def turns(self) -> Array:
@@ -68,11 +77,28 @@ class Motion:
         if len(self.lost) == 1:
             return "One frame shows no motion."
         if self.lost.sum() > _MOST_LOST * (len(self.lost) - 1):
-            return f"Too little texture: {self.untracked}."
-        if self.unexplained > max(STILL_FLOW, _MOST_UNEXPLAINED * self.flow):
-            share = self.unexplained / self.flow
+            if 2 * self.featureless > self.lost.sum():
+                return f"Too little texture: {self.untracked}."
+            return f"The picture changes too much from frame to frame: {self.untracked}."
+        if self.unexplained > max(STILL_FLOW, _MOST_UNEXPLAINED * self.moved):
+            share = self.unexplained / self.moved
             return f"Too much translation or change in the scene: a turn leaves {share:.0%} of the motion unexplained."
         return None
+
+    def between(self, first: int, last: int) -> Motion:
+        """Of these frames, both included. What is known only of the whole video is left out."""
+        frames = slice(first, last + 1)
+        part = Motion(self.rotations[first].T @ self.rotations[frames], self.lost[frames], flow=self.flow[frames])
+        vars(part)["turns"] = self.turns[frames] - self.turns[first]
+        return part
+
+    def followed_by(self, later: Motion) -> Motion:
+        """Of two videos, of which the later starts with this one's last frame."""
+        return Motion(
+            np.concatenate([self.rotations, self.rotations[-1] @ later.rotations[1:]]),
+            np.concatenate([self.lost, later.lost[1:]]),
+            flow=np.concatenate([self.flow, later.flow[1:]]),
+        )
 
 
 class _Fit(NamedTuple):
@@ -87,15 +113,18 @@ class Tracker:
     """Takes frames in order. Each is fitted against a keyframe, so noise adds up with the turn and not with time.
 
     `walks` allows for travel. That needs the true lens: through a wrong one, a turn looks like travel too.
+    The flow is measured for the first `flow_frames` frames.
     """
 
-    def __init__(self, lens: Lens, *, walks: bool = False) -> None:
-        self._matrix, self._walks = lens.matrix(*_SIZE), walks
+    def __init__(self, lens: Lens, *, walks: bool = False, flow_frames: int = 0) -> None:
+        self._matrix, self._walks = lens.matrix(*TRACKING_SIZE), walks
         self._rng = np.random.default_rng(0)
         self._rotations: list[Array] = []
         self._lost: list[bool] = []
         self._velocity = np.zeros(2, np.float32)
-        self._flow = self._unexplained = 0.0
+        self._moved = self._unexplained = 0.0
+        self._featureless = 0
+        self._flow = np.zeros((flow_frames, *_FLOW_GRID, 2), np.float32)
         self._span: list[_Fit] = []
         """The frames since the keyframe."""
 
@@ -120,7 +149,8 @@ class Tracker:
     def motion(self) -> Motion:
         """Call it after the last frame."""
         self._end_span()
-        return Motion(np.array(self._rotations), np.array(self._lost), self._flow, self._unexplained)
+        rotations, lost = np.array(self._rotations), np.array(self._lost)
+        return Motion(rotations, lost, self._moved, self._unexplained, self._featureless, self._flow)
 
     def _worn_out(self) -> bool:
         enough, last = max(0.6 * self._key_tracks, min(self._key_tracks, 2 * _FEWEST_TRACKS)), self._span[-1]
@@ -143,7 +173,7 @@ class Tracker:
         for fit in self._span:
             share = min(fit.parallax / last.parallax, 1) if last.parallax else 0
             self._rotations.append(key @ cv2.Rodrigues(share * correction)[0] @ fit.rotation)
-        self._flow += last.flow
+        self._moved += last.flow
         self._unexplained += unexplained
         self._span = []
 
@@ -156,7 +186,9 @@ class Tracker:
         if plane is None:
             return self._points, self._key_points
         how = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-        undone: Any = cv2.warpPerspective(self._picture, plane, _SIZE, flags=how, borderMode=cv2.BORDER_REPLICATE)
+        undone: Any = cv2.warpPerspective(
+            self._picture, plane, TRACKING_SIZE, flags=how, borderMode=cv2.BORDER_REPLICATE
+        )
         corners = _corners(self._key_picture, _DENSE_CORNERS_PER_CELL, apart=5)
         rough, kept = _track(self._key_picture, undone, corners, np.zeros(2, np.float32), levels=3)
         # A wide window may span two depths, and then follows neither. A narrow one must agree with it.
@@ -168,6 +200,7 @@ class Tracker:
 
     def _follow(self, picture: Grey) -> bool:
         if len(self._points) < _FEWEST_TRACKS:
+            self._featureless += 1
             return False
         # The camera most likely goes on as it was. Failing that, search widely from a standstill.
         ahead, kept = _track(self._picture, picture, self._points, self._velocity, levels=1)
@@ -177,7 +210,10 @@ class Tracker:
         # Across a cut, a few tracks pass by chance.
         if kept.sum() < max(_FEWEST_TRACKS, 0.25 * len(kept)):
             return False
-        self._velocity = middle((ahead - self._points)[kept].T)
+        steps = (ahead - self._points)[kept]
+        self._velocity = middle(steps.T)
+        if len(self._lost) < len(self._flow):
+            self._flow[len(self._lost)] = _flow_grid(self._points[kept], steps)
         self._picture, self._points, self._key_points = picture, ahead[kept], self._key_points[kept]
         rays, key_rays = self._rays(self._points), self._rays(self._key_points)
         rotation = fit_turn(rays, key_rays, self._rng)
@@ -194,9 +230,9 @@ class Tracker:
 def small_grey(frame: Frame) -> Grey:
     """The frame at the tracking size. Halving it again and again averages as well as INTER_AREA, and is faster."""
     grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
-    doublings = max(0, round(math.log2(grey.shape[1] / _SIZE[0])))
+    doublings = max(0, round(math.log2(grey.shape[1] / TRACKING_SIZE[0])))
     for left in range(doublings, -1, -1):
-        grey = cv2.resize(grey, (_SIZE[0] << left, _SIZE[1] << left))
+        grey = cv2.resize(grey, (TRACKING_SIZE[0] << left, TRACKING_SIZE[1] << left))
     return np.asarray(grey, np.uint8)
 
 
@@ -228,14 +264,22 @@ def _flow(
     return np.asarray(moved, np.float32), np.asarray(found, bool).ravel()
 
 
+def _flow_grid(points: Points, steps: Points) -> NDArray[np.float64]:
+    across, down = _FLOW_PLACES[:, :1] - points[:, 0], _FLOW_PLACES[:, 1:] - points[:, 1]
+    nearest = (across**2 + down**2).argpartition(_FLOW_TRACKS, axis=1)[:, :_FLOW_TRACKS]
+    return middle(steps[nearest]).reshape(*_FLOW_GRID, 2) / TRACKING_SIZE
+
+
 def _inside(points: Points) -> NDArray[np.bool_]:
     (x, y), margin = points.T, _PATCH // 2
-    return (np.minimum(x, y) >= margin) & (x < _SIZE[0] - margin - 1) & (y < _SIZE[1] - margin - 1)
+    return (np.minimum(x, y) >= margin) & (x < TRACKING_SIZE[0] - margin - 1) & (y < TRACKING_SIZE[1] - margin - 1)
 
 
 def _patches(picture: Grey, points: Points) -> NDArray[np.float32]:
     """The pixels round each point, less their mean."""
-    patches = picture.take((points.round().astype(int) @ [1, _SIZE[0]])[:, None] + _PATCH_PLACES).astype(np.float32)
+    patches = picture.take((points.round().astype(int) @ [1, TRACKING_SIZE[0]])[:, None] + _PATCH_PLACES).astype(
+        np.float32
+    )
     return patches - patches.mean(axis=1, keepdims=True)
 
 
@@ -247,7 +291,7 @@ def _corners(picture: Grey, per_cell: int, apart: int = 8) -> Points:
         return np.empty((0, 2), np.float32)
     points = np.asarray(corners, np.float32).reshape(-1, 2)[np.ravel(strengths) > _FAINTEST_CORNER]
     points = points[_inside(points)]
-    column, row = (points * _GRID[::-1] // _SIZE).T
+    column, row = (points * _GRID[::-1] // TRACKING_SIZE).T
     cells = row * _GRID[1] + column
     rank = np.tril(cells[:, None] == cells).sum(axis=1)
     return points[rank <= per_cell]

@@ -23,6 +23,8 @@ REACH = 0.25
 _COARSE = (80, 44)
 _FINE = ((160, 88), (320, 176))
 _REFINING_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-4)
+_WIDEST_CORNER = 1.15
+"""The tangent of the angle to a corner of the picture, as through a 90° lens at 16:9."""
 _SAME_PLACE = 0.5
 """The correlation from which two pictures are worth refining at the larger size."""
 _MOST_REFINED = 0.1
@@ -42,10 +44,12 @@ def best_match(
     return pairs[best], _refined(frames[first], frames[second], _turn_for(fits[best][1], lens))
 
 
-def best_shift(first: Grey, second: Grey) -> tuple[float, tuple[float, float]]:
+def best_shift(
+    first: Grey, second: Grey, reach: tuple[float, float] = (REACH, REACH)
+) -> tuple[float, tuple[float, float]]:
     """The highest correlation over the overlap, at any shift within reach, and that shift as shares of the picture."""
     height, width = first.shape
-    down, across = int(REACH * height), int(REACH * width)
+    across, down = int(reach[0] * width), int(reach[1] * height)
     rows, columns = _overlapping(height, down), _overlapping(width, across)
     a, b = first - first.mean(), second - second.mean()
     products = cv2.matchTemplate(np.pad(b, ((down, down), (across, across))), a, cv2.TM_CCORR)
@@ -64,12 +68,12 @@ def overlap(first: Frame, second: Frame, alignment: Homography) -> tuple[Frame, 
     if alignment == IDENTITY:
         return first, second
     height, width, _ = first.shape
-    to_pixels = _to_pixels(width, height)
+    scale = to_pixels(width, height)
     matrix = np.reshape(alignment, (3, 3))
     left, top, right, bottom = _shared_box(matrix)
     warped = cv2.warpPerspective(
         second,
-        to_pixels @ matrix @ np.linalg.inv(to_pixels),
+        scale @ matrix @ np.linalg.inv(scale),
         (width, height),
         flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REPLICATE,
@@ -90,8 +94,9 @@ def _overlapping(length: int, reach: int) -> Grey:
 
 def _turn_for(shift: tuple[float, float], lens: Lens) -> Matrix:
     """What a turn of the camera does to the picture, if it shifts the middle of the overlap by this much."""
+    camera = lens.matrix(1, 1)
     # Through a wider lens, such a turn would put a corner of the picture behind the camera.
-    camera = Lens(min(lens.hfov, 90), min(lens.vfov, 90)).matrix(1, 1)
+    camera[[0, 1], [0, 1]] *= max(np.hypot(*(0.5 / camera.diagonal()[:2])) / _WIDEST_CORNER, 1)
     right, down = 2 * np.arctan(np.divide(shift, 2 * camera.diagonal()[:2]))
     return camera @ cv2.Rodrigues(np.array([-down, right, 0.0]))[0] @ np.linalg.inv(camera)
 
@@ -100,8 +105,8 @@ def _refined(first: Frame, second: Frame, start: Matrix) -> Homography:
     """A homography by ECC (Evangelidis and Psarakis, 2008). Where that fails or strays, the last estimate stands."""
     matrix = start
     for size in _FINE:
-        to_pixels = _to_pixels(*size)
-        guess = to_pixels @ matrix @ np.linalg.inv(to_pixels)
+        scale = to_pixels(*size)
+        guess = scale @ matrix @ np.linalg.inv(scale)
         pictures = _grey(first, size), _grey(second, size)
         try:
             correlation, found = cv2.findTransformECC(
@@ -109,7 +114,7 @@ def _refined(first: Frame, second: Frame, start: Matrix) -> Homography:
             )
         except cv2.error:  # It did not converge.
             break
-        refined = np.linalg.inv(to_pixels) @ found @ to_pixels
+        refined = np.linalg.inv(scale) @ found @ scale
         if not (np.isfinite(refined).all() and _apart(refined, start) < _MOST_REFINED):
             break
         matrix = refined
@@ -117,6 +122,10 @@ def _refined(first: Frame, second: Frame, start: Matrix) -> Homography:
             break
     if _apart(matrix, np.eye(3)) < _NO_SHIFT:
         return IDENTITY
+    return as_homography(matrix)
+
+
+def as_homography(matrix: Matrix) -> Homography:
     return tuple((matrix / matrix[2, 2]).round(7).ravel().tolist())
 
 
@@ -130,7 +139,7 @@ def _apart(a: Matrix, b: Matrix) -> float:
     return float(np.abs(_corners(a) - _corners(b)).max())
 
 
-def _to_pixels(width: int, height: int) -> Matrix:
+def to_pixels(width: int, height: int) -> Matrix:
     """From shares of the picture to OpenCV's coordinates, in which a pixel's centre is a whole number."""
     return np.array([[width, 0, -0.5], [0, height, -0.5], [0, 0, 1]])
 

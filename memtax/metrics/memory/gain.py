@@ -1,57 +1,209 @@
-"""Revisit gain: how much more alike a video's revisits are than their controls. It needs no ground truth."""
+"""The revisit gain: of the view that left the picture, the share that came back. docs/memory.md has the method."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import repeat
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
 
-from memtax.metrics.columns import gain_name
-from memtax.metrics.metric import Metric
+import numpy as np
+from numpy.typing import NDArray
+
+from memtax.core.protocol import Frame
+from memtax.media.read import Source, read_frames
+from memtax.metrics.camera import Commanded
+from memtax.metrics.camera.check import MotionWatcher
+from memtax.metrics.camera.tracking import TRACKING_SIZE, Motion, small_grey
+from memtax.metrics.memory import GAIN_VERSION, GAIN_WITHOUT_MEMORY
+from memtax.metrics.memory.alignment import Matrix, as_homography
+from memtax.metrics.memory.cells import COLUMNS, Cells, Mask, Picture, carried_out, shown_by
+from memtax.metrics.memory.obedience import Credit, credit_for_leaving, credit_for_turning, has_arrived
+from memtax.metrics.memory.plan import LEAST_LEFT, Outing, PlannedRevisit, RevisitPlan, Turn
+from memtax.metrics.metric import Watcher
 from memtax.metrics.scores import Revisit, Revisits
 
-if TYPE_CHECKING:
-    from memtax.metrics.memory.closure import FoundRevisit
+_KEPT_FRAMES = 64
+"""So many frames between a view and its revisit are kept. An alignment makes up for the turn between two of them."""
+_EARLY, _LATE = 1 / 8, 1 / 4
+"""How far from the commanded return a view may come back, as shares of the time since it was seen."""
+_LEAST_SHOWN = 0.6
+"""A camera that misses its aim is forgiven what falls outside its picture, down to this share of what left."""
+_UNCHANGED = 0.9
+"""How surely a ground truth must show a cell again for a model to be asked for it."""
+_MOST_LOST = 0.25
 
-GAIN_VERSION = 2
-"""Raise it with any change to which pairs are chosen, or to their alignment. Stored videos are then scored again."""
 
-Scored = tuple["FoundRevisit", dict[str, Any], dict[str, Any]]
-"""A revisit, with each metric's value or error for it and for its control."""
+@dataclass(frozen=True)
+class _Comeback:
+    """What one frame shows of a view that had left."""
+
+    gain: float
+    frame: int
+    alignment: Matrix
+    tested: Cells
+    """How much each cell counts: it left, shows something that should last, and is not found by chance."""
+    found: Cells
+    shown: Mask
 
 
-def gains(scored: Sequence[Scored], metrics: Sequence[Metric], reason: str | None) -> dict[str, Any]:
-    """The fields of `Scores` that hold the gain. A metric that fails on these pairs alone loses only its gain."""
-    faults: dict[str, str] = {}
-    for found, *readings in scored:
-        for (a, b), reading in zip((found.revisit.frames, found.control.frames), readings, strict=True):
-            for name, value in reading.items():
-                if isinstance(value, Exception) or not math.isfinite(value):
-                    faults.setdefault(name, f"{name} gave no number for frames {a} and {b} ({value})")
-    sound = [metric for metric in metrics if metric.name not in faults]
-    pairs = [
-        Revisit(
-            frames=found.revisit.frames,
-            alignment=found.revisit.alignment,
-            control_frames=found.control.frames,
-            control_alignment=found.control.alignment,
-            away=found.away,
-            kind=found.kind,
-            missed_deg=found.missed_deg,
-            scores={metric.name: own[metric.name] for metric in sound},
-            control_scores={metric.name: control[metric.name] for metric in sound},
-            gains={gain_name(metric.name): _gain(metric, own[metric.name], control[metric.name]) for metric in sound},
+class GainWatcher(Watcher):
+    """Keeps what the gain needs of a video, or of its ground truth. That does not grow with the video's length.
+
+    Frame numbers are the video's, so a context's are negative.
+    """
+
+    def __init__(
+        self, plan: RevisitPlan, frames: int, commanded: Commanded, context: tuple[Source, int] | None
+    ) -> None:
+        """`context` is the frames up to the video's first, and how many come before that one."""
+        self._plan, self._length, self._commanded, self._context = plan, frames, commanded, context
+        wanted: set[int] = set()
+        for revisit in plan.revisits:
+            wanted |= _frames_to_keep(*plan.frames_of(revisit, frames), frames)
+        self.frames = {frame: row for row, frame in enumerate(sorted(wanted))}
+        self._greys = np.empty((len(wanted), *TRACKING_SIZE[::-1]), np.uint8)
+        self._before = -min(0, *wanted)
+
+    def see(self, index: int, frame: Frame) -> None:
+        self._greys[self.frames[index]] = small_grey(frame)
+
+    def outings(self, motion: Motion) -> list[Outing]:
+        """For a ground truth, after its last frame: what it shows of each planned revisit."""
+        turns_are_known = not motion.obstacle
+        motion, outings = self._after_context(motion), []
+        for revisit in self._plan.revisits:
+            first, again = self._plan.frames_of(revisit, self._length)
+            own, view = motion.between(self._before + first, self._before + again), self._picture(first)
+            if own.lost.mean() > _MOST_LOST or not view.weights.any():
+                outings.append(Outing())
+                continue
+            left = view.weights * carried_out(own.flow[1:]).any(axis=0)
+            best = self._best_comeback(view, {again: left})
+            lasting = (best.found >= _UNCHANGED) | ~best.shown | (view.weights < 0.5)
+            share, turn = (left * lasting).sum() / view.weights.sum(), Turn.of(own.turns) if turns_are_known else None
+            outings.append(Outing(share=share, turn=turn, lasting=lasting.tolist()))
+        return outings
+
+    def revisits(self, motion: Motion, truths: Sequence[Outing]) -> Revisits:
+        """For a model's video, after its last frame. `truths` are the ground truth's `outings`, if there is one."""
+        motion, pairs, small_shares = self._after_context(motion), [], []
+        for revisit, truth in zip(self._plan.revisits, truths or repeat(Outing()), strict=False):
+            share = min((one.share for one in (revisit.outing, truth) if one.share is not None), default=1.0)
+            if share < LEAST_LEFT:
+                small_shares.append(share)
+            else:
+                pairs.append(self._revisit(revisit, truth, motion))
+        if not pairs:
+            reason = f"only {int(100 * max(small_shares))}% of the sample's view leaves the picture and comes back"
+            return Revisits(version=GAIN_VERSION, reason=f"{reason}, and {LEAST_LEFT:.0%} must")
+        reason = "; ".join(dict.fromkeys(pair.reason for pair in pairs if pair.reason))
+        left = fmean(pair.left for pair in pairs)
+        return Revisits(version=GAIN_VERSION, pairs=pairs, left=left, reason=reason or None)
+
+    def _after_context(self, motion: Motion) -> Motion:
+        if not self._before:
+            return motion
+        assert self._context
+        source, before = self._context
+        tracker = MotionWatcher(range(self._before + 1), self._commanded, flow=True)
+        for index, frame in enumerate(read_frames(source), -before):
+            if index >= -self._before:
+                tracker.see(index + self._before, frame)
+            if index < 0 and index in self.frames:
+                self.see(index, frame)
+        return tracker.motion().followed_by(motion)
+
+    def _picture(self, frame: int) -> Picture:
+        return Picture(self._greys[self.frames[frame]])
+
+    def _revisit(self, revisit: PlannedRevisit, truth: Outing, motion: Motion) -> Revisit:
+        """A revisit that the camera did not make gains 0, and is never dropped."""
+        first, again = self._plan.frames_of(revisit, self._length)
+        earliest, latest = _window(first, again, self._length)
+        motion, asked = motion.between(self._before + first, self._before + latest), revisit.outing.turn or truth.turn
+        view, outside = self._picture(first), carried_out(motion.flow[1:])
+
+        window = [frame for frame in self.frames if earliest <= frame <= latest]
+        arrivals = [frame for frame in window if has_arrived(motion.between(0, frame - first), asked, self._commanded)]
+        on_time = min(arrivals, key=lambda frame: abs(frame - again), default=again)
+        likeliest = sorted(arrivals, key=lambda frame: view.likeness(self._picture(frame)))[-2:]
+
+        weights = view.weights * (1 - self._chance(view, first, outside[: again - first + 1], asked))
+        if truth.lasting:
+            weights *= truth.lasting
+        tested = {frame: weights * outside[: frame - first + 1].any(axis=0) for frame in (on_time, *likeliest)}
+        best = self._best_comeback(view, tested)
+
+        steps = max(best.frame, again) - first
+        left = view.weights[outside[: steps + 1].any(axis=0)].sum() / max(view.weights.sum(), 1e-9)
+        credits = [
+            credit_for_leaving(left),
+            credit_for_turning(motion.between(0, steps), asked, self._commanded, on_the_spot=revisit.on_the_spot),
+        ]
+        if asked and not arrivals:
+            credits.append(Credit(0, f"the camera did not {'complete its lap' if asked.is_lap else 'turn back'}"))
+        share, reason = min(credits, key=lambda credit: credit.share)
+        if share * best.gain <= GAIN_WITHOUT_MEMORY and motion.lost.mean() > _MOST_LOST:
+            reason = "the picture could not be followed from frame to frame"
+        away = revisit.pairing.away
+        return Revisit(
+            frames=(first, best.frame),
+            gain=round(share * best.gain, 6),
+            left=round(left, 4),
+            reason=reason,
+            away=None if away is None else round(away * self._length / self._plan.steps),
+            kind=revisit.pairing.kind,
+            alignment=as_homography(best.alignment),
+            cells=_map_of(best),
         )
-        for found, own, control in scored
-    ]
-    fields: dict[str, Any] = {gain_name(metric.name): None for metric in metrics}
-    if pairs:
-        fields |= {name: fmean(pair.gains[name] for pair in pairs) for name in pairs[0].gains}
-    reason = "; ".join(filter(None, [reason, *faults.values()])) or None
-    return fields | {"revisits": Revisits(version=GAIN_VERSION, pairs=pairs, reason=reason)}
+
+    def _best_comeback(self, view: Picture, tested: Mapping[int, Cells]) -> _Comeback:
+        """`tested` has, for each frame to try, how much each cell counts. A tie goes to the first."""
+        comebacks = []
+        for frame, weights in tested.items():
+            picture = self._picture(frame)
+            comebacks += [_comeback(view, weights, frame, picture, one) for one in view.alignments(picture)]
+        return max(comebacks, key=lambda comeback: comeback.gain)
+
+    def _chance(self, view: Picture, first: int, outside: Mask, asked: Turn | None) -> Cells:
+        """How surely each cell is found while the view is away: in an overlay, a repeating pattern, or by luck."""
+        gone = outside.sum(axis=1)
+        furthest = first + np.flatnonzero(gone >= 0.9 * gone.max())
+        middle = furthest[len(furthest) // 4 : len(furthest) - len(furthest) // 4]
+        kept = [frame for frame in self.frames if frame in middle]
+        kept = kept or [min(self.frames, key=lambda frame: abs(frame - np.median(middle)))]
+        pictures = sorted(map(self._picture, kept), key=view.likeness)
+        controls = [pictures[len(pictures) // 2]]
+        if asked and asked.is_lap:
+            # A picture that scrolls round and round shows the view at times when a lap cannot.
+            controls += pictures[-2:]
+        return np.max([view.found_in(one, alignment) for one in controls for alignment in view.alignments(one)], axis=0)
 
 
-def _gain(metric: Metric, revisit: float, control: float) -> float:
-    revisit, control = min(revisit, metric.gain_ceiling), min(control, metric.gain_ceiling)
-    return revisit - control if metric.better == "higher" else control - revisit
+def _window(first: int, again: int, frames: int) -> tuple[int, int]:
+    """The first and the last frame at which a return counts. The frames that a model was given are never one."""
+    gap = again - first
+    return max(again - int(_EARLY * gap), min(again, 1)), min(again + int(_LATE * gap), frames - 1)
+
+
+def _frames_to_keep(first: int, again: int, frames: int) -> set[int]:
+    step, latest = max(math.ceil((again - first) / _KEPT_FRAMES), 1), _window(first, again, frames)[1]
+    return {first, again, latest, *(frame for frame in range(first, latest) if frame % step == 0)}
+
+
+def _comeback(view: Picture, tested: Cells, frame: int, picture: Picture, alignment: Matrix) -> _Comeback:
+    found, shown = view.found_in(picture, alignment), shown_by(alignment)
+    # A few cells can be found by luck, so they never make a whole gain, even in a view that is mostly blank.
+    fewest = LEAST_LEFT * max(view.weights.sum(), len(tested) / 4)
+    whole = max(tested[shown].sum(), _LEAST_SHOWN * tested.sum(), fewest)
+    return _Comeback(float((tested * found)[shown].sum() / whole), frame, alignment, tested, found, shown)
+
+
+def _map_of(comeback: _Comeback) -> list[str]:
+    """As `Revisit.cells`."""
+    marks: NDArray[np.str_] = (9 * comeback.found).round().astype(int).astype(str)
+    marks[~comeback.shown] = "-"
+    marks[comeback.tested < 0.5] = "."
+    return ["".join(row) for row in marks.reshape(-1, COLUMNS)]

@@ -1,6 +1,6 @@
 function scoreCell(found, column) {
   if (!found) return "–";
-  const beside = [found.low != null && range(found, column), found.samples && `n = ${found.samples}`, found.with_loading && "with loading"].filter(Boolean);
+  const beside = [found.low != null && range(found, column), found.samples && `n = ${found.samples}`, found.with_loading && "with loading", found.unranked && "not ranked"].filter(Boolean);
   return [
     score(found.value, column),
     found.sd != null && ` ± ${score(found.sd, column)}`,
@@ -17,6 +17,7 @@ function leaderboardColumns({ dataset, board }) {
     { id: "scored", title: "Scored", number: true, first: -1, by: (row) => row.scored, cell: (row) => `${row.scored}/${row.expected}` },
     ...dataset.columns.map((column) => ({
       id: `score-${column.name}`,
+      name: column.name,
       title: column.title + (column.sign < 0 ? "\u00a0↓" : ""),
       number: true,
       first: -column.sign,
@@ -34,7 +35,7 @@ function drawLeaderboard(view) {
   const direction = view.reverse ? -sorted.first : sorted.first;
   let rows = ordered(view.board.rows, sorted.by, direction);
   // A mean over other samples, or of a frozen camera, must not take a place among the rest.
-  if (sorted.id.startsWith("score-")) rows = ordered(rows, (row) => +row.ranked, -1);
+  if (sorted.id.startsWith("score-")) rows = ordered(rows, (row) => +(row.ranked && !row.scores[sorted.name]?.unranked), -1);
 
   if (view.board.still) rows.push(view.board.still);
 

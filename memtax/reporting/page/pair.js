@@ -1,6 +1,12 @@
-// The two frames behind a revisit gain, aligned as they were scored, beside their control.
+// The two frames behind a revisit gain, and a map of which parts of the view came back.
 
-const WARP_CELLS = 12;
+const IDENTITY = [1, 0, 0, 0, 1, 0, 0, 0, 1];
+const CELL_KINDS = [
+  { name: "came back", colour: "#0072b2", marks: "789" },
+  { name: "partly", colour: "#f0e442", marks: "3456" },
+  { name: "did not come back", colour: "#d55e00", marks: "012" },
+  { name: "outside the later frame", colour: "#555555", marks: "-" },
+];
 
 let leavingPair = new AbortController();
 
@@ -10,51 +16,54 @@ function mapped([a, b, c, d, e, f, g, h, i], x, y) {
   return [(a * x + b * y + c) / w, (d * x + e * y + f) / w];
 }
 
-const inverse = ([a, b, c, d, e, f, g, h, i]) =>
-  [e * i - f * h, c * h - b * i, b * f - c * e, f * g - d * i, a * i - c * g, c * d - a * f, d * h - e * g, b * g - a * h, a * e - b * d];
-
-// The upright box of the first picture that the second shows too.
-function sharedBox(alignment) {
-  const [a, b, c, d] = [[0, 0], [1, 0], [1, 1], [0, 1]].map((corner) => mapped(inverse(alignment), ...corner));
-  return [Math.max(0, a[0], d[0]), Math.max(0, a[1], b[1]), Math.min(1, b[0], c[0]), Math.min(1, c[1], d[1])];
+// The cells' centres are evenly spread, one step from each edge. `alignment` takes them into the canvas's picture.
+function drawCells(canvas, cells, alignment) {
+  const pen = canvas.getContext("2d");
+  pen.globalAlpha = 0.6;
+  cells.forEach((row, down) => [...row].forEach((mark, across) => {
+    const kind = CELL_KINDS.find(({ marks }) => marks.includes(mark));
+    if (!kind) return;
+    pen.beginPath();
+    for (const [right, below] of [[0.56, 0.56], [1.44, 0.56], [1.44, 1.44], [0.56, 1.44]]) {
+      const [x, y] = mapped(alignment, (across + right) / (row.length + 1), (down + below) / (cells.length + 1));
+      pen.lineTo(x * canvas.width, y * canvas.height);
+    }
+    pen.fillStyle = kind.colour;
+    pen.fill();
+  }));
 }
 
-// A canvas cannot draw in perspective, so each small cell of the box gets the affine map that fits it.
-function drawWarped(canvas, picture, alignment, [left, top, right, bottom]) {
-  const { width, height } = Object.assign(canvas, { width: picture.width, height: picture.height });
-  const pen = canvas.getContext("2d");
-  const [across, down] = [(right - left) / WARP_CELLS, (bottom - top) / WARP_CELLS];
-  for (let cell = 0; cell < WARP_CELLS ** 2; cell++) {
-    const [x, y] = [left + (cell % WARP_CELLS) * across, top + Math.floor(cell / WARP_CELLS) * down];
-    const [origin, beside, below] = [[x, y], [x + across, y], [x, y + down]].map((point) => mapped(alignment, ...point));
-    const toPicture = new DOMMatrix([beside[0] - origin[0], beside[1] - origin[1], below[0] - origin[0], below[1] - origin[1], ...origin]);
-    pen.save();
-    pen.beginPath();
-    pen.rect(Math.floor(x * width), Math.floor(y * height), Math.ceil(across * width) + 1, Math.ceil(down * height) + 1);
-    pen.clip();
-    pen.setTransform(new DOMMatrix().scale(width, height).translate(x, y).scale(across, down).multiply(toPicture.inverse()));
-    pen.drawImage(picture, 0, 0, 1, 1);
-    pen.restore();
-  }
+function drawPicture(canvas, picture) {
+  Object.assign(canvas, { width: picture.width, height: picture.height }).getContext("2d").drawImage(picture, 0, 0);
 }
 
 function showPair(sample, run, pair) {
   leavingPair.abort();
   leavingPair = new AbortController();
-  const frames = pair.frames.flat();
-  const canvases = frames.map((frame) => el("canvas", { role: "img", "aria-label": `Frame ${frame}` }));
-  const half = (title, index) => el("div", {},
-    el("p", {}, el("b", {}, title), ` SSIM ${score(pair.scores[index], { digits: 3 })}`),
-    el("div", { class: "two" }, [2 * index, 2 * index + 1].map((at) => tile(`Frame ${frames[at]}`, `Frame ${frames[at]}`, canvases[at], sample.size))));
-  const body = fill($("#pair .body"), half("The same place, seen twice:", 0), half("The control, two different places:", 1));
+  const [first, again] = pair.frames;
+  // A view of the context is not in the video, so its map is drawn on the later frame.
+  const frames = first < 0 ? [again] : [first, again];
+  const titles = [...frames.map((frame, index) => `${index < frames.length - 1 ? "First seen" : "Back"}: frame ${frame}`), "What came back"];
+  const canvases = titles.map(() => el("canvas", { role: "img" }));
+  const swatch = ({ name, colour }) => [el("span", { class: "swatch", style: `background:${colour}` }), ` ${name} `];
+  const body = fill($("#pair .body"),
+    el("p", {},
+      `${Math.round(100 * pair.left)}% of the view left the picture. `,
+      first < 0 && `It was seen in the context, ${-first} frames before the video starts. `,
+      pair.reason && `Gain was lost, because ${pair.reason}.`),
+    el("div", { class: "frames" }, titles.map((title, index) => tile(title, title, canvases[index], sample.size))),
+    el("p", { class: "small" }, CELL_KINDS.map(swatch)));
   body.setAttribute("aria-busy", true);
 
   const reel = new Reel(run.video, run.frames, run.frames, sample.size);
   let drawn = 0;
   const paint = (frame) => {
     if (reel.failed) return (drawn = frames.length), fill(body, empty(whyNot(run.video)));
-    const alignment = pair.alignments[Math.floor(drawn / 2)];
-    drawWarped(canvases[drawn], reel.pictureAt(frame), drawn % 2 ? alignment : [1, 0, 0, 0, 1, 0, 0, 0, 1], sharedBox(alignment));
+    drawPicture(canvases[drawn], reel.pictureAt(frame));
+    if (drawn === 0) {
+      drawPicture(canvases.at(-1), reel.pictureAt(frame));
+      drawCells(canvases.at(-1), pair.cells, first < 0 ? pair.alignment : IDENTITY);
+    }
     drawn++;
   };
   const told = (player) => {
@@ -68,14 +77,15 @@ function drawPair(sample, runs) {
   leavingPair.abort();
   const choices = runs.flatMap((run) => (run.pairs ?? []).map((pair) => [run, pair]));
   if (!choices.length) return fill($("#pair"));
-  const words = ([run, pair]) => `${run.method}: gain ${score(pair.gain, { digits: 3 })}, ${pair.kind} view, ${pair.away} frames away`;
+  const words = ([run, pair]) =>
+    `${run.method}: gain ${score(pair.gain, { digits: 3 })}, ${pair.kind} view${pair.away ? `, ${pair.away} frames away` : ""}`;
   const show = () => showPair(sample, ...choices[$("#pair select").selectedIndex]);
   fill($("#pair"),
     el("div", { class: "top" },
       el("h3", {}, "Behind the revisit gain"),
       el("select", { "aria-label": "Pair", change: show }, choices.map((choice) => el("option", {}, words(choice))))),
     el("div", { class: "body" }),
-    small("The gain is the first score less the control's. In each pair the later frame is aligned to the earlier, and only their overlap is scored."));
+    small("Parts without a colour are not tested: they stayed in the picture, are blank, or were also found while the camera looked away."));
   $("#pair select").selectedIndex = choices.indexOf(ordered(choices, ([run]) => run.scores.revisit_gain, -1)[0]);
   show();
 }

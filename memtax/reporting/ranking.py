@@ -1,0 +1,78 @@
+"""Methods in order of memory, as `memtax rank` prints it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+from memtax.analysis.comparability import counted
+from memtax.analysis.leaderboard import Leaderboard, MethodRow, columns_among, digits_of, leaderboard
+from memtax.analysis.means import mean_of
+from memtax.analysis.notes import missing_notes
+from memtax.metrics.columns import GAIN, GAIN_COLUMN
+from memtax.reporting.cells import score_cell
+from memtax.reporting.terminal import aligned_table, without_empty_columns
+from memtax.reporting.verdict import closeness_column, verdict
+from memtax.store.layout import MethodResults
+from memtax.store.schema import Result
+
+_LEGEND = (
+    "left is the share of the first view that left the picture, and revisit_gain the share of that which came back.\n"
+    "aligned_ssim is how faithfully the first view came back."
+)
+
+
+def ranking_text(methods: Sequence[MethodResults], seed: int) -> str:
+    results = [result for stored in methods for result in stored.results.values()]
+    names = [GAIN, "aligned_ssim"]
+    if any(result.camera and result.camera.command for result in results):
+        names.append("rot_err")
+    if any(result.comparison == "all" for result in results):
+        names += ["psnr", "ssim"]
+    known = columns_among(methods)
+    board = leaderboard(methods, [known[name] for name in names], seed=seed)
+    columns = board.columns
+    ranked = _in_order(board)
+    table = [["place", "model", "videos", "left", *(column.name for column in columns), "notes"]]
+    for row in [*ranked, *(row for row in board.rows if row not in ranked)]:
+        place = str(row.scores[GAIN].rank or 1) if row in ranked else "-"
+        scores = [str(score_cell(row.scores.get(column.name), digits_of(column))) for column in columns]
+        table.append([place, row.name, "{}/{}".format(*row.counts), _left(row), *scores, ", ".join(row.tags)])
+
+    lead = verdict(board, GAIN_COLUMN, seed)
+    notes = [
+        note for note in board.notes if note not in lead.details and not (board.still and note in board.still.notes)
+    ]
+    notes += [*_sample_notes(results), *(note for row in board.rows for note in missing_notes(row.stored))]
+    table = without_empty_columns(table)
+    numbers = range(2, len(table[0]) - (table[0][-1] == "notes"))
+    parts = [aligned_table(table, numbers), "\n".join([lead.headline, *lead.details]), "\n".join([_LEGEND, *notes])]
+    return "\n\n".join(parts)
+
+
+def _in_order(board: Leaderboard) -> list[MethodRow]:
+    """By place. Within a place, the more faithful memory comes first."""
+    aligned = closeness_column(board)
+
+    def order(row: MethodRow) -> tuple[int, float]:
+        closeness = aligned.sign * (mean_of(row.results, aligned) or 0) if aligned else 0
+        return row.scores[GAIN].rank or 1, -closeness
+
+    return sorted(board.ranking(GAIN_COLUMN), key=order)
+
+
+def _left(row: MethodRow) -> str:
+    shares = [result.revisits.left for result in row.results if result.revisits and result.revisits.left is not None]
+    return f"{fmean(shares):.0%}" if shares else ""
+
+
+def _sample_notes(results: Sequence[Result]) -> list[str]:
+    """What holds for a sample whatever the method: that it has no gain, or that a file of it could not be used."""
+    samples = defaultdict[str, dict[str, None]](dict)
+    for result in results:
+        for note in result.notes:
+            samples[note.rstrip(".")][result.sample] = None
+        if result.revisits and not result.revisits.pairs:
+            samples[f"there is no gain, because {result.revisits.reason}"][result.sample] = None
+    return [f"On {counted(list(names))}, {note}." for note, names in samples.items()]

@@ -1,0 +1,61 @@
+"""`memtax rank`: the suite, on folders of videos that are meant to end where they began."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from memtax.config import CONFIG_NAME, read_config
+from memtax.config.values import locate
+from memtax.core.cpus import thread_share
+from memtax.core.errors import MemtaxError
+from memtax.reporting.build import report
+from memtax.reporting.ranking import ranking_text
+from memtax.reporting.selection import select
+from memtax.run.rank_project import write_project
+
+_MOST_WORKERS = 8
+_PYTEST_STATUS_OF_FAILED_CASES = 1
+
+
+@dataclass(frozen=True)
+class Ranking:
+    text: str
+    project: Path
+    is_complete: bool
+    """Whether every video was scored."""
+    results: Path
+    methods: list[str]
+
+    def write_report(self) -> Path:
+        return report(self.results, methods=self.methods)
+
+
+def rank(folders: Sequence[Path], *, truth: Path | None, poses: Path | None, hfov: float | None, out: Path) -> Ranking:
+    """Write a project into `out`, and run its benchmarks. Their progress goes to the terminal."""
+    here = Path.cwd()
+    project = locate(out, here)
+    located = [locate(folder, here) for folder in folders]
+    written = write_project(project, located, truth and locate(truth, here), poses and locate(poses, here), hfov)
+    print(*written.notes, f"Scoring {written.cases} videos.", sep="\n", flush=True)
+
+    workers = min(thread_share(), written.cases, _MOST_WORKERS)
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "benchmarks",
+        "-qq",
+        "--no-summary",
+        f"-n{workers if workers > 1 else 0}",
+    ]
+    status = subprocess.run(command, cwd=project, check=False).returncode
+    if status not in (0, _PYTEST_STATUS_OF_FAILED_CASES):
+        raise MemtaxError(f"nothing was ranked: `pytest benchmarks` in {project} ended with status {status}.")
+
+    results = read_config(project / CONFIG_NAME).out
+    text = ranking_text(select(results, methods=written.methods).stored, seed=0)
+    return Ranking(text, project, status == 0, results, written.methods)
