@@ -2,11 +2,14 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from memtax.core.camera import yaw_poses
 from memtax.core.protocol import TASKS
+from memtax.media.read import InMemory
 from memtax.metrics.camera.check import check_camera
 from tests.camera.films import HFOV, and_back, film, view
+from tests.datasets import rooms
 
 RIGHT_45 = TASKS["OV"].trajectory()
 
@@ -73,7 +76,7 @@ def test_a_camera_that_was_asked_to_stay_may_stay_and_may_not_turn(check, pan):
 def test_a_video_without_features_is_unknown_and_has_no_number(check, grain):
     result = check(np.random.default_rng(0).normal(128, grain, (8, 216, 384, 3)).clip(0, 255))
     assert (result.flag, result.peak_turn_deg, result.commanded_turn_deg) == ("unknown", None, 45)
-    assert "Too little texture" in result.reason
+    assert ("changes too much from frame to frame" if grain else "Too little texture") in result.reason
 
 
 @pytest.mark.parametrize("shape", [(1, 216, 384, 3), (3, 2, 2, 3)])
@@ -114,3 +117,35 @@ def test_a_walk_that_was_asked_for_is_not_read_as_a_turn(check):
     commanded[:, 0, 3] = steps
     frames = [view(heading, east=step) for heading, step in zip(headings, steps, strict=True)]
     assert np.mean(check(frames, commanded).errors) < 1 < 2 < np.mean(check(frames, yaw_poses(headings)).errors)
+
+
+@pytest.mark.parametrize(("share", "flag", "error"), [(1, None, 0), (-1, "off_path", 60), (0, "off_path", 30)])
+def test_a_roll_the_wrong_way_or_none_is_off_path(share, flag, error):
+    def rolling(degrees):
+        poses = yaw_poses(np.zeros(25))
+        poses[:, :3, :3] = Rotation.from_euler("z", np.linspace(0, degrees, 25)[:, None], degrees=True).as_matrix()
+        return poses
+
+    result = in_a_room(rolling(60 * share), rolling(60))
+    assert (result.flag, np.mean(result.errors)) == (flag, pytest.approx(error, abs=2))
+
+
+def test_a_walk_whose_widest_turn_is_right_and_comes_at_the_wrong_time_is_off_path():
+    asked, made = (
+        yaw_poses(np.interp(range(41), knots, [0, 90, 90, 0])) for knots in ([0, 10, 12, 22], [18, 28, 30, 40])
+    )
+    asked[:, 2, 3] = made[:, 2, 3] = np.linspace(0, 1, 41)
+    result = in_a_room(made, asked)
+    assert result.flag == "off_path" and f"points {np.mean(result.errors):.1f}° from" in result.reason
+
+
+def test_the_error_does_not_wrap_so_a_frozen_camera_is_worse_on_a_lap_than_a_slow_one():
+    yaws = np.linspace(0, 540, 91)
+    frozen, half, slow = (in_a_room(yaw_poses(rate * yaws), yaw_poses(yaws)) for rate in (0, 0.5, 0.9))
+    for result, errors in ((frozen, yaws), (half, yaws / 2), (slow, yaws / 10)):
+        assert result.errors == pytest.approx(errors, abs=5)
+    assert (frozen.flag, half.flag, slow.flag) == ("frozen", "short_turn", None)
+
+
+def in_a_room(made, asked):
+    return check_camera(InMemory(rooms.film(made), "video"), hfov=rooms.HFOV, commanded=asked)

@@ -44,7 +44,7 @@ def stored_as(poses, convention):
 
 
 @cache
-def _wallpaper():
+def wallpaper():
     coarse = np.random.default_rng(0).integers(0, 256, (90, 180, 3), dtype=np.uint8)
     return np.array(Image.fromarray(coarse).resize((1440, 720), Image.Resampling.BICUBIC))
 
@@ -60,7 +60,7 @@ def film(poses, size=SIZE):
         along = directions @ origin
         points = origin + directions * (np.sqrt(along**2 + 16 - origin @ origin) - along)[..., None]
         across, down = np.arctan2(points[..., 0], points[..., 2]), np.arcsin(points[..., 1] / 4)
-        frames.append(_wallpaper()[(down / np.pi * 720 + 360).astype(int), (across / np.pi * 720 + 719).astype(int)])
+        frames.append(wallpaper()[(down / np.pi * 720 + 360).astype(int), (across / np.pi * 720 + 719).astype(int)])
     return np.stack(frames)
 
 

@@ -82,7 +82,7 @@ def test_a_model_that_remembers_its_context_beats_one_that_ignores_it(project):
     assert np.array_equal(np.load(project.folder / "context.npy"), frames[:25])
     remembers, ignores = (pooled(project, method) for method in methods)
     assert float(remembers["ssim"]) > 0.8 and float(ignores["ssim"]) < 0.5
-    assert float(remembers["revisit_gain"]) > 0.3 + float(ignores["revisit_gain"] or 0)
+    assert float(remembers["revisit_gain"]) > 0.9 and float(ignores["revisit_gain"]) < 0.2
 
 
 def test_a_cycle_that_leaves_its_first_view_has_a_revisit_gain(project):
@@ -91,7 +91,7 @@ def test_a_cycle_that_leaves_its_first_view_has_a_revisit_gain(project):
     np.save(project.folder / "poses.npy", turn)
     dataset(project.folder, methods={"recall": {}}, frames=41, cycle=True, top={"camera_check": False})
     project.run()
-    assert float(pooled(project, "recall")["revisit_gain"]) > 0.2
+    assert float(pooled(project, "recall")["revisit_gain"]) > 0.9
 
 
 def test_an_image_gets_what_needs_no_ground_truth(project):

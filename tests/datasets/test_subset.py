@@ -208,7 +208,7 @@ def test_revisits_come_first_and_are_counted_and_the_plain_draw_makes_up_the_res
     assert entries[:2] + entries[3:] == plain[:4]
     sample = list_casm(tracks, tracks / "back.jsonl").samples[2]
     assert sample.scene == "Town_1" and 130 < sample.start_frame < 340
-    assert isinstance(find_revisits(Views(sample.trajectory(), Lens(52.67, 31.1))), list)
+    assert find_revisits(Views(sample.trajectory(), Lens(52.67, 31.1)))
 
 
 def test_revisits_say_which_poses_they_need(tracks):

@@ -1,44 +1,80 @@
-"""Prints the manual's table of what fools which number: `python -m tests.memory.fools`, with MEMTAX_TEST_DATA set."""
+"""Measures the manual's table of what fools which number: `python -m tests.memory.fools`, with MEMTAX_TEST_DATA set.
 
+Every video goes through `pytest benchmarks`. It fails if a gain is outside the bounds that `known.cases` gives.
+"""
+
+import json
 import os
+import re
+import sys
+import tempfile
+from collections import defaultdict
 from pathlib import Path
 
-import numpy as np
-
-from memtax.core.camera import Lens, yaw_poses
+import memtax
 from memtax.core.protocol import CASM_HFOV
-from memtax.media.read import count_frames, frame_size
-from memtax.metrics.camera import Commanded
-from memtax.metrics.scoring import score_closure
-from tests.memory import panorama
-from tests.memory.probes import PATHS, SSIM, five_probes, request_for, scored
+from memtax.media.images import write_image
+from tests.datasets.downloads import put, sample_list
+from tests.datasets.rooms import video
+from tests.memory import known, panorama
+from tests.memory.probes import PATHS, blurred, rewound
+from tests.suite.project import Project
+
+PLACES = {"A": "casm_test/A_room", "OV": "casm_test/OV_room", "spin": "spin/room", "pause0": "linger/pause0_room"}
 
 
-def cells(scores):
-    return [f"{scores.get(name):.2f}" for name in ("ssim", "aligned_ssim", "revisit_gain")] + [
-        f"{scores.get('rot_err'):.1f}"
-    ]
+def with_the_cheats(walls, mode):
+    cases, yaws = known.cases(walls, mode), panorama.yaws_of(PATHS[mode].poses)
+    if mode != "pause0":
+        cases["no memory, blurred"] = (lambda: blurred(known.forgetful(walls, yaws)), 0, 0.2)
+        cases["no memory, rewound"] = (lambda: rewound(known.forgetful(walls, yaws)), 0, 0.05 if mode == "spin" else 1)
+    return cases
+
+
+def through_the_suite(folder, first_view, mode, videos):
+    """Each video's metrics.json, by its name."""
+    project, (suite, sample) = Project(folder), PLACES[mode].split("/")
+    write_image(put(folder / "photos/room.png"), first_view)
+    methods = {name: re.sub(r"\W+", "_", name) for name in videos}
+    for name, make in videos.items():
+        video(folder / methods[name] / f"{sample}.mp4", make())
+    if suite == "casm_test":
+        sample_list(folder / "samples.jsonl", {"mode": mode, "id": sample, "image": "photos/room.png"})
+        start = {}
+    else:
+        start = {"data": None, "tasks": {suite: {"images": "photos", "hfov": CASM_HFOV}}}
+    tables = {method: {"videos": method} for method in methods.values()}
+    project.configure(metrics=["ssim"], camera_check=True, revisit_gain=True, methods=tables, **start)
+    project.run("-n2", f"--memtax-sample={sample}")
+    files = {name: project.out / f"res_{suite}_{method}/{sample}/metrics.json" for name, method in methods.items()}
+    return {name: json.loads(file.read_text()) for name, file in files.items()}
+
+
+def number(value, digits=2):
+    return "" if value is None else f"{value:.{digits}f}"
 
 
 def main(data):
-    walls, lens = panorama.panorama(data), Lens.square_pixels(CASM_HFOV, panorama.WIDTH, panorama.HEIGHT)
-    rows = {}
-    for mode in ("A", "spin"):
-        yaws, request = panorama.yaws_of(PATHS[mode].poses), request_for(panorama.film(walls, [0], lens)[0], mode)
-        paths = {"Perfect memory": yaws, "The same, ending 4° off": panorama.ending_off(yaws, 4)}
-        paths |= {"The same, four frames late": panorama.late(yaws, 4), "The same, at 0.9 of the rate": 0.9 * yaws}
-        videos = {name: panorama.film(walls, path, lens) for name, path in paths.items()}
-        for name, frames in (videos | five_probes(request, panorama.WIDTH)).items():
-            own = cells(scored(frames, request, mode, camera=True))
-            rows[name] = own if mode == "A" else [*rows[name], own[2]]
-    for video in sorted(data.glob("worldmark-rollouts/*.mp4")):
-        last, lens = count_frames(video) - 1, Lens.square_pixels(CASM_HFOV, *frame_size(video))
-        commanded = Commanded(
-            yaw_poses(np.interp(range(last + 1), [0, last / 2, last], [0, -110, 0])), lens.hfov, lens.vfov
-        )
-        rows[video.stem] = cells(score_closure(video, None, SSIM, camera=True, gain=True, commanded=commanded))
-    for name, own in rows.items():
-        print("|", " | ".join([name, *own]), "|")
+    walls, results, misses = panorama.panorama(data), defaultdict(dict), []
+    for mode in PLACES:
+        cases = with_the_cheats(walls, mode)
+        with tempfile.TemporaryDirectory() as folder:
+            videos = {name: make for name, (make, _, _) in cases.items()}
+            measured = through_the_suite(Path(folder), known.film(walls, [0])[0], mode, videos)
+        for name, (_, least, most) in cases.items():
+            results[name][mode] = measured[name]
+            if not least <= measured[name]["revisit_gain"] <= most:
+                misses.append(f"{mode}, {name}: {measured[name]['revisit_gain']} is not from {least} to {most}")
+    print(f"| Video | ssim, A | aligned_ssim, A | {' | '.join(f'Gain, {mode}' for mode in PLACES)} | rot_err, A |")
+    for name, by_mode in results.items():
+        on_a = by_mode.get("A", {})
+        gains = [number(by_mode.get(mode, {}).get("revisit_gain")) for mode in PLACES]
+        cells = [number(on_a.get("ssim")), number(on_a.get("aligned_ssim")), *gains, number(on_a.get("rot_err"), 1)]
+        print(f"| {name} | {' | '.join(cells)} |")
+    for name, frames in (("walk", known.walk()), *((one.stem, one) for one in data.glob("worldmark-rollouts/*.mp4"))):
+        found = memtax.score(frames, closure=True, metrics=["ssim"])
+        print(f"| {name} | {found.ssim:.2f} | {found.get('aligned_ssim'):.2f} | {found.revisit_gain:.2f} |")
+    sys.exit("\n".join(misses) or None)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import numpy as np
 
 from memtax.core.camera import Lens
 from memtax.core.protocol import CASM_HFOV
+from tests.camera.films import view
 from tests.memory import panorama
 from tests.memory.probes import PATHS, rewound
 
@@ -68,6 +69,12 @@ def wiping(still, count):
 def scrolling(still, yaws):
     """At the rate of the turn, and a whole number of times in a lap."""
     return np.stack([np.roll(still, -round(7 * yaw / 360 * still.shape[1]), axis=1) for yaw in yaws])
+
+
+def walk():
+    """Through the demo's town: 9 m forward and 4 m to the side, and back to half a metre from the start."""
+    shares, miss = there_and_back(41), np.linspace(0, 0.5, 41)
+    return np.stack([view(north=9 * share - 2, east=4 * share + off) for share, off in zip(shares, miss, strict=True)])
 
 
 def cases(walls, mode):

@@ -51,7 +51,6 @@ def test_recall_with_a_pose_error_of_two_degrees_still_beats_forget(small, town)
     videos = rollout(Recall, missing_its_pose(asked, 2), 192), rollout(Forget, asked, 192)
     recall, forget = (scored(video, asked, "A", scoring) for video in videos)
     assert recall.get("dino") > forget.get("dino") + 0.15
-    assert recall.get("revisit_gain_dino") > forget.get("revisit_gain_dino") + 0.15
     assert recall.ssim < 0.6
 
 
@@ -71,14 +70,14 @@ def test_a_frozen_video_wins_obj_consist_and_is_told_so(small):
     assert scores.get("obj_consist") == pytest.approx(100, abs=1e-3)
     assert "A frozen video wins obj_consist" in scores.warnings[0]
     assert "frozen video wins" in column_named("obj_consist").title
-    assert list(columns_of({"obj_consist": "higher"}, phases=True, gains=True)) == ["obj_consist"]
+    assert list(columns_of({"obj_consist": "higher"}, phases=True, gains=False)) == ["obj_consist"]
 
 
 def test_without_phases_obj_consist_is_null_with_a_reason(small):
     scores = score_closure(InMemory(np.stack(clip(2, 0)), "video"), None, BOTH, gain=True)
     stored = json.loads(scores.model_dump_json())
     assert (stored["obj_consist"], stored["warnings"]) == (None, []) and "phase" in stored["nulls"]["obj_consist"]
-    assert 0 < stored["dino"] < 1 and "revisit_gain_obj_consist" not in stored
+    assert 0 < stored["dino"] < 1
     assert column_named("obj_consist").partial
 
 

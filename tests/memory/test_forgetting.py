@@ -4,6 +4,7 @@ import pytest
 
 from memtax.analysis.forgetting import forgetting_curves
 from memtax.analysis.statistics import estimate
+from memtax.metrics.memory import GAIN_VERSION
 from memtax.metrics.scores import CameraCheck, Revisit, Revisits
 from memtax.store.layout import read_method
 from memtax.store.seeds import mean_over_seeds
@@ -12,16 +13,16 @@ from tests.report.stores import add_method
 
 def record(*gains, kind="input"):
     """From (frames away, gain)."""
-    fixed = {"frames": (0, 9), "control_frames": (1, 9), "kind": kind, "control_scores": {"ssim": 0.4}}
-    pairs = [
-        Revisit(away=away, scores={"ssim": 0.4 + gain}, gains={"revisit_gain": gain}, **fixed) for away, gain in gains
-    ]
-    return {"revisits": Revisits(version=1, pairs=pairs), "revisit_gain": sum(gain for _, gain in gains) / len(gains)}
+    pairs = [Revisit(frames=(0, 9), away=away, gain=gain, kind=kind) for away, gain in gains]
+    return {
+        "revisits": Revisits(version=GAIN_VERSION, pairs=pairs),
+        "revisit_gain": sum(gain for _, gain in gains) / len(gains),
+    }
 
 
-def stored(out, *samples, revisit_gain=True):
+def stored(out, *samples, **scoring):
     return read_method(
-        add_method(out, "m", {f"A_{n}": one for n, one in enumerate(samples)}, revisit_gain=revisit_gain)
+        add_method(out, "m", {f"A_{n}": one for n, one in enumerate(samples)}, revisit_gain=True, **scoring)
     )
 
 
@@ -30,7 +31,7 @@ def stored(out, *samples, revisit_gain=True):
     [
         ([(100, 0.4), (200, 0.3), (300, 0.1), (400, 0.3)], 250, "half gone after 250 frames"),
         ([(100, 0.4), (200, 0.21)], None, "not reached"),
-        ([(100, 0.03), (200, 0.0)], None, "no gain to lose"),
+        ([(100, 0.2), (200, 0.0)], None, "no gain to lose"),
         ([(100, 0.4), (110, 0.1)], None, "only one length of absence"),
     ],
 )
@@ -44,33 +45,33 @@ def test_each_sample_counts_once_and_intervals_are_over_scenes(tmp_path):
     samples = [record((100, gain), (200, 0)) | {"scene": scene} for gain, scene in zip(gains, scenes, strict=True)]
     samples[0] |= record((99, 0.1), (101, 0.3), (200, 0))
     [curve] = forgetting_curves(stored(tmp_path, *samples), seed=3)
-    point, expected = curve.points[0], estimate(gains, scenes, seed=3)
+    point, expected = curve.points[0], estimate(gains, scenes, seed=3, floor=0, ceiling=1)
     assert (point.away, point.samples) == (100, 7)
     assert vars(point.gain) == pytest.approx(vars(expected)) and point.gain.low > 0
     assert curve.half_life == pytest.approx(150)
 
 
 def test_a_gain_that_its_interval_cannot_tell_from_nothing_has_no_half_life(tmp_path):
-    samples = [record((100, gain), (200, 0)) for gain in (0.5, -0.3, 0.4, -0.2, 0.3)]
+    samples = [record((100, gain), (200, 0)) for gain in (1, 0, 0.1, 0, 0.1)]
     assert forgetting_curves(stored(tmp_path, *samples))[0].summary == "no gain to lose"
 
 
 def test_a_small_gain_has_no_half_life_however_sure_it_is(tmp_path):
-    samples = [record((100, 0.02 + index / 1000), (200, 0)) for index in range(8)]
+    samples = [record((100, 0.18 + index / 1000), (200, 0)) for index in range(8)]
     [curve] = forgetting_curves(stored(tmp_path, *samples))
     assert curve.points[0].gain.low > 0 and (curve.half_life, curve.summary) == (None, "no gain to lose")
 
 
-def test_there_is_no_curve_without_pairs_of_a_pure_kind_or_of_that_column(tmp_path):
+def test_there_is_no_curve_without_pairs_of_a_pure_kind_that_wholly_left(tmp_path):
     assert forgetting_curves(stored(tmp_path / "a", 0.5, record((9, 0.4), kind="mixed"))) == []
-    assert forgetting_curves(stored(tmp_path / "b", record((9, 0.4))), "revisit_gain_lpips") == []
-    assert forgetting_curves(stored(tmp_path / "c", record((9, 0.4)), revisit_gain=False)) == []
+    assert forgetting_curves(stored(tmp_path / "b", record((None, 0.4)))) == []
+    assert forgetting_curves(stored(tmp_path / "c", record((9, 0.4)), definition={"gain_version": "2"})) == []
 
 
 def test_seeds_keep_their_own_pairs_and_are_averaged_only_when_all_are_scored(tmp_path):
     *seeds, lacking = stored(tmp_path, record((9, 0.4), (20, 0.0)), record((9, 0.2), (20, 0.1)), 0.5).results.values()
     mean = mean_over_seeds(seeds)
-    pairs = [(pair.seed_index, pair.gains["revisit_gain"]) for pair in mean.revisits.pairs]
+    pairs = [(pair.seed_index, pair.gain) for pair in mean.revisits.pairs]
     assert pairs == [(0, 0.4), (0, 0.0), (1, 0.2), (1, 0.1)]
     assert mean.get("revisit_gain") == pytest.approx(0.175)
     for some in ([lacking, *seeds], [*seeds, lacking]):

@@ -8,10 +8,10 @@ from scipy.spatial.transform import Rotation
 
 from memtax.core.camera import Lens, yaw_poses
 from memtax.core.protocol import CASM_HFOV, turn_path
-from memtax.core.revisits import MOST_PAIRS, find_revisits
+from memtax.core.revisits import MOST_PAIRS, Pairing, find_revisits
 from memtax.core.views import Views
 from memtax.metrics.camera import Commanded
-from memtax.metrics.memory.closure import CommandedPath
+from memtax.metrics.memory.plan import plan_revisits
 from memtax.models.catalog import BASELINES
 from tests.adapters import stand_ins
 from tests.adapters.recorder import Recorder
@@ -23,6 +23,11 @@ THERE_AND_BACK = np.concatenate([np.linspace(0, 1, 50), np.linspace(1, 0, 50)])
 
 def revisits(poses):
     return find_revisits(Views(poses, LENS))
+
+
+def planned(poses, closes=False, context=None):
+    commanded = Commanded(poses, LENS.hfov, LENS.vfov)
+    return plan_revisits(commanded, context, len(poses), len(poses) - 1 if closes else None)
 
 
 def between(a, b):
@@ -37,34 +42,30 @@ def longest(mask):
 def test_every_pair_of_any_turn_is_what_it_claims(turns):
     yaw = np.interp(np.linspace(0, len(turns), 20 * len(turns) + 1), range(len(turns) + 1), np.cumsum([0, *turns]))
     found = revisits(yaw_poses(yaw))
-    for one in [] if isinstance(found, str) else found:
-        (first, again), (start, end) = one.revisit, one.control
+    for one in found:
+        first, again = one.first, one.again
         turned = between(yaw[first:again], yaw[first])
         assert between(yaw[first], yaw[again]) <= 2.001
         assert longest(turned >= CASM_HFOV) >= 8 and one.away == longest(turned >= CASM_HFOV / 2)
-        assert between(yaw[start], yaw[end]) >= CASM_HFOV - 1e-4
-        assert 0.7 * (again - first) <= end - start <= again - first
         assert (one.kind == "invented") == (between(yaw[first], 0) >= CASM_HFOV)
 
 
 def test_the_papers_tasks():
-    [one] = revisits(PATHS["A"].poses)
-    assert (one.revisit, one.control, one.away, one.kind) == ((0, 323), (0, 228), 230, "input")
-    assert revisits(PATHS["OV"].poses) == "no revisit: the camera never leaves its first view"
+    [a], [ov] = (planned(PATHS[mode].poses, closes=True).revisits for mode in ("A", "OV"))
+    assert (a.pairing, a.outing.share) == (Pairing(0, 323, 230, "input"), 1)
+    assert (ov.pairing, ov.outing.share) == (Pairing(0, 161), pytest.approx(45 / CASM_HFOV - 0.05, abs=0.03))
 
 
 def test_spin_holds_its_second_lap_against_its_first():
     found = revisits(PATHS["spin"].poses)
     assert [one.kind for one in found] == ["input", "invented", "invented", "invented"]
-    assert all(one.revisit[0] <= 162 and one.revisit[1] >= 323 for one in found)
-    assert all({*one.revisit} & {*one.control} for one in found)
+    assert all(one.first <= 162 and one.again >= 323 for one in found)
 
 
 @pytest.mark.parametrize("pause", range(4))
 def test_in_linger_only_the_time_away_varies(pause):
     found = revisits(PATHS[f"pause{pause}"].poses)
     assert [(one.kind, one.away) for one in found] == [("input", 114 + 81 * pause), ("invented", 114 + 81 * pause)]
-    assert [one.control[1] - one.control[0] for one in found] == [114 + 81 * pause] * 2
 
 
 def test_a_long_path_has_few_pairs_and_only_the_first_sight_of_the_input_counts_as_it():
@@ -73,35 +74,55 @@ def test_a_long_path_has_few_pairs_and_only_the_first_sight_of_the_input_counts_
     assert [one.kind for one in found].count("input") == 1
 
 
-def test_a_return_without_a_control_says_so():
-    assert revisits(yaw_poses(60 * THERE_AND_BACK)).startswith("no control")
+@pytest.mark.parametrize(("axis", "metres", "degrees"), [(0, 0, 30), (2, 5, 0)])
+def test_poses_that_come_back_need_not_leave_the_view_wholly_nor_be_said_to_return(axis, metres, degrees):
+    poses = yaw_poses(np.r_[degrees * THERE_AND_BACK, np.linspace(0, -25, 20)])
+    poses[:100, axis, 3] = metres * THERE_AND_BACK
+    plan = planned(poses)
+    assert [revisit.pairing for revisit in plan.revisits] == [Pairing(0, 99)] and plan.retraces
+    assert (plan.revisits[0].outing.share is None) == bool(metres)
+
+
+def test_a_view_of_the_context_can_be_revisited():
+    context = yaw_poses(np.r_[np.linspace(0, 40, 9), np.linspace(40, 0, 9)[1:]])
+    plan = planned(yaw_poses(np.linspace(0, 50, 26)), context=context)
+    assert plan.frames_of(plan.revisits[0], 26) == (-8, 20) and plan.frames_of(plan.revisits[0], 51) == (-8, 40)
 
 
 def test_a_tilt_leaves_the_view_by_the_vertical_field():
     poses = np.tile(np.eye(4), (100, 1, 1))
     poses[:, :3, :3] = Rotation.from_euler("x", 52 * THERE_AND_BACK[:, None], degrees=True).as_matrix()
     assert revisits(poses)[0].kind == "input"
-    assert "never leaves" in revisits(yaw_poses(52 * THERE_AND_BACK))
+    assert revisits(yaw_poses(52 * THERE_AND_BACK)) == []
 
 
 @pytest.mark.parametrize(("axis", "leaves"), [(0, True), (2, False)])
 def test_a_long_walk_leaves_the_view_sideways_but_not_forwards(axis, leaves):
     poses = yaw_poses(np.zeros(100))
     poses[:, axis, 3] = 40 * THERE_AND_BACK
-    assert isinstance(revisits(poses), list) == leaves
+    assert bool(revisits(poses)) == leaves
 
 
 def test_the_same_direction_from_another_place_is_no_revisit():
     poses = yaw_poses(120 * THERE_AND_BACK)
     poses[:, 0, 3] = np.linspace(0, 3, 100)
-    assert "never comes back" in revisits(poses)
+    assert "never comes back" in planned(poses).reason
 
 
-def test_poses_are_spread_over_a_video_of_another_length_and_unknowns_are_named():
-    poses = PATHS["A"].poses
-    assert CommandedPath(Commanded(poses, 45, 30), 81).pairings[0].revisit == (0, 80)
-    assert "no poses" in CommandedPath(Commanded(None, 45, 30), 81).pairings
-    assert "field of view" in CommandedPath(Commanded(poses), 81).pairings
+def test_videos_of_every_length_are_tested_on_the_same_revisits():
+    commanded = Commanded(PATHS["spin"].poses, 45, 30)
+    short, full = (plan_revisits(commanded, None, frames, None) for frames in (98, 486))
+    assert short == full and short.frames_of(short.revisits[0], 98) == (0, 65)
+
+
+def test_without_poses_only_a_declared_return_is_a_revisit():
+    assert "no poses" in plan_revisits(Commanded(), None, 81, None).reason
+    assert [revisit.pairing for revisit in plan_revisits(Commanded(), None, 81, 80).revisits] == [Pairing(0, 80)]
+
+
+def test_a_declared_return_may_end_a_little_off_but_not_elsewhere():
+    assert planned(yaw_poses(40 * THERE_AND_BACK + np.linspace(0, 6, 100)), closes=True).revisits
+    assert "never comes back" in planned(yaw_poses(np.linspace(0, 90, 100)), closes=True).reason
 
 
 @pytest.mark.parametrize("name", BASELINES)

@@ -1,32 +1,29 @@
 """Real frames and real models' videos, through the suite."""
 
+import csv
 import shutil
+from collections import defaultdict
 
 import cv2
 import numpy as np
 import pytest
+from scipy.stats import mannwhitneyu
 
-from memtax.core.camera import Lens, yaw_poses
-from memtax.core.protocol import CASM_HFOV
+import memtax
+from memtax.core.camera import yaw_poses
 from memtax.media.images import resize, write_image
-from memtax.media.read import count_frames, first_frame, read_frames
+from memtax.media.read import InMemory, count_frames, first_frame, read_frames
+from memtax.metrics.scoring import score_closure
 from tests.datasets.downloads import put
-from tests.datasets.rooms import dataset
+from tests.datasets.rooms import dataset, video
 from tests.media.clips import encode
-from tests.memory import panorama
-from tests.memory.probes import PATHS, Forget, blurred, request_for, rewound, rollout
+from tests.memory import known, panorama
+from tests.memory.probes import SSIM, request_for, scored
 from tests.metrics.test_defects import results_of
 from tests.suite.project import Project
 
 pytestmark = pytest.mark.slow
 
-SMALL = {
-    "metrics": ["ssim"],
-    "camera_check": True,
-    "revisit_gain": True,
-    "profile": "own",
-    "profiles": {"own": {"size": "native"}},
-}
 CLIPS = ("007", "020")
 MODELS = ("lingbot", "ltxvideo", "svc", "wan")
 
@@ -35,36 +32,52 @@ def imported(*names):
     return {name: {"videos": name} for name in names}
 
 
-def test_perfect_memory_keeps_its_gain_when_the_camera_errs_and_nothing_else_gains(real_data, tmp_path):
-    walls, lens = panorama.panorama(real_data), Lens.square_pixels(CASM_HFOV, panorama.WIDTH, panorama.HEIGHT)
-    yaws = panorama.yaws_of(PATHS["spin"].poses)
-    paths = {"exact": yaws, "off": panorama.ending_off(yaws, 4), "late": panorama.late(yaws, 4)}
-    paths |= {"slow": 0.9 * yaws, "fast": 1.2 * yaws, "still": 0 * yaws}
-    [image] = panorama.film(walls, [0], lens)
-    forgetful = rollout(Forget, request_for(image, "spin"), 160)
-    videos = {"forgetful": forgetful, "blurred": blurred(forgetful), "rewinder": rewound(forgetful)}
+@pytest.mark.parametrize(
+    ("mode", "names"),
+    [
+        ("OV", None),
+        ("A", ["four frames late", "no memory", "no memory, two thirds of the turn", "half forgotten"]),
+        ("spin", ["0.9 of the rate", "no memory", "half the turn", "rewound", "scrolling"]),
+        ("pause0", ["no memory"]),
+    ],
+)
+def test_videos_whose_memory_is_known_keep_their_bounds(real_data, mode, names):
+    """`python -m tests.memory.fools` takes all of them through the suite."""
+    cases = known.cases(panorama.panorama(real_data), mode)
+    for name in names or cases:
+        make, least, most = cases[name]
+        frames = make()
+        assert least <= scored(frames, request_for(frames[0], mode), mode).get("revisit_gain") <= most, name
 
+
+def test_a_walk_with_parallax_that_ends_half_a_metre_off_keeps_its_gain():
+    assert score_closure(InMemory(known.walk(), "video"), None, SSIM, gain=True).get("revisit_gain") >= 0.75
+
+
+def test_rollouts_that_remember_gain_more_than_those_that_do_not(real_data):
+    """Their labels are model-labelled."""
+    folder, gains = real_data / "labelled-rollouts", defaultdict(list)
+    for row in csv.DictReader((folder / "labels.csv").read_text().splitlines()):
+        found = memtax.score(folder / f"{row['id']}.mp4", closure=True, metrics=["psnr"])
+        gains[row["label"]].append(found.revisit_gain)
+    assert sum(map(len, gains.values())) == 44 and all(0 <= gain <= 1 for own in gains.values() for gain in own)
+    for others in (gains["forgets"], gains["never_left"] + gains["no_return"]):
+        assert mannwhitneyu(gains["remembers"], others).statistic >= 0.95 * len(gains["remembers"]) * len(others)
+
+
+def test_a_cycle_of_a_real_walk_has_a_gain(real_data, tmp_path):
+    walks = sorted(real_data.glob("realestate10k-walks/*.mp4"))
+    for walk in walks:
+        out = np.stack(list(read_frames(walk)))
+        video(tmp_path / "remembers" / walk.name, np.concatenate([out, out[-2::-1]]))
+        video(tmp_path / "stands" / walk.name, out[[0] * 31])
     project = Project(tmp_path)
-    project.samples(1)
-    write_image(tmp_path / "s0.png", image)
-    for name in (*paths, *videos):
-        frames = videos[name] if name in videos else panorama.film(walls, paths[name], lens)
-        with put(tmp_path / name / "spin/OV_s0/video.npy").open("wb") as file:
-            np.save(file, frames)
-    project.configure(**SMALL, tasks={"spin": {}}, methods=imported(*paths, *videos))
-    project.run("-m", "spin")
-
-    found = {name: results_of(project, "spin", name)["OV_s0"] for name in (*paths, *videos)}
-    gains = {name: result["revisit_gain"] for name, result in found.items()}
-    assert gains["exact"] > 0.5
-    for name in ("off", "late", "slow", "fast"):
-        assert gains[name] >= 0.9 * gains["exact"], gains
-        assert found[name]["ssim"] < 0.6 and found[name]["aligned_ssim"] > 0.9
-    assert max(gains[name] for name in ("still", *videos)) <= 0.05, gains
-    assert found["off"]["return_err"] == pytest.approx(4, abs=0.7)
-    assert found["slow"]["rot_err"] == pytest.approx(0.1 * yaws.mean(), abs=0.7)
-    assert "only 3 of the 4 revisits" in found["slow"]["revisits"]["reason"]
-    assert not any(result["retraces"] for result in found.values())
+    lines = [{"id": one.stem, "video": str(one), "poses": str(one.with_suffix(".txt")), "hfov": None} for one in walks]
+    dataset(tmp_path, *lines, methods=imported("remembers", "stands"), frames=31, cycle=True)
+    project.run()
+    remembers, stands = (project.summary(f"res_rooms_{name}")[0] for name in ("remembers", "stands"))
+    assert remembers["revisit_samples"] == stands["revisit_samples"] == "3"
+    assert float(remembers["revisit_gain"]) >= 0.9 and float(stands["revisit_gain"]) == 0
 
 
 @pytest.mark.parametrize("name", ["lyra", "matrixgame"])
@@ -82,11 +95,11 @@ def test_a_real_model_that_remembers_gains_and_one_that_forgets_does_not(real_da
 
     result = results_of(project, "turn", name)["OV_s0"]
     given, invented = result["revisits"]["pairs"]
-    assert (given["kind"], invented["kind"], result["rewinds"], result["warnings"]) == ("input", "invented", False, [])
+    assert (given["kind"], invented["kind"], result["warnings"]) == ("input", "invented", [])
     if name == "lyra":
-        assert given["gains"]["revisit_gain"] >= 0.45 and result["revisit_gain"] >= 0.25
+        assert given["gain"] >= 0.9 and result["revisit_gain"] >= 0.6
     else:
-        assert result["revisit_gain"] <= 0.05 and result["camera"]["flag"] == "over_turn"
+        assert result["revisit_gain"] <= 0.2 and result["camera"]["flag"] == "over_turn"
 
 
 def test_real_walks_are_measured_to_within_a_degree_and_a_half(real_data, tmp_path):

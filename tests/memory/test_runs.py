@@ -16,7 +16,7 @@ from memtax.store.layout import read_method
 from tests.datasets.downloads import workbook
 from tests.suite.project import ROOT, Project, clip, picture
 
-GAINS = ("revisit_gain", "revisit_gain_psnr", "revisits", "aligned_psnr", "aligned_ssim", "aligned", "rewinds")
+GAINS = ("revisit_gain", "revisits", "aligned_psnr", "aligned_ssim", "aligned", "retraces")
 BRIGHTNESS = """
 from memtax.metrics.metric import Metric, Pairwise
 
@@ -65,7 +65,7 @@ def test_a_stored_result_gets_its_gain_and_keeps_every_other_number(project):
     assert lacking(project) == [f"{suite}/recall/OV_s0{seed}" for suite in ("casm", "spin") for seed in ("", "/seed_2")]
     assert "has no current result" in project.run("--memtax-stored-only", status=1) and results() == before
 
-    project.configure(**config, revisit_gain=True, threshold=[{"suite": "spin", "min_revisit_gain": 0.99}])
+    project.configure(**config, revisit_gain=True, threshold=[{"suite": "spin", "max_revisit_gain": 0.5}])
     ran = project.run(status=1)
     after = results()
     assert "0 generated, 4 scored from existing videos, 0 reused" in ran and lacking(project) == []
@@ -73,12 +73,14 @@ def test_a_stored_result_gets_its_gain_and_keeps_every_other_number(project):
     assert {path: path.stat().st_mtime_ns for path in videos} == videos
 
     gain = np.mean([json.loads(text)["revisit_gain"] for name, text in after.items() if "spin" in name])
-    assert f"revisit_gain {gain:.6f} is below the minimum 0.99" in ran.failures()["mean[spin-recall-all]"]
+    assert f"revisit_gain {gain:.6f} is above the maximum 0.5" in ran.failures()["mean[spin-recall-all]"]
     spin, casm = (project.summary(folder)[0] for folder in ("res_spin_recall", "res_casm_test_recall"))
     assert (float(spin["revisit_gain"]), spin["revisit_samples"]) == (pytest.approx(gain), "1")
-    assert (casm["revisit_gain"], casm["revisit_samples"]) == ("", "0")
-    never_left = project.metrics(method="recall")
-    assert never_left["revisit_gain"] is None and "never leaves" in never_left["revisits"]["reason"]
+    assert float(casm["revisit_gain"]) > 0.9 and casm["revisit_samples"] == "1"
+    left = [float(row["revisit_left"]) for row in project.summary("res_casm_test_recall", "per_sample.csv")]
+    assert (
+        left == pytest.approx([0.8, 0.8], abs=0.06) and project.metrics(method="recall")["revisits"]["left"] == left[0]
+    )
 
     given, invented = forgetting_curves(read_method(project.out / "res_spin_recall", per_frame=False))
     assert (given.points[0].gain.value + 3 * invented.points[0].gain.value) / 4 == pytest.approx(gain)

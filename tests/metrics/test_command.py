@@ -41,13 +41,14 @@ def test_json_has_a_line_for_each_argument_in_order(video, truth, tmp_path):
 
 def test_the_table_keeps_paths_whole(video):
     result = run_score(video, "--closure", *QUICK)
-    header, row, note = result.stdout.splitlines()
+    header, row, note, reason = result.stdout.splitlines()
     psnr = psnr_of(*map(stretched, clip(3, 1)[::2]))
     assert result.exit_code == 0
-    assert header.split() == ["PSNR", "SSIM", "frames", "video"]
+    assert header.split() == ["PSNR", "SSIM", "revisit_gain", "frames", "video"]
     assert row.split()[0] == f"{psnr:.3f}"
     assert row.endswith(str(video))
     assert note == "Profile memtax: the last frame against frame 0."
+    assert row.split()[2] == "0.000" and reason.startswith(f"{video} lost gain, because")
 
 
 def test_closure_takes_an_image_and_refuses_a_video(video, truth):

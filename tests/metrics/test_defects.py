@@ -11,7 +11,7 @@ from memtax.core.protocol import pair_phases
 from memtax.media.read import InMemory
 from memtax.metrics.metric import Metric, Pairwise
 from memtax.metrics.profiles import Profile
-from memtax.metrics.scoring import score_videos
+from memtax.metrics.scoring import score_closure, score_videos
 from memtax.metrics.settings import Scoring
 from tests.datasets.rooms import dataset, film, path_of, video
 from tests.metrics.oracles import psnr_of, ssim_of
@@ -40,7 +40,8 @@ def test_a_dim_video_that_goes_black_is_told_where(first, frames, defects):
     assert found.warnings == [f"The video is blank at frames {frames}. Check for NaN in the model's output."]
     assert found.defects.count("goes_blank") == defects == len(found.defects)
     assert details(blank_from(TRUTH, first), None, closure=True, camera=True).warnings == found.warnings
-    assert "blank at about frames" in details(blank_from(TRUTH, first), None, closure=True).warnings[0]
+    glanced = score_closure(InMemory(blank_from(TRUTH, first), "video"), None, Scoring(NATIVE, ["psnr"]))
+    assert "blank at about frames" in glanced.warnings[0]
 
 
 def test_a_video_may_do_what_its_truth_does():

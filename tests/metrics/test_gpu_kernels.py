@@ -132,7 +132,7 @@ def test_closure_the_gain_and_the_camera_check_are_the_cpus(device):
     own, options = video(40, 1), {"camera": True, "gain": True, "commanded": lap(40)}
     found, expected = (score_closure(own, None, one, **options) for one in (ODD, replace(ODD, device="cpu")))
     assert (found.camera, found.warnings) == (expected.camera, expected.warnings)
-    for name in ("psnr", "ssim", "lpips", "revisit_gain", "revisit_gain_lpips"):
+    for name in ("psnr", "ssim", "lpips", "revisit_gain", "aligned_lpips"):
         assert found.get(name) == pytest.approx(expected.get(name), abs=1e-6)
     assert [pair.frames for pair in found.revisits.pairs] == [pair.frames for pair in expected.revisits.pairs]
 

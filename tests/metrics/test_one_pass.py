@@ -15,7 +15,9 @@ from memtax.media.write import write_video
 from memtax.metrics import pairs
 from memtax.metrics.camera import Commanded
 from memtax.metrics.camera.check import check_camera
-from memtax.metrics.memory.closure import CommandedPath
+from memtax.metrics.memory.closure import ClosureSearch
+from memtax.metrics.memory.gain import GainWatcher
+from memtax.metrics.memory.plan import plan_revisits
 from memtax.metrics.profiles import Profile
 from memtax.metrics.scoring import score_closure, score_videos
 from memtax.metrics.settings import Scoring
@@ -121,5 +123,7 @@ def test_a_video_ten_times_as_long_holds_no_more_frames(monkeypatch):
 
 @pytest.mark.parametrize("frames", [400, 4000])
 def test_the_search_keeps_a_bounded_number_of_frames(frames):
-    path = CommandedPath(lap(frames), frames)
-    assert len(path.revisits) >= 2 and len(path.frames_to_keep(frames - 1, gain=True)) <= 130
+    commanded = lap(frames)
+    plan = plan_revisits(commanded, None, frames, frames - 1)
+    assert len(plan.revisits) >= 2 and len(GainWatcher(plan, frames, commanded, None).frames) <= 160
+    assert len(ClosureSearch(commanded.poses, frames, frames - 1).frames) <= 50

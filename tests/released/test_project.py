@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from memtax.config import read_config
 from tests.suite.project import Project
 
 CASES = {"0.1.0": 3, "0.2.0": 18, "0.3.0": 4}
@@ -52,8 +53,7 @@ def test_it_generates_nothing_and_keeps_its_scores(version, tmp_path):
     before = Project.existing(Path(__file__).with_name(f"project_{version}")).csvs()
     project = copied(version, tmp_path)
     stored = videos(project)
-    scored, reused = (0, CASES[version]) if version == "0.3.0" else (CASES[version], 0)
-    assert f"0 generated, {scored} scored from existing videos, {reused} reused" in project.run(CI="true")
+    assert f"0 generated, {CASES[version]} scored from existing videos, 0 reused" in project.run(CI="true")
     ran = project.run("--memtax-stored-only", CI="true")
     assert f"0 generated, 0 scored from existing videos, {CASES[version]} reused" in ran
     after = project.csvs()
@@ -66,6 +66,24 @@ def test_it_generates_nothing_and_keeps_its_scores(version, tmp_path):
     case = next(case for name, case in ran.cases().items() if name.startswith("test_case[own-OV_wall"))
     properties = {one.get("name") for one in case.iter("property")}
     assert properties >= {"suite", "method", "sample", "mode", "psnr", "ssim", "camera_flag", "reused"}
+
+
+def test_an_earlier_gain_opens_and_is_not_ranked_until_it_is_scored_again(tmp_path):
+    project = copied("0.2.0", tmp_path)
+    before = project.summary("res_wide_own")[0]["revisit_gain"]
+    note = "not ranked on revisit_gain: an earlier memtax measured it, on another scale"
+    assert before and note in project.memtax("summarize")
+    assert project.summary("res_wide_own")[0]["revisit_gain"] == before
+    project.memtax("report", "--max-previews=0")
+    assert note not in project.run()
+
+
+def test_the_demo_config_of_0_3_0_still_reads_and_a_limit_on_a_former_gain_names_the_fix(tmp_path):
+    project = copied("0.3.0", tmp_path)
+    assert read_config(project.folder / "fixtures/demo.toml").tolerance.case["revisit_gain_psnr"] == 2
+    with (project.folder / "memtax.toml").open("a") as config:
+        config.write("\n[[threshold]]\nmin_revisit_gain_psnr = 3\n")
+    assert "there is only one gain. Limit revisit_gain" in project.run(status=4)
 
 
 def number(cell):

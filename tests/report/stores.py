@@ -4,6 +4,7 @@ import numpy as np
 
 from memtax.core.protocol import modes_of, pair_frames
 from memtax.media.write import write_video
+from memtax.metrics.memory import GAIN_VERSION
 from memtax.metrics.scores import CameraCheck, PerFrame
 from memtax.models.description import Labels
 from memtax.store.layout import MANIFEST, method_folder, write_record, write_result
@@ -19,6 +20,8 @@ def add_method(out, method, samples, *, suite="casm", demo=False, memory=None, s
     made["options"] = scoring.pop("options", {})
     folder = method_folder(out, suite, method)
     info = MethodInfo(kind="generated", adapter="model.py:Model", labels=Labels(memory=memory), **made)
+    if scoring.get("revisit_gain"):
+        scoring.setdefault("definition", {"gain_version": str(GAIN_VERSION)})
     scoring = ScoringInfo(**{"profile": "memtax", "metrics": ["psnr", "ssim", "lpips"], "camera_check": True} | scoring)
     entries = []
     for sample, given in samples.items():

@@ -82,12 +82,11 @@ def test_methods_can_be_told_apart_with_colour_blindness_and_in_grey():
 
 def test_the_forgetting_curve_is_drawn_once_for_a_metric_and_its_gain(tmp_path):
     def pair(kind, away, gain):
-        scores = {"scores": {"ssim": 0.3 + gain}, "control_scores": {"ssim": 0.3}, "gains": {"revisit_gain": gain}}
-        return Revisit(frames=(0, away), control_frames=(1, away + 1), away=away, kind=kind, **scores)
+        return Revisit(frames=(0, away), away=away, kind=kind, gain=gain)
 
     for method, gains in (("forget", (0.6, 0.4, 0.2)), ("recall", (0.6, 0.6, 0.6))):
         pairs = [pair("input", 100 * n, gain) for n, gain in enumerate(gains, 1)] + [pair("invented", 50, 0.1)]
-        fields = {"revisits": Revisits(version=1, pairs=pairs), "revisit_gain": np.mean(gains)}
+        fields = {"revisits": Revisits(version=3, pairs=pairs), "revisit_gain": np.mean(gains)}
         add_method(tmp_path, method, {"A_1": fields}, metrics=["ssim"], revisit_gain=True)
     page = memtax.report(tmp_path)
     chart = charts_of(page)["forgetting-input"]

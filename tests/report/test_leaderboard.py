@@ -1,13 +1,15 @@
 """Who is ranked, and what stands beside a score, in every format."""
 
 import csv
+from dataclasses import replace
 
 import pytest
 
 import memtax
 from memtax.analysis.limits import Limit, MeanGate
 from memtax.core.errors import ConfigError
-from memtax.metrics.scores import Means, Phase
+from memtax.metrics.columns import column_named
+from memtax.metrics.scores import Means, PerFrame, Phase
 from memtax.store.layout import SUITE_SCORES, read_method, write_record
 from memtax.store.schema import SuiteScore, SuiteScores, Timings
 from tests.release.releases import tree
@@ -15,6 +17,8 @@ from tests.report.pages import build, page_data
 from tests.report.stores import add_method, add_seeds, add_video, camera
 from tests.report.test_table import rows
 from tests.suite.project import Project, clip
+
+UNTRACKED = {"camera": replace(camera("unknown"), command="poses"), "nulls": {"rot_err": "the camera was lost"}}
 
 
 @pytest.fixture
@@ -189,38 +193,78 @@ def test_a_still_of_only_some_tasks_says_so(tmp_path):
 @pytest.mark.parametrize("retraces", [True, False])
 def test_a_gain_on_a_path_that_retraces_itself_points_to_spin(tmp_path, everywhere, run, retraces):
     for method, gain in (("i3dm", 0.2), ("mirror", 0.6)):
-        fields = {"revisit_gain": gain, "retraces": retraces, "rewinds": retraces and method == "mirror"}
+        fields = {"revisit_gain": gain, "retraces": retraces}
         add_method(tmp_path, method, {"A_1": fields}, revisit_gain=True)
     lead = page_data(build(tmp_path))["datasets"][0]["boards"]["all"]["verdicts"]["revisit_gain"]
     assert lead["headline"].endswith("remembers best: its revisit gain is 0.600.")
     for text in (*everywhere(tmp_path), run("compare", tmp_path).stdout):
-        assert ("is the test that settles it" in text, "the way out in reverse" in text) == (retraces, retraces)
+        assert ("is the test that settles it" in text) == retraces
     assert ("settles it" in " ".join(lead["details"])) == retraces
     assert "settles it" not in memtax.paper_table(tmp_path, metrics=["ssim"]).markdown()
 
 
 def test_nobody_remembers_best_with_a_gain_that_chance_gives(tmp_path):
-    for method, gain in (("a", 0.02), ("b", -0.01)):
+    for method, gain in (("a", 0.2), ("b", 0.01)):
         add_method(tmp_path, method, {"A_1": {"revisit_gain": gain}}, revisit_gain=True)
     lead = page_data(build(tmp_path))["datasets"][0]["boards"]["all"]["verdicts"]["revisit_gain"]
     assert lead["headline"] == "No ranked method shows memory here."
 
 
+def test_gains_that_are_near_tie_and_the_aligned_score_says_whose_memory_is_more_faithful(tmp_path):
+    for method, gain, aligned in (("blurred", 1.0, 0.6), ("sharp", 0.985, 0.9), ("half", 0.5, 0.95)):
+        add_method(tmp_path, method, {"A_1": {"revisit_gain": gain, "aligned_ssim": aligned}}, revisit_gain=True)
+    assert ranks(tmp_path, column="casm_revisit_gain") == {"blurred": 1, "sharp": 1, "half": 2}
+    lead = page_data(build(tmp_path))["datasets"][0]["boards"]["all"]["verdicts"]["revisit_gain"]
+    assert lead["headline"] == "blurred and sharp tie on Revisit gain, with 1.000 and 0.985."
+    assert lead["details"][0].startswith("sharp's memory is the most faithful") and lead["clear"] is False
+
+
+@pytest.mark.parametrize(("lost", "counts"), [(2, True), (3, False)])
+def test_a_mean_that_lacks_over_a_tenth_of_its_videos_takes_no_place_and_fails_its_gate(tmp_path, lost, counts):
+    """Of 20 seeds. The mean over the seeds that have a value hides the others."""
+    folder = add_method(tmp_path, "melts", {"A_1": {"rot_err": 1.0}})
+    add_seeds(folder, "A_1", {43 + n: UNTRACKED | {"rot_err": None} if n < lost else {} for n in range(19)})
+    add_method(tmp_path, "steady", {"A_1": {"rot_err": 3.0}})
+    add_method(tmp_path, "worse", {"A_1": {"rot_err": 4.0}})
+    places = ranks(tmp_path, column="casm_rot_err")
+    assert places == ({"melts": 1, "steady": 2, "worse": 3} if counts else {"melts": None, "steady": 1, "worse": 2})
+    gate = MeanGate("casm", "melts", "all", ["A_1"], [Limit(column_named("rot_err"), "max", 2, "threshold #1")])
+    verdict, why = gate.judge(read_method(folder), ()), "3 of the 20 videos that should have it lack it"
+    assert (verdict.outcome == "passed") == counts
+    for text in (verdict.message, memtax.paper_table(tmp_path).markdown()):
+        assert (why in text and "the camera was lost" in text) != counts
+
+
+def test_a_lead_in_psnr_by_frame_0_alone_is_a_tie(tmp_path, everywhere, run):
+    for method, first, later in (("pasted", 100, 19), ("better", 22, 22), ("middling", 21, 21), ("i3dm", 10, 10)):
+        curve = [first] + [later] * 8
+        per_frame = PerFrame(frame=list(range(9)), reference_frame=list(range(9)), psnr=curve)
+        add_method(tmp_path, method, clips(2, psnr=sum(curve) / 9, per_frame=per_frame))
+    assert ranks(tmp_path, column="casm_psnr", metrics=["psnr"]) == {"pasted": 1, "better": 1, "middling": 2, "i3dm": 3}
+    note = "pasted and better tie on PSNR: pasted is ahead only by frame 0"
+    assert note in run("summarize", tmp_path).stdout and note in everywhere(tmp_path)[-1]
+    [compared] = memtax.compare(tmp_path, reference="better", methods=["pasted"])
+    effect = next(effect for effect in compared.effects if effect.metric == "psnr")
+    assert (effect.wins, effect.losses, effect.ties, effect.net.value) == (0, 0, 2, pytest.approx(6))
+    assert any("ahead only by frame 0" in note for note in compared.notes)
+
+
 def test_camera_error_and_cost_are_columns_and_what_they_leave_out_is_said(tmp_path, everywhere, run):
-    lost = {"nulls": {"rot_err": "the view has too little texture"}}
+    no_poses = {"nulls": {"rot_err": "the sample has no poses"}}
     for method, errors, load_s in (("i3dm", [4, 4, 4], 9), ("script", [2, 3, None], None), ("fog", [1, None, None], 9)):
+        lost = UNTRACKED if method == "fog" else no_poses
         timings = Timings(load_s=load_s, generate_s=100 * errors[0], peak_gpu_bytes=errors[0] * 2**30)
         samples = {f"D_{n}": {"timings": timings, **({"rot_err": e} if e else lost)} for n, e in enumerate(errors)}
         add_method(tmp_path, method, samples)
     table = memtax.paper_table(tmp_path, metrics=["rot_err", "generate_s", "peak_gpu_gib"])
     assert rows(table)["script"] == ["**2.5** (n=2)", r"<ins>200.0\*</ins>", "<ins>2.0</ins>", "3/3"]
     # Its one measured sample may be the easy one.
-    assert rows(table)["fog"][:2] == ["1.0 (n=1)", "**100.0**"]
+    assert rows(table)["fog"][:2] == ["1.0?† (n=1)", "**100.0?**"]
     compared = run("compare", tmp_path, "--metric=rot_err", "--metric=generate_s").stdout
     assert "script all Rotation error (°) 2 2 1.5 0.0 +1.5" in " ".join(compared.split())
     terminal, *others = everywhere(tmp_path)
     for text in (terminal, *others, compared):
-        assert "script: rot_err could not be measured on 1 of 3 samples: the view has too little texture." in text
+        assert "script: rot_err could not be measured on 1 of 3 samples: the sample has no poses." in text
     assert all(
         "script: the generation time is a script's, so it includes loading" in text for text in (*others, compared)
     )

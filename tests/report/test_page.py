@@ -11,7 +11,6 @@ from PIL import Image
 
 from memtax.media.images import write_image
 from memtax.media.write import write_video
-from memtax.metrics.memory.alignment import overlap
 from memtax.metrics.scores import PerFrame, Phase, Revisit, Revisits
 from memtax.store.schema import Timings
 from tests.report.pages import build, choose, chosen, methods_in, overflowing, ranking, settle
@@ -187,30 +186,32 @@ def test_a_link_to_a_sample_leads_to_its_videos_or_says_that_it_is_not_there(vis
     assert not page.locator("#no-such-sample").is_visible() and page.locator("#sample-name").inner_text() == "A_1"
 
 
-def test_the_pair_behind_a_gain_is_aligned_as_it_was_scored_and_stands_beside_its_control(visit, tmp_path, serve):
+@pytest.mark.parametrize("first", [1, -4])
+def test_the_page_shows_which_parts_of_a_view_came_back(visit, tmp_path, serve, first):
     frames = np.stack([picture(seed, 128, 72) for seed in range(FRAMES)])
-    alignments = [(0.9, 0.05, 0.15, -0.03, 1.0, 0.06, 0.1, 0, 1), (1, 0, -0.1, 0, 1, 0, 0, 0, 1)]
-    scores = {"scores": {"ssim": 0.8}, "control_scores": {"ssim": 0.3}, "gains": {"revisit_gain": 0.5}}
-    aligned = {"alignment": alignments[0], "control_alignment": alignments[1]}
-    pair = Revisit(frames=(1, 8), control_frames=(6, 2), away=5, kind="input", **scores, **aligned)
+    cells = ["9" * 6 + "." * 7 + "0" * 6] * 10
+    pair = Revisit(frames=(first, 8), gain=0.5, left=0.63, away=5, kind="input", cells=cells)
     turning = replace(camera(), measured_turns=[0, 20, 40, 20, 3], commanded_turns=[0, 22, 45, 22, 0])
     fields = {"revisit_gain": 0.5, "revisits": Revisits(version=3, pairs=[pair]), "size": (128, 72), "camera": turning}
     folder = add_method(tmp_path, "mine", {"A_1": fields}, revisit_gain=True)
     write_video(folder / "A_1" / "video.mp4", [frames], fps=16, lossless=False)
     build(tmp_path)
     page = visit(f"{serve(tmp_path)}report/")
-    assert "Revisit gain: How much more alike two views of one place" in page.locator("#verdict").inner_text()
+    assert "Revisit gain: Of the view that left the picture" in page.locator("#verdict").inner_text()
     assert page.locator("#details .legend").inner_text().split() == ["commanded", "mine"]
-    assert "SSIM 0.800" in page.locator("#pair").inner_text() and "SSIM 0.300" in page.locator("#pair").inner_text()
+    text = page.locator("#pair").inner_text()
+    assert "63% of the view left the picture" in text and ("seen in the context" in text) == (first < 0)
 
     addresses = page.locator("#pair canvas").evaluate_all("(all) => all.map((one) => one.toDataURL())")
-    shown = [Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))) for address in addresses]
-    scored = [*overlap(frames[1], frames[8], alignments[0]), *overlap(frames[6], frames[2], alignments[1])]
-    for drawn, expected in zip(shown, scored, strict=True):
-        drawn = drawn.crop(drawn.getbbox()).convert("L")
-        assert drawn.size == pytest.approx(expected.shape[1::-1], abs=4)
-        grey = Image.fromarray(expected).convert("L").resize(drawn.size)
-        assert np.corrcoef(np.ravel(drawn), np.ravel(grey))[0, 1] > 0.93
+    drawn = [Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))) for address in addresses]
+    *shown, marked = (np.array(one.convert("RGB").resize((128, 72)), float) for one in drawn)
+    for own, frame in zip(shown, [first, 8][first < 0 :], strict=True):
+        assert np.corrcoef(own.ravel(), frames[frame].ravel())[0, 1] > 0.93
+    # With the picture taken away, each third has the colour of its cells, or none.
+    tint = (marked - 0.4 * shown[0])[8:-8] / 0.6
+    came_back, did_not = tint[:, 8:36].mean(axis=(0, 1)), tint[:, 92:120].mean(axis=(0, 1))
+    assert came_back[2] > came_back[0] + 90 and did_not[0] > did_not[2] + 90
+    assert np.array_equal(marked[:, 50:78], shown[0][:, 50:78])
 
 
 def test_the_leaderboard_sorts_and_keeps_what_is_unranked_or_unmeasured_last(page):

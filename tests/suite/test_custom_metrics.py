@@ -90,7 +90,7 @@ def test_a_metric_of_a_whole_video(project):
     configure(project, gain=True, whole={"function": "mine.py:f", "scope": "video"}, end={"function": "frame.py:f"})
     project.run()
     row = project.summary()[0]
-    assert float(row["whole"]) == float(row["end"]) > 0 and "revisit_gain_whole" not in row
+    assert float(row["whole"]) == float(row["end"]) > 0
 
 
 def test_a_metric_of_a_whole_suite(project):

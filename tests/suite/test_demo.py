@@ -90,7 +90,7 @@ def test_recall_beats_forget_and_freeze_wins_with_a_flag(demo):
 def test_recall_is_first_by_gain_and_alone_has_a_curve_to_keep(demo):
     for suite in ("casm_test", "spin", "linger"):
         forget, freeze, recall = (float(demo.summary(f"res_{suite}_{name}")[0]["revisit_gain"]) for name in METHODS)
-        assert recall > 0.3 and max(forget, freeze) < recall / 3
+        assert recall >= 0.9 and max(forget, freeze) <= 0.2
     for method, summary in zip(METHODS, ("no gain to lose", "no gain to lose", "not reached"), strict=True):
         curves = forgetting_curves(read_method(demo.out / f"res_linger_{method}"))
         assert [(len(curve.points), curve.summary) for curve in curves] == [(4, summary)] * 2

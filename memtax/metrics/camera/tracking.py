@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -202,11 +203,12 @@ class Tracker:
         if len(self._points) < _FEWEST_TRACKS:
             self._featureless += 1
             return False
-        # The camera most likely goes on as it was. Failing that, search widely from a standstill.
-        ahead, kept = _track(self._picture, picture, self._points, self._velocity, levels=1)
-        if kept.mean() < 0.6:
-            attempts = (ahead, kept), _track(self._picture, picture, self._points, np.zeros(2, np.float32), levels=3)
-            ahead, kept = max(attempts, key=lambda attempt: attempt[1].sum())
+        attempts = []
+        for guess, levels in self._guesses(picture):
+            attempts.append(_track(self._picture, picture, self._points, guess, levels))
+            if attempts[-1][1].mean() >= 0.6:
+                break
+        ahead, kept = max(attempts, key=lambda attempt: attempt[1].sum())
         # Across a cut, a few tracks pass by chance.
         if kept.sum() < max(_FEWEST_TRACKS, 0.25 * len(kept)):
             return False
@@ -220,6 +222,14 @@ class Tracker:
         gaps = np.linalg.norm(np.stack([rays, rays @ rotation.T]) - key_rays, axis=2)
         self._span.append(_Fit(rotation, *np.degrees(middle(gaps)).tolist()))
         return True
+
+    def _guesses(self, picture: Grey) -> Iterator[tuple[Points, int]]:
+        """Where to look for the points, the likeliest first, each with how many levels of the pyramid to search."""
+        yield self._velocity, 1
+        yield np.zeros(2, np.float32), 3
+        # A fast turn that has just begun, or has just reversed.
+        shift, _ = cv2.phaseCorrelate(self._picture.astype(np.float32), picture.astype(np.float32))
+        yield np.array(shift, np.float32), 1
 
     def _rays(self, points: Points) -> Array:
         rays = np.ones((len(points), 3))

@@ -81,7 +81,7 @@ class GainWatcher(Watcher):
                 continue
             left = view.weights * carried_out(own.flow[1:]).any(axis=0)
             best = self._best_comeback(view, {again: left})
-            lasting = (best.found >= _UNCHANGED) | ~best.shown | (view.weights < 0.5)
+            lasting = best.shown & ((best.found >= _UNCHANGED) | (view.weights < 0.5))
             share, turn = (left * lasting).sum() / view.weights.sum(), Turn.of(own.turns) if turns_are_known else None
             outings.append(Outing(share=share, turn=turn, lasting=lasting.tolist()))
         return outings

@@ -24,11 +24,11 @@ def has_arrived(motion: Motion, asked: Turn | None, commanded: Commanded) -> boo
     """Whether this motion ends at its view again. A lap is not closed by turning back, nor a turn by a cut."""
     if asked is None:
         return True
-    net, unseen = float(np.linalg.norm(motion.turns[-1])), _unseen(motion, asked)
+    net = float(np.linalg.norm(motion.turns[-1]))
     if asked.is_lap:
         # Through a lens that is wider than the assumed one, a lap measures less than it is.
-        return net + unseen >= asked.net / (2 if commanded.has_true_lens else 4)
-    return abs(net - asked.net) <= max(commanded.hfov_or_assumed / 2, asked.travelled / 4) + unseen
+        return net >= asked.net / (2 if commanded.has_true_lens else 4)
+    return abs(net - asked.net) <= max(commanded.hfov_or_assumed / 2, asked.travelled / 4) + _unseen(motion, asked)
 
 
 def credit_for_leaving(left: float) -> Credit:

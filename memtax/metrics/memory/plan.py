@@ -49,7 +49,7 @@ class Outing(Record):
     """How much of the view leaves the picture and comes back."""
     turn: Turn | None = None
     lasting: list[bool] | None = None
-    """For each cell, false where the scene itself has changed by then."""
+    """For each cell, whether the ground truth itself shows it again, unchanged."""
 
 
 @dataclass(frozen=True)

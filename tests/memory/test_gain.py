@@ -1,0 +1,179 @@
+"""The revisit gain and the aligned scores, on a rendered room whose camera errs in known ways."""
+
+import numpy as np
+import pytest
+
+from memtax.core.camera import Lens, yaw_poses
+from memtax.media.read import InMemory, Picked
+from memtax.metrics.camera import Commanded
+from memtax.metrics.memory.alignment import best_match, overlap
+from memtax.metrics.profiles import Profile
+from memtax.metrics.scores import IDENTITY
+from memtax.metrics.scoring import score_closure, score_videos
+from memtax.metrics.settings import Scoring
+from tests.datasets.rooms import HFOV, VFOV, film, path_of, wallpaper
+from tests.memory import known, panorama
+from tests.metrics.oracles import ssim_of
+
+SCORING = Scoring(Profile("own", "native"), ["ssim"], threads=1)
+OUT_AND_BACK = np.interp(range(61), [0, 30, 60], [0, 105, 0])
+
+
+def scored(frames, yaws=OUT_AND_BACK, **options):
+    commanded = Commanded(yaw_poses(yaws), HFOV, VFOV)
+    return score_closure(InMemory(frames, "video"), None, SCORING, commanded=commanded, **{"gain": True} | options)
+
+
+def test_an_alignment_undoes_a_turn_and_leaves_equal_frames_alone():
+    first, near, far = film(np.stack([path_of(2, yaw, pitch, to=0)[1] for yaw, pitch in ((0, 0), (9, -3), (80, 0))]))
+    frames, lens = dict(enumerate([first, far, near, first])), Lens(HFOV, VFOV)
+    pair, alignment = best_match([(0, 1), (0, 2)], frames, lens)
+    a, b = overlap(first, near, alignment)
+    assert pair == (0, 2) and ssim_of(a, b) > 0.9 > 0.2 > ssim_of(first, near)
+    assert 0.6 < a.size / first.size < 0.85
+    assert best_match([(0, 2), (0, 3)], frames, lens) == ((0, 3), IDENTITY)
+
+
+def test_a_missed_pose_is_told_from_forgetting_with_or_without_the_camera_check():
+    frames = film(yaw_poses(OUT_AND_BACK + np.linspace(0, 4, 61)))
+    found = scored(frames, camera=True)
+    assert found.ssim < 0.2 and found.get("aligned_ssim") > 0.9 and found.get("revisit_gain") >= 0.9
+    assert (found.get("return_err"), found.get("rot_err")) == (pytest.approx(4, abs=0.7), pytest.approx(2, abs=0.5))
+    assert found.retraces and found.revisits.left == 1
+    assert scored(frames).revisits == found.revisits
+
+    frames[31:] = frames[31:, ::-1]
+    assert scored(frames).get("revisit_gain") <= 0.2
+
+
+def test_the_map_says_which_parts_came_back():
+    frames = film(yaw_poses(OUT_AND_BACK))
+    frames[31:, :45] = frames[31:, :45, ::-1]
+    [pair, *_] = scored(frames).revisits.pairs
+    assert 0.3 <= pair.gain <= 0.65
+    assert np.mean([mark == "0" for mark in "".join(pair.cells[:3])]) > 0.8
+    assert np.mean([mark == "9" for mark in "".join(pair.cells[-3:])]) > 0.8
+
+
+@pytest.mark.parametrize(("share", "reason"), [(0, "too little of the view left"), (0.5, "turned too little")])
+def test_a_camera_that_turns_too_little_gains_nothing_and_still_counts(share, reason):
+    found = scored(film(yaw_poses(share * OUT_AND_BACK)))
+    assert found.get("revisit_gain") == 0 and reason in found.revisits.reason
+
+
+@pytest.mark.parametrize("lens", [{}, {"hfov": HFOV, "vfov": VFOV, "lens_is_a_guess": True}])
+def test_without_a_true_lens_a_short_turn_is_flagged_and_free_but_a_lap_must_be_completed(lens):
+    def measured(made, asked):
+        video, commanded = InMemory(film(yaw_poses(made)), "video"), Commanded(yaw_poses(asked), **lens)
+        return score_closure(video, None, SCORING, commanded=commanded, gain=True, camera=True)
+
+    short, lap = measured(OUT_AND_BACK / 2, OUT_AND_BACK), np.linspace(0, 360, 61)
+    assert short.camera.flag == "short_turn" and short.revisits.pairs[0].gain >= 0.9
+    rewound = measured(np.minimum(lap, 360 - lap), lap)
+    assert rewound.get("revisit_gain") == 0 and "did not complete its lap" in rewound.revisits.reason
+    assert measured(lap, lap).get("revisit_gain") >= 0.9
+
+
+@pytest.mark.parametrize("given", [True, False])
+def test_a_lens_of_121_degrees(given):
+    lens, lap = Lens.square_pixels(121, 160, 90), np.linspace(0, 360, 73)
+    frames = panorama.film(wallpaper(), lap + np.linspace(0, 6, 73), lens, (160, 90))
+    commanded = Commanded(yaw_poses(lap), *([lens.hfov, lens.vfov] if given else []))
+    found = score_closure(InMemory(frames, "video"), None, SCORING, commanded=commanded, gain=True, camera=True)
+    assert found.get("revisit_gain") >= 0.9
+    if given:
+        assert found.get("aligned_ssim") > 0.8 and found.get("return_err") == pytest.approx(6, abs=2)
+
+
+def test_a_diagonal_shift_through_a_wide_lens_leaves_an_overlap():
+    first, second = wallpaper()[100:190, 100:260], wallpaper()[122:212, 140:300]
+    _, alignment = best_match([(0, 1)], {0: first, 1: second}, Lens.square_pixels(121, 160, 90))
+    assert overlap(first, second, alignment)[0].size > 0.2 * first.size
+
+
+@pytest.mark.parametrize("video", ["obeys", "overturns", "noise"])
+def test_a_sample_whose_poses_take_too_little_away_is_null_for_every_video(video):
+    frames = film(yaw_poses(OUT_AND_BACK / (1 if video == "overturns" else 20)))
+    if video == "noise":
+        frames = np.random.default_rng(0).integers(0, 256, frames.shape, np.uint8)
+    found = scored(frames, OUT_AND_BACK / 20)
+    assert found.get("revisit_gain") is None and "of the sample's view leaves" in found.revisits.reason
+
+
+def against_truth(truth, *videos):
+    sources = [InMemory(frames, "video") for frames in videos]
+    return score_videos(sources, InMemory(truth, "truth"), SCORING, returns=True, gain=True)
+
+
+@pytest.mark.parametrize(("turn", "counts"), [(5, False), (40, True)])
+def test_without_poses_the_truth_says_whether_a_sample_counts(turn, counts):
+    truth, far, still = (film(yaw_poses(OUT_AND_BACK * degrees / 105)) for degrees in (turn, 40, 0))
+    gains = [found.get("revisit_gain") for found in against_truth(truth, far, far[::2], still)]
+    assert gains == (pytest.approx([1, 1, 0], abs=0.05) if counts else [None] * 3)
+
+
+def test_a_truth_that_cannot_be_tracked_cannot_tell_so_the_sample_counts():
+    remembers = film(yaw_poses(OUT_AND_BACK))
+    noise = np.random.default_rng(0).integers(0, 256, remembers.shape, np.uint8)
+    assert against_truth(noise, remembers)[0].get("revisit_gain") >= 0.9
+
+
+def test_what_changes_in_the_truth_is_not_asked_for():
+    unchanged = film(yaw_poses(OUT_AND_BACK))
+    truth = unchanged.copy()
+    truth[31:, :45] = truth[31:, :45, ::-1]
+    right, forgets = against_truth(truth, truth, np.concatenate([truth[:31], truth[31:, ::-1]]))
+    assert right.get("revisit_gain") >= 0.9 and forgets.get("revisit_gain") <= 0.2
+
+
+@pytest.mark.parametrize("trick", [known.fading, known.cutting, known.shaking, known.wiping])
+def test_a_still_gains_nothing_without_poses_either(trick):
+    still = film(yaw_poses([0]), (320, 176))[0]
+    assert score_closure(InMemory(trick(still, 41), "video"), None, SCORING, gain=True).get("revisit_gain") <= 0.05
+
+
+def test_an_overlay_that_never_leaves_is_not_remembered():
+    frames = film(yaw_poses(OUT_AND_BACK))
+    frames[31:] = frames[31:, ::-1]
+    frames[:, 55:, 50:110] = frames[0, :35, :60]
+    assert scored(frames).get("revisit_gain") <= 0.1
+
+
+def test_a_video_that_cannot_be_tracked_has_no_camera_error_and_says_why():
+    found = scored(np.random.default_rng(0).integers(0, 256, (61, 36, 64, 3), np.uint8), camera=True)
+    assert found.get("rot_err") is None and "could not be tracked" in found.nulls["rot_err"]
+    assert found.get("revisit_gain") == 0 and "could not be followed" in found.revisits.reason
+
+
+def test_a_path_that_does_not_come_back_has_no_closure():
+    found = scored(film(yaw_poses(OUT_AND_BACK[:12])), OUT_AND_BACK[:12], camera=True, closure_frame=None)
+    assert (found.ssim, found.get("aligned_ssim"), found.per_frame.frame) == (None, None, [])
+    assert "does not end at its first pose" in found.nulls["ssim"] and found.get("rot_err") < 0.5
+
+
+def test_a_cycle_has_phases_aligned_scores_and_a_gain():
+    clip = film(yaw_poses(OUT_AND_BACK[:31]))
+    order = (*range(31), *range(29, -1, -1))
+    frames = clip[list(order)]
+    frames[31:] = frames[31:, ::-1]
+    [found] = score_videos(
+        [InMemory(frames, "video")],
+        Picked(InMemory(clip, "clip"), order),
+        SCORING,
+        cycle=True,
+        gain=True,
+        commanded=Commanded(yaw_poses(OUT_AND_BACK), HFOV, VFOV),
+    )
+    assert found.get("out_ssim") == 1 and found.get("back_ssim") < 0.2 and found.get("aligned_ssim") < 0.2
+    assert (found.per_frame.reference_frame, found.reference_frames) == (list(order), 31)
+    assert found.get("revisit_gain") <= 0.2
+
+
+@pytest.mark.parametrize("hfov", [20, 130])
+@pytest.mark.parametrize("frames", [2, 3, 9, 40])
+def test_short_videos_and_extreme_lenses_are_searched_too(frames, hfov):
+    poses = yaw_poses(np.linspace(0, 540, frames))
+    poses[:, 0, 3] = np.linspace(0, 0.1, frames)
+    video = InMemory(film(poses, (64, 36)), "video")
+    found = score_closure(video, None, SCORING, gain=True, camera=True, commanded=Commanded(poses, hfov, hfov * 0.7))
+    assert -1 <= found.get("aligned_ssim") <= 1 and 0 <= (found.get("revisit_gain") or 0) <= 1
