@@ -15,8 +15,13 @@ import pytest
 from pytest_benchmark.fixture import BenchmarkFixture
 
 from memtax.core.cpus import thread_share
-from speed.clips import FRAMES, write_marked
+from memtax.media.images import write_image
+from memtax.media.read import first_frame
+from speed.clips import FRAMES, write_marked, write_turn
 from speed.test_harness import write_clips
+from tests.datasets.downloads import sample_list
+from tests.memory.panorama import yaws_of
+from tests.memory.probes import PATHS
 from tests.suite.project import ROOT, Project
 
 Say = Callable[[str], None]
@@ -148,6 +153,35 @@ def test_a_suite_on_a_cpu(
     say(f"A suite of 2 methods × 2 clips on a CPU, -n 2: {words} (target 0.8×).")
     assert_same_results(*versions, 4, "cpu")
     assert 1 / ratio <= 1.25
+
+
+def test_a_suite_with_gains_against_the_latest_release(
+    benchmark: BenchmarkFixture, say: Say, videos: list[Path], reference: Path, tmp_path: Path
+) -> None:
+    """A, OV and `spin` for a model that remembers and one that forgets, and a clip of MemoBench."""
+    (tmp_path / "release").mkdir()
+    old, new = Version(tmp_path / "old", tree_of(LATEST_RELEASE, tmp_path / "release")), Version(tmp_path / "new", ROOT)
+    config = write_imported(tmp_path, 1, videos[:1], reference)
+    [folder] = (Path(table["videos"]) for table in config["methods"].values())
+    config["methods"]["forgets"] = {"videos": str(tmp_path / "forgets")}
+    for place, mode in (("A_s", "A"), ("OV_s", "OV"), ("spin/A_s", "spin")):
+        write_turn(folder / f"{place}.mp4", yaws_of(PATHS[mode].poses))
+        write_turn(tmp_path / f"forgets/{place}.mp4", yaws_of(PATHS[mode].poses), forgets=True)
+    write_image(tmp_path / "s.png", first_frame(folder / "A_s.mp4"))
+    sample_list(tmp_path / "s.jsonl", *({"mode": mode, "id": f"{mode}_s", "image": "s.png"} for mode in ("A", "OV")))
+    config |= {"tasks": {"spin": {}}, "data": config["data"] | {"casm_samples": str(tmp_path / "s.jsonl")}}
+    for version in (old, new):
+        version.python("-m", "memtax", "score", videos[0], "--closure")
+
+    def run(version: Version) -> None:
+        version.project.configure(**config)
+        version.timed("-m", "pytest", "benchmarks", "-k", "not (spin and OV_s)", CUDA_VISIBLE_DEVICES="")
+
+    benchmark.pedantic(lambda: run(new), setup=lambda: run(old), rounds=5)
+    before, after = median(old.seconds), median(new.seconds)
+    say(f"A, OV, spin and MemoBench: {LATEST_RELEASE} {before:.1f} s, memtax {after:.1f} s (target: no more).")
+    assert sum(result["revisit_gain"] is not None for result in new.results()) == 6
+    assert after <= before
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Scoring against the usual loop, side by side: `pytest speed/test_scoring.py` on an idle machine."""
 
+import time
 import timeit
 from collections.abc import Callable
 from pathlib import Path
@@ -10,11 +11,17 @@ import pytest
 from pytest_benchmark.fixture import BenchmarkFixture
 
 import memtax
+from memtax.core.protocol import CASM_HFOV, TASKS
 from memtax.media.images import resize
 from memtax.media.read import first_frame
+from memtax.metrics.camera import Commanded
 from memtax.metrics.lpips.weights import alexnet_file
-from speed.clips import FRAMES, write_repeated
+from memtax.metrics.scoring import score_closure
+from memtax.metrics.settings import Scoring
+from speed.clips import FRAMES, write_repeated, write_turn
 from speed.processes import Run, run_python
+from tests.memory.known import there_and_back
+from tests.memory.panorama import yaws_of
 
 Say = Callable[[str], None]
 
@@ -80,6 +87,43 @@ def test_difference_from_the_reference_kernels(say: Say, videos: list[Path], ref
     worst = {name: np.abs(np.subtract(getattr(details.per_frame, name), expected[name])).max() for name in expected}
     say(f"Largest difference in a frame: SSIM {worst['ssim']:.1e}, LPIPS {worst['lpips']:.1e} (target 1e-05).")
     assert max(worst.values()) <= 1e-5
+
+
+def test_the_cost_of_the_gain(say: Say, tmp_path: Path) -> None:
+    """With the camera check off, so that it pays for converting and tracking every frame."""
+    video = write_turn(tmp_path / "a.mp4", yaws_of(TASKS["A"].trajectory()))
+    commanded, scoring = Commanded(TASKS["A"].poses, CASM_HFOV), Scoring(threads=1)
+
+    def cpu_seconds(**extra: bool) -> float:
+        started = time.process_time()
+        scores = score_closure(video, None, scoring, commanded=commanded, **extra)
+        assert not extra.get("gain") or scores.get("revisit_gain") > 0.9
+        return time.process_time() - started
+
+    options = [{}, {"gain": True}, {"camera": True}, {"camera": True, "gain": True}]
+    bare, gain, camera, both = np.median([[cpu_seconds(**one) for one in options] for _ in range(5)], axis=0)
+    say(
+        f"The gain and the aligned scores of 324 frames take {gain - bare:.2f} s of CPU time (target 2 s), "
+        f"or {both - camera:.2f} s beside the camera check."
+    )
+    assert gain - bare <= 2
+
+
+@pytest.mark.parametrize("metrics", ["psnr,ssim,lpips", "psnr"])
+def test_peak_memory_with_the_gain(say: Say, tmp_path: Path, metrics: str) -> None:
+    short, long = (
+        run_memtax(
+            [write_turn(tmp_path / f"{frames}.mp4", 90 * there_and_back(frames))], "--closure", "--metrics", metrics
+        )
+        for frames in (FRAMES, 10 * FRAMES)
+    )
+    growth = long.peak_mib / short.peak_mib - 1
+    say(
+        f"Peak host memory, for closure with the gain and {metrics}: {short.peak_mib:.0f} MiB for {FRAMES} frames, "
+        f"{long.peak_mib:.0f} MiB for {10 * FRAMES}: {growth:+.1%} (target 10%)."
+    )
+    assert long.scores[0]["frames"] == 10 * FRAMES and long.scores[0]["revisit_gain"] > 0.9
+    assert growth <= 0.10
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

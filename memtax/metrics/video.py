@@ -279,9 +279,10 @@ class VideoScorer:
         revisits, aligned = Revisits(version=GAIN_VERSION, reason=self._plan.reason), {}
         if self._camera:
             motion = self._camera.motion()
-            gaining = self._gain and pool.submit(self._gain.revisits, motion, truth.outings)
-            aligned = pool.submit(self._aligned_scores, scorer, motion).result()
-            revisits = gaining.result() if gaining else revisits
+            aligning = pool.submit(self._aligned_scores, scorer, motion)
+            if self._gain:
+                revisits = self._gain.revisits(motion, truth.outings, pool)
+            aligned = aligning.result()
         gain = fmean(pair.gain for pair in revisits.pairs) if revisits.pairs else None
         return {GAIN: gain, "revisits": revisits, **aligned}
 

@@ -5,6 +5,7 @@ Points are in shares of the picture's width and height, as in a `Homography`.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import cv2
@@ -33,6 +34,7 @@ _MARGIN = 0.05
 """A cell has left once its centre is this far past the edge, so that a shaking camera takes none out."""
 _REACH = (0.4, 0.25)
 """The largest shift between two frames that is searched, across and down."""
+_KEYPOINT_SIZE = (240, 132)
 _FEWEST_MATCHES = 10
 
 _XS, _YS = _STEP * np.arange(1, COLUMNS + 1), _STEP * np.arange(1, ROWS + 1)
@@ -61,12 +63,12 @@ class Picture:
         correlation, (across, down) = self._shift_to(other)
         return correlation * (1 - abs(across)) * (1 - abs(down))
 
-    def alignments(self, other: Picture) -> list[Matrix]:
+    def alignments(self, other: Picture) -> Iterator[Matrix]:
         """Ways to lay the other picture over this one: the best shift, and a homography if keypoints agree on one."""
         across, down = self._shift_to(other)[1]
-        shift = np.array([[1, 0, across], [0, 1, down], [0, 0, 1]])
-        homography = self._homography_to(other)
-        return [shift] if homography is None else [shift, homography]
+        yield np.array([[1, 0, across], [0, 1, down], [0, 0, 1]])
+        if (homography := self._homography_to(other)) is not None:
+            yield homography
 
     def found_in(self, other: Picture, alignment: Matrix) -> Cells:
         """How surely each cell is in the other picture, from 0 to 1."""
@@ -83,12 +85,13 @@ class Picture:
     @cached_property
     def _keypoints(self) -> tuple[Matrix, Grey]:
         """SIFT's points and descriptors. The square roots of descriptors match better (RootSIFT)."""
-        evened = cv2.createCLAHE(3, (4, 3)).apply(self._grey)
-        keypoints, descriptors = cv2.SIFT.create(600, contrastThreshold=0.02).detectAndCompute(evened, None)
+        smaller = cv2.resize(self._grey, _KEYPOINT_SIZE, interpolation=cv2.INTER_AREA)
+        evened = cv2.createCLAHE(3, (4, 3)).apply(smaller)
+        keypoints, descriptors = cv2.SIFT.create(400, contrastThreshold=0.02).detectAndCompute(evened, None)
         points = np.array([keypoint.pt for keypoint in keypoints]).reshape(-1, 2)
         if descriptors is None:
             return points, np.empty((0, 128), np.float32)
-        return (points + 0.5) / evened.shape[::-1], np.sqrt(descriptors / descriptors.sum(axis=1)[:, None].clip(1))
+        return (points + 0.5) / _KEYPOINT_SIZE, np.sqrt(descriptors / descriptors.sum(axis=1)[:, None].clip(1))
 
     def _homography_to(self, other: Picture) -> Matrix | None:
         (points, descriptors), (other_points, other_descriptors) = self._keypoints, other._keypoints

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import repeat
 from statistics import fmean
@@ -86,15 +87,19 @@ class GainWatcher(Watcher):
             outings.append(Outing(share=share, turn=turn, lasting=lasting.tolist()))
         return outings
 
-    def revisits(self, motion: Motion, truths: Sequence[Outing]) -> Revisits:
-        """For a model's video, after its last frame. `truths` are the ground truth's `outings`, if there is one."""
-        motion, pairs, small_shares = self._after_context(motion), [], []
+    def revisits(self, motion: Motion, truths: Sequence[Outing], pool: Executor) -> Revisits:
+        """For a model's video, after its last frame. `truths` are the ground truth's `outings`, if there is one.
+
+        This waits for work on the pool, so it must not run there.
+        """
+        motion, scoring, small_shares = self._after_context(motion), [], []
         for revisit, truth in zip(self._plan.revisits, truths or repeat(Outing()), strict=False):
             share = min((one.share for one in (revisit.outing, truth) if one.share is not None), default=1.0)
             if share < LEAST_LEFT:
                 small_shares.append(share)
             else:
-                pairs.append(self._revisit(revisit, truth, motion))
+                scoring.append(pool.submit(self._revisit, revisit, truth, motion))
+        pairs = [future.result() for future in scoring]
         if not pairs:
             reason = f"only {int(100 * max(small_shares))}% of the sample's view leaves the picture and comes back"
             return Revisits(version=GAIN_VERSION, reason=f"{reason}, and {LEAST_LEFT:.0%} must")
@@ -164,7 +169,10 @@ class GainWatcher(Watcher):
         comebacks = []
         for frame, weights in tested.items():
             picture = self._picture(frame)
-            comebacks += [_comeback(view, weights, frame, picture, one) for one in view.alignments(picture)]
+            for alignment in view.alignments(picture):
+                comebacks.append(_comeback(view, weights, frame, picture, alignment))
+                if comebacks[-1].gain >= 1:
+                    return comebacks[-1]
         return max(comebacks, key=lambda comeback: comeback.gain)
 
     def _chance(self, view: Picture, first: int, outside: Mask, asked: Turn | None) -> Cells:
