@@ -51,8 +51,11 @@ def why_incomplete(videos: Sequence[Result], column: Column) -> str | None:
     if len(lacking) <= _MOST_LACKING * allowed:
         return None
     cause = lacking[0].nulls.get(column.name, "it could not be measured").rstrip(".")
-    count = f"{len(lacking)} of the {allowed} videos that should have it lack it"
-    return f"{count}, which is over a tenth. On {lacking[0].sample}, {cause}"
+    if allowed == 1:
+        return cause
+    return (
+        f"it is missing on {len(lacking)} of {allowed} videos, which is over a tenth. On {lacking[0].sample}, {cause}"
+    )
 
 
 def spread_over_seeds(stored: MethodResults, results: Sequence[Result], column: Column) -> float | None:

@@ -11,7 +11,7 @@ from memtax.core.errors import InputError, MissingInput
 from memtax.core.protocol import CASM_HFOV, Task
 from memtax.core.text import check_name, read_text
 from memtax.datasets.disk import children
-from memtax.datasets.sample import Listing, Sample
+from memtax.datasets.sample import LensSource, Listing, Sample
 from memtax.datasets.suite import Suite
 from memtax.media.folders import IMAGE_SUFFIXES
 
@@ -60,8 +60,8 @@ class PhotoSample(Sample):
         return Lens.square_pixels(self.hfov or CASM_HFOV, *image_size(self.image))
 
     @property
-    def lens_is_a_default(self) -> bool:
-        return self.hfov is None
+    def lens_source(self) -> LensSource:
+        return "stated" if self.hfov else "default"
 
     def ground_truth(self) -> Path:
         raise NotImplementedError("a closure task has no ground truth")

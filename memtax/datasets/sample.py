@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Literal, NoReturn
 
 from memtax.core.camera import Lens, Poses
 from memtax.core.errors import MissingInput
@@ -13,6 +13,9 @@ from memtax.core.protocol import Frame, Task
 
 if TYPE_CHECKING:
     from memtax.media.read import Source
+
+LensSource = Literal["stated", "protocol", "default"]
+"""The dataset or the user states a lens. For a photo without one, the protocol may set it, or memtax assume it."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,13 @@ class Sample(ABC):
     def lens(self) -> Lens: ...
 
     @property
-    def lens_is_a_default(self) -> bool:
-        """Whether neither the dataset nor the user says what the lens is."""
-        return False
+    def lens_source(self) -> LensSource:
+        return "stated"
+
+    @property
+    def has_vfov(self) -> bool:
+        """If not, `lens` gives only the width, and each video's pixels are taken to be square."""
+        return True
 
     @abstractmethod
     def ground_truth(self) -> Path | tuple[Path, ...]:

@@ -13,7 +13,7 @@ from memtax.core.errors import ConfigError
 from memtax.core.protocol import Task
 from memtax.datasets.casm import Casm
 from memtax.datasets.poses import check_steps
-from memtax.datasets.sample import Listing, Sample
+from memtax.datasets.sample import LensSource, Listing, Sample
 from memtax.datasets.suite import Suite
 
 HOME_DEG, HOME_M = 1.0, 0.05
@@ -49,8 +49,8 @@ class TurnSample(Sample):
         return self.source.lens()
 
     @property
-    def lens_is_a_default(self) -> bool:
-        return self.source.lens_is_a_default
+    def lens_source(self) -> LensSource:
+        return self.source.lens_source
 
     def warnings(self) -> list[str]:
         return self.source.warnings()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,11 +18,10 @@ from memtax.media.oddities import Start
 from memtax.media.read import Picked, Source, count_frames, hdr_tag
 from memtax.metrics.camera import Commanded
 from memtax.metrics.camera.check import MotionWatcher
-from memtax.metrics.camera.rotations import nearest_rotation
+from memtax.metrics.camera.rotations import nearest_rotation, spread
 from memtax.metrics.defects import Thumbnails
 from memtax.metrics.memory.gain import GainWatcher
 from memtax.metrics.memory.plan import Outing
-from memtax.metrics.metric import Watcher
 from memtax.metrics.pairs import mean_readings
 from memtax.metrics.pipeline import Indices, Reads
 from memtax.metrics.profiles import Size
@@ -56,31 +55,34 @@ class TruthScorer:
         self.thumbnails = Thumbnails(frozenset(self.partners))
         self._file, self._facts = file, None
         self._reads: Reads | None = None
-        self._tracker: MotionWatcher | None = None
         self._truth_frames = truth_frames
-        self._views: tuple[GainWatcher, MotionWatcher] | None = None
+        self._tracker: MotionWatcher | None = None
+        self._views: GainWatcher | None = None
         if file:
             with suppress(OSError, ValidationError):
                 self._facts = TruthFacts.model_validate_json(file.read_bytes())
 
-    def join(self, reads: Reads, phases: Mapping[str, list[Indices]], *, still: bool, track: Commanded | None) -> None:
-        """Add to a video's reads whatever no other video's have."""
+    def join(
+        self,
+        reads: Reads,
+        phases: Mapping[str, list[Indices]],
+        *,
+        still: bool,
+        track: Commanded | None,
+        views: GainWatcher | None,
+    ) -> None:
+        """Add to a video's reads whatever no other video's have. `views` needs `track`."""
         if self._reads:
             return
         self._reads, self._phases = reads, phases
-        watchers: list[Watcher] = [self.thumbnails]
         if track and not self._facts:
-            self._tracker = MotionWatcher(frozenset(self.partners), track)
-            watchers.append(self._tracker)
+            # On every frame, so that no video's length decides whether the truth can be tracked.
+            self._tracker = MotionWatcher(range(self._truth_frames), track, flow=bool(views))
+            self._views = views
         if still and not self._facts:
             reads.still_frames = {partner for _, partner in reads.pairs}
-        reads.truth_watchers = [*reads.truth_watchers, *watchers]
-
-    def follow_views(self, reads: Reads, commanded: Commanded, watcher: Callable[[], GainWatcher]) -> None:
-        """Like `join`, for the outings. They are measured on every frame, so that no video's length has a say."""
-        if not self._facts and not self._views:
-            self._views = watcher(), MotionWatcher(range(self._truth_frames), commanded, flow=True)
-            reads.truth_watchers = [*reads.truth_watchers, *self._views]
+        watchers = (self.thumbnails, self._tracker, self._views)
+        reads.truth_watchers = [*reads.truth_watchers, *(watcher for watcher in watchers if watcher)]
 
     def facts(self) -> TruthFacts:
         if not self._facts:
@@ -100,21 +102,16 @@ class TruthScorer:
         return Means(phases=phases, **mean_readings([readings[0, partner] for partner in self.partners]))
 
     def _outings(self) -> list[Outing]:
-        if not self._views:
-            return []
-        views, tracker = self._views
-        return views.outings(tracker.motion())
+        return self._views.outings(self._tracker.motion()) if self._views and self._tracker else []
 
     def _motion(self) -> dict:
         if not self._tracker:
             return {}
-        motion, tracked = self._tracker.motion(), sorted(set(self.partners))
+        motion = self._tracker.motion()
         if motion.obstacle:
             return {"obstacle": motion.obstacle}
         # A video that is longer than its truth has frames between the truth's.
-        places = np.linspace(0, tracked[-1], len(self.partners))
-        columns = [np.interp(places, tracked, column) for column in motion.rotations.reshape(-1, 9).T]
-        rotations = nearest_rotation(np.transpose(columns).reshape(-1, 3, 3))
+        rotations = nearest_rotation(spread(motion.rotations, len(self.partners)))
         return {"rotations": rotations.reshape(-1, 9).round(7).tolist()}
 
 

@@ -157,11 +157,10 @@ class VideoScorer:
         reads.watchers = [one for one in watchers if one is not None and not isinstance(one, str)]
         reads.truth_watchers = [self._truths_kept] if self.keeps_frames else []
         if truth and not comparison.closure_reference:
-            track = extra.commanded if extra.camera and extra.commanded.poses is None else None
+            views = self._gain_watcher(truth.frames) if self._plan.revisits else None
+            track = extra.commanded if views or (extra.camera and extra.commanded.poses is None) else None
             self._truth_scorer = truth.scorer(reads.frames, reads.size)
-            self._truth_scorer.join(reads, comparison.phases, still=extra.still, track=track)
-            if self._plan.revisits:
-                self._truth_scorer.follow_views(reads, extra.commanded, lambda: self._gain_watcher(truth.frames))
+            self._truth_scorer.join(reads, comparison.phases, still=extra.still, track=track, views=views)
 
     def _gain_watcher(self, frames: int) -> GainWatcher:
         context = self._extra.context

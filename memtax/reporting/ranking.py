@@ -15,7 +15,7 @@ from memtax.reporting.cells import score_cell
 from memtax.reporting.terminal import aligned_table, without_empty_columns
 from memtax.reporting.verdict import closeness_column, verdict
 from memtax.store.layout import MethodResults
-from memtax.store.schema import Result
+from memtax.store.schema import SCORED_WITHOUT, Result
 
 _LEGEND = (
     "left is the share of the first view that left the picture, and revisit_gain the share of that which came back.\n"
@@ -45,6 +45,8 @@ def ranking_text(methods: Sequence[MethodResults], seed: int) -> str:
         note for note in board.notes if note not in lead.details and not (board.still and note in board.still.notes)
     ]
     notes += [*_sample_notes(results), *(note for row in board.rows for note in missing_notes(row.stored))]
+    if any(row.stored.missing for row in board.rows):
+        notes.append("The report's switch “Shared samples only” ranks all models on the videos that they share.")
     table = without_empty_columns(table)
     numbers = range(2, len(table[0]) - (table[0][-1] == "notes"))
     parts = [aligned_table(table, numbers), "\n".join([lead.headline, *lead.details]), "\n".join([_LEGEND, *notes])]
@@ -72,7 +74,8 @@ def _sample_notes(results: Sequence[Result]) -> list[str]:
     samples = defaultdict[str, dict[str, None]](dict)
     for result in results:
         for note in result.notes:
-            samples[note.rstrip(".")][result.sample] = None
+            if note.startswith(SCORED_WITHOUT):
+                samples[note.rstrip(".")][result.sample] = None
         if result.revisits and not result.revisits.pairs:
             samples[f"there is no gain, because {result.revisits.reason}"][result.sample] = None
     return [f"On {counted(list(names))}, {note}." for note, names in samples.items()]

@@ -19,6 +19,7 @@ from memtax.media.folders import INPUT_IMAGE
 from memtax.media.read import Source, Trimmed, count_frames, read_frames
 from memtax.run.method import Method
 from memtax.run.shaping import commanded_path, shaped
+from memtax.store.schema import SCORED_WITHOUT
 from memtax.store.videos import VIDEO
 
 T = TypeVar("T")
@@ -81,11 +82,13 @@ class CaseSpec:
     @property
     def lens_is_a_guess(self) -> bool:
         """Whether the sample's lens is one that the user did not choose, and the model was not given."""
-        if not self.sample.lens_is_a_default:
+        source, imported = self.sample.lens_source, self.method.imported
+        if source == "stated":
             return False
         if self.method.labels.honours_fov is False:
             return True
-        return bool(self.method.imported and not self.method.imported.export_folder(self.sample))
+        # Videos made elsewhere are taken to follow the protocol, or the inputs that memtax exported.
+        return source == "default" and bool(imported and not imported.export_folder(self.sample))
 
     def input_image(self, closure_reference: str | None) -> Path | None:
         """What closure compares the last frame with, given the config's choice. None means frame 0."""
@@ -117,7 +120,7 @@ class CaseSpec:
                 return read()
             except InputError as error:
                 if not isinstance(error, MissingInput):
-                    faults.append(f"scored without this file: {error}")
+                    faults.append(f"{SCORED_WITHOUT}: {error}")
                 return None
 
         sample = self.sample

@@ -60,6 +60,8 @@ def scored_inputs(case: CaseSpec, context: Context, video: Path, *, afresh: bool
         inputs["cycle"] = "true"
     if task.returns:
         inputs["returns"] = "true"
+    if extras.lens and not case.sample.has_vfov:
+        inputs["lens"] += ", or as the video's shape says"
     if case.lens_is_a_guess:
         inputs["lens"] += ", a guess"
     if task.context:

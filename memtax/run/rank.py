@@ -40,7 +40,7 @@ def rank(folders: Sequence[Path], *, truth: Path | None, poses: Path | None, hfo
     project = locate(out, here)
     located = [locate(folder, here) for folder in folders]
     written = write_project(project, located, truth and locate(truth, here), poses and locate(poses, here), hfov)
-    print(*written.notes, f"Scoring {written.cases} videos.", sep="\n", flush=True)
+    print(f"Scoring {written.cases} videos.", flush=True)
 
     workers = min(thread_share(), written.cases, _MOST_WORKERS)
     command = [
@@ -58,4 +58,4 @@ def rank(folders: Sequence[Path], *, truth: Path | None, poses: Path | None, hfo
 
     results = read_config(project / CONFIG_NAME).out
     text = ranking_text(select(results, methods=written.methods).stored, seed=0)
-    return Ranking(text, project, status == 0, results, written.methods)
+    return Ranking("\n".join([text, *written.notes]), project, status == 0, results, written.methods)

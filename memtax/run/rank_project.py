@@ -14,7 +14,6 @@ from typing import Any
 from memtax.config import CONFIG_NAME, parse_config
 from memtax.config.extensions import MOST_FRAMES
 from memtax.config.scaffold import init
-from memtax.core.camera import Lens
 from memtax.core.errors import ConfigError, InputError, MissingInput, some
 from memtax.core.files import write_text
 from memtax.core.protocol import CHUNK
@@ -24,7 +23,6 @@ from memtax.datasets.imported import videos_in
 from memtax.datasets.pose_files import read_track
 from memtax.datasets.poses import checked_angle
 from memtax.downloads.plan import quoted
-from memtax.media.read import frame_size
 from memtax.metrics.lpips.weights import MissingWeights, alexnet_file
 
 SUITE = "rollouts"
@@ -63,8 +61,6 @@ def write_project(
             line["poses"] = str(_poses_of(name, poses))
         if hfov:
             line["hfov"] = hfov
-        if not truths:
-            line |= _lens(line, [own[name.casefold()][1] for own in videos.values() if name.casefold() in own])
         lines.append(line)
 
     settings = [] if truths else ['closure_reference = "frame0"']
@@ -114,22 +110,24 @@ def _videos_of(folder: Path) -> dict[str, tuple[str, Path]]:
 def _shared_names(
     videos: Mapping[str, Mapping[str, tuple[str, Path]]], truths: Mapping[str, object] | None
 ) -> tuple[dict[str, Path], list[str]]:
-    """The names that most folders have, each with one of its videos, and notes on the rest.
+    """The names that are ranked, each with one of its videos, and notes on the rest.
 
-    So a stray file in one folder unranks nobody, and a model that lacks a video cannot take it from the others.
+    They are the truth's, or else those that half of the folders have. So a model cannot take a hard video from its
+    rival by lacking it, and a stray file among many folders unranks nobody.
     """
     holders = Counter(key for own in videos.values() for key in own)
     shared: dict[str, tuple[str, Path]] = {}
     notes = []
     for method, own in videos.items():
-        rare = [key for key in own if 2 * holders[key] <= len(videos)]
-        truthless = [key for key in own if key not in rare and truths is not None and key not in truths]
-        for keys, why in ((rare, "too few of the other folders have"), (truthless, "--truth has no video of")):
-            if keys:
-                notes.append(
-                    f"Left out of {method}: {some(own[key][0] for key in keys)}. {why.capitalize()} that name."
-                )
-        shared = {key: video for key, video in own.items() if key not in (*rare, *truthless)} | shared
+        if truths is None:
+            others = [key for key in own if 2 * holders[key] < len(videos)]
+            why = "Most of the folders have no video of that name."
+        else:
+            others = [key for key in own if key not in truths]
+            why = "--truth has no video of that name."
+        if others:
+            notes.append(f"Left out of {method}: {some(own[key][0] for key in others)}. {why}")
+        shared = {key: video for key, video in own.items() if key not in others} | shared
     if not shared:
         raise InputError("\n".join(["No video can be ranked. Give the same sample one name in every folder.", *notes]))
     return dict(sorted(shared.values())), notes
@@ -153,20 +151,6 @@ def _poses_of(name: str, poses: Path) -> Path:
             ) from None
         raise
     return poses
-
-
-def _lens(line: Mapping[str, Any], videos: Sequence[Path]) -> dict[str, float]:
-    """A line without a picture needs both angles. Pixels are taken to be square, in the first video that opens."""
-    track = read_track(Path(line["poses"])) if "poses" in line else None
-    hfov = line.get("hfov") or (track.hfov if track and track.vfov is None else None)
-    if not hfov:
-        return {}
-    for video in videos:
-        try:
-            return {"hfov": hfov, "vfov": round(Lens.square_pixels(hfov, *frame_size(video)).vfov, 4)}
-        except InputError:
-            continue  # Its own case says what is wrong with it.
-    return {}
 
 
 def _write(project: Path, settings: str, clips: str) -> None:

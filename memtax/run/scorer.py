@@ -43,7 +43,9 @@ _SCORING_GIB = 3
 
 def _commanded(spec: CaseSpec) -> Commanded:
     poses, lens = spec.extras.poses, spec.extras.lens
-    return Commanded(poses, lens.hfov, lens.vfov, spec.lens_is_a_guess) if lens else Commanded(poses)
+    if not lens:
+        return Commanded(poses)
+    return Commanded(poses, lens.hfov, lens.vfov if spec.sample.has_vfov else None, spec.lens_is_a_guess)
 
 
 def _closure_frame(spec: CaseSpec) -> int | None:

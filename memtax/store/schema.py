@@ -27,6 +27,8 @@ FORMAT_VERSION = 4
 KEY_RULE = 4
 """How a fingerprint and `loaded` are made. `memtax.run.reuse.older` upgrades those of earlier rules."""
 MAX_STORED_BYTES = 64 * 2**20
+SCORED_WITHOUT = "scored without this file"
+"""How a result's note on a broken file of its sample begins."""
 
 StoredT = TypeVar("StoredT", bound="Stored")
 Text = Annotated[str, AfterValidator(encodable), PlainSerializer(encodable)]

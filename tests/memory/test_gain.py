@@ -74,6 +74,59 @@ def test_without_a_true_lens_a_short_turn_is_flagged_and_free_but_a_lap_must_be_
     assert measured(lap, lap).get("revisit_gain") >= 0.9
 
 
+@pytest.mark.parametrize("lens", [{}, {"hfov": HFOV, "vfov": VFOV}])
+@pytest.mark.parametrize("turn", [150, 300])
+def test_a_lap_is_not_closed_by_a_cut_to_the_input(lens, turn):
+    lap = np.linspace(0, 360, 61)
+    frames = film(yaw_poses(np.r_[np.linspace(0, turn, 58), 0, 0, 0]))
+    found = score_closure(
+        InMemory(frames, "video"), None, SCORING, commanded=Commanded(yaw_poses(lap), **lens), gain=True
+    )
+    assert found.get("revisit_gain") <= 0.05
+
+
+@pytest.mark.parametrize(
+    "yaws",
+    [
+        np.r_[np.linspace(0, 360, 61), [360] * 60],
+        360 - 360 * np.linspace(1, 0, 121) ** 3,
+        np.linspace(0, 720, 121),
+    ],
+    ids=["held", "slowing", "twice"],
+)
+def test_a_perfect_memory_keeps_its_gain_however_a_lap_ends(yaws):
+    frames = film(yaw_poses(yaws))
+    without_poses = score_closure(InMemory(frames, "video"), None, SCORING, gain=True)
+    for found in (scored(frames, yaws), without_poses, *against_truth(frames, frames)):
+        assert found.get("revisit_gain") >= 0.9
+
+
+def test_lost_frames_count_as_turning_only_in_the_middle_of_a_turn():
+    pausing = film(yaw_poses(OUT_AND_BACK.clip(max=50)))
+    pausing[18:42] = 0
+    assert scored(pausing).get("revisit_gain") == 0
+    past_a_wall = film(yaw_poses(OUT_AND_BACK))
+    past_a_wall[18:27] = past_a_wall[34:43] = 128
+    assert scored(past_a_wall).revisits.pairs[0].gain >= 0.9
+
+
+def test_a_view_of_the_context_that_is_nearly_back_gives_a_frozen_video_nothing():
+    context = np.interp(range(51), [0, 28, 50], [-20, 90, 0])
+    asked, before = np.linspace(0, -30, 16), (InMemory(film(yaw_poses(context)), "context"), yaw_poses(context))
+    frozen, obeys = (
+        scored(film(yaw_poses(rate * asked)), asked, context=before, closure_frame=None) for rate in (0, 1)
+    )
+    assert frozen.revisits.pairs[0].frames[0] < 0 and frozen.get("revisit_gain") <= 0.05
+    assert obeys.get("revisit_gain") >= 0.9
+
+
+def test_a_video_of_few_frames_cannot_make_its_truth_untrackable():
+    truth = film(yaw_poses(np.linspace(0, 360, 61)))
+    sources = InMemory(truth[::8], "video"), InMemory(truth, "truth")
+    [found] = score_videos(sources[:1], sources[1], SCORING, camera=True, commanded=Commanded(hfov=HFOV))
+    assert found.camera.command == "truth" and found.lacks("rot_err")
+
+
 @pytest.mark.parametrize("given", [True, False])
 def test_a_lens_of_121_degrees(given):
     lens, lap = Lens.square_pixels(121, 160, 90), np.linspace(0, 360, 73)

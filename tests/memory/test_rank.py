@@ -10,8 +10,8 @@ from PIL import Image
 from memtax.core.camera import yaw_poses
 from memtax.core.errors import MemtaxError
 from memtax.run.rank_project import write_project
-from tests.datasets.downloads import put
-from tests.datasets.rooms import HFOV, SmallProject, film, video
+from tests.datasets.downloads import put, sample_list
+from tests.datasets.rooms import HFOV, SmallProject, film, path_of, video
 from tests.metrics.oracles import save_folder
 from tests.suite.project import Project
 
@@ -80,10 +80,19 @@ def folders(tmp_path):
     return [tmp_path / "a", tmp_path / "b"]
 
 
-def test_a_lens_without_a_truth_takes_the_videos_shape(tmp_path, folders):
-    write_project(tmp_path / "out", folders, None, None, 60)
-    line = json.loads((tmp_path / "out/rollouts.jsonl").read_text())
-    assert line == {"id": "x", "hfov": 60, "vfov": pytest.approx(35.98, abs=0.01)}
+def test_a_lens_without_a_truth_takes_each_videos_shape(tmp_path):
+    tilt = np.stack([path_of(2, 0, pitch, to=0)[1] for pitch in away_and_back(21, 30)])
+    np.save(tmp_path / "tilt.npy", tilt)
+    video(tmp_path / "strip/a.mp4", np.ascontiguousarray(film(tilt)[:, 15:75]))
+    video(tmp_path / "wide/a.mp4", film(tilt))
+    rows, _ = rank(tmp_path, "strip", "wide", "--poses=tilt.npy", f"--hfov={HFOV}")
+    assert [row["place"] for row in rows.values()] == ["1", "1"]
+    assert max(float(row["rot_err"]) for row in rows.values()) < 1
+
+
+def test_one_of_two_models_cannot_take_a_video_from_the_other_by_lacking_it(tmp_path, folders):
+    video(tmp_path / "a/hard.mp4", rollout(3))
+    assert write_project(tmp_path / "out", folders, None, None, None).cases == 4
 
 
 def test_its_own_config_is_replaced_and_an_edited_one_is_not(tmp_path, folders):
@@ -145,6 +154,15 @@ def test_a_short_turn_from_a_photo_costs_the_gain_only_once_the_lens_is_given(ph
         photos.run()
         [row] = photos.summary("res_look_short", "per_sample.csv")
         assert (row["camera_flag"], float(row["revisit_gain"])) == ("short_turn", pytest.approx(gain, abs=0.05))
+
+
+@pytest.mark.parametrize(("labels", "gain"), [({}, 0), ({"honours_fov": False}, 1)])
+def test_on_ov_a_short_turn_is_free_only_for_a_model_that_takes_no_lens(photos, labels, gain):
+    sample_list(photos.folder / "samples.jsonl", {"mode": "OV", "image": "photos/Hall.png"})
+    video(photos.folder / "short/OV_Hall.mp4", rollout(162, degrees=25))
+    photos.configure(methods={"short": {"videos": "short", "labels": labels}}, revisit_gain=True)
+    photos.run()
+    assert photos.metrics("OV_Hall", "short")["revisit_gain"] == pytest.approx(gain, abs=0.05)
 
 
 @pytest.mark.parametrize(

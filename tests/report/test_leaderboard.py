@@ -229,7 +229,7 @@ def test_a_mean_that_lacks_over_a_tenth_of_its_videos_takes_no_place_and_fails_i
     places = ranks(tmp_path, column="casm_rot_err")
     assert places == ({"melts": 1, "steady": 2, "worse": 3} if counts else {"melts": None, "steady": 1, "worse": 2})
     gate = MeanGate("casm", "melts", "all", ["A_1"], [Limit(column_named("rot_err"), "max", 2, "threshold #1")])
-    verdict, why = gate.judge(read_method(folder), ()), "3 of the 20 videos that should have it lack it"
+    verdict, why = gate.judge(read_method(folder), ()), "it is missing on 3 of 20 videos"
     assert (verdict.outcome == "passed") == counts
     for text in (verdict.message, memtax.paper_table(tmp_path).markdown()):
         assert (why in text and "the camera was lost" in text) != counts

@@ -13,7 +13,7 @@ from memtax.datasets.casm.files import dataset_root, frame_path, read_poses, sce
 from memtax.datasets.casm.samplelist import STAND_IN_PROMPT, Entry, read_sample_list, stand_in_warning
 from memtax.datasets.disk import file_names
 from memtax.datasets.poses import check_steps
-from memtax.datasets.sample import Listing, Sample
+from memtax.datasets.sample import LensSource, Listing, Sample
 from memtax.datasets.suite import Suite
 
 FRAME_SIZE = (640, 360)
@@ -62,6 +62,10 @@ class CasmSample(Sample):
         except MissingInput:
             size = FRAME_SIZE
         return Lens.square_pixels(CASM_HFOV, *size)
+
+    @property
+    def lens_source(self) -> LensSource:
+        return "protocol" if self.mode == "OV" else "stated"
 
     def ground_truth(self) -> tuple[Path, ...]:
         return self._frames(self.task.frames)

@@ -76,6 +76,12 @@ class ClipSample(Sample):
             return square
         return Lens.square_pixels(hfov, stated.aspect, 1)
 
+    @property
+    def has_vfov(self) -> bool:
+        if self._has_picture or self.line.vfov:
+            return True
+        return not self.line.hfov and read_track(self._pose_file()).vfov is not None
+
     def ground_truth(self) -> Path:
         return self._path(self.line.video, "video")
 
@@ -188,10 +194,12 @@ class ClipSample(Sample):
             return Lens.square_pixels(track.hfov, *self._picture_size())
         return Lens(track.hfov, track.vfov)
 
+    @property
+    def _has_picture(self) -> bool:
+        return bool(self.line.video or self.line.image)
+
     def _picture_size(self) -> tuple[int, int]:
-        if not (self.line.video or self.line.image):
-            raise InputError(f'{self.clip_list}: {self.id} has no picture to give its lens a shape. Add its "vfov".')
-        return frame_size(self.first_frame())
+        return frame_size(self.first_frame()) if self._has_picture else (16, 9)
 
     def _pose_file(self) -> Path:
         return self._path(self.line.poses, "poses")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -54,13 +54,13 @@ class Motion:
     """(frames, 3, 3), from each camera to frame 0's."""
     lost: NDArray[np.bool_]
     """The frames that could not be tracked from the one before. They add no turn."""
-    moved: float = 0.0
+    moved: float
     """How far the median track moved, summed from keyframe to keyframe."""
-    unexplained: float = 0.0
+    unexplained: float
     """The same for what the fitted motion leaves over."""
-    featureless: int = 0
+    featureless: int
     """How many of the lost frames follow one with too few corners."""
-    flow: NDArray[np.float32] = field(default_factory=lambda: np.empty((0, *_FLOW_GRID, 2), np.float32))
+    flow: NDArray[np.float32]
     """(frames, rows, columns, 2), if it was asked for: how far each part of the picture has moved since the frame
     before, in widths and heights. It is 0 where a frame is lost."""
 
@@ -85,21 +85,6 @@ class Motion:
             share = self.unexplained / self.moved
             return f"Too much translation or change in the scene: a turn leaves {share:.0%} of the motion unexplained."
         return None
-
-    def between(self, first: int, last: int) -> Motion:
-        """Of these frames, both included. What is known only of the whole video is left out."""
-        frames = slice(first, last + 1)
-        part = Motion(self.rotations[first].T @ self.rotations[frames], self.lost[frames], flow=self.flow[frames])
-        vars(part)["turns"] = self.turns[frames] - self.turns[first]
-        return part
-
-    def followed_by(self, later: Motion) -> Motion:
-        """Of two videos, of which the later starts with this one's last frame."""
-        return Motion(
-            np.concatenate([self.rotations, self.rotations[-1] @ later.rotations[1:]]),
-            np.concatenate([self.lost, later.lost[1:]]),
-            flow=np.concatenate([self.flow, later.flow[1:]]),
-        )
 
 
 class _Fit(NamedTuple):

@@ -117,7 +117,7 @@ def shown_by(alignment: Matrix) -> Mask:
 
 
 def carried_out(flow: NDArray[np.float32]) -> Mask:
-    """(steps + 1, cells): which cells are out of the picture after each step of a `Motion`'s flow.
+    """(steps + 1, cells): which cells are out of the picture after each step of this flow.
 
     Past the edge, a cell goes on as the edge does. A fade or a cut has no flow, and so takes no cell out.
     """
@@ -130,13 +130,14 @@ def carried_out(flow: NDArray[np.float32]) -> Mask:
     return outside
 
 
-def turned_out(rotations: NDArray[np.float64], lens: Lens) -> Mask:
-    """The cells of the first view that these turns on the spot take out of the picture."""
+def turned_out(view: Matrix, rotations: NDArray[np.float64], lens: Lens) -> Mask:
+    """The cells seen at the rotation `view` that are out of the picture at any of these, on the same spot."""
     camera = lens.matrix(1, 1)
-    rays = np.column_stack([_CENTRES, np.ones(len(_CENTRES))]) @ np.linalg.inv(camera).T @ rotations[0].T
+    rays = np.column_stack([_CENTRES, np.ones(len(_CENTRES))]) @ np.linalg.inv(camera).T @ view.T
     seen = rays @ rotations @ camera.T
     behind = seen[..., 2] <= 0
-    return (behind | _is_outside(seen[..., :2] / seen[..., 2:].clip(1e-6))).any(axis=0)
+    outside = behind | _is_outside(seen[..., :2] / seen[..., 2:].clip(1e-6))
+    return np.asarray(outside.any(axis=0))
 
 
 def _is_outside(points: NDArray[np.floating]) -> Mask:

@@ -22,6 +22,7 @@ from memtax.metrics.memory.alignment import Matrix, as_homography
 from memtax.metrics.memory.cells import COLUMNS, Cells, Mask, Picture, carried_out, shown_by
 from memtax.metrics.memory.obedience import Credit, credit_for_leaving, credit_for_turning, has_arrived
 from memtax.metrics.memory.plan import LEAST_LEFT, Outing, PlannedRevisit, RevisitPlan, Turn
+from memtax.metrics.memory.steps import Steps
 from memtax.metrics.metric import Watcher
 from memtax.metrics.scores import Revisit, Revisits
 
@@ -72,18 +73,18 @@ class GainWatcher(Watcher):
 
     def outings(self, motion: Motion) -> list[Outing]:
         """For a ground truth, after its last frame: what it shows of each planned revisit."""
-        turns_are_known = not motion.obstacle
-        motion, outings = self._after_context(motion), []
+        steps, outings = self._after_context(motion), []
         for revisit in self._plan.revisits:
             first, again = self._plan.frames_of(revisit, self._length)
-            own, view = motion.between(self._before + first, self._before + again), self._picture(first)
-            if own.lost.mean() > _MOST_LOST or not view.weights.any():
+            way, view = steps.between(first, again), self._picture(first)
+            if way.lost_share > _MOST_LOST or not view.weights.any():
                 outings.append(Outing())
                 continue
-            left = view.weights * carried_out(own.flow[1:]).any(axis=0)
+            left = view.weights * _left_by(again, first, carried_out(way.flow))
             best = self._best_comeback(view, {again: left})
             lasting = best.shown & ((best.found >= _UNCHANGED) | (view.weights < 0.5))
-            share, turn = (left * lasting).sum() / view.weights.sum(), Turn.of(own.turns) if turns_are_known else None
+            share = (left * lasting).sum() / view.weights.sum()
+            turn = None if motion.obstacle else Turn.of(steps.between(max(first, 0), again).turns)
             outings.append(Outing(share=share, turn=turn, lasting=lasting.tolist()))
         return outings
 
@@ -92,13 +93,13 @@ class GainWatcher(Watcher):
 
         This waits for work on the pool, so it must not run there.
         """
-        motion, scoring, small_shares = self._after_context(motion), [], []
+        steps, scoring, small_shares = self._after_context(motion), [], []
         for revisit, truth in zip(self._plan.revisits, truths or repeat(Outing()), strict=False):
             share = min((one.share for one in (revisit.outing, truth) if one.share is not None), default=1.0)
             if share < LEAST_LEFT:
                 small_shares.append(share)
             else:
-                scoring.append(pool.submit(self._revisit, revisit, truth, motion))
+                scoring.append(pool.submit(self._revisit, revisit, truth, steps))
         pairs = [future.result() for future in scoring]
         if not pairs:
             reason = f"only {int(100 * max(small_shares))}% of the sample's view leaves the picture and comes back"
@@ -107,9 +108,9 @@ class GainWatcher(Watcher):
         left = fmean(pair.left for pair in pairs)
         return Revisits(version=GAIN_VERSION, pairs=pairs, left=left, reason=reason or None)
 
-    def _after_context(self, motion: Motion) -> Motion:
+    def _after_context(self, motion: Motion) -> Steps:
         if not self._before:
-            return motion
+            return Steps.of(motion)
         assert self._context
         source, before = self._context
         tracker = MotionWatcher(range(self._before + 1), self._commanded, flow=True)
@@ -118,39 +119,41 @@ class GainWatcher(Watcher):
                 tracker.see(index + self._before, frame)
             if index < 0 and index in self.frames:
                 self.see(index, frame)
-        return tracker.motion().followed_by(motion)
+        return Steps.of(tracker.motion(), -self._before).followed_by(Steps.of(motion))
 
     def _picture(self, frame: int) -> Picture:
         return Picture(self._greys[self.frames[frame]])
 
-    def _revisit(self, revisit: PlannedRevisit, truth: Outing, motion: Motion) -> Revisit:
+    def _revisit(self, revisit: PlannedRevisit, truth: Outing, steps: Steps) -> Revisit:
         """A revisit that the camera did not make gains 0, and is never dropped."""
         first, again = self._plan.frames_of(revisit, self._length)
         earliest, latest = _window(first, again, self._length)
-        motion, asked = motion.between(self._before + first, self._before + latest), revisit.outing.turn or truth.turn
-        view, outside = self._picture(first), carried_out(motion.flow[1:])
+        view, outside = self._picture(first), carried_out(steps.between(first, latest).flow)
+        # The model answers for the camera only from its own first frame on.
+        start, asked = max(first, 0), revisit.outing.turn or truth.turn
 
         window = [frame for frame in self.frames if earliest <= frame <= latest]
-        arrivals = [frame for frame in window if has_arrived(motion.between(0, frame - first), asked, self._commanded)]
+        arrivals = [frame for frame in window if has_arrived(steps.between(start, frame), asked, self._commanded)]
         on_time = min(arrivals, key=lambda frame: abs(frame - again), default=again)
         likeliest = sorted(arrivals, key=lambda frame: view.likeness(self._picture(frame)))[-2:]
 
-        weights = view.weights * (1 - self._chance(view, first, outside[: again - first + 1], asked))
+        on_a_lap = bool(revisit.outing.turn and revisit.outing.turn.is_lap)
+        weights = view.weights * (1 - self._chance(view, steps.between(first, again), outside, on_a_lap=on_a_lap))
         if truth.lasting:
             weights *= truth.lasting
-        tested = {frame: weights * outside[: frame - first + 1].any(axis=0) for frame in (on_time, *likeliest)}
+        tested = {frame: weights * _left_by(frame, first, outside) for frame in (on_time, *likeliest)}
         best = self._best_comeback(view, tested)
 
-        steps = max(best.frame, again) - first
-        left = view.weights[outside[: steps + 1].any(axis=0)].sum() / max(view.weights.sum(), 1e-9)
+        own = steps.between(start, end := max(best.frame, again))
+        left = view.weights[_left_by(end, first, outside)].sum() / max(view.weights.sum(), 1e-9)
         credits = [
             credit_for_leaving(left),
-            credit_for_turning(motion.between(0, steps), asked, self._commanded, on_the_spot=revisit.on_the_spot),
+            credit_for_turning(own, asked, self._commanded, on_the_spot=revisit.on_the_spot),
         ]
         if asked and not arrivals:
             credits.append(Credit(0, f"the camera did not {'complete its lap' if asked.is_lap else 'turn back'}"))
         share, reason = min(credits, key=lambda credit: credit.share)
-        if share * best.gain <= GAIN_WITHOUT_MEMORY and motion.lost.mean() > _MOST_LOST:
+        if share * best.gain <= GAIN_WITHOUT_MEMORY and own.lost_share > _MOST_LOST:
             reason = "the picture could not be followed from frame to frame"
         away = revisit.pairing.away
         return Revisit(
@@ -175,16 +178,21 @@ class GainWatcher(Watcher):
                     return comebacks[-1]
         return max(comebacks, key=lambda comeback: comeback.gain)
 
-    def _chance(self, view: Picture, first: int, outside: Mask, asked: Turn | None) -> Cells:
+    def _chance(self, view: Picture, way: Steps, outside: Mask, *, on_a_lap: bool) -> Cells:
         """How surely each cell is found while the view is away: in an overlay, a repeating pattern, or by luck."""
-        gone = outside.sum(axis=1)
-        furthest = first + np.flatnonzero(gone >= 0.9 * gone.max())
-        middle = furthest[len(furthest) // 4 : len(furthest) - len(furthest) // 4]
+        gone = outside[: len(way.flow) + 1].sum(axis=1)
+        furthest = np.flatnonzero(gone >= 0.9 * gone.max())
+        # After a lap the cells count as gone for good. So the middle is that of the distance, and not of the time.
+        distance = np.cumsum([0, *np.abs(way.flow).mean(axis=(1, 2, 3))])[furthest]
+        quarter = (distance[-1] - distance[0]) / 4
+        middle = way.first + furthest[abs(distance - (distance[0] + distance[-1]) / 2) <= quarter]
+        if not len(middle):
+            middle = way.first + furthest
         kept = [frame for frame in self.frames if frame in middle]
         kept = kept or [min(self.frames, key=lambda frame: abs(frame - np.median(middle)))]
         pictures = sorted(map(self._picture, kept), key=view.likeness)
         controls = [pictures[len(pictures) // 2]]
-        if asked and asked.is_lap:
+        if on_a_lap:
             # A picture that scrolls round and round shows the view at times when a lap cannot.
             controls += pictures[-2:]
         return np.max([view.found_in(one, alignment) for one in controls for alignment in view.alignments(one)], axis=0)
@@ -199,6 +207,14 @@ def _window(first: int, again: int, frames: int) -> tuple[int, int]:
 def _frames_to_keep(first: int, again: int, frames: int) -> set[int]:
     step, latest = max(math.ceil((again - first) / _KEPT_FRAMES), 1), _window(first, again, frames)[1]
     return {first, again, latest, *(frame for frame in range(first, latest) if frame % step == 0)}
+
+
+def _left_by(frame: int, first: int, outside: Mask) -> Mask:
+    """The cells that have been out of the picture by this frame. `outside` starts at the frame `first`.
+
+    What left and came back within a context is in the model's input, so it shows no memory.
+    """
+    return np.asarray(outside[max(-first, 0) : frame - first + 1].any(axis=0))
 
 
 def _comeback(view: Picture, tested: Cells, frame: int, picture: Picture, alignment: Matrix) -> _Comeback:

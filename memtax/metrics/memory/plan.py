@@ -24,7 +24,7 @@ _NARROWEST_LENS = Lens.square_pixels(20, 16, 9)
 
 
 class Turn(Record):
-    """How a camera turns between a view and its revisit, in degrees and in any direction."""
+    """How a camera turns on its way to a revisit, in degrees and in any direction. A context's turn is left out."""
 
     widest: float
     net: float
@@ -36,10 +36,10 @@ class Turn(Record):
         return self.net > 180
 
     @classmethod
-    def of(cls, turns: Array) -> Turn:
-        """From the `summed_turns` of those frames."""
-        away = np.linalg.norm(turns - turns[0], axis=1)
-        return cls(widest=away.max(), net=away[-1], travelled=np.linalg.norm(np.diff(turns, axis=0), axis=1).sum())
+    def of(cls, steps: Array) -> Turn:
+        """From the turn to the right and upwards at each step."""
+        away = np.linalg.norm(np.vstack([np.zeros(2), steps]).cumsum(axis=0), axis=1)
+        return cls(widest=away.max(), net=away[-1], travelled=np.linalg.norm(steps, axis=1).sum())
 
 
 class Outing(Record):
@@ -113,11 +113,15 @@ def _plan_of_path(packed_poses: bytes, steps: int, lens: Lens | None, closure_st
 
 
 def _planned(pairing: Pairing, poses: Poses, lens: Lens | None) -> PlannedRevisit:
-    """Poses hold no depth, so only on the spot do they say what leaves the picture."""
+    """Poses hold no depth, so only on the spot do they say what leaves the picture.
+
+    A view of the context counts only as far as it is out of the picture in the video itself.
+    """
     rotations, left = poses[:, :3, :3], None
+    own = rotations[max(-pairing.first, 0) :]
     on_the_spot = bool(np.ptp(poses[:, :3, 3], axis=0).max() <= _ON_THE_SPOT_M)
     if on_the_spot:
-        left = float(turned_out(rotations, lens or _NARROWEST_LENS).mean())
+        left = float(turned_out(rotations[0], own, lens or _NARROWEST_LENS).mean())
         if lens is None and left >= LEAST_LEFT:
             left = None
-    return PlannedRevisit(pairing, Outing(share=left, turn=Turn.of(summed_turns(rotations))), on_the_spot)
+    return PlannedRevisit(pairing, Outing(share=left, turn=Turn.of(np.diff(summed_turns(own), axis=0))), on_the_spot)
