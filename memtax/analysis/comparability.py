@@ -26,11 +26,12 @@ _TARGETS: dict[str, Reader] = {
     "task": lambda result: result.mode,
     "start frame": lambda result: result.start_frame,
 }
+_LENGTH = "number of frames"
 _CONDITIONS: dict[str, Reader] = {
     "prompt": lambda result: result.prompt,
     "camera path": lambda result: _scored_input(result, "poses"),
     "field of view": lambda result: result.hfov,
-    "number of frames": lambda result: result.frames,
+    _LENGTH: lambda result: result.frames,
     "size at which frames were compared": lambda result: result.size,
 }
 
@@ -89,6 +90,8 @@ def _comparability(ours: MethodResults, theirs: MethodResults, our_facts: Facts,
     samples = sorted(ours.results.keys() & theirs.results.keys())
     pairs = [(ours.results[one], theirs.results[one]) for one in samples if our_facts[one] != their_facts[one]]
     targets, conditions = _differing(pairs, _TARGETS), _differing(pairs, _CONDITIONS)
+    if any(task.returns for task in ours.manifest.tasks.values()):
+        conditions.pop(_LENGTH, None)
     obstacles, remarks = (
         [f"{both} differ in the {what} on {counted(differing)}." for what, differing in found.items()]
         for found in (targets, conditions)

@@ -58,6 +58,12 @@ def why_incomplete(videos: Sequence[Result], column: Column) -> str | None:
     )
 
 
+def mean_left(results: Iterable[Result]) -> float | None:
+    """The share of the view that left the picture, over the samples that have a revisit gain."""
+    shares = [result.revisits.left for result in results if result.revisits and result.revisits.left is not None]
+    return statistics.fmean(shares) if shares else None
+
+
 def spread_over_seeds(stored: MethodResults, results: Sequence[Result], column: Column) -> float | None:
     """The sample standard deviation of the seeds' means over these samples."""
     means: list[Any] = [mean_of((own[result.sample] for result in results), column) for own in stored.seeds.values()]

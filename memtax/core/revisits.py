@@ -84,6 +84,12 @@ def widest_return(views: Views, given: int = 1) -> list[Pairing]:
     return pairings
 
 
+def comes_back(views: Views, first: int, again: int) -> bool:
+    """Whether a path that is said to return does, roughly. Poses from an estimator never end just where they began."""
+    mismatch = views.mismatch(first, slice(first, again + 1))
+    return bool(views.shift(first, again) <= 0.5 and mismatch[-1] <= max(1, mismatch.max() / 2))
+
+
 def returns(views: Views, *, step: int = 1, within: int) -> Iterator[Return]:
     """For each `step`th frame, the next return to its pose after an absence, if the two fit `within` that many."""
     for first in range(0, len(views), step):

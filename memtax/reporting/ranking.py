@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from statistics import fmean
 
 from memtax.analysis.comparability import counted
 from memtax.analysis.leaderboard import Leaderboard, MethodRow, columns_among, digits_of, leaderboard
-from memtax.analysis.means import mean_of
+from memtax.analysis.means import mean_left, mean_of
 from memtax.analysis.notes import missing_notes
 from memtax.metrics.columns import GAIN, GAIN_COLUMN
 from memtax.reporting.cells import score_cell
@@ -20,6 +19,10 @@ from memtax.store.schema import SCORED_WITHOUT, Result
 _LEGEND = (
     "left is the share of the first view that left the picture, and revisit_gain the share of that which came back.\n"
     "aligned_ssim is how faithfully the first view came back."
+)
+_WITHOUT_A_PATH = (
+    "Without --poses or --truth, a video that looks away less, or plays its way out backwards, can gain as much as one "
+    "that remembers."
 )
 
 
@@ -38,13 +41,25 @@ def ranking_text(methods: Sequence[MethodResults], seed: int) -> str:
     for row in [*ranked, *(row for row in board.rows if row not in ranked)]:
         place = str(row.scores[GAIN].rank or 1) if row in ranked else "-"
         scores = [str(score_cell(row.scores.get(column.name), digits_of(column))) for column in columns]
-        table.append([place, row.name, "{}/{}".format(*row.counts), _left(row), *scores, ", ".join(row.tags)])
+        left = mean_left(row.results)
+        table.append(
+            [
+                place,
+                row.name,
+                "{}/{}".format(*row.counts),
+                "" if left is None else f"{left:.0%}",
+                *scores,
+                ", ".join(row.tags),
+            ]
+        )
 
     lead = verdict(board, GAIN_COLUMN, seed)
     notes = [
         note for note in board.notes if note not in lead.details and not (board.still and note in board.still.notes)
     ]
     notes += [*_sample_notes(results), *(note for row in board.rows for note in missing_notes(row.stored))]
+    if "rot_err" not in names:
+        notes.append(_WITHOUT_A_PATH)
     if any(row.stored.missing for row in board.rows):
         notes.append("The report's switch “Shared samples only” ranks all models on the videos that they share.")
     table = without_empty_columns(table)
@@ -62,11 +77,6 @@ def _in_order(board: Leaderboard) -> list[MethodRow]:
         return row.scores[GAIN].rank or 1, -closeness
 
     return sorted(board.ranking(GAIN_COLUMN), key=order)
-
-
-def _left(row: MethodRow) -> str:
-    shares = [result.revisits.left for result in row.results if result.revisits and result.revisits.left is not None]
-    return f"{fmean(shares):.0%}" if shares else ""
 
 
 def _sample_notes(results: Sequence[Result]) -> list[str]:

@@ -13,12 +13,15 @@ from memtax.analysis.leaderboard import (
     digits_of,
     leaderboard,
 )
+from memtax.analysis.means import mean_left
 from memtax.analysis.notes import RETRACE_NOTE, retraces
 from memtax.analysis.statistics import estimate, scene_of
 from memtax.core.errors import some
 from memtax.metrics.columns import GAIN, Column, aligned_name
 from memtax.metrics.memory import GAIN_WITHOUT_MEMORY
 from memtax.reporting.cells import printed
+
+_AS_FAR = 2 / 3
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,23 @@ def verdict(board: Leaderboard, column: Column, seed: int) -> Lead:
         return _tie(board, [leader, *tied], column, aside, seed)
     leads = "remembers best: its revisit gain is" if column.name == GAIN else f"leads on {column.title}, with"
     detail, clear = _gap(leader, others[0], column, seed)
+    if column.name == GAIN and (easier := _looks_away_less(leader, others[0])):
+        return Lead(f"{leader.label} has the highest revisit gain, {best}, but looks away less.", [easier, *aside])
     return Lead(f"{leader.label} {leads} {best}.", [detail, *aside], clear)
+
+
+def _looks_away_less(leader: MethodRow, second: MethodRow) -> str | None:
+    """Where no path or lens is known, a short turn costs nothing, and leaves less to remember."""
+    has_a_path = all(result.camera and result.camera.command for result in leader.results)
+    if has_a_path and "short turn" not in leader.flags:
+        return None
+    own, other = mean_left(leader.results), mean_left(second.results)
+    if own is None or other is None or own >= _AS_FAR * other:
+        return None
+    return (
+        f"It takes {own:.0%} of the view out of the picture, and {second.label} takes {other:.0%}, so their gains do "
+        "not compare. With the commanded poses and `hfov`, a turn that is too short loses its gain."
+    )
 
 
 def closeness_column(board: Leaderboard) -> Column | None:
@@ -65,16 +84,19 @@ def closeness_column(board: Leaderboard) -> Column | None:
 
 def _tie(board: Leaderboard, tied: list[MethodRow], column: Column, aside: list[str], seed: int) -> Lead:
     names = f"{', '.join(row.label for row in tied[:-1])} and {tied[-1].label}"
-    values = dict.fromkeys(printed(row.scores[column.name].value, digits_of(column)) for row in tied)
-    headline = f"{names} tie on {column.title}, with {' and '.join(values)}."
+    ends = dict.fromkeys(printed(row.scores[column.name].value, digits_of(column)) for row in (tied[-1], tied[0]))
+    headline = f"{names} tie on {column.title}, with {' to '.join(ends)}."
     if column.name == "psnr" and frame_0_decides(tied[0].results, tied[1].results):
         return Lead(headline, [frame_0_note(tied[0].name, tied[1].name), *aside], False)
     if column.name == GAIN and (aligned := closeness_column(board)):
         closeness = leaderboard([row.stored for row in tied], [aligned], board.task)
         if len(ranking := closeness.ranking(aligned)) == len(tied) and ranking[1].scores[aligned.name].rank != 1:
             best = printed(ranking[0].scores[aligned.name].value, digits_of(aligned))
-            faithful = f"{ranking[0].name}'s memory is the most faithful: it leads on {aligned.title}, with {best}."
-            return Lead(headline, [f"{faithful} {_gap(ranking[0], ranking[1], aligned, seed)[0]}", *aside], False)
+            faithful = (
+                f"How faithful a memory is shows in {aligned.name}, though blur and low contrast raise it. "
+                f"{ranking[0].name} leads there, with {best}."
+            )
+            return Lead(headline, [faithful, _gap(ranking[0], ranking[1], aligned, seed)[0], *aside], False)
     return Lead(headline, aside, False)
 
 

@@ -40,7 +40,7 @@ def rank(folders: Sequence[Path], *, truth: Path | None, poses: Path | None, hfo
     project = locate(out, here)
     located = [locate(folder, here) for folder in folders]
     written = write_project(project, located, truth and locate(truth, here), poses and locate(poses, here), hfov)
-    print(f"Scoring {written.cases} videos.", flush=True)
+    print(f"Ranking {written.cases} videos.", flush=True)
 
     workers = min(thread_share(), written.cases, _MOST_WORKERS)
     command = [

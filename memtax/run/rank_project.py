@@ -17,13 +17,15 @@ from memtax.config.scaffold import init
 from memtax.core.errors import ConfigError, InputError, MissingInput, some
 from memtax.core.files import write_text
 from memtax.core.protocol import CHUNK
+from memtax.core.revisits import comes_back
 from memtax.core.text import check_name, read_text
+from memtax.core.views import Views
 from memtax.datasets.disk import children
 from memtax.datasets.imported import videos_in
-from memtax.datasets.pose_files import read_track
+from memtax.datasets.pose_files import PoseOptions, read_track
 from memtax.datasets.poses import checked_angle
 from memtax.downloads.plan import quoted
-from memtax.metrics.lpips.weights import MissingWeights, alexnet_file
+from memtax.metrics.memory.plan import ASSUMED_LENS
 
 SUITE = "rollouts"
 _LIST = f"{SUITE}.jsonl"
@@ -63,12 +65,9 @@ def write_project(
             line["hfov"] = hfov
         lines.append(line)
 
-    settings = [] if truths else ['closure_reference = "frame0"']
-    try:
-        alexnet_file()
-    except MissingWeights:
-        settings.append('metrics = ["psnr", "ssim"]')
-        notes.append("LPIPS is not measured: AlexNet's weights could not be downloaded. Set MEMTAX_ALEXNET to a copy.")
+    settings = ['metrics = ["psnr", "ssim"]  # "lpips" is slow on a CPU, and downloads its weights']
+    if not truths:
+        settings.append('closure_reference = "frame0"')
     settings += ["", f"[datasets.{SUITE}]", f'clips = "{_LIST}"', "returns = true"]
     if poses:
         most_poses = max(len(read_track(Path(line["poses"])).matrices) for line in lines)
@@ -143,13 +142,15 @@ def _poses_of(name: str, poses: Path) -> Path:
         if own:
             poses = own[0]
     try:
-        read_track(poses)
+        path = read_track(poses).poses(PoseOptions(f"datasets.{SUITE}"))
     except MissingInput:
         if poses.is_dir():
             raise MissingInput(
                 f"{poses}: has no poses for {name}. Add a file such as {name}.npy or {name}.txt."
             ) from None
         raise
+    if not comes_back(Views(path, ASSUMED_LENS), 0, len(path) - 1):
+        raise InputError(f"{poses}: the path does not end where it began. Give the whole path, with its way back.")
     return poses
 
 

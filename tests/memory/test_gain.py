@@ -101,6 +101,24 @@ def test_a_perfect_memory_keeps_its_gain_however_a_lap_ends(yaws):
         assert found.get("revisit_gain") >= 0.9
 
 
+def test_the_input_pasted_at_the_end_has_not_come_back_and_a_flash_costs_nothing():
+    def gain_of(frames):
+        found = score_closure(InMemory(frames, "video"), None, SCORING, gain=True)
+        return found.get("revisit_gain"), found.revisits.reason
+
+    remembers = film(yaw_poses(np.r_[OUT_AND_BACK, [0] * 20]))
+    pasted, flashing = remembers.copy(), remembers.copy()
+    pasted[31:-1], flashing[64] = pasted[31:-1, ::-1], 255
+    assert gain_of(pasted) == (pytest.approx(0, abs=0.2), "the return follows a cut")
+    assert gain_of(flashing) == (pytest.approx(1, abs=0.05), None)
+
+
+def test_a_lap_that_is_far_too_fast_says_why_it_gains_nothing():
+    lap = np.linspace(0, 360, 91)
+    found = scored(film(yaw_poses(1.4 * lap)), lap)
+    assert found.get("revisit_gain") <= 0.2 and "not back at the view in time" in found.revisits.reason
+
+
 def test_lost_frames_count_as_turning_only_in_the_middle_of_a_turn():
     pausing = film(yaw_poses(OUT_AND_BACK.clip(max=50)))
     pausing[18:42] = 0

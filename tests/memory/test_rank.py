@@ -29,9 +29,7 @@ def rollout(frames, start=0, degrees=80, forgets=False):
 
 def rank(folder, *arguments, status=0):
     """The table's rows by model, and all that was printed."""
-    # Nothing can be downloaded into a file, so there are no weights for LPIPS.
-    offline = {"MEMTAX_ALEXNET": None, "TORCH_HOME": str(put(folder / "torch", ""))}
-    ran = Project.existing(folder).memtax("rank", *arguments, status=status, **offline)
+    ran = Project.existing(folder).memtax("rank", *arguments, status=status)
     lines = ran.text.partition("\nplace ")[2].partition("\n\n")[0].splitlines()
     header = ["place", *lines[0].split()]
     return {line.split()[1]: dict(zip(header, line.split(), strict=False)) for line in lines[1:]}, ran
@@ -50,8 +48,9 @@ def test_folders_of_any_lengths_are_ranked_and_the_suite_repeats_it(tmp_path):
     assert [(row["place"], name) for name, row in rows.items()][:2] == [("1", "my_model"), ("2", "forgets")]
     assert rows["frozen"]["place"] == rows["unfinished"]["place"] == "-"
     assert float(rows["my_model"]["revisit_gain"]) >= 0.9 and float(rows["forgets"]["revisit_gain"]) <= 0.2
-    for words in ("my_model remembers best", "Left out of forgets: grid", "unfinished lacks Yard 2", "LPIPS is not"):
+    for words in ("my_model remembers best", "Left out of forgets: grid", "unfinished lacks Yard 2", "Without --poses"):
         assert words in ran
+    assert "number of frames" not in ran
     project = Project.existing(tmp_path / "ranking")
     assert str(project.out / "report/index.html") in ran and (project.out / "report/index.html").is_file()
 
@@ -115,11 +114,13 @@ def test_its_own_config_is_replaced_and_an_edited_one_is_not(tmp_path, folders):
         ([], {"truth": "other"}, "No video can be ranked"),
         ([], {"poses": "empty"}, "has no poses for x"),
         ([], {"poses": "typo.npy"}, "typo.npy: no such file"),
+        ([], {"poses": "one_way.npy"}, "does not end where it began"),
         ([], {"hfov": 1.2}, "Degrees, not radians"),
     ],
 )
 def test_what_cannot_be_ranked_is_refused_before_anything_is_written(tmp_path, folders, more, options, message):
     put(tmp_path / "empty/notes.txt", "")
+    np.save(tmp_path / "one_way.npy", path_of(9, 10, 0))
     video(tmp_path / "other/y.mp4", rollout(3))
     truth, poses = (tmp_path / options[name] if name in options else None for name in ("truth", "poses"))
     with pytest.raises(MemtaxError, match=message):

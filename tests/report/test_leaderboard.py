@@ -9,7 +9,7 @@ import memtax
 from memtax.analysis.limits import Limit, MeanGate
 from memtax.core.errors import ConfigError
 from memtax.metrics.columns import column_named
-from memtax.metrics.scores import Means, PerFrame, Phase
+from memtax.metrics.scores import Means, PerFrame, Phase, Revisits
 from memtax.store.layout import SUITE_SCORES, read_method, write_record
 from memtax.store.schema import SuiteScore, SuiteScores, Timings
 from tests.release.releases import tree
@@ -215,8 +215,17 @@ def test_gains_that_are_near_tie_and_the_aligned_score_says_whose_memory_is_more
         add_method(tmp_path, method, {"A_1": {"revisit_gain": gain, "aligned_ssim": aligned}}, revisit_gain=True)
     assert ranks(tmp_path, column="casm_revisit_gain") == {"blurred": 1, "sharp": 1, "half": 2}
     lead = page_data(build(tmp_path))["datasets"][0]["boards"]["all"]["verdicts"]["revisit_gain"]
-    assert lead["headline"] == "blurred and sharp tie on Revisit gain, with 1.000 and 0.985."
-    assert lead["details"][0].startswith("sharp's memory is the most faithful") and lead["clear"] is False
+    assert lead["headline"] == "blurred and sharp tie on Revisit gain, with 0.985 to 1.000."
+    assert lead["details"][0].endswith("sharp leads there, with 0.900.") and lead["clear"] is False
+
+
+def test_a_leader_that_looks_away_far_less_is_not_said_to_remember_best(tmp_path):
+    for method, gain, left in (("glances", 0.8, 0.37), ("obeys", 0.05, 1.0)):
+        fields = {"revisit_gain": gain, "revisits": Revisits(version=3, left=left)}
+        add_method(tmp_path, method, {"A_1": fields}, revisit_gain=True)
+    lead = page_data(build(tmp_path))["datasets"][0]["boards"]["all"]["verdicts"]["revisit_gain"]
+    assert lead["headline"] == "glances has the highest revisit gain, 0.800, but looks away less."
+    assert "37% of the view" in lead["details"][0] and lead["clear"] is None
 
 
 @pytest.mark.parametrize(("lost", "counts"), [(2, True), (3, False)])

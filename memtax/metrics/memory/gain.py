@@ -20,7 +20,14 @@ from memtax.metrics.camera.tracking import TRACKING_SIZE, Motion, small_grey
 from memtax.metrics.memory import GAIN_VERSION, GAIN_WITHOUT_MEMORY
 from memtax.metrics.memory.alignment import Matrix, as_homography
 from memtax.metrics.memory.cells import COLUMNS, Cells, Mask, Picture, carried_out, shown_by
-from memtax.metrics.memory.obedience import Credit, credit_for_leaving, credit_for_turning, has_arrived
+from memtax.metrics.memory.obedience import (
+    MOST_LOST,
+    Credit,
+    credit_for_leaving,
+    credit_for_turning,
+    has_arrived,
+    why_nothing_came_back,
+)
 from memtax.metrics.memory.plan import LEAST_LEFT, Outing, PlannedRevisit, RevisitPlan, Turn
 from memtax.metrics.memory.steps import Steps
 from memtax.metrics.metric import Watcher
@@ -34,7 +41,6 @@ _LEAST_SHOWN = 0.6
 """A camera that misses its aim is forgiven what falls outside its picture, down to this share of what left."""
 _UNCHANGED = 0.9
 """How surely a ground truth must show a cell again for a model to be asked for it."""
-_MOST_LOST = 0.25
 
 
 @dataclass(frozen=True)
@@ -77,7 +83,7 @@ class GainWatcher(Watcher):
         for revisit in self._plan.revisits:
             first, again = self._plan.frames_of(revisit, self._length)
             way, view = steps.between(first, again), self._picture(first)
-            if way.lost_share > _MOST_LOST or not view.weights.any():
+            if way.lost_share > MOST_LOST or not view.weights.any():
                 outings.append(Outing())
                 continue
             left = view.weights * _left_by(again, first, carried_out(way.flow))
@@ -127,13 +133,13 @@ class GainWatcher(Watcher):
     def _revisit(self, revisit: PlannedRevisit, truth: Outing, steps: Steps) -> Revisit:
         """A revisit that the camera did not make gains 0, and is never dropped."""
         first, again = self._plan.frames_of(revisit, self._length)
-        earliest, latest = _window(first, again, self._length)
+        latest = _window(first, again, self._length)[1]
         view, outside = self._picture(first), carried_out(steps.between(first, latest).flow)
         # The model answers for the camera only from its own first frame on.
         start, asked = max(first, 0), revisit.outing.turn or truth.turn
 
-        window = [frame for frame in self.frames if earliest <= frame <= latest]
-        arrivals = [frame for frame in window if has_arrived(steps.between(start, frame), asked, self._commanded)]
+        returns = self._possible_returns(first, again, steps.between(start, latest))
+        arrivals = [frame for frame in returns if has_arrived(steps.between(start, frame), asked, self._commanded)]
         on_time = min(arrivals, key=lambda frame: abs(frame - again), default=again)
         likeliest = sorted(arrivals, key=lambda frame: view.likeness(self._picture(frame)))[-2:]
 
@@ -147,14 +153,14 @@ class GainWatcher(Watcher):
         own = steps.between(start, end := max(best.frame, again))
         left = view.weights[_left_by(end, first, outside)].sum() / max(view.weights.sum(), 1e-9)
         credits = [
-            credit_for_leaving(left),
+            credit_for_leaving(left, own),
             credit_for_turning(own, asked, self._commanded, on_the_spot=revisit.on_the_spot),
         ]
         if asked and not arrivals:
             credits.append(Credit(0, f"the camera did not {'complete its lap' if asked.is_lap else 'turn back'}"))
         share, reason = min(credits, key=lambda credit: credit.share)
-        if share * best.gain <= GAIN_WITHOUT_MEMORY and own.lost_share > _MOST_LOST:
-            reason = "the picture could not be followed from frame to frame"
+        if not reason and best.gain <= GAIN_WITHOUT_MEMORY:
+            reason = why_nothing_came_back(steps.between(start, again), asked, self._commanded)
         away = revisit.pairing.away
         return Revisit(
             frames=(first, best.frame),
@@ -166,6 +172,16 @@ class GainWatcher(Watcher):
             alignment=as_homography(best.alignment),
             cells=_map_of(best),
         )
+
+    def _possible_returns(self, first: int, again: int, steps: Steps) -> list[int]:
+        """The kept frames round the commanded return.
+
+        A view that is cut to has not come back, so the frame before a cut stands for those that follow it.
+        """
+        earliest, latest = _window(first, again, self._length)
+        own = [frame for frame in self.frames if steps.first <= frame <= latest]
+        uncut = {steps.before_any_cut(frame) for frame in own if frame >= earliest}
+        return sorted({max(frame for frame in own if frame <= limit) for limit in uncut})
 
     def _best_comeback(self, view: Picture, tested: Mapping[int, Cells]) -> _Comeback:
         """`tested` has, for each frame to try, how much each cell counts. A tie goes to the first."""
@@ -183,7 +199,7 @@ class GainWatcher(Watcher):
         gone = outside[: len(way.flow) + 1].sum(axis=1)
         furthest = np.flatnonzero(gone >= 0.9 * gone.max())
         # After a lap the cells count as gone for good. So the middle is that of the distance, and not of the time.
-        distance = np.cumsum([0, *np.abs(way.flow).mean(axis=(1, 2, 3))])[furthest]
+        distance = way.distances[furthest]
         quarter = (distance[-1] - distance[0]) / 4
         middle = way.first + furthest[abs(distance - (distance[0] + distance[-1]) / 2) <= quarter]
         if not len(middle):
@@ -206,7 +222,7 @@ def _window(first: int, again: int, frames: int) -> tuple[int, int]:
 
 def _frames_to_keep(first: int, again: int, frames: int) -> set[int]:
     step, latest = max(math.ceil((again - first) / _KEPT_FRAMES), 1), _window(first, again, frames)[1]
-    return {first, again, latest, *(frame for frame in range(first, latest) if frame % step == 0)}
+    return {first, max(first, 0), again, latest, *(frame for frame in range(first, latest) if frame % step == 0)}
 
 
 def _left_by(frame: int, first: int, outside: Mask) -> Mask:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import numpy as np
-
 from memtax.metrics.camera import Commanded
 from memtax.metrics.memory.plan import LEAST_LEFT, Turn
 from memtax.metrics.memory.steps import Steps
 
+MOST_LOST = 0.25
+"""With a larger share of lost frames, what a camera did is not known."""
+_UNTRACKED = "the picture could not be followed from frame to frame"
 _SHORT_TURN, _FULL_TURN = 0.6, 0.8
 """The shares of the commanded turn that earn none of the gain, and all of it."""
-_WHOLE_LAP = 0.9
 
 
 class Credit(NamedTuple):
@@ -22,22 +22,33 @@ class Credit(NamedTuple):
 
 
 def has_arrived(steps: Steps, asked: Turn | None, commanded: Commanded) -> bool:
-    """Whether these steps end where they were asked to. A lap is not closed by turning back, nor any turn by a cut."""
+    """Whether these steps end about where they were asked to. A lap is not closed by turning back."""
     if asked is None:
         return True
-    net, width = Turn.of(steps.turns).net, commanded.hfov_or_assumed
-    if not asked.is_lap:
-        return abs(net - asked.net) <= max(width / 2, asked.travelled / 4)
-    if net >= _WHOLE_LAP * asked.net:
-        return True
-    # Through a lens that is wider than the assumed one, a lap measures less than it is. But then it ends smoothly.
-    since_a_cut = steps.turns[np.flatnonzero(steps.lost).max(initial=0) :]
-    return net >= asked.net / (2 if commanded.has_true_lens else 3) and Turn.of(since_a_cut).net >= width / 4
+    net = Turn.of(steps.turns).net
+    if asked.is_lap:
+        # Through a lens that is wider than the assumed one, a lap measures less than it is.
+        return net >= asked.net / (2 if commanded.has_true_lens else 3)
+    return abs(net - asked.net) <= max(commanded.hfov_or_assumed / 2, asked.travelled / 4)
 
 
-def credit_for_leaving(left: float) -> Credit:
+def why_nothing_came_back(steps: Steps, asked: Turn | None, commanded: Commanded) -> str | None:
+    """What the camera did on its way to the commanded return, if that could explain a gain of about 0."""
+    if steps.lost_share > MOST_LOST:
+        return _UNTRACKED
+    last = steps.first + len(steps.turns)
+    if steps.before_any_cut(last) < last:
+        return "the return follows a cut"
+    if asked and commanded.has_true_lens and abs(Turn.of(steps.turns).net - asked.net) > commanded.hfov_or_assumed:
+        return "the camera was not back at the view in time"
+    return None
+
+
+def credit_for_leaving(left: float, steps: Steps) -> Credit:
     share = _ramp(left, LEAST_LEFT / 2, LEAST_LEFT)
-    return Credit(share, "too little of the view left the picture" if share < 1 else None)
+    if share == 1:
+        return Credit(1)
+    return Credit(share, _UNTRACKED if steps.lost_share > MOST_LOST else "too little of the view left the picture")
 
 
 def credit_for_turning(steps: Steps, asked: Turn | None, commanded: Commanded, *, on_the_spot: bool) -> Credit:
@@ -47,7 +58,9 @@ def credit_for_turning(steps: Steps, asked: Turn | None, commanded: Commanded, *
     if asked is None or asked.widest <= smallest or not commanded.has_true_lens:
         return Credit(1)
     share = _ramp(Turn.of(steps.turns).widest / asked.widest, _SHORT_TURN, _FULL_TURN)
-    return Credit(share, "the camera turned too little" if share < 1 else None)
+    if share == 1:
+        return Credit(1)
+    return Credit(share, _UNTRACKED if steps.lost_share > MOST_LOST else "the camera turned too little")
 
 
 def _ramp(value: float, zero: float, one: float) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 
 from memtax.core.camera import Lens, Poses
 from memtax.core.records import Record
-from memtax.core.revisits import Pairing, find_revisits, retraces, widest_return
+from memtax.core.revisits import Pairing, comes_back, find_revisits, retraces, widest_return
 from memtax.core.views import SAME_DEG, SAME_M, Views
 from memtax.metrics.camera import ASSUMED_HFOV, Commanded
 from memtax.metrics.camera.rotations import Array, summed_turns
@@ -19,7 +19,7 @@ LEAST_LEFT = 0.15
 """The share of a view that must leave the picture for its return to show memory."""
 
 _ON_THE_SPOT_M = 0.02
-_ASSUMED_LENS = Lens.square_pixels(ASSUMED_HFOV, 16, 9)
+ASSUMED_LENS = Lens.square_pixels(ASSUMED_HFOV, 16, 9)
 _NARROWEST_LENS = Lens.square_pixels(20, 16, 9)
 
 
@@ -95,10 +95,9 @@ def plan_revisits(commanded: Commanded, context: Poses | None, frames: int, clos
 def _plan_of_path(packed_poses: bytes, steps: int, lens: Lens | None, closure_step: int | None) -> RevisitPlan:
     """A task's samples share their path, and a sample's methods do."""
     poses = np.frombuffer(packed_poses).reshape(-1, 4, 4)
-    views, before = Views(poses, lens or _ASSUMED_LENS), len(poses) - steps
+    views, before = Views(poses, lens or ASSUMED_LENS), len(poses) - steps
     pairings = find_revisits(views, given=before + 1)
-    # Poses from an estimator never end exactly where they began.
-    if not pairings and closure_step is not None and views.shift(before, before + closure_step) <= 0.5:
+    if not pairings and closure_step is not None and comes_back(views, before, before + closure_step):
         pairings = [Pairing(before, before + closure_step)]
     if not pairings:
         pairings = widest_return(views, given=before + 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,9 @@ from numpy.typing import NDArray
 from memtax.core.revisits import runs
 from memtax.metrics.camera.rotations import Array
 from memtax.metrics.camera.tracking import Motion
+
+_MOVED_ON = 0.1
+"""The distance after a cut from which frames are the model's own again: a turn of a fifth of the picture's width."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,20 @@ class Steps:
     @property
     def lost_share(self) -> float:
         return float(self.lost.sum() / max(len(self.lost), 1))
+
+    @cached_property
+    def distances(self) -> Array:
+        """At each frame, how far the picture has moved in all, as a mean over both axes, in widths and heights."""
+        return np.cumsum([0, *np.abs(self.flow).mean(axis=(1, 2, 3))])
+
+    def before_any_cut(self, frame: int) -> int:
+        """The frame itself, unless the picture has hardly moved since a lost step. Then the last frame before that."""
+        place = frame - self.first
+        for step in np.flatnonzero(self.lost[:place])[::-1]:
+            if self.distances[place] - self.distances[step] >= _MOVED_ON:
+                break
+            place = int(step)
+        return self.first + place
 
     def between(self, first: int, last: int) -> Steps:
         steps = slice(first - self.first, last - self.first)
