@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -10,6 +11,7 @@ from memtax.analysis.leaderboard import Leaderboard, MethodRow, columns_among, d
 from memtax.analysis.means import mean_left, mean_of
 from memtax.analysis.notes import missing_notes
 from memtax.metrics.columns import GAIN, GAIN_COLUMN
+from memtax.metrics.memory import GAIN_WITHOUT_MEMORY
 from memtax.reporting.cells import score_cell
 from memtax.reporting.terminal import aligned_table, without_empty_columns
 from memtax.reporting.verdict import closeness_column, verdict
@@ -73,8 +75,10 @@ def _in_order(board: Leaderboard) -> list[MethodRow]:
     aligned = closeness_column(board)
 
     def order(row: MethodRow) -> tuple[int, float]:
-        closeness = aligned.sign * (mean_of(row.results, aligned) or 0) if aligned else 0
-        return row.scores[GAIN].rank or 1, -closeness
+        gain = row.scores[GAIN]
+        if not aligned or gain.value <= GAIN_WITHOUT_MEMORY:
+            return gain.rank or 1, math.inf
+        return gain.rank or 1, -aligned.sign * (mean_of(row.results, aligned) or 0)
 
     return sorted(board.ranking(GAIN_COLUMN), key=order)
 
