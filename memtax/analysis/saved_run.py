@@ -11,7 +11,7 @@ from pydantic import Field
 from memtax.core.errors import ConfigError, InputError, some
 from memtax.core.files import write_text
 from memtax.metrics.columns import GAIN, is_a_former_gain
-from memtax.metrics.memory import GAIN_VERSION
+from memtax.metrics.memory import defines_todays_gain
 from memtax.metrics.scores import ByMetric
 from memtax.store.layout import MethodResults
 from memtax.store.legacy import as_codes
@@ -41,7 +41,7 @@ class SavedRun(Stored):
 
     @property
     def has_todays_gain(self) -> bool:
-        return self.definition.get("gain_version", "1") == str(GAIN_VERSION)
+        return defines_todays_gain(self.definition)
 
     def differences(self, scoring: ScoringInfo, demo: bool) -> list[str]:
         """What makes a run's scores incomparable with these. A run may measure more metrics."""

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from memtax.core.camera import Lens, Poses
+from memtax.core.camera import Lens
 from memtax.core.errors import InputError, MissingInput
 from memtax.core.protocol import CASM_HFOV, Task
 from memtax.core.text import check_name, read_text
 from memtax.datasets.disk import children
-from memtax.datasets.sample import LensSource, Listing, Sample
+from memtax.datasets.sample import ClosureSample, LensSource, Listing, Sample
 from memtax.datasets.suite import Suite
 from memtax.media.folders import IMAGE_SUFFIXES
 
@@ -36,7 +36,7 @@ def photos_in(folder: Path, setting: str, prompt: str | None = None) -> dict[Pat
 
 
 @dataclass(frozen=True)
-class PhotoSample(Sample):
+class PhotoSample(ClosureSample):
     image: Path
     own_prompt: str | None
     hfov: float | None
@@ -51,9 +51,6 @@ class PhotoSample(Sample):
     def first_frame(self) -> Path:
         return self.image
 
-    def trajectory(self) -> Poses:
-        return self.task.trajectory()
-
     def lens(self) -> Lens:
         from memtax.media.images import image_size
 
@@ -62,9 +59,6 @@ class PhotoSample(Sample):
     @property
     def lens_source(self) -> LensSource:
         return "stated" if self.hfov else "default"
-
-    def ground_truth(self) -> Path:
-        raise NotImplementedError("a closure task has no ground truth")
 
 
 @dataclass

@@ -98,6 +98,16 @@ class Sample(ABC):
         return []
 
 
+class ClosureSample(Sample):
+    """A picture to start from, for a task that has its own path and no ground truth."""
+
+    def trajectory(self) -> Poses:
+        return self.task.trajectory()
+
+    def ground_truth(self) -> Path:
+        raise NotImplementedError("a closure task has no ground truth")
+
+
 @dataclass(frozen=True)
 class AbsentSample(Sample):
     """A sample that a gate expects and the download lacks. Every step on it fails."""

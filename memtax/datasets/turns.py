@@ -13,7 +13,7 @@ from memtax.core.errors import ConfigError
 from memtax.core.protocol import Task
 from memtax.datasets.casm import Casm
 from memtax.datasets.poses import check_steps
-from memtax.datasets.sample import LensSource, Listing, Sample
+from memtax.datasets.sample import ClosureSample, LensSource, Listing, Sample
 from memtax.datasets.suite import Suite
 
 HOME_DEG, HOME_M = 1.0, 0.05
@@ -33,7 +33,7 @@ READY_MADE: dict[str, dict[str, list[float]]] = {
 
 
 @dataclass(frozen=True)
-class TurnSample(Sample):
+class TurnSample(ClosureSample):
     source: Sample
 
     def prompt(self) -> str:
@@ -41,9 +41,6 @@ class TurnSample(Sample):
 
     def first_frame(self) -> Path:
         return self.source.first_frame()
-
-    def trajectory(self) -> Poses:
-        return self.task.trajectory()
 
     def lens(self) -> Lens:
         return self.source.lens()
@@ -54,9 +51,6 @@ class TurnSample(Sample):
 
     def warnings(self) -> list[str]:
         return self.source.warnings()
-
-    def ground_truth(self) -> Path:
-        raise NotImplementedError("a closure task has no ground truth")
 
 
 @dataclass

@@ -102,12 +102,12 @@ class TruthScorer:
         return Means(phases=phases, **mean_readings([readings[0, partner] for partner in self.partners]))
 
     def _outings(self) -> list[Outing]:
-        return self._views.outings(self._tracker.motion()) if self._views and self._tracker else []
+        return self._views.outings(self._tracker.motion) if self._views and self._tracker else []
 
     def _motion(self) -> dict:
         if not self._tracker:
             return {}
-        motion = self._tracker.motion()
+        motion = self._tracker.motion
         if motion.obstacle:
             return {"obstacle": motion.obstacle}
         # A video that is longer than its truth has frames between the truth's.

@@ -141,7 +141,8 @@ class VideoScorer:
                 return truth.start(truth_frame)
             return None if extra.input_image is None else Start(extra.input_image, only_frame=True)
 
-        kept, truths_kept = {0, *self._closure.frames} if self._closure else set(), {0}
+        kept = {0, *self._closure.frames} if self._closure else set()
+        truths_kept = {0}
         if None in self._kernels.values():
             kept, truths_kept = kept | {*range(reads.frames)}, {0, *(partner for _, partner in comparison.whole)}
         elif not truth:
@@ -277,7 +278,7 @@ class VideoScorer:
         """The fields of `Scores` that hold the gain and the aligned scores."""
         revisits, aligned = Revisits(version=GAIN_VERSION, reason=self._plan.reason), {}
         if self._camera:
-            motion = self._camera.motion()
+            motion = self._camera.motion
             aligning = pool.submit(self._aligned_scores, scorer, motion)
             if self._gain:
                 revisits = self._gain.revisits(motion, truth.outings, pool)

@@ -54,13 +54,15 @@ def write_project(
     videos = {method: _videos_of(folder) for method, folder in methods.items()}
     truths = None if truth is None else _videos_of(truth)
     names, notes = _shared_names(videos, truths)
-    lines = []
+    lines, pose_counts = [], []
     for name, video in names.items():
         line: dict[str, Any] = {"id": check_name(name, video)}
         if truths:
             line["video"] = str(truths[name.casefold()][1])
         if poses:
-            line["poses"] = str(_poses_of(name, poses))
+            pose_file, count = _poses_of(name, poses)
+            line["poses"] = str(pose_file)
+            pose_counts.append(count)
         if hfov:
             line["hfov"] = hfov
         lines.append(line)
@@ -70,8 +72,7 @@ def write_project(
         settings.append('closure_reference = "frame0"')
     settings += ["", f"[datasets.{SUITE}]", f'clips = "{_LIST}"', "returns = true"]
     if poses:
-        most_poses = max(len(read_track(Path(line["poses"])).matrices) for line in lines)
-        settings.append(f"frames = {min(max(most_poses, 3 * CHUNK), MOST_FRAMES)}")
+        settings.append(f"frames = {min(max(*pose_counts, 3 * CHUNK), MOST_FRAMES)}")
     for method, folder in methods.items():
         settings += ["", f"[methods.{quoted(method)}]", f"videos = {quoted(folder)}"]
     _write(project, "\n".join(settings) + "\n", "".join(f"{json.dumps(line)}\n" for line in lines))
@@ -132,8 +133,11 @@ def _shared_names(
     return dict(sorted(shared.values())), notes
 
 
-def _poses_of(name: str, poses: Path) -> Path:
-    """`poses` is one path for all videos, or a folder with a file or a COLMAP model for each."""
+def _poses_of(name: str, poses: Path) -> tuple[Path, int]:
+    """The video's pose file, and how many poses it has.
+
+    `poses` is one path for all videos, or a folder with a file or a COLMAP model for each.
+    """
     if poses.is_dir():
         usable = [path for path in children(poses) if path.is_dir() or path.suffix.lower() in _POSE_SUFFIXES]
         own = [path for path in usable if (path.name if path.is_dir() else path.stem).casefold() == name.casefold()]
@@ -151,7 +155,7 @@ def _poses_of(name: str, poses: Path) -> Path:
         raise
     if not comes_back(Views(path, ASSUMED_LENS), 0, len(path) - 1):
         raise InputError(f"{poses}: the path does not end where it began. Give the whole path, with its way back.")
-    return poses
+    return poses, len(path)
 
 
 def _write(project: Path, settings: str, clips: str) -> None:

@@ -16,7 +16,7 @@ from memtax.core.secrets import hide, real_secrets_in
 from memtax.core.text import read_bytes
 from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.columns import CYCLE_PHASES, Column, columns_of
-from memtax.metrics.memory import GAIN_VERSION
+from memtax.metrics.memory import defines_todays_gain
 from memtax.metrics.metric import Better, Scope
 from memtax.metrics.scores import Scores
 from memtax.models.description import Labels
@@ -137,7 +137,7 @@ class ScoringInfo(Record):
     @property
     def has_earlier_gain(self) -> bool:
         """Whether the revisit gain is an earlier release's, which is another quantity on another scale."""
-        return self.revisit_gain and self.definition.get("gain_version") != str(GAIN_VERSION)
+        return self.revisit_gain and not defines_todays_gain(self.definition)
 
     def columns(self, *, phases: bool | Sequence[str]) -> dict[str, Column]:
         known = {name: metric.better for name, metric in BUILT_IN.items()} | self.better

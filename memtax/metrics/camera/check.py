@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -24,7 +25,7 @@ from memtax.metrics.scores import CameraCheck
 class MotionWatcher(Watcher):
     """Tracks the frames that it is shown."""
 
-    def __init__(self, frames: range | frozenset[int], commanded: Commanded, *, flow: bool = False) -> None:
+    def __init__(self, frames: range, commanded: Commanded, *, flow: bool = False) -> None:
         self.frames, self._commanded, self._flow_frames = frames, commanded, len(frames) if flow else 0
         self._tracker: Tracker | None = None
 
@@ -34,7 +35,9 @@ class MotionWatcher(Watcher):
             self._tracker = Tracker(lens, walks=self._commanded.may_walk, flow_frames=self._flow_frames)
         self._tracker.add(frame)
 
+    @cached_property
     def motion(self) -> Motion:
+        """Read it after the last frame."""
         assert self._tracker
         return self._tracker.motion()
 
@@ -57,7 +60,7 @@ class CameraWatcher(MotionWatcher):
 
     def check(self, truth_poses: Poses | None = None) -> CameraCheck:
         """`truth_poses` is the ground truth's measured motion, which stands in for poses that the sample lacks."""
-        motion, command = self.motion(), self._command
+        motion, command = self.motion, self._command
         source: Literal["poses", "truth"] | None = "poses" if command else None
         if truth_poses is not None and not command:
             command, source = CommandedTurn.from_poses(truth_poses, len(self.frames)), "truth"

@@ -22,6 +22,8 @@ Points = NDArray[np.float32]
 STILL_FLOW = 1.5
 """Tracks move fewer degrees than this in a still video that flickers."""
 TRACKING_SIZE = (320, 176)
+MOST_LOST = 0.25
+"""With a larger share of lost frames, what a camera did is not known."""
 
 _GRID = (4, 6)
 _CORNERS_PER_CELL = 4
@@ -37,7 +39,6 @@ _LEAST_CORRELATION = 0.7
 _ROUND_TRIP_PIXELS = 1.0
 _LEAST_PARALLAX = 0.1
 _WALK_FITS = 0.25  # Travel is believed if it leaves less than this share of what a turn on the spot leaves.
-_MOST_LOST = 0.25
 _MOST_UNEXPLAINED = 0.35
 _FLOW_GRID = (6, 10)
 _FLOW_PLACES = ((np.indices(_FLOW_GRID).reshape(2, -1).T + 0.5) / _FLOW_GRID)[:, ::-1] * TRACKING_SIZE
@@ -77,7 +78,7 @@ class Motion:
         """Why no turn can be given, if so."""
         if len(self.lost) == 1:
             return "One frame shows no motion."
-        if self.lost.sum() > _MOST_LOST * (len(self.lost) - 1):
+        if self.lost.sum() > MOST_LOST * (len(self.lost) - 1):
             if 2 * self.featureless > self.lost.sum():
                 return f"Too little texture: {self.untracked}."
             return f"The picture changes too much from frame to frame: {self.untracked}."

@@ -21,7 +21,6 @@ from memtax.metrics.memory import GAIN_VERSION, GAIN_WITHOUT_MEMORY
 from memtax.metrics.memory.alignment import Matrix, as_homography
 from memtax.metrics.memory.cells import COLUMNS, Cells, Mask, Picture, carried_out, shown_by
 from memtax.metrics.memory.obedience import (
-    MOST_LOST,
     Credit,
     credit_for_leaving,
     credit_for_turning,
@@ -83,7 +82,7 @@ class GainWatcher(Watcher):
         for revisit in self._plan.revisits:
             first, again = self._plan.frames_of(revisit, self._length)
             way, view = steps.between(first, again), self._picture(first)
-            if way.lost_share > MOST_LOST or not view.weights.any():
+            if way.is_untracked or not view.weights.any():
                 outings.append(Outing())
                 continue
             left = view.weights * _left_by(again, first, carried_out(way.flow))
@@ -125,7 +124,7 @@ class GainWatcher(Watcher):
                 tracker.see(index + self._before, frame)
             if index < 0 and index in self.frames:
                 self.see(index, frame)
-        return Steps.of(tracker.motion(), -self._before).followed_by(Steps.of(motion))
+        return Steps.of(tracker.motion, -self._before).followed_by(Steps.of(motion))
 
     def _picture(self, frame: int) -> Picture:
         return Picture(self._greys[self.frames[frame]])

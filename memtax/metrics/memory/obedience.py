@@ -8,8 +8,6 @@ from memtax.metrics.camera import Commanded
 from memtax.metrics.memory.plan import LEAST_LEFT, Turn
 from memtax.metrics.memory.steps import Steps
 
-MOST_LOST = 0.25
-"""With a larger share of lost frames, what a camera did is not known."""
 _UNTRACKED = "the picture could not be followed from frame to frame"
 _SHORT_TURN, _FULL_TURN = 0.6, 0.8
 """The shares of the commanded turn that earn none of the gain, and all of it."""
@@ -34,7 +32,7 @@ def has_arrived(steps: Steps, asked: Turn | None, commanded: Commanded) -> bool:
 
 def why_nothing_came_back(steps: Steps, asked: Turn | None, commanded: Commanded) -> str | None:
     """What the camera did on its way to the commanded return, if that could explain a gain of about 0."""
-    if steps.lost_share > MOST_LOST:
+    if steps.is_untracked:
         return _UNTRACKED
     last = steps.first + len(steps.turns)
     if steps.before_any_cut(last) < last:
@@ -46,9 +44,7 @@ def why_nothing_came_back(steps: Steps, asked: Turn | None, commanded: Commanded
 
 def credit_for_leaving(left: float, steps: Steps) -> Credit:
     share = _ramp(left, LEAST_LEFT / 2, LEAST_LEFT)
-    if share == 1:
-        return Credit(1)
-    return Credit(share, _UNTRACKED if steps.lost_share > MOST_LOST else "too little of the view left the picture")
+    return _credit(share, steps, "too little of the view left the picture")
 
 
 def credit_for_turning(steps: Steps, asked: Turn | None, commanded: Commanded, *, on_the_spot: bool) -> Credit:
@@ -58,9 +54,13 @@ def credit_for_turning(steps: Steps, asked: Turn | None, commanded: Commanded, *
     if asked is None or asked.widest <= smallest or not commanded.has_true_lens:
         return Credit(1)
     share = _ramp(Turn.of(steps.turns).widest / asked.widest, _SHORT_TURN, _FULL_TURN)
+    return _credit(share, steps, "the camera turned too little")
+
+
+def _credit(share: float, steps: Steps, reason_for_less: str) -> Credit:
     if share == 1:
         return Credit(1)
-    return Credit(share, _UNTRACKED if steps.lost_share > MOST_LOST else "the camera turned too little")
+    return Credit(share, _UNTRACKED if steps.is_untracked else reason_for_less)
 
 
 def _ramp(value: float, zero: float, one: float) -> float:

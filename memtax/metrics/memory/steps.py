@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from memtax.core.revisits import runs
 from memtax.metrics.camera.rotations import Array
-from memtax.metrics.camera.tracking import Motion
+from memtax.metrics.camera.tracking import MOST_LOST, Motion
 
 _MOVED_ON = 0.1
 """The distance after a cut from which frames are the model's own again: a turn of a fifth of the picture's width."""
@@ -36,8 +36,8 @@ class Steps:
         return cls(first, turns, lost, motion.flow[1:])
 
     @property
-    def lost_share(self) -> float:
-        return float(self.lost.sum() / max(len(self.lost), 1))
+    def is_untracked(self) -> bool:
+        return bool(self.lost.sum() > MOST_LOST * len(self.lost))
 
     @cached_property
     def distances(self) -> Array:
