@@ -8,6 +8,7 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
+from PIL import Image
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from memtax.core.camera import Lens, yaw_poses
@@ -16,6 +17,7 @@ from memtax.core.protocol import TASKS
 from memtax.media.images import resize, write_image
 from memtax.media.read import read_frames
 from memtax.metrics.camera.check import check_camera
+from memtax.metrics.camera.tracking import TRACKING_SIZE, small_grey
 from tests.camera.films import HFOV, and_back, film, view
 from tests.memory.probes import PATHS
 
@@ -52,6 +54,13 @@ def test_a_turn_and_a_half_and_a_turn_with_pauses_are_measured(tmp_path, mode, t
     check = check_camera(video, hfov=HFOV, commanded=poses, closure=True)
     assert (check.flag, check.commanded_turn_deg, check.turnaround_frame) == (None, turn, peak_frame)
     assert check.peak_turn_deg == pytest.approx(turn, rel=0.05)
+
+
+@pytest.mark.parametrize("size", [(416, 240), (832, 480), (1280, 720), (1921, 1081), (3840, 2160), (2560, 300)])
+def test_a_frame_of_any_size_is_shrunk_as_by_averaging(size):
+    frame = resize(view(), *size)
+    averaged = Image.fromarray(frame).convert("L").resize(TRACKING_SIZE, Image.Resampling.BOX)
+    assert peak_signal_noise_ratio(np.array(averaged), small_grey(frame)) > 35
 
 
 def test_a_stretched_video_is_measured_with_its_vertical_field_of_view(tmp_path):

@@ -44,6 +44,8 @@ _FLOW_GRID = (6, 10)
 _FLOW_PLACES = ((np.indices(_FLOW_GRID).reshape(2, -1).T + 0.5) / _FLOW_GRID)[:, ::-1] * TRACKING_SIZE
 _FLOW_TRACKS = 7
 """The flow at a place is the median of so many tracks, the nearest."""
+_FLOW_WINDOW = 16
+"""OpenCV takes a row's pixels eight at a time, so a window of 15 takes 1.7 times as long."""
 _FLOW_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)
 
 
@@ -225,11 +227,14 @@ class Tracker:
 
 def small_grey(frame: Frame) -> Grey:
     """The frame at the tracking size. Halving it again and again averages as well as INTER_AREA, and is faster."""
+    width, height = TRACKING_SIZE
     grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
-    doublings = max(0, round(math.log2(grey.shape[1] / TRACKING_SIZE[0])))
-    for left in range(doublings, -1, -1):
-        grey = cv2.resize(grey, (TRACKING_SIZE[0] << left, TRACKING_SIZE[1] << left))
-    return np.asarray(grey, np.uint8)
+    while grey.shape[1] >= 4 * width:
+        grey = cv2.resize(grey, (grey.shape[1] // 2, max(grey.shape[0] // 2, 2 * height)))
+    if grey.shape[1] > math.sqrt(2) * width:
+        # This step weighs the pixels unevenly, so an exact halving follows it.
+        grey = cv2.resize(grey, (2 * width, 2 * height))
+    return np.asarray(cv2.resize(grey, TRACKING_SIZE), np.uint8)
 
 
 def _detail(frame: Frame) -> Grey:
@@ -251,7 +256,7 @@ def _track(before: Grey, after: Grey, points: Points, guess: Points, levels: int
 
 
 def _flow(
-    before: Grey, after: Grey, points: Points, guess: Points, levels: int, window: int = 15
+    before: Grey, after: Grey, points: Points, guess: Points, levels: int, window: int = _FLOW_WINDOW
 ) -> tuple[Points, NDArray[np.bool_]]:
     moved, found, _ = cv2.calcOpticalFlowPyrLK(
         before, after, points, points + guess,
