@@ -210,6 +210,13 @@ def test_an_overlay_that_never_leaves_is_not_remembered():
     assert scored(frames).get("revisit_gain") <= 0.1
 
 
+def test_tracks_that_something_passing_drags_along_do_not_cost_the_gain():
+    frames = film(yaw_poses(np.interp(range(61), [0, 30, 60], [0, 45, 0])))
+    passing = np.stack([np.roll(frames[30, ::-1], 8 * step, axis=1) for step in range(20)])
+    frames = np.concatenate([frames[:31], passing, frames[31:]])
+    assert score_closure(InMemory(frames, "video"), None, SCORING, gain=True).get("revisit_gain") >= 0.9
+
+
 def test_a_video_that_cannot_be_tracked_has_no_camera_error_and_says_why():
     found = scored(np.random.default_rng(0).integers(0, 256, (61, 36, 64, 3), np.uint8), camera=True)
     assert found.get("rot_err") is None and "could not be tracked" in found.nulls["rot_err"]

@@ -65,6 +65,15 @@ def test_rollouts_that_remember_gain_more_than_those_that_do_not(real_data):
         assert mannwhitneyu(gains["remembers"], others).statistic >= 0.95 * len(gains["remembers"]) * len(others)
 
 
+def test_noise_that_nobody_can_see_does_not_move_the_gain_of_a_walk_through_the_dark(real_data):
+    frames, gains = np.stack(list(read_frames(real_data / "labelled-rollouts/wb_fantasy.mp4"))), []
+    for seed in range(1, 6):
+        noise = np.random.default_rng(seed).integers(-1, 2, frames.shape, np.int16)
+        noisy = InMemory((frames + noise).clip(0, 255).astype(np.uint8), "video")
+        gains.append(score_closure(noisy, None, SSIM, gain=True).get("revisit_gain"))
+    assert np.ptp(gains) <= 0.1
+
+
 def test_a_cycle_of_a_real_walk_has_a_gain(real_data, tmp_path):
     walks = sorted(real_data.glob("realestate10k-walks/*.mp4"))
     for walk in walks:

@@ -195,9 +195,12 @@ class GainWatcher(Watcher):
 
     def _chance(self, view: Picture, way: Steps, outside: Mask, *, on_a_lap: bool) -> Cells:
         """How surely each cell is found while the view is away: in an overlay, a repeating pattern, or by luck."""
-        gone = outside[: len(way.flow) + 1].sum(axis=1)
+        # Tracks drift, and may put the view far away when it is nearly back. So they are followed from both ends.
+        from_the_view = outside[: len(way.flow) + 1].sum(axis=1)
+        from_the_return = carried_out(-way.flow[::-1])[::-1].sum(axis=1)
+        gone = np.minimum(from_the_view, from_the_return)
         furthest = np.flatnonzero(gone >= 0.9 * gone.max())
-        # After a lap the cells count as gone for good. So the middle is that of the distance, and not of the time.
+        # A camera may pause anywhere. So the middle is that of the distance, and not of the time.
         distance = way.distances[furthest]
         quarter = (distance[-1] - distance[0]) / 4
         middle = way.first + furthest[abs(distance - (distance[0] + distance[-1]) / 2) <= quarter]
