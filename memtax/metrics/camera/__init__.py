@@ -10,7 +10,7 @@ from memtax.core.camera import Lens, Poses
 from memtax.core.errors import ConfigError, InputError
 from memtax.core.protocol import Frame
 
-CAMERA_CHECK_VERSION = 3
+CAMERA_CHECK_VERSION = 4
 """Raise it with any change that can alter a measured turn or a flag."""
 
 ASSUMED_HFOV = 60.0

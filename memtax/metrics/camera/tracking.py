@@ -227,14 +227,15 @@ class Tracker:
 
 def small_grey(frame: Frame) -> Grey:
     """The frame at the tracking size. Halving it again and again averages as well as INTER_AREA, and is faster."""
-    width, height = TRACKING_SIZE
     grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
-    while grey.shape[1] >= 4 * width:
-        grey = cv2.resize(grey, (grey.shape[1] // 2, max(grey.shape[0] // 2, 2 * height)))
-    if grey.shape[1] > math.sqrt(2) * width:
-        # This step weighs the pixels unevenly, so an exact halving follows it.
-        grey = cv2.resize(grey, (2 * width, 2 * height))
-    return np.asarray(cv2.resize(grey, TRACKING_SIZE), np.uint8)
+    # The steps below may start by enlarging the frame, which is slow for a large one.
+    while grey.shape[1] >= 6 * TRACKING_SIZE[0]:
+        half = math.ceil(grey.shape[1] / 2), math.ceil(grey.shape[0] / 2)
+        grey = cv2.resize(grey, half, interpolation=cv2.INTER_AREA)
+    doublings = max(0, round(math.log2(grey.shape[1] / TRACKING_SIZE[0])))
+    for left in range(doublings, -1, -1):
+        grey = cv2.resize(grey, (TRACKING_SIZE[0] << left, TRACKING_SIZE[1] << left))
+    return np.asarray(grey, np.uint8)
 
 
 def _detail(frame: Frame) -> Grey:
