@@ -66,9 +66,9 @@ def wiping(still, count):
     return frames
 
 
-def scrolling(still, yaws):
-    """At the rate of the turn, and a whole number of times in a lap."""
-    return np.stack([np.roll(still, -round(7 * yaw / 360 * still.shape[1]), axis=1) for yaw in yaws])
+def scrolling(still, yaws, widths=7):
+    """By so many widths in a lap. Seven is the rate of the turn."""
+    return np.stack([np.roll(still, -round(widths * yaw / 360 * still.shape[1]), axis=1) for yaw in yaws])
 
 
 def walk():

@@ -48,7 +48,7 @@ def test_a_missed_pose_is_told_from_forgetting_with_or_without_the_camera_check(
 
 def test_the_map_says_which_parts_came_back():
     frames = film(yaw_poses(OUT_AND_BACK))
-    frames[31:, :45] = frames[31:, :45, ::-1]
+    frames[31:, :45] = frames[31:, :45][:, ::-1]
     [pair, *_] = scored(frames).revisits.pairs
     assert 0.3 <= pair.gain <= 0.65
     assert np.mean([mark == "0" for mark in "".join(pair.cells[:3])]) > 0.8
@@ -111,6 +111,26 @@ def test_the_input_pasted_at_the_end_has_not_come_back_and_a_flash_costs_nothing
     pasted[31:-1], flashing[64] = pasted[31:-1, ::-1], 255
     assert gain_of(pasted) == (pytest.approx(0, abs=0.2), "the return follows a cut")
     assert gain_of(flashing) == (pytest.approx(1, abs=0.05), None)
+
+
+@pytest.mark.parametrize(("turn", "pixels"), [(45, 3), (105, 1), (105, 6)])
+def test_the_pasted_input_has_not_come_back_though_it_shakes(turn, pixels):
+    out = film(yaw_poses(np.linspace(0, turn, 31)))
+    frames = np.concatenate([out, known.shaking(out[0], 30, pixels)])
+    assert score_closure(InMemory(frames, "video"), None, SCORING, gain=True).get("revisit_gain") <= 0.2
+
+
+@pytest.mark.parametrize("widths", [2, 2.2, 2.7, 3, 4])
+def test_an_input_that_scrolls_round_is_no_lap_at_any_rate(widths):
+    [still], lap = film(yaw_poses([0])), np.linspace(0, 360, 61)
+    frames = InMemory(known.scrolling(still, lap, widths), "video")
+    found = score_closure(frames, None, SCORING, commanded=Commanded(yaw_poses(lap)), gain=True)
+    assert found.get("revisit_gain") <= 0.2
+
+
+def test_a_lap_that_is_a_little_too_fast_keeps_its_gain():
+    lap = np.linspace(0, 360, 91)
+    assert scored(film(yaw_poses(1.1 * lap)), lap).get("revisit_gain") >= 0.9
 
 
 def test_a_lap_that_is_far_too_fast_says_why_it_gains_nothing():

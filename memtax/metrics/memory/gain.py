@@ -196,9 +196,10 @@ class GainWatcher(Watcher):
     def _chance(self, view: Picture, way: Steps, outside: Mask, *, on_a_lap: bool) -> Cells:
         """How surely each cell is found while the view is away: in an overlay, a repeating pattern, or by luck."""
         # Tracks drift, and may put the view far away when it is nearly back. So they are followed from both ends.
-        from_the_view = outside[: len(way.flow) + 1].sum(axis=1)
-        from_the_return = carried_out(-way.flow[::-1])[::-1].sum(axis=1)
-        gone = np.minimum(from_the_view, from_the_return)
+        backwards = -way.flow[::-1]
+        gone_of_the_view = outside[: len(way.flow) + 1].sum(axis=1)
+        gone_of_the_return = carried_out(backwards).sum(axis=1)[::-1]
+        gone = np.minimum(gone_of_the_view, gone_of_the_return)
         furthest = np.flatnonzero(gone >= 0.9 * gone.max())
         # A camera may pause anywhere. So the middle is that of the distance, and not of the time.
         distance = way.distances[furthest]
@@ -208,11 +209,13 @@ class GainWatcher(Watcher):
             middle = way.first + furthest
         kept = [frame for frame in self.frames if frame in middle]
         kept = kept or [min(self.frames, key=lambda frame: abs(frame - np.median(middle)))]
-        pictures = sorted(map(self._picture, kept), key=view.likeness)
-        controls = [pictures[len(pictures) // 2]]
+        by_likeness = sorted(map(self._picture, kept), key=view.likeness)
+        controls = [by_likeness[len(kept) // 2]]
         if on_a_lap:
             # A picture that scrolls round and round shows the view at times when a lap cannot.
-            controls += pictures[-2:]
+            # The last part of the way is left out, since a lap that is a little fast ends there.
+            away = [frame for frame in self.frames if way.first + furthest[0] <= frame <= middle[-1]]
+            controls += sorted(map(self._picture, away), key=view.likeness)[-2:]
         return np.max([view.found_in(one, alignment) for one in controls for alignment in view.alignments(one)], axis=0)
 
 

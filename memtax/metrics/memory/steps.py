@@ -48,7 +48,9 @@ class Steps:
         """The frame itself, unless the picture has hardly moved since a lost step. Then the last frame before that."""
         place = frame - self.first
         for step in np.flatnonzero(self.lost[:place])[::-1]:
-            if self.distances[place] - self.distances[step] >= _MOVED_ON:
+            # A shake covers any distance in time, so what counts is how far the picture got from where it was.
+            displacements = np.abs(self.flow[step:place].cumsum(axis=0)).mean(axis=(1, 2, 3))
+            if displacements.max() >= _MOVED_ON:
                 break
             place = int(step)
         return self.first + place
