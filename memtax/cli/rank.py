@@ -19,7 +19,9 @@ def rank(
             metavar="FILE_OR_DIR", help="The commanded camera path of all videos, or a folder with each one's."
         ),
     ] = None,
-    hfov: Annotated[float | None, typer.Option(metavar="DEG", help="The videos' horizontal field of view.")] = None,
+    hfov: Annotated[
+        float | None, typer.Option(metavar="DEG", help="The videos' true horizontal field of view. Do not guess it.")
+    ] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the config, results and report go.")] = Path(
         "ranking"
     ),

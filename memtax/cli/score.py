@@ -47,7 +47,11 @@ def score(
     metrics: Annotated[str, typer.Option(help="Which to measure, separated by commas.")] = "psnr,ssim,lpips",
     camera: Annotated[bool, typer.Option("--camera", help="Measure how far the camera turns.")] = False,
     hfov: Annotated[
-        float | None, typer.Option(metavar="DEG", help="The horizontal field of view for --camera. 60 is assumed.")
+        float | None,
+        typer.Option(
+            metavar="DEG",
+            help="The true horizontal field of view, if you know it. Without it, motion is read as a turn through 60°.",
+        ),
     ] = None,
     device: Annotated[str, typer.Option(help="Where LPIPS runs: cpu, cuda or cuda:N.")] = "cpu",
     kernels: Annotated[str, typer.Option(help="fast, or reference for scikit-image and lpips.")] = "fast",

@@ -21,6 +21,8 @@ _SAME_DETAIL, _SAME_LAYOUT = 0.45, 0.8
 _STILL, _MOVING = 0.02, 0.1
 """One less the correlation with the middle frame. A real model whose camera stands while its subject moves has 0.15."""
 _BLANK_SHARE = 0.1
+_BLACK = 20
+"""The brightest level in a black bar. It allows for compression, and for a limited range that was read as full."""
 
 
 class Thumbnails(Watcher):
@@ -40,6 +42,13 @@ class Thumbnails(Watcher):
     def contrast(self, index: int) -> int:
         """The widest range of any colour."""
         return int(self._contrasts[self.frames[index]])
+
+    def has_bars(self) -> bool:
+        """Whether two opposite edges are black in every frame, and the middle is not."""
+        is_black = self._greys.max(axis=0).reshape(_SIZE[::-1]) <= _BLACK
+        if is_black[_SIZE[1] // 2, _SIZE[0] // 2]:
+            return False
+        return bool(is_black[[0, -1]].all() or is_black[:, [0, -1]].all())
 
     def change(self) -> float | None:
         """How much most frames differ from the middle one, apart from brightness and contrast and blank frames."""

@@ -39,6 +39,10 @@ from memtax.metrics.truth import Truth, TruthFacts, TruthScorer
 _GLANCES = 32
 """How many frames are checked for defects where nothing else would convert them all."""
 _NO_CLOSURE = "the commanded path does not end at its first pose, and there is no ground truth"
+_BARS = (
+    "The video has black bars. They count as part of the view, so its revisit gain and its measured turn "
+    "can be far off. Crop them off."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -270,6 +274,8 @@ class VideoScorer:
         told_to_stay = not truth and poses is not None and np.allclose(poses, poses[0], atol=0.05)
         if not told_to_stay and defects.stands_still(own, truths):
             found.append("no_motion")
+        if self._gain and own.has_bars():
+            warnings.append(_BARS)
         if truth and self._truth:
             warnings += length_warnings(reads.frames, self._truth.frames, self._extra.asked_frames)
         return {"warnings": warnings, "defects": found}

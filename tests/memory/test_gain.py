@@ -230,6 +230,17 @@ def test_an_overlay_that_never_leaves_is_not_remembered():
     assert scored(frames).get("revisit_gain") <= 0.1
 
 
+@pytest.mark.parametrize(("rows", "columns"), [(6, 0), (0, 20)])
+def test_black_bars_are_named_and_a_dark_doorway_at_the_start_is_not(rows, columns):
+    padding = (0, 0), (rows, rows), (columns, columns), (0, 0)
+    frames = film(yaw_poses(OUT_AND_BACK))
+    barred, doorway = np.pad(frames, padding), np.pad(frames, padding, "edge")
+    doorway[:5] = barred[:5]
+    [warning] = scored(barred).warnings
+    assert "black bars" in warning and "Crop them off" in warning
+    assert scored(doorway).warnings == []
+
+
 def test_tracks_that_something_passing_drags_along_do_not_cost_the_gain():
     frames = film(yaw_poses(np.interp(range(61), [0, 30, 60], [0, 45, 0])))
     passing = np.stack([np.roll(frames[30, ::-1], 8 * step, axis=1) for step in range(20)])
