@@ -46,6 +46,7 @@ class Picture:
 
     def __init__(self, grey: NDArray[np.uint8]) -> None:
         self._grey = grey
+        self._found_keypoints: tuple[Matrix, Grey] | None = None
         small = cv2.resize(grey, (_WIDTH, _HEIGHT), interpolation=cv2.INTER_AREA).astype(np.float32)
         edges = cv2.GaussianBlur(small, (0, 0), 1) - cv2.GaussianBlur(small, (0, 0), 3)
         contrast = np.sqrt(cv2.blur(edges * edges, (15, 15)).clip(0))
@@ -82,19 +83,14 @@ class Picture:
     def _shift_to(self, other: Picture) -> tuple[float, tuple[float, float]]:
         return best_shift(self.detail[::2, ::2], other.detail[::2, ::2], _REACH)
 
-    @cached_property
     def _keypoints(self) -> tuple[Matrix, Grey]:
-        """SIFT's points and descriptors. The square roots of descriptors match better (RootSIFT)."""
-        smaller = cv2.resize(self._grey, _KEYPOINT_SIZE, interpolation=cv2.INTER_AREA)
-        evened = cv2.createCLAHE(3, (4, 3)).apply(smaller)
-        keypoints, descriptors = cv2.SIFT.create(400, contrastThreshold=0.02).detectAndCompute(evened, None)
-        points = np.array([keypoint.pt for keypoint in keypoints]).reshape(-1, 2)
-        if descriptors is None:
-            return points, np.empty((0, 128), np.float32)
-        return (points + 0.5) / _KEYPOINT_SIZE, np.sqrt(descriptors / descriptors.sum(axis=1)[:, None].clip(1))
+        # On Python 3.11 a cached_property has one lock for all pictures, so threads would take turns.
+        if self._found_keypoints is None:
+            self._found_keypoints = _find_keypoints(self._grey)
+        return self._found_keypoints
 
     def _homography_to(self, other: Picture) -> Matrix | None:
-        (points, descriptors), (other_points, other_descriptors) = self._keypoints, other._keypoints
+        (points, descriptors), (other_points, other_descriptors) = self._keypoints(), other._keypoints()
         if min(len(points), len(other_points)) < _FEWEST_MATCHES:
             return None
         nearest = cv2.BFMatcher(cv2.NORM_L2).knnMatch(descriptors, other_descriptors, k=2)
@@ -109,6 +105,17 @@ class Picture:
         homography = homography / (homography[2] @ [0.5, 0.5, 1])
         # At the picture's centre, this is how many times larger an area becomes.
         return homography if 0.4 < np.linalg.det(homography) < 2.5 else None
+
+
+def _find_keypoints(grey: NDArray[np.uint8]) -> tuple[Matrix, Grey]:
+    """SIFT's points and descriptors. The square roots of descriptors match better (RootSIFT)."""
+    smaller = cv2.resize(grey, _KEYPOINT_SIZE, interpolation=cv2.INTER_AREA)
+    evened = cv2.createCLAHE(3, (4, 3)).apply(smaller)
+    keypoints, descriptors = cv2.SIFT.create(400, contrastThreshold=0.02).detectAndCompute(evened, None)
+    points = np.array([keypoint.pt for keypoint in keypoints]).reshape(-1, 2)
+    if descriptors is None:
+        return points, np.empty((0, 128), np.float32)
+    return (points + 0.5) / _KEYPOINT_SIZE, np.sqrt(descriptors / descriptors.sum(axis=1)[:, None].clip(1))
 
 
 def shown_by(alignment: Matrix) -> Mask:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import cache
 from itertools import repeat
 from statistics import fmean
 
@@ -209,14 +210,15 @@ class GainWatcher(Watcher):
             middle = way.first + furthest
         kept = [frame for frame in self.frames if frame in middle]
         kept = kept or [min(self.frames, key=lambda frame: abs(frame - np.median(middle)))]
-        by_likeness = sorted(map(self._picture, kept), key=view.likeness)
-        controls = [by_likeness[len(kept) // 2]]
+        likeness = cache(lambda frame: view.likeness(self._picture(frame)))
+        controls = [sorted(kept, key=likeness)[len(kept) // 2]]
         if on_a_lap:
             # A picture that scrolls round and round shows the view at times when a lap cannot.
             # The last part of the way is left out, since a lap that is a little fast ends there.
             away = [frame for frame in self.frames if way.first + furthest[0] <= frame <= middle[-1]]
-            controls += sorted(map(self._picture, away), key=view.likeness)[-2:]
-        return np.max([view.found_in(one, alignment) for one in controls for alignment in view.alignments(one)], axis=0)
+            controls += sorted(away, key=likeness)[-2:]
+        pictures = map(self._picture, set(controls))
+        return np.max([view.found_in(one, alignment) for one in pictures for alignment in view.alignments(one)], axis=0)
 
 
 def _window(first: int, again: int, frames: int) -> tuple[int, int]:
