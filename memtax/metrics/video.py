@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean
 from typing import Any, Literal
 
@@ -28,7 +29,7 @@ from memtax.metrics.memory.closure import ClosureSearch
 from memtax.metrics.memory.gain import GainWatcher
 from memtax.metrics.memory.plan import RevisitPlan, plan_revisits
 from memtax.metrics.metric import Metric, Watcher
-from memtax.metrics.pairs import PairScorer, mean_readings
+from memtax.metrics.pairs import PairScorer, Prepared, mean_readings
 from memtax.metrics.pipeline import Indices, Readings, Reads
 from memtax.metrics.profiles import Size
 from memtax.metrics.resize import resizer
@@ -188,7 +189,11 @@ class VideoScorer:
     def _scores(self, scorer: PairScorer, pool: Executor) -> Scores:
         reads, comparison, scoring = self.reads, self._comparison, self._scoring
         whole, truth = comparison.whole, self._truth if self._truth_scorer else None
-        readings = reads.readings if self._truth else self._own_readings(scorer, pool)
+        # The pool prepares these while it works on the memory scores, so that no core waits.
+        own_pairs = {} if self._truth else {pair: pool.map(partial(self._prepared, scorer), pair) for pair in whole}
+        facts = self._truth_scorer.facts() if self._truth_scorer else TruthFacts()
+        memory_scores = self._memory_scores(scorer, pool, facts) if self._extra.gain else {}
+        readings = reads.readings if self._truth else _readings_of(own_pairs, scorer, pool)
         for (frame, _), reading in readings.items():
             for metric in scoring.pairwise:
                 _require_number(reads.video, metric, reading[metric.name], f" at frame {frame}")
@@ -198,15 +203,13 @@ class VideoScorer:
         if not whole:
             nulls |= {metric.name: _NO_CLOSURE for metric in scoring.pairwise}
         numbers |= pool.submit(self._video_values).result()
-        facts = self._truth_scorer.facts() if self._truth_scorer else TruthFacts()
         camera = self._camera.check(facts.poses) if self._camera and self._extra.camera else None
         if camera and camera.errors:
             last = -1 if comparison.closure_frame is None else comparison.closure_frame
             numbers |= {"rot_err": round(fmean(camera.errors), 3), "return_err": camera.errors[last]}
         elif camera:
             nulls |= {column.name: _why_no_camera_error(camera, facts) for column in CAMERA_COLUMNS}
-        if self._extra.gain:
-            numbers |= self._memory_scores(scorer, pool, facts)
+        numbers |= memory_scores
 
         columns: dict[str, Any] = {
             one.name: [readings[pair][one.name] for pair in whole] or None for one in scoring.pairwise
@@ -240,11 +243,8 @@ class VideoScorer:
             per_frame=per_frame,
         )
 
-    def _own_readings(self, scorer: PairScorer, pool: Executor) -> Readings:
-        """Closure against frame 0."""
-        pairs, pictures = self._comparison.whole, self._kept.pictures
-        prepared = [pool.map(lambda index: scorer.prepare(pictures[index], self.reads.size), pair) for pair in pairs]
-        return dict(zip(pairs, scorer.submit(pool, [(a, b) for a, b in prepared]).result(), strict=True))
+    def _prepared(self, scorer: PairScorer, frame: int) -> Prepared:
+        return scorer.prepare(self._kept.pictures[frame], self.reads.size)
 
     def _video_values(self) -> dict[str, float]:
         values = {}
@@ -303,6 +303,12 @@ class VideoScorer:
         if min(earlier.shape[:2]) >= _smallest_side(self._scoring):
             values = mean_readings([batched.unbatched().score(later, earlier)])
         return {aligned_name(name): value for name, value in values.items() if name in METRICS} | {"aligned": match}
+
+
+def _readings_of(pairs: Mapping[Indices, Iterable[Prepared]], scorer: PairScorer, pool: Executor) -> Readings:
+    """For closure against frame 0, where both frames of a pair are the video's own."""
+    prepared = [(frame, first) for frame, first in pairs.values()]
+    return dict(zip(pairs, scorer.submit(pool, prepared).result(), strict=True))
 
 
 def _plan_of(extra: Extra, frames: int, closure_frame: int | None) -> RevisitPlan:
