@@ -44,8 +44,6 @@ _FLOW_GRID = (6, 10)
 _FLOW_PLACES = ((np.indices(_FLOW_GRID).reshape(2, -1).T + 0.5) / _FLOW_GRID)[:, ::-1] * TRACKING_SIZE
 _FLOW_TRACKS = 7
 """The flow at a place is the median of so many tracks, the nearest."""
-_FLOW_WINDOW = 16
-"""OpenCV takes a row's pixels eight at a time, so a window of 15 takes 1.7 times as long."""
 _FLOW_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)
 
 
@@ -257,7 +255,7 @@ def _track(before: Grey, after: Grey, points: Points, guess: Points, levels: int
 
 
 def _flow(
-    before: Grey, after: Grey, points: Points, guess: Points, levels: int, window: int = _FLOW_WINDOW
+    before: Grey, after: Grey, points: Points, guess: Points, levels: int, window: int = 15
 ) -> tuple[Points, NDArray[np.bool_]]:
     moved, found, _ = cv2.calcOpticalFlowPyrLK(
         before, after, points, points + guess,
