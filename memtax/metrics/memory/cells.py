@@ -6,7 +6,7 @@ Points are in shares of the picture's width and height, as in a `Homography`.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import cv2
 import numpy as np
@@ -45,8 +45,8 @@ class Picture:
     """A frame, as cells are looked for in it."""
 
     def __init__(self, grey: NDArray[np.uint8]) -> None:
-        self._grey = grey
-        self._found_keypoints: tuple[Matrix, Grey] | None = None
+        # On Python 3.11 a cached_property has one lock for all pictures, so threads would take turns.
+        self._keypoints = cache(partial(_find_keypoints, grey))
         small = cv2.resize(grey, (_WIDTH, _HEIGHT), interpolation=cv2.INTER_AREA).astype(np.float32)
         edges = cv2.GaussianBlur(small, (0, 0), 1) - cv2.GaussianBlur(small, (0, 0), 3)
         contrast = np.sqrt(cv2.blur(edges * edges, (15, 15)).clip(0))
@@ -82,12 +82,6 @@ class Picture:
 
     def _shift_to(self, other: Picture) -> tuple[float, tuple[float, float]]:
         return best_shift(self.detail[::2, ::2], other.detail[::2, ::2], _REACH)
-
-    def _keypoints(self) -> tuple[Matrix, Grey]:
-        # On Python 3.11 a cached_property has one lock for all pictures, so threads would take turns.
-        if self._found_keypoints is None:
-            self._found_keypoints = _find_keypoints(self._grey)
-        return self._found_keypoints
 
     def _homography_to(self, other: Picture) -> Matrix | None:
         (points, descriptors), (other_points, other_descriptors) = self._keypoints(), other._keypoints()

@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import cache
 from itertools import repeat
 from statistics import fmean
 
@@ -21,6 +20,7 @@ from memtax.metrics.camera.tracking import TRACKING_SIZE, Motion, small_grey
 from memtax.metrics.memory import GAIN_VERSION, GAIN_WITHOUT_MEMORY
 from memtax.metrics.memory.alignment import Matrix, as_homography
 from memtax.metrics.memory.cells import COLUMNS, Cells, Mask, Picture, carried_out, shown_by
+from memtax.metrics.memory.chance import control_frames, found_by_chance
 from memtax.metrics.memory.obedience import (
     Credit,
     credit_for_leaving,
@@ -143,8 +143,7 @@ class GainWatcher(Watcher):
         on_time = min(arrivals, key=lambda frame: abs(frame - again), default=again)
         likeliest = sorted(arrivals, key=lambda frame: view.likeness(self._picture(frame)))[-2:]
 
-        on_a_lap = bool(revisit.outing.turn and revisit.outing.turn.is_lap)
-        weights = view.weights * (1 - self._chance(view, steps.between(first, again), outside, on_a_lap=on_a_lap))
+        weights = view.weights * (1 - self._chance(view, steps.between(first, again), outside, revisit.outing.turn))
         if truth.lasting:
             weights *= truth.lasting
         tested = {frame: weights * _left_by(frame, first, outside) for frame in (on_time, *likeliest)}
@@ -194,31 +193,14 @@ class GainWatcher(Watcher):
                     return comebacks[-1]
         return max(comebacks, key=lambda comeback: comeback.gain)
 
-    def _chance(self, view: Picture, way: Steps, outside: Mask, *, on_a_lap: bool) -> Cells:
-        """How surely each cell is found while the view is away: in an overlay, a repeating pattern, or by luck."""
-        # Tracks drift, and may put the view far away when it is nearly back. So they are followed from both ends.
-        backwards = -way.flow[::-1]
-        gone_of_the_view = outside[: len(way.flow) + 1].sum(axis=1)
-        gone_of_the_return = carried_out(backwards).sum(axis=1)[::-1]
-        gone = np.minimum(gone_of_the_view, gone_of_the_return)
-        furthest = np.flatnonzero(gone >= 0.9 * gone.max())
-        # A camera may pause anywhere. So the middle is that of the distance, and not of the time.
-        distance = way.distances[furthest]
-        quarter = (distance[-1] - distance[0]) / 4
-        middle = way.first + furthest[abs(distance - (distance[0] + distance[-1]) / 2) <= quarter]
-        if not len(middle):
-            middle = way.first + furthest
-        kept = [frame for frame in self.frames if frame in middle]
-        kept = kept or [min(self.frames, key=lambda frame: abs(frame - np.median(middle)))]
-        likeness = cache(lambda frame: view.likeness(self._picture(frame)))
-        controls = [sorted(kept, key=likeness)[len(kept) // 2]]
-        if on_a_lap:
-            # A picture that scrolls round and round shows the view at times when a lap cannot.
-            # The last part of the way is left out, since a lap that is a little fast ends there.
-            away = [frame for frame in self.frames if way.first + furthest[0] <= frame <= middle[-1]]
-            controls += sorted(away, key=likeness)[-2:]
-        pictures = map(self._picture, set(controls))
-        return np.max([view.found_in(one, alignment) for one in pictures for alignment in view.alignments(one)], axis=0)
+    def _chance(self, view: Picture, way: Steps, outside: Mask, turn: Turn | None) -> Cells:
+        """How surely each cell is found while the view is away. `turn` is the one that the sample's poses make."""
+
+        def likeness(frame: int) -> float:
+            return view.likeness(self._picture(frame))
+
+        controls = control_frames(way, outside, self.frames, likeness, on_a_lap=turn is not None and turn.is_lap)
+        return found_by_chance(view, [self._picture(frame) for frame in controls])
 
 
 def _window(first: int, again: int, frames: int) -> tuple[int, int]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +12,7 @@ from memtax.metrics.camera.rotations import Array
 from memtax.metrics.camera.tracking import MOST_LOST, Motion
 
 _MOVED_ON = 0.1
-"""The distance after a cut from which frames are the model's own again: a turn of a fifth of the picture's width."""
+"""After a cut, frames are the model's own again from this displacement: a turn of a fifth of the picture's width."""
 
 
 @dataclass(frozen=True)
@@ -38,11 +37,6 @@ class Steps:
     @property
     def is_untracked(self) -> bool:
         return bool(self.lost.sum() > MOST_LOST * len(self.lost))
-
-    @cached_property
-    def distances(self) -> Array:
-        """At each frame, how far the picture has moved in all, as a mean over both axes, in widths and heights."""
-        return np.cumsum([0, *np.abs(self.flow).mean(axis=(1, 2, 3))])
 
     def before_any_cut(self, frame: int) -> int:
         """The frame itself, unless the picture has hardly moved since a lost step. Then the last frame before that."""

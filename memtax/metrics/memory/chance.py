@@ -1,0 +1,60 @@
+"""What is found of a view while the camera is away from it: in an overlay, a repeating pattern, or by luck."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memtax.metrics.memory.cells import Cells, Mask, Picture, carried_out
+from memtax.metrics.memory.steps import Steps
+
+
+def found_by_chance(view: Picture, controls: Collection[Picture]) -> Cells:
+    """How surely each cell is found in any of the controls."""
+    found = [view.found_in(control, alignment) for control in controls for alignment in view.alignments(control)]
+    return np.max(found, axis=0)
+
+
+def control_frames(
+    way: Steps, outside: Mask, kept: Collection[int], likeness: Callable[[int], float], *, on_a_lap: bool
+) -> set[int]:
+    """Those of the `kept` frames that stand for the time away.
+
+    `way` leads from the view to its return, and `outside` is what its flow carries out of the picture.
+    `likeness` says how much a frame looks like the view.
+    """
+    likeness = cache(likeness)
+    furthest = _furthest_frames(way, outside)
+    middle = _middle_half(way, furthest)
+
+    candidates = [frame for frame in kept if frame in middle]
+    if not candidates:
+        candidates = [min(kept, key=lambda frame: abs(frame - np.median(middle)))]
+    controls = {sorted(candidates, key=likeness)[len(candidates) // 2]}
+
+    if on_a_lap:
+        # A picture that scrolls round and round shows the view at times when a lap cannot.
+        # The last part of the way is left out, since a lap that is a little fast ends there.
+        away = [frame for frame in kept if furthest[0] <= frame <= middle[-1]]
+        controls.update(sorted(away, key=likeness)[-2:])
+    return controls
+
+
+def _furthest_frames(way: Steps, outside: Mask) -> NDArray[np.int_]:
+    """Tracks drift, and may put the view far away when it is nearly back. So they are followed from both ends."""
+    gone_of_the_view = outside[: len(way.flow) + 1].sum(axis=1)
+    gone_of_the_return = carried_out(-way.flow[::-1]).sum(axis=1)[::-1]
+    gone = np.minimum(gone_of_the_view, gone_of_the_return)
+    return way.first + np.flatnonzero(gone >= 0.9 * gone.max())
+
+
+def _middle_half(way: Steps, frames: NDArray[np.int_]) -> NDArray[np.int_]:
+    """A camera may pause anywhere. So this is the middle of the distance that the picture moves, not of the time."""
+    step_lengths = np.abs(way.flow).mean(axis=(1, 2, 3))
+    distance = np.cumsum([0, *step_lengths])[frames - way.first]
+    halfway, quarter = (distance[0] + distance[-1]) / 2, (distance[-1] - distance[0]) / 4
+    middle = frames[abs(distance - halfway) <= quarter]
+    return middle if len(middle) else frames
