@@ -50,7 +50,7 @@ def score(
         float | None,
         typer.Option(
             metavar="DEG",
-            help="The true horizontal field of view, if you know it. Without it, motion is read as a turn through 60°.",
+            help="The true horizontal field of view, if you know it. Without it, turns are measured with a 60° lens.",
         ),
     ] = None,
     device: Annotated[str, typer.Option(help="Where LPIPS runs: cpu, cuda or cuda:N.")] = "cpu",

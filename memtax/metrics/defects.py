@@ -96,6 +96,16 @@ def check_blank(video: Thumbnails, truth: Thumbnails | None, partners: Sequence[
     return [warning], ["goes_blank"] if blank.mean() >= _BLANK_SHARE else []
 
 
+def check_bars(video: Thumbnails) -> list[str]:
+    """A warning for a video whose revisit gain is measured."""
+    if not video.has_bars():
+        return []
+    return [
+        "The video has black bars. They count as part of the view, so its revisit gain and its measured turn "
+        "can be far off. Crop them off."
+    ]
+
+
 def stands_still(video: Thumbnails, truth: Thumbnails | None) -> bool:
     """Whether it shows one picture throughout, though its truth, if it has one, does not."""
     change = video.change()

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Container, Iterable, Mapping
-from concurrent.futures import Executor
+from collections.abc import Callable, Container, Mapping
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
-from functools import partial
 from statistics import fmean
 from typing import Any, Literal
 
@@ -40,10 +39,6 @@ from memtax.metrics.truth import Truth, TruthFacts, TruthScorer
 _GLANCES = 32
 """How many frames are checked for defects where nothing else would convert them all."""
 _NO_CLOSURE = "the commanded path does not end at its first pose, and there is no ground truth"
-_BARS = (
-    "The video has black bars. They count as part of the view, so its revisit gain and its measured turn "
-    "can be far off. Crop them off."
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -189,11 +184,12 @@ class VideoScorer:
     def _scores(self, scorer: PairScorer, pool: Executor) -> Scores:
         reads, comparison, scoring = self.reads, self._comparison, self._scoring
         whole, truth = comparison.whole, self._truth if self._truth_scorer else None
-        # The pool prepares these while it works on the memory scores, so that no core waits.
-        own_pairs = {} if self._truth else {pair: pool.map(partial(self._prepared, scorer), pair) for pair in whole}
+        own_pairs = [] if self._truth else whole
+        # The pool prepares their frames while it works on the memory scores, so that no core waits.
+        preparing = {frame: pool.submit(self._prepared, scorer, frame) for pair in own_pairs for frame in pair}
         facts = self._truth_scorer.facts() if self._truth_scorer else TruthFacts()
         memory_scores = self._memory_scores(scorer, pool, facts) if self._extra.gain else {}
-        readings = reads.readings if self._truth else _readings_of(own_pairs, scorer, pool)
+        readings = _readings_of(own_pairs, preparing, scorer, pool) if own_pairs else reads.readings
         for (frame, _), reading in readings.items():
             for metric in scoring.pairwise:
                 _require_number(reads.video, metric, reading[metric.name], f" at frame {frame}")
@@ -274,8 +270,8 @@ class VideoScorer:
         told_to_stay = not truth and poses is not None and np.allclose(poses, poses[0], atol=0.05)
         if not told_to_stay and defects.stands_still(own, truths):
             found.append("no_motion")
-        if self._gain and own.has_bars():
-            warnings.append(_BARS)
+        if self._gain:
+            warnings += defects.check_bars(own)
         if truth and self._truth:
             warnings += length_warnings(reads.frames, self._truth.frames, self._extra.asked_frames)
         return {"warnings": warnings, "defects": found}
@@ -305,9 +301,11 @@ class VideoScorer:
         return {aligned_name(name): value for name, value in values.items() if name in METRICS} | {"aligned": match}
 
 
-def _readings_of(pairs: Mapping[Indices, Iterable[Prepared]], scorer: PairScorer, pool: Executor) -> Readings:
+def _readings_of(
+    pairs: list[Indices], preparing: Mapping[int, Future[Prepared]], scorer: PairScorer, pool: Executor
+) -> Readings:
     """For closure against frame 0, where both frames of a pair are the video's own."""
-    prepared = [(frame, first) for frame, first in pairs.values()]
+    prepared = [(preparing[frame].result(), preparing[first].result()) for frame, first in pairs]
     return dict(zip(pairs, scorer.submit(pool, prepared).result(), strict=True))
 
 
