@@ -11,8 +11,10 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
+import numpy as np
 import pytest
 from pytest_benchmark.fixture import BenchmarkFixture
+from scipy.stats import ttest_1samp
 
 from memtax.core.cpus import thread_share
 from memtax.media.images import write_image
@@ -177,11 +179,21 @@ def test_a_suite_with_gains_against_the_latest_release(
         version.project.configure(**config)
         version.timed("-m", "pytest", "benchmarks", "-k", "not (spin and OV_s)", CUDA_VISIBLE_DEVICES="")
 
-    benchmark.pedantic(lambda: run(new), setup=lambda: run(old), rounds=5)
-    before, after = median(old.seconds), median(new.seconds)
-    say(f"A, OV, spin and MemoBench: {LATEST_RELEASE} {before:.1f} s, memtax {after:.1f} s (target: no more).")
+    def each_first_once() -> None:
+        for version in (old, new, new, old):
+            run(version)
+
+    # The two differ by less than one run does from the next, so this takes many pairs of runs.
+    benchmark.pedantic(each_first_once, rounds=10)
+    log_ratios = np.log(np.divide(new.seconds, old.seconds))
+    ratio = np.exp(log_ratios.mean())
+    low, high = np.exp(ttest_1samp(log_ratios, 0).confidence_interval())
+    say(
+        f"A, OV, spin and MemoBench: {LATEST_RELEASE} {median(old.seconds):.1f} s, memtax {median(new.seconds):.1f} s: "
+        f"{ratio:.3f}×, with a 95% interval of {low:.3f} to {high:.3f} (target at most 1×)."
+    )
     assert sum(result["revisit_gain"] is not None for result in new.results()) == 6
-    assert after <= before
+    assert ratio <= 1
 
 
 @pytest.mark.parametrize(
