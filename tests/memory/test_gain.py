@@ -113,11 +113,25 @@ def test_the_input_pasted_at_the_end_has_not_come_back_and_a_flash_costs_nothing
     assert gain_of(flashing) == (pytest.approx(1, abs=0.05), None)
 
 
-@pytest.mark.parametrize(("turn", "pixels"), [(45, 3), (105, 1), (105, 6)])
+@pytest.mark.parametrize(("turn", "pixels"), [(45, 3), (45, 12), (105, 1), (105, 6), (105, 16)])
 def test_the_pasted_input_has_not_come_back_though_it_shakes(turn, pixels):
     out = film(yaw_poses(np.linspace(0, turn, 31)))
     frames = np.concatenate([out, known.shaking(out[0], 30, pixels)])
     assert score_closure(InMemory(frames, "video"), None, SCORING, gain=True).get("revisit_gain") <= 0.2
+
+
+@pytest.mark.parametrize("flash", [1, 13, 30, 45, 53])
+def test_a_flash_is_no_cut_even_where_the_picture_moves_little(flash):
+    frames = film(yaw_poses(OUT_AND_BACK / 7))
+    frames[flash] = 255
+    assert score_closure(InMemory(frames, "video"), None, SCORING, gain=True).get("revisit_gain") >= 0.9
+
+
+def test_lost_frames_on_the_way_to_another_view_are_not_called_a_cut():
+    frames = film(yaw_poses(np.linspace(0, 105, 61)))
+    frames[56:58] = 0
+    found = score_closure(InMemory(frames, "video"), None, SCORING, gain=True)
+    assert found.get("revisit_gain") <= 0.2 and found.revisits.reason is None
 
 
 @pytest.mark.parametrize("widths", [2, 2.2, 2.7, 3, 4])

@@ -5,7 +5,7 @@ Points are in shares of the picture's width and height, as in a `Homography`.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property, partial
 
 import cv2
@@ -19,6 +19,8 @@ from memtax.metrics.memory.alignment import Grey, Matrix, best_shift, to_pixels
 Cells = NDArray[np.float64]
 """A number for each cell, row by row."""
 Mask = NDArray[np.bool_]
+Likeness = Callable[[int], float]
+"""For a frame's number, its `Picture.likeness` to some view."""
 
 COLUMNS, ROWS = 19, 10
 _WIDTH, _HEIGHT = 160, 88

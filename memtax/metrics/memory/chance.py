@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
-from functools import cache
+from collections.abc import Collection
 
 import numpy as np
 from numpy.typing import NDArray
 
-from memtax.metrics.memory.cells import Cells, Mask, Picture, carried_out
+from memtax.metrics.memory.cells import Cells, Likeness, Mask, Picture, carried_out
 from memtax.metrics.memory.steps import Steps
 
 
@@ -18,15 +17,11 @@ def found_by_chance(view: Picture, controls: Collection[Picture]) -> Cells:
     return np.max(found, axis=0)
 
 
-def control_frames(
-    way: Steps, outside: Mask, kept: Collection[int], likeness: Callable[[int], float], *, on_a_lap: bool
-) -> set[int]:
+def control_frames(way: Steps, outside: Mask, kept: Collection[int], likeness: Likeness, *, on_a_lap: bool) -> set[int]:
     """Those of the `kept` frames that stand for the time away.
 
     `way` leads from the view to its return, and `outside` is what its flow carries out of the picture.
-    `likeness` says how much a frame looks like the view.
     """
-    likeness = cache(likeness)
     furthest = _furthest_frames(way, outside)
     middle = _middle_half(way, furthest)
 

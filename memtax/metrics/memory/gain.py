@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import cache
 from itertools import repeat
 from statistics import fmean
 
@@ -19,8 +20,9 @@ from memtax.metrics.camera.check import MotionWatcher
 from memtax.metrics.camera.tracking import TRACKING_SIZE, Motion, small_grey
 from memtax.metrics.memory import GAIN_VERSION, GAIN_WITHOUT_MEMORY
 from memtax.metrics.memory.alignment import Matrix, as_homography
-from memtax.metrics.memory.cells import COLUMNS, Cells, Mask, Picture, carried_out, shown_by
+from memtax.metrics.memory.cells import COLUMNS, Cells, Likeness, Mask, Picture, carried_out, shown_by
 from memtax.metrics.memory.chance import control_frames, found_by_chance
+from memtax.metrics.memory.cuts import before_any_cut
 from memtax.metrics.memory.obedience import (
     Credit,
     credit_for_leaving,
@@ -130,20 +132,30 @@ class GainWatcher(Watcher):
     def _picture(self, frame: int) -> Picture:
         return Picture(self._greys[self.frames[frame]])
 
+    def _likeness_to(self, view: Picture) -> Likeness:
+        return cache(lambda frame: view.likeness(self._picture(frame)))
+
     def _revisit(self, revisit: PlannedRevisit, truth: Outing, steps: Steps) -> Revisit:
         """A revisit that the camera did not make gains 0, and is never dropped."""
         first, again = self._plan.frames_of(revisit, self._length)
-        latest = _window(first, again, self._length)[1]
+        earliest, latest = _window(first, again, self._length)
         view, outside = self._picture(first), carried_out(steps.between(first, latest).flow)
         # The model answers for the camera only from its own first frame on.
         start, asked = max(first, 0), revisit.outing.turn or truth.turn
 
-        returns = self._possible_returns(first, again, steps.between(start, latest))
-        arrivals = [frame for frame in returns if has_arrived(steps.between(start, frame), asked, self._commanded)]
+        likeness = self._likeness_to(view)
+        returns = {
+            frame: before_any_cut(frame, steps.between(start, frame), self.frames, likeness)
+            for frame in self.frames
+            if earliest <= frame <= latest
+        }
+        uncut = sorted(set(returns.values()))
+        arrivals = [frame for frame in uncut if has_arrived(steps.between(start, frame), asked, self._commanded)]
         on_time = min(arrivals, key=lambda frame: abs(frame - again), default=again)
-        likeliest = sorted(arrivals, key=lambda frame: view.likeness(self._picture(frame)))[-2:]
+        likeliest = sorted(arrivals, key=likeness)[-2:]
 
-        weights = view.weights * (1 - self._chance(view, steps.between(first, again), outside, revisit.outing.turn))
+        chance = self._chance(view, steps.between(first, again), outside, likeness, revisit.outing.turn)
+        weights = view.weights * (1 - chance)
         if truth.lasting:
             weights *= truth.lasting
         tested = {frame: weights * _left_by(frame, first, outside) for frame in (on_time, *likeliest)}
@@ -159,7 +171,8 @@ class GainWatcher(Watcher):
             credits.append(Credit(0, f"the camera did not {'complete its lap' if asked.is_lap else 'turn back'}"))
         share, reason = min(credits, key=lambda credit: credit.share)
         if not reason and best.gain <= GAIN_WITHOUT_MEMORY:
-            reason = why_nothing_came_back(steps.between(start, again), asked, self._commanded)
+            cuts_back = returns[again] != again
+            reason = why_nothing_came_back(steps.between(start, again), asked, self._commanded, cuts_back=cuts_back)
         away = revisit.pairing.away
         return Revisit(
             frames=(first, best.frame),
@@ -172,16 +185,6 @@ class GainWatcher(Watcher):
             cells=_map_of(best),
         )
 
-    def _possible_returns(self, first: int, again: int, steps: Steps) -> list[int]:
-        """The kept frames round the commanded return.
-
-        A view that is cut to has not come back, so the frame before a cut stands for those that follow it.
-        """
-        earliest, latest = _window(first, again, self._length)
-        own = [frame for frame in self.frames if steps.first <= frame <= latest]
-        uncut = {steps.before_any_cut(frame) for frame in own if frame >= earliest}
-        return sorted({max(frame for frame in own if frame <= limit) for limit in uncut})
-
     def _best_comeback(self, view: Picture, tested: Mapping[int, Cells]) -> _Comeback:
         """`tested` has, for each frame to try, how much each cell counts. A tie goes to the first."""
         comebacks = []
@@ -193,12 +196,8 @@ class GainWatcher(Watcher):
                     return comebacks[-1]
         return max(comebacks, key=lambda comeback: comeback.gain)
 
-    def _chance(self, view: Picture, way: Steps, outside: Mask, turn: Turn | None) -> Cells:
+    def _chance(self, view: Picture, way: Steps, outside: Mask, likeness: Likeness, turn: Turn | None) -> Cells:
         """How surely each cell is found while the view is away. `turn` is the one that the sample's poses make."""
-
-        def likeness(frame: int) -> float:
-            return view.likeness(self._picture(frame))
-
         controls = control_frames(way, outside, self.frames, likeness, on_a_lap=turn is not None and turn.is_lap)
         return found_by_chance(view, [self._picture(frame) for frame in controls])
 

@@ -30,12 +30,11 @@ def has_arrived(steps: Steps, asked: Turn | None, commanded: Commanded) -> bool:
     return abs(net - asked.net) <= max(commanded.hfov_or_assumed / 2, asked.travelled / 4)
 
 
-def why_nothing_came_back(steps: Steps, asked: Turn | None, commanded: Commanded) -> str | None:
+def why_nothing_came_back(steps: Steps, asked: Turn | None, commanded: Commanded, *, cuts_back: bool) -> str | None:
     """What the camera did on its way to the commanded return, if that could explain a gain of about 0."""
     if steps.is_untracked:
         return _UNTRACKED
-    last = steps.first + len(steps.turns)
-    if steps.before_any_cut(last) < last:
+    if cuts_back:
         return "the return follows a cut"
     if asked and commanded.has_true_lens and abs(Turn.of(steps.turns).net - asked.net) > commanded.hfov_or_assumed:
         return "the camera was not back at the view in time"

@@ -11,9 +11,6 @@ from memtax.core.revisits import runs
 from memtax.metrics.camera.rotations import Array
 from memtax.metrics.camera.tracking import MOST_LOST, Motion
 
-_MOVED_ON = 0.1
-"""After a cut, frames are the model's own again from this displacement: a turn of a fifth of the picture's width."""
-
 
 @dataclass(frozen=True)
 class Steps:
@@ -38,16 +35,10 @@ class Steps:
     def is_untracked(self) -> bool:
         return bool(self.lost.sum() > MOST_LOST * len(self.lost))
 
-    def before_any_cut(self, frame: int) -> int:
-        """The frame itself, unless the picture has hardly moved since a lost step. Then the last frame before that."""
+    def is_tracked(self, frame: int) -> bool:
+        """Whether tracks lead to this frame or from it, as they do not in a flash."""
         place = frame - self.first
-        for step in np.flatnonzero(self.lost[:place])[::-1]:
-            # A shake covers any distance in time, so what counts is how far the picture got from where it was.
-            displacements = np.abs(self.flow[step:place].cumsum(axis=0)).mean(axis=(1, 2, 3))
-            if displacements.max() >= _MOVED_ON:
-                break
-            place = int(step)
-        return self.first + place
+        return not self.lost[max(place - 1, 0) : place + 1].all()
 
     def between(self, first: int, last: int) -> Steps:
         steps = slice(first - self.first, last - self.first)
