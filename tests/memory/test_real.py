@@ -13,7 +13,7 @@ import memtax
 from memtax.core.camera import yaw_poses
 from memtax.media.images import resize, write_image
 from memtax.media.read import InMemory, count_frames, first_frame, read_frames
-from memtax.metrics.scoring import score_closure
+from memtax.metrics.scoring import score_closure, score_videos
 from tests.datasets.downloads import put
 from tests.datasets.rooms import dataset, video
 from tests.media.clips import encode
@@ -72,6 +72,13 @@ def test_noise_that_nobody_can_see_does_not_move_the_gain_of_a_walk_through_the_
         noisy = InMemory((frames + noise).clip(0, 255).astype(np.uint8), "video")
         gains.append(score_closure(noisy, None, SSIM, gain=True).get("revisit_gain"))
     assert np.ptp(gains) <= 0.1
+
+
+@pytest.mark.parametrize("name", ["mb_Real_007_gt", "mb_Real_007_svc", "wmem_w_mem_gen"])
+def test_a_copy_of_a_truth_with_faint_and_changing_parts_gains_it_all(real_data, name):
+    truth = real_data / f"labelled-rollouts/{name}.mp4"
+    [found] = score_videos([truth], truth, SSIM, returns=True, gain=True)
+    assert found.get("revisit_gain") >= 0.98
 
 
 def test_a_cycle_of_a_real_walk_has_a_gain(real_data, tmp_path):

@@ -90,7 +90,7 @@ class GainWatcher(Watcher):
                 continue
             left = view.weights * _left_by(again, first, carried_out(way.flow))
             best = self._best_comeback(view, {again: left})
-            lasting = best.shown & ((best.found >= _UNCHANGED) | (view.weights < 0.5))
+            lasting = best.shown & (best.found >= _UNCHANGED)
             share = (left * lasting).sum() / view.weights.sum()
             turn = None if motion.obstacle else Turn.of(steps.between(max(first, 0), again).turns)
             outings.append(Outing(share=share, turn=turn, lasting=lasting.tolist()))
