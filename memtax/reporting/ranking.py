@@ -22,10 +22,8 @@ _LEGEND = (
     "left is the share of the first view that left the picture, and revisit_gain the share of that which came back.\n"
     "aligned_ssim is how faithfully the first view came back."
 )
-_WITHOUT_A_PATH = (
-    "Without --poses or --truth, a video that looks away less, or plays its way out backwards, can gain as much as one "
-    "that remembers."
-)
+_WITHOUT_A_PATH = "Without --poses or --truth, a video that looks away less can gain as much as one that remembers."
+_MAY_RETRACE = "A video that plays its way out backwards can gain as much as one that remembers. `spin` settles that."
 
 
 def ranking_text(methods: Sequence[MethodResults], seed: int) -> str:
@@ -62,6 +60,9 @@ def ranking_text(methods: Sequence[MethodResults], seed: int) -> str:
     notes += [*_sample_notes(results), *(note for row in board.rows for note in missing_notes(row.stored))]
     if "rot_err" not in names:
         notes.append(_WITHOUT_A_PATH)
+    # Poses tell whether a path retraces itself, and the leaderboard then says so.
+    if not any(result.camera and result.camera.command == "poses" for result in results):
+        notes.append(_MAY_RETRACE)
     if any(row.stored.missing for row in board.rows):
         notes.append("The report's switch “Shared samples only” ranks all models on the videos that they share.")
     table = without_empty_columns(table)

@@ -11,7 +11,7 @@ from pathlib import Path
 from memtax.config import CONFIG_NAME, read_config
 from memtax.config.values import locate
 from memtax.core.cpus import thread_share
-from memtax.core.errors import MemtaxError
+from memtax.core.errors import MemtaxError, some
 from memtax.reporting.build import report
 from memtax.reporting.ranking import ranking_text
 from memtax.reporting.selection import select
@@ -40,7 +40,7 @@ def rank(folders: Sequence[Path], *, truth: Path | None, poses: Path | None, hfo
     project = locate(out, here)
     located = [locate(folder, here) for folder in folders]
     written = write_project(project, located, truth and locate(truth, here), poses and locate(poses, here), hfov)
-    print(f"Ranking {written.cases} videos.", flush=True)
+    print(f"Ranking {some(written.methods)}.", flush=True)
 
     workers = min(thread_share(), written.cases, _MOST_WORKERS)
     command = [

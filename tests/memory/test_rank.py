@@ -72,6 +72,13 @@ def test_truth_poses_and_a_lens_hold_the_camera_to_its_path(tmp_path):
     assert "short: gain was lost on 1 sample (a), because the camera turned too little" in ran
 
 
+def test_a_truth_does_not_rule_out_playing_backwards_and_the_ranking_says_so(tmp_path):
+    for name in ("truth", "copy"):
+        video(tmp_path / name / "a.mp4", rollout(25))
+    _, ran = rank(tmp_path, "copy", "--truth=truth")
+    assert "plays its way out backwards" in ran and "looks away less" not in ran
+
+
 @pytest.fixture
 def folders(tmp_path):
     for name in ("a", "b"):
