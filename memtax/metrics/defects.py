@@ -102,7 +102,7 @@ def check_bars(video: Thumbnails) -> list[str]:
         return []
     return [
         "The video has black bars. They count as part of the view, so its revisit gain and its measured turn "
-        "can be far off. Crop them off."
+        "can be far off. Crop them off, also from an input or a ground truth that has them."
     ]
 
 
