@@ -58,10 +58,14 @@ def test_a_turn_and_a_half_and_a_turn_with_pauses_are_measured(tmp_path, mode, t
 
 @pytest.mark.parametrize("size", [(832, 480), (1280, 720), (1920, 1080), (1921, 1081), (2559, 1440), (3840, 2160)])
 def test_a_frame_of_any_size_is_shrunk_as_by_averaging(size):
-    """White noise shows what a shrink lets through."""
-    noise = np.random.default_rng(0).integers(0, 256, (size[1], size[0], 3), np.uint8)
-    averaged = Image.fromarray(noise).convert("L").resize(TRACKING_SIZE, Image.Resampling.BOX)
-    assert small_grey(noise).std() <= 1.05 * np.std(averaged)
+    def averaged(frame):
+        return np.array(Image.fromarray(frame).convert("L").resize(TRACKING_SIZE, Image.Resampling.BOX))
+
+    picture = resize(view(), *size)
+    assert peak_signal_noise_ratio(averaged(picture), small_grey(picture)) > 35
+    # White noise shows what a shrink lets through.
+    noise = np.random.default_rng(0).integers(0, 256, picture.shape, np.uint8)
+    assert small_grey(noise).std() <= 1.05 * averaged(noise).std()
 
 
 def test_a_stretched_video_is_measured_with_its_vertical_field_of_view(tmp_path):

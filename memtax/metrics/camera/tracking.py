@@ -25,6 +25,8 @@ TRACKING_SIZE = (320, 176)
 MOST_LOST = 0.25
 """With a larger share of lost frames, what a camera did is not known."""
 
+_HALVED_FIRST = 1920
+"""From this width, stretching a frame to a power of two times the tracking size would be slow."""
 _GRID = (4, 6)
 _CORNERS_PER_CELL = 4
 _DENSE_CORNERS_PER_CELL = 16
@@ -226,8 +228,7 @@ class Tracker:
 def small_grey(frame: Frame) -> Grey:
     """The frame at the tracking size. Halving it again and again averages as well as INTER_AREA, and is faster."""
     grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
-    # The steps below may start by enlarging the frame, which is slow for a large one.
-    while grey.shape[1] >= 6 * TRACKING_SIZE[0]:
+    while grey.shape[1] >= _HALVED_FIRST:
         half = math.ceil(grey.shape[1] / 2), math.ceil(grey.shape[0] / 2)
         grey = cv2.resize(grey, half, interpolation=cv2.INTER_AREA)
     doublings = max(0, round(math.log2(grey.shape[1] / TRACKING_SIZE[0])))

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from memtax.metrics.memory.cells import Cells, Likeness, Mask, Picture, carried_out
 from memtax.metrics.memory.steps import Steps
 
+_NEARLY_THE_MOST = 0.9
+
 
 def found_by_chance(view: Picture, controls: Collection[Picture]) -> Cells:
     """How surely each cell is found in any of the controls."""
@@ -39,15 +41,18 @@ def control_frames(way: Steps, outside: Mask, kept: Collection[int], likeness: L
 
 
 def _furthest_frames(way: Steps, outside: Mask) -> NDArray[np.int_]:
-    """Tracks drift, and may put the view far away when it is nearly back. So they are followed from both ends."""
+    """The frames at which about the most of the view is out of the picture.
+
+    Tracks drift, and may put the view far away when it is nearly back. So they are followed from both ends.
+    """
     gone_of_the_view = outside[: len(way.flow) + 1].sum(axis=1)
     gone_of_the_return = carried_out(-way.flow[::-1]).sum(axis=1)[::-1]
     gone = np.minimum(gone_of_the_view, gone_of_the_return)
-    return way.first + np.flatnonzero(gone >= 0.9 * gone.max())
+    return way.first + np.flatnonzero(gone >= _NEARLY_THE_MOST * gone.max())
 
 
 def _middle_half(way: Steps, frames: NDArray[np.int_]) -> NDArray[np.int_]:
-    """A camera may pause anywhere. So this is the middle of the distance that the picture moves, not of the time."""
+    """The middle half of these frames by how far the picture has moved, and not by time, since a camera may pause."""
     step_lengths = np.abs(way.flow).mean(axis=(1, 2, 3))
     distance = np.cumsum([0, *step_lengths])[frames - way.first]
     halfway, quarter = (distance[0] + distance[-1]) / 2, (distance[-1] - distance[0]) / 4
