@@ -172,8 +172,6 @@ def test_a_suite_with_gains_against_the_latest_release(
     write_image(tmp_path / "s.png", first_frame(folder / "A_s.mp4"))
     sample_list(tmp_path / "s.jsonl", *({"mode": mode, "id": f"{mode}_s", "image": "s.png"} for mode in ("A", "OV")))
     config |= {"tasks": {"spin": {}}, "data": config["data"] | {"casm_samples": str(tmp_path / "s.jsonl")}}
-    for version in (old, new):
-        version.python("-m", "memtax", "score", videos[0], "--closure")
 
     def run(version: Version) -> None:
         version.project.configure(**config)
@@ -183,11 +181,16 @@ def test_a_suite_with_gains_against_the_latest_release(
         for version in (old, new, new, old):
             run(version)
 
+    # A first run compiles the kernels and the modules.
+    for version in (old, new):
+        run(version)
+        version.seconds.clear()
     # The two differ by less than one run does from the next, so this takes many pairs of runs.
     benchmark.pedantic(each_first_once, rounds=10)
     log_ratios = np.log(np.divide(new.seconds, old.seconds))
     ratio = np.exp(log_ratios.mean())
     low, high = np.exp(ttest_1samp(log_ratios, 0).confidence_interval())
+    benchmark.extra_info.update(baseline_s=median(old.seconds), memtax_s=median(new.seconds), ratio=ratio)
     say(
         f"A, OV, spin and MemoBench: {LATEST_RELEASE} {median(old.seconds):.1f} s, memtax {median(new.seconds):.1f} s: "
         f"{ratio:.3f}×, with a 95% interval of {low:.3f} to {high:.3f} (target at most 1×)."
