@@ -26,6 +26,7 @@ def init(
     ] = None,
 ) -> None:
     """Write the benchmark suite and the demo into a project. No file is overwritten."""
+    from memtax.config import CONFIG_NAME
     from memtax.release.project import set_up
 
     done = set_up(folder, from_release, casm, memobench, ov, ov_prompt, stand_in)
@@ -33,5 +34,5 @@ def init(
     if from_release:
         steps = (f"{number}. {step}" for number, step in enumerate(done.next_steps, 1))
         typer.echo("\n".join(["", *done.notes, "", f"Next, in {folder.absolute()}:", *steps]))
-    else:
+    elif not (folder / CONFIG_NAME).exists():
         typer.echo(_DEMO)

@@ -186,3 +186,9 @@ def test_a_project_of_the_first_release_keeps_its_files(tmp_path):
     before = {path: state for path, state in tree(project).items() if path.is_file()}
     command("init", project)
     assert before.items() <= tree(project).items()
+
+
+def test_init_does_not_advise_copying_over_a_config(tmp_path):
+    assert "copy fixtures/memtax.example.toml" in command("init", tmp_path)
+    (tmp_path / "memtax.toml").write_text("[methods.freeze]\n")
+    assert "copy" not in command("init", tmp_path).replace(str(tmp_path), "")
