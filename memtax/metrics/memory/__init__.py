@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-GAIN_VERSION = 4
+GAIN_VERSION = 5
 """Raise it with any change that can move a gain or an aligned score. Stored videos are then scored again."""
 
 GAIN_WITHOUT_MEMORY = 0.2
