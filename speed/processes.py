@@ -2,19 +2,26 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-# A process starts with its parent's peak memory as its own, so a small parent stands between it and pytest.
-_LAUNCHER = """
-import json, resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True)
-seconds, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-print(json.dumps([seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024]))
+# The peak is read before the process exits. On the way out, torch's libraries page in over 100 MiB of their own files,
+# which raises the process's peak or not, by what the heap happens to hold at that moment.
+_MEMTAX_AND_ITS_PEAK = """
+import atexit, pathlib, re
+from memtax.cli import main
+
+def print_peak():
+    kib = re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]
+    print('{"peak_mib": %f}' % (int(kib) / 1024))
+
+atexit.register(print_peak)
+main()
 """
 
 
@@ -22,15 +29,25 @@ print(json.dumps([seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024]
 class Run:
     seconds: float
     cpu_seconds: float
-    peak_mib: float
     scores: list[dict[str, Any]]
 
 
 def run_python(*arguments: str | Path) -> Run:
     """Run a program that prints one JSON object a line. Its libraries choose their own thread counts."""
     environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
-    command = [sys.executable, "-c", _LAUNCHER, sys.executable, *arguments]
-    finished = subprocess.run(command, env=environment, capture_output=True, text=True)
+    started, cpu_before = time.perf_counter(), _cpu_seconds_of_children()
+    finished = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
+    seconds, cpu_seconds = time.perf_counter() - started, _cpu_seconds_of_children() - cpu_before
     assert finished.returncode == 0, finished.stderr
-    *scores, (seconds, cpu_seconds, peak_mib) = map(json.loads, finished.stdout.splitlines())
-    return Run(seconds, cpu_seconds, peak_mib, scores)
+    return Run(seconds, cpu_seconds, [json.loads(line) for line in finished.stdout.splitlines()])
+
+
+def peak_of_scoring(video: Path, *options: str | Path) -> tuple[float, dict[str, Any]]:
+    """The peak resident size of `memtax score` in MiB, and its scores."""
+    scores, memory = run_python("-c", _MEMTAX_AND_ITS_PEAK, "score", video, *options, "--json").scores
+    return memory["peak_mib"], scores
+
+
+def _cpu_seconds_of_children() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime

@@ -19,7 +19,7 @@ from memtax.metrics.lpips.weights import alexnet_file
 from memtax.metrics.scoring import score_closure
 from memtax.metrics.settings import Scoring
 from speed.clips import FRAMES, write_repeated, write_turn
-from speed.processes import Run, run_python
+from speed.processes import Run, peak_of_scoring, run_python
 from tests.memory.known import there_and_back
 from tests.memory.panorama import yaws_of
 
@@ -111,18 +111,16 @@ def test_the_cost_of_the_gain(say: Say, tmp_path: Path) -> None:
 
 @pytest.mark.parametrize("metrics", ["psnr,ssim,lpips", "psnr"])
 def test_peak_memory_with_the_gain(say: Say, tmp_path: Path, metrics: str) -> None:
-    short, long = (
-        run_memtax(
-            [write_turn(tmp_path / f"{frames}.mp4", 90 * there_and_back(frames))], "--closure", "--metrics", metrics
-        )
-        for frames in (FRAMES, 10 * FRAMES)
-    )
-    growth = long.peak_mib / short.peak_mib - 1
+    short_video = write_turn(tmp_path / "short.mp4", 90 * there_and_back(FRAMES))
+    long_video = write_turn(tmp_path / "long.mp4", 90 * there_and_back(10 * FRAMES))
+    short, _ = peak_of_scoring(short_video, "--closure", "--metrics", metrics)
+    long, scores = peak_of_scoring(long_video, "--closure", "--metrics", metrics)
+    growth = long / short - 1
     say(
-        f"Peak host memory, for closure with the gain and {metrics}: {short.peak_mib:.0f} MiB for {FRAMES} frames, "
-        f"{long.peak_mib:.0f} MiB for {10 * FRAMES}: {growth:+.1%} (target 10%)."
+        f"Peak host memory, for closure with the gain and {metrics}: {short:.0f} MiB for {FRAMES} frames, "
+        f"{long:.0f} MiB for {10 * FRAMES}: {growth:+.1%} (target 10%)."
     )
-    assert long.scores[0]["frames"] == 10 * FRAMES and long.scores[0]["revisit_gain"] > 0.9
+    assert scores["frames"] == 10 * FRAMES and scores["revisit_gain"] > 0.9
     assert growth <= 0.10
 
 
@@ -132,13 +130,13 @@ def test_peak_memory(
 ) -> None:
     if device == "cuda":
         request.getfixturevalue("cuda")
-    short = run_memtax(videos[:1], "--reference", reference, "--device", device)
+    short, _ = peak_of_scoring(videos[0], "--reference", reference, "--device", device)
     long_video, long_reference = (write_repeated(tmp_path / path.name, path, 10) for path in (videos[0], reference))
-    long = run_memtax([long_video], "--reference", long_reference, "--device", device)
-    growth = long.peak_mib / short.peak_mib - 1
+    long, scores = peak_of_scoring(long_video, "--reference", long_reference, "--device", device)
+    growth = long / short - 1
     say(
-        f"Peak host memory, scoring on {device}: {short.peak_mib:.0f} MiB for {FRAMES} frames, "
-        f"{long.peak_mib:.0f} MiB for {10 * FRAMES}: {growth:+.1%} (target 10%)."
+        f"Peak host memory, scoring on {device}: {short:.0f} MiB for {FRAMES} frames, "
+        f"{long:.0f} MiB for {10 * FRAMES}: {growth:+.1%} (target 10%)."
     )
-    assert long.scores[0]["frames"] == 10 * FRAMES
+    assert scores["frames"] == 10 * FRAMES
     assert growth <= 0.10
