@@ -72,6 +72,11 @@ class FramePairs:
     closure_reference: Literal["input", "frame0"] | None = None
     """None where the partners are frames of a ground truth."""
 
+    @property
+    def closure_partner(self) -> int:
+        """What the return should show: the first view, or the truth's own return, since a subject may have changed."""
+        return next((partner for frame, partner in self.whole if frame == self.closure_frame), 0)
+
 
 class _KeptFrames(Watcher):
     """Most are only searched, at a small size. So one is resized when it is scored, unless it is too large to keep."""
@@ -142,7 +147,7 @@ class VideoScorer:
             return None if extra.input_image is None else Start(extra.input_image, only_frame=True)
 
         kept = {0, *self._closure.frames} if self._closure else set()
-        truths_kept = {0}
+        truths_kept = {comparison.closure_partner}
         if None in self._kernels.values():
             kept, truths_kept = kept | {*range(reads.frames)}, {0, *(partner for _, partner in comparison.whole)}
         elif not truth:
@@ -292,7 +297,7 @@ class VideoScorer:
         """Overlaps come in every size, so they are not measured in batches."""
         if not self._closure:
             return {}
-        reference = (self._truths_kept if self._truth else self._kept).resized(0)
+        reference = (self._truths_kept if self._truth else self._kept).resized(self._comparison.closure_partner)
         match = self._closure.search(reference, self._kept.pictures, motion, self._lens)
         earlier, later = overlap(reference, self._kept.resized(match.frame), match.alignment)
         values: dict[str, Any] = dict.fromkeys(metric.name for metric in self._scoring.pairwise)

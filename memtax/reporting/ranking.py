@@ -20,7 +20,7 @@ from memtax.store.schema import SCORED_WITHOUT, Result
 
 _LEGEND = (
     "left is the share of the first view that left the picture, and revisit_gain the share of that which came back.\n"
-    "aligned_ssim is how faithfully the first view came back."
+    "aligned_ssim is how faithfully the view came back."
 )
 _WITHOUT_A_PATH = "Without --poses or --truth, a video that looks away less can gain as much as one that remembers."
 _MAY_RETRACE = "A video that plays its way out backwards can gain as much as one that remembers. `spin` settles that."

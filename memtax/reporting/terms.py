@@ -35,7 +35,7 @@ def meaning_of(column: Column) -> str:
     if column.kind == "suite":
         return "One number for all of a method's videos. It depends on how many there are, and has no interval."
     if column.kind == "aligned":
-        return "The returning view against the first, after a small miss in aim or timing is corrected."
+        return "The returning view against its target, after a small miss in aim or timing is corrected."
     return _COLUMNS.get(column.name, "")
 
 

@@ -231,6 +231,14 @@ def test_what_changes_in_the_truth_is_not_asked_for():
     assert right.get("revisit_gain") >= 0.9 and forgets.get("revisit_gain") <= 0.2
 
 
+def test_the_aligned_scores_ask_for_what_the_truth_shows_at_its_return():
+    unchanged = film(yaw_poses(OUT_AND_BACK))
+    truth = unchanged.copy()
+    truth[31:, :45] = truth[31:, :45, ::-1]
+    right, shorter, stale = against_truth(truth, truth, truth[::2], unchanged)
+    assert right.get("aligned_ssim") == shorter.get("aligned_ssim") == 1 and stale.get("aligned_ssim") < 0.7
+
+
 @pytest.mark.parametrize("trick", [known.fading, known.cutting, known.shaking, known.wiping])
 def test_a_still_gains_nothing_without_poses_either(trick):
     still = film(yaw_poses([0]), (320, 176))[0]
