@@ -13,17 +13,22 @@ from memtax.core.files import Lock
 from memtax.runtime.devices import allotted_gpus, gpu_memory
 from memtax.runtime.gpu_lock import GpuLock
 
+_MOST_WORKERS = 8
+"""On one GPU. Eight were no faster than one process with all the cores, so more would only take memory."""
+
 _given_up: set[str] = set()
 """The devices that have failed outside any run."""
 _had_room: dict[str, float] = {}
 """The most GiB that each GPU has had room for. nvidia-smi can take as long as a pass, so it is not asked again."""
+_placed: set[tuple[Path, int]] = set()
+"""A GPU's folder in a run and the worker, for each place that this process holds."""
 
 
 @contextmanager
 def scoring_gpu(need_gib: float, session: Path | None = None, worker: int = 0) -> Iterator[str | None]:
     """Yield a torch device that no other run takes until the block ends, or None. This never waits for a GPU.
 
-    The workers of the run whose folder is `session` spread over the free GPUs, and share them.
+    The workers of the run whose folder is `session` spread over the free GPUs, and share each up to its places.
     """
     devices = list(_torch_devices().items())
     for offset in range(len(devices)):
@@ -31,8 +36,12 @@ def scoring_gpu(need_gib: float, session: Path | None = None, worker: int = 0) -
         if _is_given_up(device, session):
             continue
         with ExitStack() as held:
-            taken = _take_for_run(gpu, session / device, held) if session else _take(gpu, held)
-            if taken and _has_room(gpu, need_gib):
+            if session:
+                folder = session / device
+                usable = _take_for_run(gpu, folder, held) and _take_place(gpu, need_gib, folder, worker)
+            else:
+                usable = _take(gpu, held) and _has_room(gpu, need_gib)
+            if usable:
                 yield device
                 return
     yield None
@@ -81,6 +90,31 @@ def _has_room(gpu: str, need_gib: float) -> bool:
             return False
         _had_room[gpu] = need_gib
     return True
+
+
+def _take_place(gpu: str, need_gib: float, folder: Path, worker: int) -> bool:
+    """A place is a locked file. A worker keeps it until its process ends, because CUDA keeps memory for as long."""
+    if (folder, worker) in _placed:
+        return True
+    with Lock(folder / "counting"):
+        # Counted before any worker has a place, so that the free memory does not depend on what they have taken yet.
+        if not any(folder.glob("place-*")):
+            for number in range(_count_places(gpu, need_gib)):
+                (folder / f"place-{number}").touch()
+    for place in folder.glob("place-*"):
+        if Lock(place).acquire(wait=False):
+            _placed.add((folder, worker))
+            return True
+    return False
+
+
+def _count_places(gpu: str, need_gib: float) -> int:
+    """A GPU whose memory cannot be told is worth a try by one worker."""
+    memory = gpu_memory(gpu)
+    if memory is None:
+        return 1
+    _, free_gib = memory
+    return min(int(free_gib // need_gib), _MOST_WORKERS)
 
 
 def _take(gpu: str, held: ExitStack) -> bool:

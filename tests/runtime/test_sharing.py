@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -169,10 +170,12 @@ def offered(*arguments):
 def test_scoring_takes_a_free_gpu_with_room_or_none(gpus, cuda, tmp_path, monkeypatch, in_run):
     session = tmp_path if in_run else None
     nvidia_smi.install(tmp_path / "bin", nvidia_smi.FakeGpu(gpus[0], free=3072), nvidia_smi.FakeGpu(gpus[1]))
-    assert [offered(gib, session) for gib in (2, 4, 90)] == ["cuda:0", "cuda:1", None]
+    assert [offered(gib, session) for gib in (90, 4, 1)] == [None, "cuda:1", "cuda:0"]
     other = GpuLock(["1"])
     wait_until(other.take, 10)
-    assert offered(4, session) is None and offered(2, session, 1) == "cuda:0" and not other.wanted()
+    assert offered(1, session, 1) == "cuda:0" and not other.wanted()
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+    assert offered(1, tmp_path / "another run" if in_run else None) is None and not other.wanted()
     other.release()
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
     assert offered(4, None) == "cuda:0"
@@ -191,6 +194,66 @@ def test_workers_share_a_scoring_gpu_and_another_run_gets_it_after_the_last(gpus
         assert not other.take() and offered(1, tmp_path, 0) is None
     wait_until(other.take, 10)
     other.release()
+
+
+def offered_together(workers, session):
+    """What each worker is offered for a pass of 3 GiB, while all the others are in theirs."""
+    all_arrived = threading.Barrier(workers, timeout=60)
+
+    def score(worker):
+        with scoring_gpu(3, session, worker) as device:
+            all_arrived.wait()
+            return device
+
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(score, range(workers)))
+
+
+def set_free_mib(folder, gpus, *free):
+    nvidia_smi.install(
+        folder / "bin", *(nvidia_smi.FakeGpu(gpu, free=mib) for gpu, mib in zip(gpus, free, strict=True))
+    )
+
+
+@pytest.mark.parametrize(
+    ("free_mib", "places"), [((24000, 0), [7, 0]), ((7000, 10000), [2, 3]), ((81920, "N/A"), [8, 1])]
+)
+def test_workers_that_arrive_together_get_only_the_places_that_fit_and_help(gpus, cuda, tmp_path, free_mib, places):
+    set_free_mib(tmp_path, gpus, *free_mib)
+    offers = offered_together(32, tmp_path)
+    assert [offers.count("cuda:0"), offers.count("cuda:1")] == places
+
+
+def test_places_are_counted_once_there_is_room_and_kept_between_passes(gpus, cuda, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    with ExitStack() as passes:
+        set_free_mib(tmp_path, gpus, 1000, 0)
+        assert offered(3, tmp_path, 0) is None
+        set_free_mib(tmp_path, gpus, 7000, 0)
+        assert passes.enter_context(scoring_gpu(3, tmp_path, 0)) == "cuda:0"
+        set_free_mib(tmp_path, gpus, 4000, 0)
+        assert [offered(3, tmp_path, worker) for worker in (1, 2, 1)] == ["cuda:0", None, "cuda:0"]
+
+
+SCORES_ONCE = """
+import pathlib, sys
+from memtax.runtime import scoring_gpu
+
+scoring_gpu._torch_devices = lambda: {"cuda:0": "0"}
+with scoring_gpu.scoring_gpu(3, pathlib.Path(sys.argv[1])) as device:
+    print(device, flush=True)
+    sys.stdin.read()
+"""
+
+
+def test_a_worker_that_dies_leaves_its_place_to_another(gpus, cuda, tmp_path):
+    set_free_mib(tmp_path, gpus, 4000, 0)
+    command = [sys.executable, "-c", SCORES_ONCE, tmp_path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
+        assert worker.stdout.readline() == b"cuda:0\n"
+        assert offered(3, tmp_path, 1) is None
+        worker.kill()
+    assert offered(3, tmp_path, 1) == "cuda:0"
 
 
 @pytest.mark.parametrize("in_run", [False, True])
