@@ -20,12 +20,15 @@ def check_device(device: str) -> None:
         )
 
 
-def empty_gpu_cache() -> None:
+def empty_gpu_cache(device: str) -> None:
     """Give back the memory that torch holds for its next batch. A GPU that has failed may refuse even this."""
     import torch
 
     gc.collect()
-    with suppress(RuntimeError):
+    if not torch.cuda.is_initialized():
+        return
+    # The call starts CUDA on the thread's current GPU, which is otherwise the first, and may be another user's.
+    with suppress(RuntimeError), torch.cuda.device(device):
         torch.cuda.empty_cache()
 
 

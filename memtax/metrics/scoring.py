@@ -190,6 +190,6 @@ def _or_on_the_cpu(score: Callable[[Scoring], T], scoring: Scoring, warn: Warn) 
     except RuntimeError as error:
         cause = str(error).strip().partition("\n")[0].partition(". ")[0]
     # The error's frames held a batch, and whoever shares the GPU needs the room.
-    empty_gpu_cache()
+    empty_gpu_cache(scoring.device)
     warn(f"scoring on the CPU, which is slower, because {scoring.device} failed: {cause}")
     return score(replace(scoring, device="cpu"))

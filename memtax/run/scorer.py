@@ -193,7 +193,7 @@ class Scorer:
                 yield device or "cpu"
             finally:
                 if device:
-                    empty_gpu_cache()
+                    empty_gpu_cache(device)
 
     def _scores(
         self, spec: CaseSpec, videos: list[Source], scoring: Scoring, warn: Callable[[str], None]

@@ -17,6 +17,14 @@ taken = torch.empty(torch.cuda.mem_get_info()[0] - int(sys.argv[1]) * 2**20, dty
 print("full", flush=True)
 sys.stdin.read()
 """
+ON_THE_SECOND_GPU = """
+import numpy, torch, memtax
+from memtax.metrics.libraries import empty_gpu_cache
+frames, truth = numpy.random.default_rng(0).integers(0, 256, (2, 12, 48, 64, 3), numpy.uint8)
+memtax.score(frames, truth, device="cuda:1", camera=True)
+empty_gpu_cache("cuda:1")
+print([torch._C._cuda_hasPrimaryContext(index) for index in (0, 1)])
+"""
 
 
 def scored(folder, gpu):
@@ -41,3 +49,9 @@ def test_a_full_gpu_fails_no_case(tmp_path, alexnet, monkeypatch):
             _, found = scored(tmp_path / spare_mib, gpu)
         assert found["provenance"]["environment"]["device"] == "cpu"
         assert found["lpips"] == pytest.approx(expected["lpips"], abs=1e-5)
+
+
+def test_scoring_on_the_second_gpu_takes_no_memory_on_the_first(alexnet, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", ",".join(real_gpus(2)))
+    command = [sys.executable, "-W", "error:scoring on the CPU", "-c", ON_THE_SECOND_GPU]
+    assert subprocess.check_output(command, text=True).strip() == "[False, True]"

@@ -1,6 +1,9 @@
 """Which device a run scores on. The GPU here is a name that fails when it is used."""
 
+from contextlib import contextmanager
+
 import pytest
+import torch
 
 from memtax.config import read_config
 from memtax.metrics import scoring
@@ -10,7 +13,24 @@ from memtax.runtime import scoring_gpu
 from tests.suite.project import Project, clip
 
 
-def test_a_gpu_that_cannot_work_is_tried_once_and_named_once(tmp_path, weights, monkeypatch):
+@pytest.fixture
+def emptied_on(monkeypatch):
+    """The current device at each call of `empty_cache`. A thread starts on the first."""
+    current, devices = ["cuda:0"], []
+
+    @contextmanager
+    def use(device):
+        current.append(device)
+        yield
+        current.pop()
+
+    monkeypatch.setattr(torch.cuda, "device", use)
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: devices.append(current[-1]))
+    return devices
+
+
+def test_a_gpu_that_cannot_work_is_tried_once_named_once_and_emptied(tmp_path, weights, monkeypatch, emptied_on):
     tried, usual = [], scoring._pair_scorer
 
     def pair_scorer(settings):
@@ -21,7 +41,7 @@ def test_a_gpu_that_cannot_work_is_tried_once_and_named_once(tmp_path, weights, 
 
     monkeypatch.setattr(scoring, "_pair_scorer", pair_scorer)
     monkeypatch.setattr(scoring_gpu, "_given_up", set())
-    monkeypatch.setattr(scoring_gpu, "_torch_devices", lambda: {"cuda:0": "0"})
+    monkeypatch.setattr(scoring_gpu, "_torch_devices", lambda: {"cuda:1": "1"})
     monkeypatch.setattr(scoring_gpu, "_take", lambda *_: True)
     monkeypatch.setattr(scoring_gpu, "_has_room", lambda *_: True)
     project = Project(tmp_path)
@@ -36,5 +56,7 @@ def test_a_gpu_that_cannot_work_is_tried_once_and_named_once(tmp_path, weights, 
     scorer = Scorer(context, cases, 0, 1)
     results = [scorer.score(case, case.video(), None, just_generated=False) for case in cases]
 
-    assert tried == ["cuda:0"] and "".join(said).count("cuda:0 failed: CUDA error: no kernel image") == 1
+    assert tried == ["cuda:1"] and "".join(said).count("cuda:1 failed: CUDA error: no kernel image") == 1
     assert [(one.provenance.environment["device"], one.lpips) for one in results] == [("cpu", pytest.approx(0))] * 3
+    # After the failure, and again after the pass.
+    assert emptied_on == ["cuda:1", "cuda:1"]
