@@ -31,4 +31,9 @@ def means(maps: Tensor) -> Tensor:
     A GPU orders a sum by the tensor's shape and address. Whole numbers add up to the same in any order.
     """
     rows = maps.flatten(1)
-    return rows.mul_(_GRID).round_().sum(1, dtype=torch.float64) / (_GRID * rows.shape[1])
+    return divided(rows.mul_(_GRID).round_().sum(1, dtype=torch.float64), _GRID * rows.shape[1])
+
+
+def divided(sums: Tensor, count: int) -> Tensor:
+    """Given a plain number, CUDA multiplies by its reciprocal, and a mean of ones can be 0.9999999999999999."""
+    return sums / torch.full_like(sums, count)

@@ -58,11 +58,13 @@ class BatchedPsnr(BatchKernel):
     def measure(self, batch: Batch) -> Tensor:
         import torch
 
+        from memtax.metrics.batch import divided
+
         a, b = batch.sides(batch.frames)
         errors = a.int().sub_(b)
         # A row of up to 33,000 pixels fits in 32 bits.
         rows = errors.mul_(errors).sum(-1, dtype=torch.int32)
-        return rows.sum((1, 2), dtype=torch.float64) / a[0].numel()
+        return divided(rows.sum((1, 2), dtype=torch.float64), a[0].numel())
 
     def score(self, value: float) -> float:
         return decibels(value, self.profile)

@@ -8,6 +8,7 @@ import pytest
 import torch
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
+from torch.overrides import TorchFunctionMode
 
 import memtax
 from memtax.media.read import InMemory, Trimmed
@@ -82,6 +83,24 @@ def test_ssim_and_psnr_match_scikit_image(device, pair):
     assert BatchedSsim().measure(batch).tolist() == [pytest.approx(ssim_of(*pair), abs=1e-6), 1]
     psnr, expected = BatchedPsnr(MEMTAX), 100 if np.array_equal(*pair) else psnr_of(*pair)
     assert [psnr.score(value) for value in psnr.measure(batch).tolist()] == [pytest.approx(expected, abs=1e-9), 100]
+
+
+class DividingAsCuda(TorchFunctionMode):
+    """torch's CUDA kernel multiplies by the reciprocal of a divisor that is a plain number."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if function is torch.Tensor.div and not isinstance(args[1], torch.Tensor):
+            return args[0] * (1 / args[1])
+        return function(*args, **(kwargs or {}))
+
+
+def test_means_are_exact_where_a_reciprocal_is_not():
+    for width in range(7, 121):
+        frames = torch.from_numpy(make("noise", width, 7, 1) // 2).permute(2, 0, 1)
+        batch = Batch(torch.stack([frames, frames + 1]), [(0, 0), (0, 1)])
+        with DividingAsCuda():
+            assert BatchedSsim().measure(batch)[0].item() == 1
+            assert BatchedPsnr(MEMTAX).measure(batch).tolist() == [0, 1]
 
 
 def test_odd_sizes_match_the_libraries(device, package_lpips):
