@@ -56,6 +56,8 @@ class Resources:
             name, _, value = option.lstrip("-").partition("=")
             if name in ("time", "array"):
                 raise ConfigError(f"--sbatch cannot set `{name}`. Give --time and --shards.")
+            if name == "cluster":  # sbatch takes both spellings.
+                name = "clusters"
             options[name.replace("_", "-")] = value or True
         return options
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -44,6 +45,15 @@ _NEVER = {
     r"DependencyNeverSatisfied": "Remove the dependency",
     r"ReservationDeleted": "Remove the reservation",
 }
+
+
+class Job(NamedTuple):
+    id: str
+    cluster: str | None = None
+    """None for the local one. Each cluster numbers its own jobs."""
+
+    def __str__(self) -> str:
+        return f"{self.id} on cluster {self.cluster}" if self.cluster else self.id
 
 
 class Requeueable:
@@ -88,7 +98,9 @@ def with_defaults(options: Options, cpus: int, memory_gib: int) -> Options:
     Neither is more than the partition's largest node has, or the job could never start.
     """
     chosen = {*options, *(name for name in (*_CPU_OPTIONS, *_MEMORY_OPTIONS) if _variable_of(name) in os.environ)}
-    nodes = _node_sizes(options.get("partition") or os.environ.get("SBATCH_PARTITION"))
+    partitions = options.get("partition") or os.environ.get("SBATCH_PARTITION")
+    clusters = options.get("clusters") or os.environ.get("SBATCH_CLUSTERS")
+    nodes = _node_sizes(partitions, clusters)
     node_mib, node_cpus = max(nodes, default=(1024 * memory_gib, cpus))
     defaults = {}
     if chosen.isdisjoint(_CPU_OPTIONS):
@@ -99,8 +111,8 @@ def with_defaults(options: Options, cpus: int, memory_gib: int) -> Options:
     return {**options, **defaults}
 
 
-def submit_array(commands: Sequence[list[str]], logs: Path, options: Options) -> str:
-    """Queue the commands with the options from `sbatch_options`, and return the array's job id."""
+def submit_array(commands: Sequence[list[str]], logs: Path, options: Options) -> Job:
+    """Queue the commands with the options from `sbatch_options`."""
     try:
         import submitit
     except ImportError:
@@ -118,20 +130,21 @@ def submit_array(commands: Sequence[list[str]], logs: Path, options: Options) ->
         additional_parameters={name.replace("-", "_"): value for name, value in options.items()},
     )
     try:
-        with _hidden([*_of_this_allocation(), *_overriding(options)]):
+        with _hidden([*_of_this_allocation(), *_overriding(options)]), _sbatch_replies() as replies:
             jobs = executor.map_array(Requeueable(), commands, [str(Path.cwd())] * len(commands))
     except submitit.core.utils.FailedJobError as error:
         raise MemtaxError(f"Slurm refused the job: {str(error).strip()} Check the partition and resources.") from None
-    return jobs[0].job_id.partition("_")[0]
+    cluster = re.search(r"job \d+ on cluster (\S+)", replies[0])
+    return Job(jobs[0].job_id.partition("_")[0], cluster[1] if cluster else None)
 
 
-def wait_for(job: str, show: Callable[[str], None]) -> None:
+def wait_for(job: Job, show: Callable[[str], None]) -> None:
     """Return when nothing of the array is queued or running, and raise if the rest of it can never start.
 
     At each look, `show` gets a text such as `1 running, 2 pending (Resources)`. submitit's own wait needs the
     accounting database, and takes a requeued job for a finished one.
     """
-    command = ["squeue", "--noheader", "--array", "--format=%T|%P|%q|%r", f"--jobs={job}"]
+    command = [*_command("squeue", job.cluster), "--noheader", "--array", "--format=%T|%P|%q|%r", f"--jobs={job.id}"]
     # These are a user's standing filters, and a job that they hide would look finished.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
     pause, failures, shown, since = 1.0, 0, "", 0.0
@@ -149,9 +162,11 @@ def wait_for(job: str, show: Callable[[str], None]) -> None:
             if states != shown:
                 shown, since = states, time.monotonic()
             if all(each.fix for each in queue) and time.monotonic() - since >= _SETTLED_AFTER_S:
+                update = shlex.join([*_command("scontrol", job.cluster), "update"])
+                cancel = shlex.join([*_command("scancel", job.cluster), job.id])
                 raise MemtaxError(
                     f"job {job} can never start as it is: Slurm's reason is {queue[0].reason}. {queue[0].fix}. "
-                    f"It is still queued: change it with `scontrol update`, or run `scancel {job}` and submit again."
+                    f"It is still queued: change it with `{update}`, or run `{cancel}` and submit again."
                 )
         time.sleep(pause)
         pause = min(pause * 1.05, _LONGEST_POLL_S)
@@ -175,9 +190,13 @@ class _Queued(NamedTuple):
         return next((fix for pattern, fix in _NEVER.items() if re.fullmatch(pattern, self.reason)), None)
 
 
-def _node_sizes(partitions: object) -> list[tuple[int, int]]:
+def _command(program: str, clusters: object) -> list[str]:
+    return [program, f"--clusters={clusters}"] if clusters else [program]
+
+
+def _node_sizes(partitions: object, clusters: object) -> list[tuple[int, int]]:
     """The MiB and CPUs of each kind of node in these partitions, or in the default one. Empty where Slurm is not."""
-    command = ["sinfo", "--noheader", "--exact", "--format=%P %m %c"]
+    command = [*_command("sinfo", clusters), "--noheader", "--exact", "--format=%P %m %c"]
     try:
         listing = subprocess.run(command, capture_output=True, errors="replace", check=False, timeout=60).stdout
     except (OSError, subprocess.TimeoutExpired):
@@ -207,7 +226,10 @@ def _of_this_allocation() -> list[str]:
 def _overriding(options: Options) -> list[str]:
     """The variables that sbatch would prefer to the script's options, or that would clash with them."""
     names = [*options, *_SET_BY_SUBMITIT, "array", *(("gres", *_GPU_COUNTS) if _asks_for_gpus(options) else ())]
-    return list(map(_variable_of, names))
+    variables = list(map(_variable_of, names))
+    if "clusters" in options:
+        variables.append("SLURM_CLUSTERS")
+    return variables
 
 
 def _variable_of(option: str) -> str:
@@ -222,3 +244,26 @@ def _hidden(variables: Iterable[str]) -> Iterator[None]:
         yield
     finally:
         os.environ.update(hidden)
+
+
+@contextmanager
+def _sbatch_replies() -> Iterator[list[str]]:
+    """Only sbatch's reply says which cluster took a job, and submitit keeps just the id.
+
+    A subclass would not do, because submitit makes an executor of its own for an array.
+    """
+    import submitit
+
+    executor: Any = submitit.SlurmExecutor
+    read_id = executor._get_job_id_from_submission_command
+    replies: list[str] = []
+
+    def keep_and_read_id(reply: str) -> Any:
+        replies.append(reply)
+        return read_id(reply)
+
+    executor._get_job_id_from_submission_command = staticmethod(keep_and_read_id)
+    try:
+        yield replies
+    finally:
+        executor._get_job_id_from_submission_command = staticmethod(read_id)

@@ -136,7 +136,7 @@ def test_a_job_from_inside_an_allocation_runs_once_with_what_it_asked_for(slurm,
 
     [told] = re.findall(r"^told (.*)", "".join(log.read_text() for log in tmp_path.glob("*.out")), re.MULTILINE)
     expected = {
-        "SLURM_JOB_ID": job,
+        "SLURM_JOB_ID": job.id,
         "SLURM_ARRAY_JOB_ID": None,
         "SLURM_JOB_NAME": "my run",
         "SLURM_JOB_PARTITION": "main",
@@ -157,12 +157,12 @@ def test_a_job_from_inside_an_allocation_runs_once_with_what_it_asked_for(slurm,
 def test_a_job_that_can_never_start_is_named_and_left_queued(slurm, tmp_path, monkeypatch, chosen, reason, fix):
     monkeypatch.setattr("memtax.runtime.slurm._SETTLED_AFTER_S", 0)
     job = submit_array([["true"]] * 2, tmp_path, sbatch_options(2, 240, 0, chosen))
-    wait_until(lambda: slurm("squeue", "-h", "-o", "%r", "-j", job) == reason, 60)
+    wait_until(lambda: slurm("squeue", "-h", "-o", "%r", "-j", job.id) == reason, 60)
     shown = []
     with pytest.raises(MemtaxError, match=f"job {job} can never start.* {reason}.*{fix}.*`scancel {job}`"):
         wait_for(job, shown.append)
     assert shown == [f"2 pending ({reason})"]
-    assert slurm("squeue", "-h", "-r", "-o", "%T", "-j", job).split() == ["PENDING"] * 2
+    assert slurm("squeue", "-h", "-r", "-o", "%T", "-j", job.id).split() == ["PENDING"] * 2
 
 
 def test_slurms_refusal_is_shown(slurm, tmp_path):

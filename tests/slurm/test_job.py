@@ -154,7 +154,7 @@ def wait(monkeypatch):
 
         monkeypatch.setattr(slurm, "subprocess", SimpleNamespace(run=squeue))
         monkeypatch.setattr(slurm, "time", SimpleNamespace(sleep=lambda _: None, monotonic=lambda: -60 * len(left)))
-        slurm.wait_for("7", shown.append)
+        slurm.wait_for(slurm.Job("7"), shown.append)
         return shown
 
     return wait
@@ -207,3 +207,52 @@ def test_a_failing_squeue_is_not_the_end_of_the_job(wait):
     assert wait(pending("None"), None, None, "RUNNING|main|normal|None\n") == ["1 pending", "1 running"]
     with pytest.raises(MemtaxError, match="Job 7 may still be running"):
         wait(*[None] * 200)
+
+
+# The local cluster has small nodes and no job 7. Whatever clusters are offered, the job goes to `far` and is stuck.
+TWO_CLUSTERS = {
+    "sbatch": """
+        case "$SLURM_CLUSTERS" in
+            near) echo "Submitted batch job 7 on cluster near";;
+            *) echo "Submitted batch job 7 on cluster far";;
+        esac""",
+    "squeue": """
+        case " $* " in
+            *" --clusters=far "*) printf 'CLUSTER: far\\nPENDING|main|normal|PartitionTimeLimit\\n';;
+            *) echo "slurm_load_jobs error: Invalid job id specified" >&2; exit 1;;
+        esac""",
+    "sinfo": """
+        case "$*" in
+            *--clusters=*far*) printf 'CLUSTER: far\\nmain* 512000 64\\n';;
+            *) echo "main* 1000 1";;
+        esac""",
+    "srun": "",
+}
+
+
+@pytest.mark.parametrize(
+    ("shards", "sbatch", "variables"),
+    [
+        (1, ["clusters=far"], {}),
+        (2, ["clusters=near,far"], {}),
+        (2, ["cluster=far"], {"SLURM_CLUSTERS": "near"}),
+        (2, [], {"SBATCH_CLUSTERS": "far"}),
+    ],
+)
+def test_a_job_is_sized_for_its_cluster_and_followed_there(
+    project, without_slurm, tmp_path, monkeypatch, shards, sbatch, variables
+):
+    pytest.importorskip("submitit")
+    for name, script in TWO_CLUSTERS.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    for name, value in {"PATH": str(tmp_path), **variables}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(slurm, "_SETTLED_AFTER_S", 0)
+    monkeypatch.setattr(Selection, "cases", lambda _: ["casm/toy/OV_s0"])
+    job, said = prepare([], shards, Resources(240, sbatch=sbatch)), []
+
+    with pytest.raises(MemtaxError, match=r"`scontrol --clusters=far update`, or run `scancel --clusters=far 7`"):
+        job.run(said.append)
+    assert said[-1] == "job 7 on cluster far: 0 of 1 cases finished; shards: 1 pending (PartitionTimeLimit)"
+    assert (job.options["cpus-per-task"], job.options["mem"]) == ("4", "16G")
