@@ -28,6 +28,7 @@ from memtax.config.values import (
     spelling,
 )
 from memtax.core.errors import suggest
+from memtax.core.protocol import Side
 from memtax.metrics.catalog import BUILT_IN as BUILT_IN_METRICS
 from memtax.metrics.columns import columns_of, is_a_former_gain
 from memtax.metrics.profiles import PROFILES, Profile
@@ -37,10 +38,18 @@ from memtax.metrics.settings import in_order
 __all__ = ["Config", "Data", "MethodTable", "locate"]
 
 
+class CasmTurns(Table):
+    """Which way each closure task turns first."""
+
+    A: Annotated[Side, one_of("left", "right")] = "right"
+    OV: Annotated[Side, one_of("left", "right")] = "right"
+
+
 class Data(Table):
     demo: bool = False
     casm: Location | None = None
     casm_samples: Location | None = None
+    casm_turns: CasmTurns = CasmTurns()
     memobench: Location | None = None
     memobench_clips: Annotated[list[str], Field(min_length=1), Listed] | None = None
     memobench_units: Annotated[str, one_of("m", "cm")] = "m"

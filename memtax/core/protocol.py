@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +14,13 @@ from memtax.core.camera import Lens, Poses, yaw_poses
 
 Frame = NDArray[np.uint8]
 """RGB, shaped (height, width, 3). A run of frames has one more axis in front."""
+Side = Literal["left", "right"]
 
 PROTOCOL_VERSION = 1
 CHUNK = 81
 CASM_HFOV = 52.67
+CASM_YAW = {"A": (0, 45, 90, 45, 0), "OV": (0, 45, 0)}
+"""Degrees to the right at each chunk boundary."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +72,8 @@ def turn_path(yaw: Sequence[float]) -> Poses:
 TASKS = {
     task.mode: task
     for task in (
-        Task.turning("casm", "A", (0, 45, 90, 45, 0)),
-        Task.turning("casm", "OV", (0, 45, 0)),
+        Task.turning("casm", "A", CASM_YAW["A"]),
+        Task.turning("casm", "OV", CASM_YAW["OV"]),
         Task("casm", "D", 3 * CHUNK),
         Task("memobench", "synthetic", 3 * CHUNK, any_length=True),
         Task("memobench", "real", 3 * CHUNK, any_length=True),
@@ -87,6 +91,15 @@ def result_prefix(suite: str) -> str:
 
 def modes_of(suite: str) -> list[str]:
     return [mode for mode, task in TASKS.items() if task.suite == suite]
+
+
+def casm_tasks(turns: Mapping[str, Side]) -> dict[str, Task]:
+    """CASM's tasks by mode. `turns` says which way A and OV turn first, and one that it leaves out turns right."""
+    tasks = {mode: TASKS[mode] for mode in modes_of("casm")}
+    for mode, side in turns.items():
+        if side == "left":
+            tasks[mode] = Task.turning("casm", mode, [-degrees for degrees in CASM_YAW[mode]])
+    return tasks
 
 
 def pair_frames(generated: int, truth: int) -> list[int]:

@@ -25,7 +25,7 @@ def suites_of(config: Config, file: Path) -> dict[str, Suite]:
     data = config.data
     if data.demo:
         data = data.model_copy(update=vars(ensure_demo(work_folder(config.out) / "demo-data")))
-    suites: list[Suite] = [Casm(data.casm, data.casm_samples)] if data.casm_samples else []
+    suites: list[Suite] = [Casm(data.casm, data.casm_samples, dict(data.casm_turns))] if data.casm_samples else []
     if data.memobench:
         suites.append(
             MemoBench(data.memobench, PoseSettings(data.memobench_units, data.memobench_axes), data.memobench_clips)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from memtax.core.camera import Lens, Poses, relative_to
 from memtax.core.errors import MissingInput, some
-from memtax.core.protocol import CASM_HFOV, TASKS, modes_of
+from memtax.core.protocol import CASM_HFOV, TASKS, Side, Task, casm_tasks
 from memtax.datasets.casm.files import dataset_root, frame_path, read_poses, scene_caption, scene_names
 from memtax.datasets.casm.samplelist import STAND_IN_PROMPT, Entry, read_sample_list, stand_in_warning
 from memtax.datasets.disk import file_names
@@ -106,19 +106,24 @@ class CasmSample(Sample):
 class Casm(Suite):
     root: Path | None
     sample_list: Path
+    turns: Mapping[str, Side] = field(default_factory=dict)
 
     name = "casm"
-    tasks = tuple(TASKS[mode] for mode in modes_of("casm"))
+
+    def __post_init__(self) -> None:
+        self.tasks = tuple(casm_tasks(self.turns).values())
 
     def listing(self) -> Listing:
-        return list_casm(self.root, self.sample_list)
+        return list_casm(self.root, self.sample_list, {task.mode: task for task in self.tasks})
 
 
-def list_casm(root: Path | None, sample_list: Path) -> Listing:
-    return listing_of(root, read_sample_list(sample_list), sample_list)
+def list_casm(root: Path | None, sample_list: Path, tasks: Mapping[str, Task] = TASKS) -> Listing:
+    return listing_of(root, read_sample_list(sample_list), sample_list, tasks)
 
 
-def listing_of(root: Path | None, entries: Sequence[Entry], sample_list: Path) -> Listing:
+def listing_of(
+    root: Path | None, entries: Sequence[Entry], sample_list: Path, tasks: Mapping[str, Task] = TASKS
+) -> Listing:
     """The list's samples, in its order. With a root, those whose scene has no folder of frames are absent.
 
     Until a root has its first scene, A samples stay, as they do without one: their videos can be scored.
@@ -128,7 +133,7 @@ def listing_of(root: Path | None, entries: Sequence[Entry], sample_list: Path) -
     spelling = {scene.casefold(): scene for scene in scenes} | {scene: scene for scene in scenes}
     samples, absent, lacking = list[Sample](), [], set()
     for entry in entries:
-        scene, task = entry.scene, TASKS[entry.mode]
+        scene, task = entry.scene, tasks[entry.mode]
         if root and scene and not entry.image and (scenes or not task.closure):
             scene = spelling.get(scene) or spelling.get(scene.casefold())
             if scene is None:
