@@ -31,9 +31,17 @@ class TaskView:
 
 def task_views(methods: Sequence[MethodResults]) -> list[TaskView]:
     suite = methods[0].manifest.suite
-    stored = {mode: task for one in methods for mode, task in one.manifest.tasks.items()}
+    # A method that is not current may be of an earlier path, so any other overrules it.
+    current_last = sorted(methods, key=lambda one: not one.notice)
+    stored = {mode: task for one in current_last for mode, task in one.manifest.tasks.items()}
+    # A release does not say which way it turns.
+    knows_side = any(one.manifest.method_info.kind != "released" for one in methods)
     found = {mode: stored.get(mode) or _of_the_paper(mode) for mode in tasks_among(methods)}
-    return [TaskView(mode, _line(_OPENINGS.get((suite, mode)), task), task.yaw) for mode, task in found.items() if task]
+    return [
+        TaskView(mode, _line(_OPENINGS.get((suite, mode)), task, knows_side=knows_side), task.yaw)
+        for mode, task in found.items()
+        if task
+    ]
 
 
 def _of_the_paper(mode: str) -> TaskInfo | None:
@@ -46,7 +54,7 @@ def _of_the_paper(mode: str) -> TaskInfo | None:
     return TaskInfo(frames=task.frames, closure_frame=task.frames - 1, yaw=yaw.tolist())
 
 
-def _line(opening: str | None, task: TaskInfo) -> str:
+def _line(opening: str | None, task: TaskInfo, *, knows_side: bool) -> str:
     if task.cycle:
         return "The camera goes out along a recorded clip and comes back. Every frame is scored against the clip's."
     if task.returns:
@@ -59,7 +67,10 @@ def _line(opening: str | None, task: TaskInfo) -> str:
     if not task.yaw:
         return "From one picture, the camera follows a path of its own. If it comes back, that view is scored."
     peak = max(task.yaw, key=abs)
-    turn = f"turns {abs(peak):.0f}° {'right' if peak > 0 else 'left'}" if round(peak) else "moves away"
+    side = "right" if peak > 0 else "left"
+    if not knows_side:
+        side = "to one side"
+    turn = f"turns {abs(peak):.0f}° {side}" if round(peak) else "moves away"
     if abs(peak) < 360:
         turn += " and back" if abs(task.yaw[-1]) < 1 else ", back and away again"
     if round(peak) and any(a == b == c for a, b, c in zip(task.yaw, task.yaw[1:], task.yaw[2:], strict=False)):
