@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from memtax.core.protocol import Side
 from memtax.downloads.plan import quoted
 
 _OWN_MODEL = """
@@ -24,7 +25,12 @@ def from_project(path: Path, project: Path) -> Path:
 
 
 def config_text(
-    project: Path, notes: Sequence[str], settings: str, data: Mapping[str, Path | list[str]], homes: Mapping[str, Path]
+    project: Path,
+    notes: Sequence[str],
+    settings: str,
+    data: Mapping[str, Path | list[str]],
+    turns: Mapping[str, Side],
+    homes: Mapping[str, Path],
 ) -> str:
     """`homes` has the folder of each released method's results."""
 
@@ -41,6 +47,9 @@ def config_text(
     for key, value in data.items():
         text = path(value) if isinstance(value, Path) else f"[{', '.join(map(quoted, value))}]"
         lines.append(f"{key} = {text}")
+    if turns:
+        sides = ", ".join(f'{mode} = "{side}"' for mode, side in turns.items())
+        lines.append(f"casm_turns = {{ {sides} }}")
     for method, home in homes.items():
         lines += ["", f"[methods.{method if re.fullmatch('[a-z0-9_-]+', method) else quoted(method)}]"]
         lines.append(f"videos = {path(home)}")

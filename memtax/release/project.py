@@ -22,6 +22,7 @@ from memtax.media.images import write_image
 from memtax.release.config_text import config_text, from_project
 from memtax.release.contents import DOWNLOADS, PathLike, Truths, absolute, read_release
 from memtax.release.inputs import recover_inputs
+from memtax.release.turns import measure_turns
 from memtax.release.verify import Verification, examine, settings_config
 from memtax.release.wording import disagreement_lines, finding_lines
 from memtax.store.released.folder import ReleasedFolder
@@ -86,12 +87,13 @@ def set_up(
     data, empty, downloads = _data(project, folders, truths, inputs.entries)
     verification, stand_ins = examine(release, folders, truths, limit=0), any(one.stand_in for one in inputs.entries)
     settings, notes = _settings(verification, folders, from_project(release, project), stand_ins=stand_ins)
-    notes += [*inputs.notes, *_gaps(folders)]
+    turns, turn_notes = measure_turns(folders)
+    notes += [*turn_notes, *inputs.notes, *_gaps(folders)]
     steps = [f"Run `{command}`." for command in downloads]
     heading = ["Released videos are scored again, in the same way as yours."]
     if downloads:
         heading.append(f"What is not downloaded is skipped. {' '.join(steps)}")
-    text = config_text(project, [*heading, *notes], settings, data, homes)
+    text = config_text(project, [*heading, *notes], settings, data, turns, homes)
     parse_config(text, project / CONFIG_NAME)
 
     config = next((path for path in (project / CONFIG_NAME, project / SECOND_CONFIG) if _is_free(path, text)), None)
