@@ -84,7 +84,7 @@ def test_cycle_and_context_are_part_of_the_keys_only_when_set(folder):
 def test_a_context_that_cannot_be_given_is_refused(folder, monkeypatch):
     context = dataset(folder, context=13)
     assert "has 13 frames, so a context of 13 leaves none" in status(only_case(context), context).reason
-    monkeypatch.setattr("memtax.datasets.clips.suite.MAX_CONTEXT_BYTES", 5000)
+    monkeypatch.setattr("memtax.datasets.clips.sample.MAX_CONTEXT_BYTES", 5000)
     context = dataset(folder, context=3)
     assert "Scale the clip down" in status(only_case(context), context).reason
     with pytest.raises(InputError, match='has lines with an "image"'):
