@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
+from statistics import median_low
 
 from memtax.core.errors import InputError, MissingInput, some, unreadable
 from memtax.media.limits import check_count
@@ -18,10 +19,18 @@ INPUT_IMAGE = "input.png"
 """The image that a rollout started from. It may lie among the frames, and is not one of them."""
 
 _NUMBER = re.compile(r"([0-9]+)")
+_SECONDS = re.compile(r"([0-9]+)\.([0-9]{5,9})")
+_LEAST_TICKS = 15
+"""Numbers that usually go up by this much are time stamps: 60 frames a second are 16 milliseconds apart."""
 
 
 def frame_files(folder: Path) -> list[Path]:
-    """The folder's images in the order of their numbers. They must form one series, with no gap and no repeat."""
+    """The folder's images in the order of their numbers."""
+    return [folder / name for name in numbered_frames(folder).values()]
+
+
+def numbered_frames(folder: Path) -> dict[int, str]:
+    """The images' names by number, in order. They must form one series, with no repeat. Only time stamps may skip."""
     names = _image_names(folder)
     by_number = defaultdict(list)
     for name, number in zip(names, _frame_numbers(folder, names), strict=True):
@@ -29,12 +38,24 @@ def frame_files(folder: Path) -> list[Path]:
     numbers = sorted(by_number)
     if repeats := [f"{number} ({some(by_number[number])})" for number in numbers if len(by_number[number]) > 1]:
         raise InputError(f"{folder}: duplicate frame numbers: {some(repeats, 3)}. Keep one file for each number.")
-    if gaps := [f"{a + 1}" if b == a + 2 else f"{a + 1} to {b - 1}" for a, b in pairwise(numbers) if b > a + 1]:
+    gaps = [f"{a + 1}" if b == a + 2 else f"{a + 1} to {b - 1}" for a, b in pairwise(numbers) if b > a + 1]
+    if gaps and median_low(b - a for a, b in pairwise(numbers)) < _LEAST_TICKS:
         raise InputError(
             f"{folder}: gaps in the frame numbers: missing {some(gaps)}. "
             "Restore those frames, or renumber the files if the gaps are meant."
         )
-    return [folder / by_number[number][0] for number in numbers]
+    return {number: by_number[number][0] for number in numbers}
+
+
+def words_and_numbers(name: str) -> tuple[tuple[str, ...], tuple[int, ...]]:
+    """The parts of a file's name, without its suffix. Seconds, as in `1305031102.175304.png`, become nanoseconds."""
+    stem, _, suffix = name.lower().rpartition(".")
+    if not stem or suffix.isdecimal():
+        stem = name.lower()
+    if seconds := _SECONDS.fullmatch(stem):
+        stem = seconds[1] + seconds[2].ljust(9, "0")
+    pieces = _NUMBER.split(stem)
+    return tuple(pieces[::2]), tuple(map(int, pieces[1::2]))
 
 
 def are_previews(images: Sequence[str], videos: Sequence[str]) -> bool:
@@ -71,10 +92,10 @@ def _image_names(folder: Path) -> list[str]:
 
 def _frame_numbers(folder: Path, names: list[str]) -> list[int]:
     """Each name's frame number: the one run of digits that changes from name to name."""
-    parts = [_NUMBER.split(name.rpartition(".")[0].lower()) for name in names]
+    parts = [words_and_numbers(name) for name in names]
     series = defaultdict(list)
-    for name, pieces in zip(names, parts, strict=True):
-        series[tuple(pieces[::2])].append(name)
+    for name, (words, _) in zip(names, parts, strict=True):
+        series[words].append(name)
     words, members = max(series.items(), key=lambda item: (len(item[0]) > 1, len(item[1])))
     if len(words) == 1:
         raise InputError(f"{folder}: no frame numbers in {some(names)}, so the order is unknown. Number the files.")
@@ -83,7 +104,7 @@ def _frame_numbers(folder: Path, names: list[str]) -> list[int]:
             f"{folder}: the frames are named like {members[0]}, unlike {some(strays)}. "
             "Keep one series of images in the folder and move the others out."
         )
-    columns = [[int(pieces[place]) for pieces in parts] for place in range(1, len(parts[0]), 2)]
+    columns = [list(column) for column in zip(*(numbers for _, numbers in parts), strict=True)]
     changing = [column for column in columns if len(set(column)) > 1]
     if len(changing) > 1:
         other = next(name for name, number in zip(names, changing[0], strict=True) if number != changing[0][0])

@@ -39,6 +39,18 @@ def test_frames_come_in_the_order_of_their_numbers(tmp_path, pattern, start):
     assert np.array_equal(read_all(fill(tmp_path, map(pattern.format, range(start, start + 12)))), CLEAN)
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["99966533.png", "99999900.png", "100033267.png", "100100000.png"],
+        ["1305031102.975304.png", "1305031103.011275.png", "1305031103.043211.png"],
+        ["9.96667.png", "10.000000.png", "10.033333.png"],
+    ],
+)
+def test_time_stamps_may_skip(tmp_path, names):
+    assert np.array_equal(read_all(fill(tmp_path, names)), CLEAN[: len(names)])
+
+
 def test_other_files_are_passed_over(tmp_path):
     fill(tmp_path, ["0.png", "1.PNG", "2.jpg"])
     for name in (".DS_Store", "._0.png", "._3.png", "Thumbs.db", "input.png", "poses.json", "preview.mp4", "1.mp4"):
