@@ -25,6 +25,7 @@ from memtax.core import placeholders
 from memtax.core.errors import suggest
 from memtax.core.secrets import is_surely_secret
 from memtax.core.text import texts_in
+from memtax.media.limits import MAX_SIDE
 from memtax.models.catalog import BASELINES, BUILT_IN
 from memtax.store.schema import Sweep
 
@@ -45,6 +46,13 @@ def _length(value: object) -> str:
     if not _LENGTH.fullmatch(text):
         raise ValueError(f'expected the lengths that the model can make, like "4k+1" or "8k", but got {value!r}')
     return text
+
+
+def _size(value: object) -> object:
+    sides, most = value if isinstance(value, list | tuple) else (), MAX_SIDE // 2
+    if len(sides) != 2 or not all(type(side) is int and 1 <= side <= most for side in sides):
+        raise ValueError(f"expected [width, height] in pixels, up to {most}, like [832, 480], but got {value!r}")
+    return value
 
 
 def _output(value: object) -> object:
@@ -91,6 +99,7 @@ class MethodTable(Seeded):
     length: Annotated[str, BeforeValidator(_length)] | None = None
     pose_every: Annotated[Count, Field(ge=1, le=MOST_IN_A_STEP)] = 1
     keys: KeysTable | None = None
+    size: Annotated[tuple[int, int], BeforeValidator(_size)] | None = None
     output: Annotated[str, BeforeValidator(_output)] | None = None
     timeout: Seconds = 4 * 3600
     load_timeout: Seconds = 3600
@@ -128,6 +137,7 @@ class MethodTable(Seeded):
         settings: dict[str, Any] = {
             "length": self.length,
             "keys": self.keys and self.keys.model_dump(),
+            "size": self.size and list(self.size),
             "output": self.output,
         }
         settings["pose_every"] = self.pose_every if self.pose_every > 1 else None

@@ -29,7 +29,7 @@ _IN_EVERY_LINE = {"suite", "sample", "folder", "poses", "out"}
 def inputs_only(config: Config) -> Config:
     """The config with nothing that could stand in the way of listing its samples: no gate, weights or video."""
     stand_in: dict[str, Any] = {"adapter": "freeze", "command": None, "videos": None, "options": {}, "torchrun": None}
-    stand_in |= {"length": None, "pose_every": 1, "keys": None}
+    stand_in |= {"length": None, "pose_every": 1, "keys": None, "size": None}
     methods = {name: table.model_copy(update=stand_in) for name, table in config.methods.items()}
     unused = {"threshold": [], "baseline": None, "metrics": ["psnr"]}
     return config.model_copy(update={**unused, "methods": methods or {"any": MethodTable(adapter="freeze")}})

@@ -1,4 +1,4 @@
-"""Fitting a sample's camera path to a method's `length`, `pose_every` and `keys`."""
+"""Fitting a sample's request to a method's `length`, `pose_every`, `keys` and `size`."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from memtax.core.keyboard import press_keys
 from memtax.core.protocol import Request
 from memtax.core.views import SAME_DEG, SAME_M
 from memtax.datasets.sample import Sample
+from memtax.media.images import resize
 from memtax.run.method import Method
 
 MOST_OFF_DEG, MOST_OFF_M = 5.0, 0.25
@@ -31,7 +32,16 @@ def commanded_path(method: Method, sample: Sample) -> Poses:
 def shaped(request: Request, method: Method, sample: Sample) -> Request:
     """The sample's request as this method takes it."""
     poses, keys = _shaped_path(method, sample, request.camera_to_world)
-    return replace(request, camera_to_world=poses, pose_every=method.table.pose_every, keys=keys)
+    request = replace(request, camera_to_world=poses, pose_every=method.table.pose_every, keys=keys)
+    return _stretched(request, method.table.size) if method.table.size else request
+
+
+def _stretched(request: Request, size: tuple[int, int]) -> Request:
+    """The lens is two fields of view, which stretching leaves as they are."""
+    context = request.context_frames
+    if context is not None:
+        context = np.stack([resize(frame, *size) for frame in context])
+    return replace(request, first_frame=resize(request.first_frame, *size), context_frames=context)
 
 
 def _shaped_path(method: Method, sample: Sample, poses: Poses) -> tuple[Poses, list[list[str]] | None]:
