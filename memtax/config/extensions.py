@@ -16,7 +16,7 @@ from memtax.config.values import (
     one_of,
 )
 from memtax.core.errors import suggest
-from memtax.core.protocol import CHUNK, PHASES, SUITES, TASKS
+from memtax.core.protocol import CHUNK, MOST_FRAMES, PHASES, SUITES, TASKS
 from memtax.datasets.pose_files import CONVENTIONS, PoseOptions
 from memtax.datasets.poses import checked_angle
 from memtax.datasets.turns import READY_MADE
@@ -28,7 +28,6 @@ from memtax.metrics.profiles import FILTERS, PROFILES, SSIM_VARIANTS, STRETCHED_
 from memtax.metrics.scores import FLAGS
 from memtax.store.schema import Result
 
-MOST_FRAMES = 100 * CHUNK
 # The other columns of the CSVs, and the other properties of a JUnit case.
 _COLUMNS = (
     "group scored expected absent note seed seeds reused one_minus_lpips hfov_group camera_flag peak_turn_deg "
@@ -104,6 +103,7 @@ class TaskTable(_PoseKeys):
 class DatasetTable(_PoseKeys):
     clips: Location
     frames: Annotated[int, Field(ge=8, le=MOST_FRAMES), Number] = 3 * CHUNK
+    stride: Annotated[int, Field(ge=1), Number] = 1
     cycle: bool = False
     returns: bool = False
     context: Annotated[int, Field(ge=0, le=MOST_FRAMES), Number] = 0

@@ -27,6 +27,9 @@ class Lens:
     def square_pixels(cls, hfov: float, width: float, height: float) -> Lens:
         return cls(hfov, math.degrees(2 * math.atan(math.tan(math.radians(hfov) / 2) * height / width)))
 
+    def __str__(self) -> str:
+        return f"{self.hfov:.1f}° × {self.vfov:.1f}°"
+
     @property
     def aspect(self) -> float:
         """The width over the height of a picture in which the pixels are square."""

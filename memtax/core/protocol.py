@@ -18,6 +18,7 @@ Side = Literal["left", "right"]
 
 PROTOCOL_VERSION = 1
 CHUNK = 81
+MOST_FRAMES = 100 * CHUNK
 CASM_HFOV = 52.67
 CASM_YAW = {"A": (0, 45, 90, 45, 0), "OV": (0, 45, 0)}
 """Degrees to the right at each chunk boundary."""
@@ -30,7 +31,7 @@ class Task:
     suite: str
     mode: str
     frames: int
-    """How many a model is asked for."""
+    """How many a model is asked for, unless the sample has a length of its own."""
     poses: Poses | None = None
     """The path of a closure task. None where the camera follows the ground truth."""
     closure_frame: int = -1
@@ -40,7 +41,7 @@ class Task:
     cycle: bool = False
     """Whether the camera goes out along the clip and back."""
     context: int = 0
-    """How many of the clip's first frames the model is given. The last of them is its first frame."""
+    """How many of a sample's first frames the model is given. The last of them is its first frame."""
     image_only: bool = False
     """Whether its samples have no clip."""
     returns: bool = False

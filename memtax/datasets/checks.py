@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import TypeVar
 
-from memtax.core.errors import InputError, some
+from memtax.core.errors import InputError, MissingInput, some
 from memtax.core.progress import Update
 from memtax.datasets.sample import Listing, Sample
 from memtax.media.read import count_frames, first_frame
@@ -18,7 +18,7 @@ T = TypeVar("T")
 def data_faults(listing: Listing, *, generating: bool, progress: Update | None = None) -> list[str]:
     """Each fault with its fix. Faults that differ only in their file and their numbers are given once.
 
-    Without `generating`, only what scoring needs is checked. Frames are counted and the first is decoded, so damage
+    Without `generating`, only what scoring needs must be there. Frames are counted and the first is decoded, so damage
     to a later one shows only when it is scored.
     """
     groups = defaultdict[str, dict[str, str]](dict)
@@ -44,11 +44,12 @@ def _kind(message: str, sample: Sample) -> str:
 def _sample_faults(sample: Sample, generating: bool) -> list[str]:
     faults = []
 
-    def attempt(step: Callable[[], T]) -> T | None:
+    def attempt(step: Callable[[], T], *, needed: bool = True) -> T | None:
         try:
             return step()
         except InputError as error:
-            faults.append(str(error))
+            if needed or not isinstance(error, MissingInput):
+                faults.append(str(error))
             return None
 
     has_truth = not sample.task.closure and attempt(lambda: _truth_length(sample)) is not None
@@ -59,11 +60,13 @@ def _sample_faults(sample: Sample, generating: bool) -> list[str]:
     poses_fit = not (has_truth and faults)
     if generating:
         attempt(sample.prompt)
-        attempt(sample.lens)
+    # Scoring can do without a lens and poses, but it loses scores to a broken file of them.
+    attempt(sample.lens, needed=generating)
+    if generating:
         attempt(sample.input_frame)
-        if poses_fit:
-            attempt(sample.trajectory)
-    return faults
+    if poses_fit:
+        attempt(sample.trajectory, needed=generating)
+    return list(dict.fromkeys(faults))
 
 
 def _truth_length(sample: Sample) -> int:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache, wraps
 from pathlib import Path
 from typing import TypeVar
 
 from memtax.core.errors import InputError, unreadable
+from memtax.core.files import WriteError, write_text
 
 T = TypeVar("T")
 
@@ -47,11 +51,13 @@ def subfolders(folder: Path) -> list[Path]:
     return [path for path in children(folder) if path.is_dir()]
 
 
-def cached(parse: Callable[[Path], T]) -> Callable[[Path], T]:
-    """Parse each file once in a process, and again when it changes. Its InputError is kept in the same way."""
+def cached(
+    parse: Callable[[Path], T], files_of: Callable[[Path], list[Path]] = lambda path: [path]
+) -> Callable[[Path], T]:
+    """Parse each path once in a process, and again when its files change. Its InputError is kept in the same way."""
 
     @lru_cache(maxsize=128)
-    def outcome(path: Path, version: tuple[int, ...]) -> T | InputError:
+    def outcome(path: Path, version: str) -> T | InputError:
         try:
             return parse(path)
         except InputError as error:
@@ -59,13 +65,34 @@ def cached(parse: Callable[[Path], T]) -> Callable[[Path], T]:
 
     @wraps(parse)
     def read(path: Path) -> T:
-        try:
-            status = path.stat()
-        except OSError:
-            return parse(path)
-        found = outcome(path, (status.st_ino, status.st_size, status.st_ctime_ns))
+        found = outcome(path, _version(files_of(path)))
         if isinstance(found, InputError):
             raise type(found)(*found.args)
         return found
 
     return read
+
+
+def remembered(folder: Path, settings: object, files: Sequence[Path], work_out: Callable[[], str | None]) -> str:
+    """What `work_out` gives, kept in `folder` for these settings and for the files as they now are. Errors are not."""
+    key = json.dumps([settings, list(map(str, files)), _version(files)])
+    note = folder / hashlib.sha256(key.encode()).hexdigest()
+    with suppress(OSError):
+        return note.read_text()
+    answer = work_out() or ""
+    with suppress(WriteError):
+        write_text(note, answer)
+    return answer
+
+
+def _version(files: Sequence[Path]) -> str:
+    """What changes when any of the files is written, comes or goes."""
+    digest = hashlib.sha256()
+    for file in files:
+        try:
+            status = file.stat()
+        except OSError as error:
+            digest.update(f"{error.errno};".encode())
+        else:
+            digest.update(f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns};".encode())
+    return digest.hexdigest()

@@ -18,6 +18,8 @@ MAX_MEAN_STEP_M = 1.0
 """A walk that was recorded in centimetres and read as metres is well past this."""
 MAX_STEP_M = 5.0
 MAX_TURN_DEG = 45.0
+_STEADY = 0.995
+"""The mean cosine between a vehicle's steps and their sum, in the camera's own axes. It is that of 6°."""
 
 
 def checked_angle(angle: float) -> float:
@@ -83,12 +85,44 @@ def step_lengths(poses: Poses) -> NDArray[np.float64]:
 
 def check_steps(trajectory: Poses, where: object, units_fix: str) -> Poses:
     """The trajectory, if a camera could follow it. `units_fix` says what to do when all of it is too fast."""
+    if _is_too_fast(trajectory):
+        raise InputError(f"{where}: {_too_fast(trajectory)}. {units_fix}")
+    return _without_jumps(trajectory, where)
+
+
+def check_rollout(rollout: Poses, recorded: Poses, where: object, units_fix: str, table: str) -> Poses:
+    """The same for a rollout that is spread over a recorded path. A path that was recorded fast may be a drive."""
+    is_recorded_fast = step_lengths(recorded).mean() > MAX_MEAN_STEP_M
+    limit = MAX_STEP_M if is_recorded_fast and _is_a_drive(recorded) else MAX_MEAN_STEP_M
+    if not _is_too_fast(rollout, limit):
+        return _without_jumps(rollout, where)
+    if step_lengths(recorded).mean() > limit:
+        raise InputError(f"{where}: {_too_fast(rollout, limit)}. {units_fix} If that is right, lower `stride`.")
+    needed = math.ceil(step_lengths(rollout).sum() / limit) + 1
+    raise InputError(
+        f"{where}: with {len(recorded)} frames squeezed into {len(rollout)}, {_too_fast(rollout, limit)}. Set `frames` "
+        f"under [{table}] to {needed} or more, or take a part of the path with `end_frame`."
+    )
+
+
+def _is_too_fast(trajectory: Poses, limit: float = MAX_MEAN_STEP_M) -> bool:
+    """A few long steps are jumps, and no sign of other units."""
     steps = step_lengths(trajectory)
-    if steps.mean() > MAX_MEAN_STEP_M and (steps > MAX_MEAN_STEP_M).sum() > 4:
-        raise InputError(
-            f"{where}: the camera moves {steps.mean():.3g} m a frame on average, past the limit of "
-            f"{MAX_MEAN_STEP_M:g}. {units_fix}"
-        )
+    return bool(steps.mean() > limit and (steps > limit).sum() > 4)
+
+
+def _too_fast(trajectory: Poses, limit: float = MAX_MEAN_STEP_M) -> str:
+    return f"the camera moves {step_lengths(trajectory).mean():.3g} m a frame on average, past the limit of {limit:g}"
+
+
+def _is_a_drive(poses: Poses) -> bool:
+    """Whether the camera keeps its angle to the way that it travels. In a hand, it sways and looks round."""
+    steps = np.einsum("ni,nij->nj", np.diff(poses[:, :3, 3], axis=0), poses[:-1, :3, :3])
+    return bool(np.linalg.norm(steps.sum(axis=0)) > _STEADY * step_lengths(poses).sum())
+
+
+def _without_jumps(trajectory: Poses, where: object) -> Poses:
+    steps = step_lengths(trajectory)
     turns = turn_sizes(trajectory[:-1], trajectory[1:])
     for sizes, limit, unit in ((steps, MAX_STEP_M, " m"), (turns, MAX_TURN_DEG, "°")):
         if sizes.max() > limit:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, NoReturn
 
 from memtax.core.camera import Lens, Poses
 from memtax.core.errors import MissingInput
+from memtax.core.played import PlayedFrames
 from memtax.core.protocol import Frame, Task
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 LensSource = Literal["stated", "protocol", "default"]
 """The dataset or the user states a lens. For a photo without one, the protocol may set it, or memtax assume it."""
+LENS_IS_UNSURE = "The lens may not fit the picture"
+"""How that warning begins."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +39,32 @@ class Sample(ABC):
     def mode(self) -> str:
         return self.task.mode
 
+    @property
+    def is_cut(self) -> bool:
+        """Whether the user chose a range of its clip, or a stride."""
+        return False
+
+    @property
+    def frames(self) -> int:
+        """How many a model is asked for."""
+        return self.task.frames
+
     @abstractmethod
     def prompt(self) -> str: ...
 
     @abstractmethod
     def first_frame(self) -> Path:
         """The file that holds the input: an image, or a clip."""
+
+    def given_frames(self) -> Source:
+        """All that a model is shown: the context, if there is one, which ends with the input."""
+        from memtax.media.read import Trimmed
+
+        return Trimmed(self.first_frame(), 1)
+
+    def input_source(self) -> Source:
+        """What stands for the given frames in a video's key. Its digest needs no decoding."""
+        return self.first_frame()
 
     def input_frame(self) -> Frame:
         from memtax.media.read import first_frame
@@ -50,10 +73,10 @@ class Sample(ABC):
 
     @abstractmethod
     def trajectory(self) -> Poses:
-        """`task.frames` checked poses, relative to frame 0."""
+        """`frames` checked poses, relative to frame 0."""
 
     def context_poses(self) -> Poses | None:
-        """One for each of the clip's first `task.context` frames, relative to the last of them."""
+        """One for each frame of the context, relative to the last of them."""
         return None
 
     @abstractmethod
@@ -72,9 +95,16 @@ class Sample(ABC):
     def ground_truth(self) -> Path | tuple[Path, ...]:
         """A video, a frame folder, or image files in order. Closure tasks have none and never ask."""
 
+    def played(self) -> PlayedFrames | None:
+        """The frames of the clip that a rollout plays, starting at the input. None if that is all of them, once."""
+        return None
+
     def truth(self) -> Source:
-        """The ground truth as a rollout plays it, starting at the input."""
-        return self.ground_truth()
+        """The frames that are scored."""
+        from memtax.media.read import Picked
+
+        played = self.played()
+        return Picked(self.ground_truth(), played.indices) if played else self.ground_truth()
 
     def last_truth(self) -> Path:
         """The last image of the ground truth, or the video or folder that ends on it."""

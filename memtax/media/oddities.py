@@ -8,13 +8,23 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from memtax.core.protocol import Frame
 from memtax.media.images import resize
 
 _Thumbnail = NDArray[np.float32]
 
+IS_A_CROP = "Frame 0 is a crop from the middle of the input"
+"""How that warning begins."""
+
 _THUMBNAIL = (64, 36)
+_DETAILED = (256, 144)
+"""A crop of 1% moves the edges of a picture of this size by about a pixel."""
+_LEAST_CROP, _LEAST_CROP_OF_A_CLIP = 1.004, 1.01
+"""Ratios of shapes. A clip's frame 0 may be a moment after the input, and that motion can pass for a small crop."""
+_CROP_FITS = 0.75
+"""A crop leaves less than this share of what the whole input leaves unexplained."""
 _FLAT = 2.0
 """A mean difference of fewer 8-bit levels than this is compression noise."""
 BLANK_RANGE = 8
@@ -47,6 +57,8 @@ class Start:
     hdr: str | None = None
     """As `read.hdr_tag` gives it."""
     only_frame: bool = False
+    given_size: tuple[int, int] | None = None
+    """For a video, the width and height to which its model's input was stretched, if it was."""
 
     @cached_property
     def blank(self) -> bool:
@@ -113,10 +125,11 @@ def _against(video: Start, truth: Start) -> Iterator[str]:
             f"{shapes}, and one part of frame 0 fits the truth better than the whole, as with pictures side by side. "
             "Score the model's picture alone."
         )
-    elif reshaped and fits_better(own, _thumbnail(_middle(wanted, stretch))):
+    elif _is_a_crop(video, truth):
+        height, width, _ = frame.shape
         yield (
-            f"{shapes}, and frame 0 is a crop from the middle of the truth. Both are stretched whole, so the same "
-            "places are not compared. Give the model its input stretched, or crop the truth alike."
+            f"{IS_A_CROP}, so the same places are not compared. Set size = [{width}, {height}] for the method. "
+            "For videos made elsewhere, stretch the input to that size before the model gets it."
         )
     # A model that stretches its input to another shape still fits it.
     elif max(stretch, 1 / stretch) > _DOUBLE and error > contrast / 2:
@@ -124,6 +137,26 @@ def _against(video: Start, truth: Start) -> Iterator[str]:
             f"{shapes}: its shape is {max(stretch, 1 / stretch):.1f} times as {'wide' if stretch > 1 else 'tall'}, "
             "as with pictures side by side, or a crop. Check that it shows the model's whole picture and nothing else."
         )
+
+
+def _is_a_crop(video: Start, truth: Start) -> bool:
+    """Whether it is the largest part of the input that has its own shape."""
+    height, width, _ = video.frame.shape
+    given_width, given_height = video.given_size or (truth.frame.shape[1], truth.frame.shape[0])
+    stretch = (width / height) / (given_width / given_height)
+    if max(stretch, 1 / stretch) < (_LEAST_CROP if truth.only_frame else _LEAST_CROP_OF_A_CLIP):
+        return False
+    own = _detailed(video.frame, 1)
+    whole, crop = (1 - _correlation(own, _detailed(truth.frame, shape)) for shape in (1, stretch))
+    return crop < min(_CROP_FITS * whole, 0.5)
+
+
+def _detailed(frame: Frame, stretch: float) -> _Thumbnail:
+    """In grey, the largest part of its middle whose shape is `stretch` times as wide, to a fraction of a pixel."""
+    height, width, _ = frame.shape
+    side, top = width * (1 - min(stretch, 1)) / 2, height * (1 - 1 / max(stretch, 1)) / 2
+    box = (side, top, width - side, height - top)
+    return np.asarray(Image.fromarray(frame).convert("L").resize(_DETAILED, Image.Resampling.BILINEAR, box), np.float32)
 
 
 def colour_curves(own: str | None, wanted: str | None) -> list[str]:

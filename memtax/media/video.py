@@ -46,6 +46,18 @@ def count_video(path: Path) -> int:
         return sum(1 for _ in _decoded(path, stream))
 
 
+def frame_times(path: Path) -> list[float] | None:
+    """The seconds from the first frame to each. None if the file does not say."""
+    with _opened(path) as stream:
+        if not (_packets_are_frames(stream) and stream.time_base):
+            return None
+        ticks = [packet.pts for packet in _packets(path, stream) if _shown(packet)]
+        if None in ticks:
+            return None
+        ordered = sorted(cast(list[int], ticks))
+        return [float((tick - ordered[0]) * stream.time_base) for tick in ordered]
+
+
 def hdr_curve(path: Path) -> str | None:
     """The name of the HDR transfer curve that the video is tagged with, if any."""
     with _opened(path) as stream:

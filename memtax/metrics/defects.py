@@ -20,6 +20,9 @@ _SAME_DETAIL, _SAME_LAYOUT = 0.45, 0.8
 """Correlations with the input. Real models' frame 0 has at least 0.79 and 0.93, and another clip's 0.25 and 0.41."""
 _STILL, _MOVING = 0.02, 0.1
 """One less the correlation with the middle frame. A real model whose camera stands while its subject moves has 0.15."""
+_SAME_FRAME = 0.15
+"""The same, for a frame that shows one of the truth's."""
+_LEAST_PART = 0.1
 _BLANK_SHARE = 0.1
 _BLACK = 20
 """The brightest level in a black bar. It allows for compression, and for a limited range that was read as full."""
@@ -49,6 +52,11 @@ class Thumbnails(Watcher):
         if is_black[_SIZE[1] // 2, _SIZE[0] // 2]:
             return False
         return bool(is_black[[0, -1]].all() or is_black[:, [0, -1]].all())
+
+    def differences(self, index: int, others: Thumbnails, indices: Sequence[int]) -> NDArray[np.float32]:
+        """One less the correlation of this frame with each of those."""
+        own = _normalised(self._greys[self.frames[index]])
+        return np.array([1 - own @ _normalised(others._greys[others.frames[other]]) for other in indices])
 
     def change(self) -> float | None:
         """How much most frames differ from the middle one, apart from brightness and contrast and blank frames."""
@@ -94,6 +102,30 @@ def check_blank(video: Thumbnails, truth: Thumbnails | None, partners: Sequence[
     about = "at" if len(frames) == frames[-1] else "at about"
     warning = f"The video is blank {about} frames {where}{more}. Check for NaN in the model's output."
     return [warning], ["goes_blank"] if blank.mean() >= _BLANK_SHARE else []
+
+
+def check_end(
+    video: Thumbnails, truth: Thumbnails, pairs: Sequence[tuple[int, int]], file_indices: Sequence[int]
+) -> list[str]:
+    """A warning for a video that is spread over its whole truth, and shows only the first part of it."""
+    partners = [partner for _, partner in pairs]
+
+    def shown_at(share: float) -> float | None:
+        """How far along the truth the frame is that the video shows at this share of its length."""
+        frame, _ = pairs[round(share * (len(pairs) - 1))]
+        differences = video.differences(frame, truth, partners)
+        best = int(differences.argmin())
+        is_clear = differences[best] < min(_SAME_FRAME, differences[round(share * (len(pairs) - 1))] / 3)
+        return best / (len(pairs) - 1) if is_clear else None
+
+    end, middle = shown_at(1), shown_at(0.5)
+    if end is None or middle is None or end < _LEAST_PART or abs(middle - end / 2) > _LEAST_PART:
+        return []
+    last = file_indices[partners[round(end * (len(pairs) - 1))]]
+    return [
+        f"The video seems to end near frame {last} of its ground truth, but is spread over all of it. If it is of "
+        'that part alone, give its line "end_frame", and "stride" if it has a lower frame rate.'
+    ]
 
 
 def check_bars(video: Thumbnails) -> list[str]:

@@ -150,6 +150,8 @@ class Scores(Means):
     reference_frames: int | None = None
     trimmed_frames: int = 0
     """How many more the video had, which `trim_tail` dropped from its end."""
+    echoed_frames: int = 0
+    """How many it had before its first, because it starts with its context."""
     capped_frames: int
     """How many pairs reached the profile's PSNR cap."""
     size: tuple[int, int]
@@ -158,6 +160,8 @@ class Scores(Means):
     """Signs that the video is not what it should be, such as swapped colours."""
     defects: list[Defect] = []
     """Each also has a sentence among the warnings."""
+    cropped: bool = False
+    """Whether frame 0 is a crop of the input. This has a sentence there too."""
     camera: CameraCheck | None = None
     seed_flags: list[Flag] = Field([], exclude=True)
     """In a mean over seeds, the camera flags of all of them."""

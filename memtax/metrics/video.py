@@ -14,13 +14,13 @@ import numpy as np
 from memtax.core.camera import Poses
 from memtax.core.errors import InputError, MemtaxError
 from memtax.core.protocol import Frame
-from memtax.media.oddities import Start
+from memtax.media.oddities import IS_A_CROP, Start
 from memtax.media.read import Source, hdr_tag, name_of
 from memtax.metrics import defects
 from memtax.metrics.camera import Commanded
 from memtax.metrics.camera.check import CameraWatcher
 from memtax.metrics.camera.tracking import Motion
-from memtax.metrics.columns import CAMERA_COLUMNS, GAIN, aligned_name
+from memtax.metrics.columns import CAMERA_COLUMNS, CYCLE_PHASES, GAIN, aligned_name
 from memtax.metrics.lengths import length_warnings
 from memtax.metrics.memory import GAIN_VERSION
 from memtax.metrics.memory.alignment import overlap
@@ -58,6 +58,10 @@ class Extra:
     """What frame 0 should show, for a video that is not compared with it."""
     asked_frames: int | None = None
     """The length that the model was asked for, where another is accepted too."""
+    given_size: Size | None = None
+    """What the model's input was stretched to, if it was."""
+    may_end_early: bool = False
+    """Whether the video may be of the first part of its ground truth, which the user can then name."""
 
 
 @dataclass(frozen=True)
@@ -99,14 +103,13 @@ class _StartCheck(Watcher):
 
     frames = (0,)
 
-    def __init__(self, video: Source, wanted: Callable[[], Start | None]) -> None:
-        self._video, self._wanted = video, wanted
+    def __init__(self, video: Source, given_size: Size | None, wanted: Callable[[], Start | None]) -> None:
+        self._video, self._given_size, self._wanted = video, given_size, wanted
 
     def see(self, index: int, frame: Frame) -> None:
         wanted = self._wanted()
-        self.warnings, self.defects = defects.check_start(
-            Start(frame, hdr_tag(self._video) if wanted else None), wanted
-        )
+        start = Start(frame, hdr_tag(self._video) if wanted else None, given_size=self._given_size)
+        self.warnings, self.defects = defects.check_start(start, wanted)
 
 
 class VideoScorer:
@@ -156,7 +159,7 @@ class VideoScorer:
         every_frame = self._camera or not comparison.closure_reference
         step = 1 if every_frame else math.ceil(reads.frames / _GLANCES)
         self._thumbnails = defects.Thumbnails({*range(0, reads.frames, step), reads.frames - 1})
-        self._start = _StartCheck(reads.video, wanted_start)
+        self._start = _StartCheck(reads.video, extra.given_size, wanted_start)
         if self._plan.revisits:
             self._gain = self._gain_watcher(reads.frames)
         watchers = [self._start, self._thumbnails, self._kept, self._camera, self._gain, *self._kernels.values()]
@@ -279,7 +282,11 @@ class VideoScorer:
             warnings += defects.check_bars(own)
         if truth and self._truth:
             warnings += length_warnings(reads.frames, self._truth.frames, self._extra.asked_frames)
-        return {"warnings": warnings, "defects": found}
+        if truth and self._truth and self._extra.may_end_early:
+            way_out = self._comparison.phases.get(CYCLE_PHASES[0], self._comparison.whole)
+            warnings += defects.check_end(own, truth.thumbnails, way_out, self._truth.file_indices)
+        cropped = any(warning.startswith(IS_A_CROP) for warning in warnings)
+        return {"warnings": warnings, "defects": found, "cropped": cropped}
 
     def _memory_scores(self, scorer: PairScorer, pool: Executor, truth: TruthFacts) -> dict[str, Any]:
         """The fields of `Scores` that hold the gain and the aligned scores."""

@@ -30,7 +30,7 @@ class Clock:
         if worked_s is None:
             return
         self._seconds[spec.method.name] += worked_s
-        self._frames[spec.method.name] += spec.sample.task.frames
+        self._frames[spec.method.name] += spec.sample.frames
         if time.monotonic() >= self._next and (left := [one for one in self._work() if one.name not in self._ended]):
             self._next = time.monotonic() + THEN_EVERY_S
             cases = "1 case" if len(left) == 1 else f"{len(left)} cases"
@@ -52,7 +52,7 @@ class Clock:
             return "time unknown"
         busy = sum(self._seconds.values())
         pace = {name: self._seconds[name] / frames for name, frames in self._frames.items()}
-        work = sum(pace[spec.method.name] * spec.sample.task.frames for spec in timed)
+        work = sum(pace[spec.method.name] * spec.sample.frames for spec in timed)
         # Cases overlap, so the wall's time for each second of theirs is what it has been so far.
         time_left = f"about {duration(work * min((time.monotonic() - self._began) / busy, 1))}"
         if len(timed) == len(left):

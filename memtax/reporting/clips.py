@@ -11,10 +11,10 @@ from pathlib import Path
 from PIL import Image
 
 from memtax.core.errors import InputError, MissingInput
+from memtax.core.played import PlayedFrames
 from memtax.datasets.casm.files import frame_path
-from memtax.media.folders import frame_files
-from memtax.media.read import lazy_frames, name_of
-from memtax.store.digests import Digests, key_of
+from memtax.media.read import Picked, lazy_frames, name_of
+from memtax.store.digests import Digests
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
 
@@ -38,6 +38,8 @@ class ScoredClip:
     """Its digest when it was scored, or else something that changes when it is scored again."""
     outside: bool
     """Whether it lies outside the results, where it can change with no run knowing."""
+    played: PlayedFrames | None = None
+    """The frames that `content` is of, unless that is all of them."""
 
     @property
     def path(self) -> Path:
@@ -53,11 +55,8 @@ class ScoredClip:
         self.require()
         if not (self.outside and self.content.startswith("sha256:")):
             return
-        if isinstance(self.source, Path) and not self.source.is_dir():
-            digest = digests.of(self.source)
-        else:
-            digest = key_of(digests.each(frame_files(self.source) if isinstance(self.source, Path) else self.source))
-        if digest != self.content:
+        scored = Picked(self.source, self.played.indices) if self.played else self.source
+        if digests.of_frames(scored) != self.content:
             raise ChangedFile(
                 f"{name_of(self.source)} has changed since it was scored. Rerun the benchmark to score it."
             )
@@ -88,9 +87,10 @@ def video_of(stored: MethodResults, result: Result) -> ScoredClip | None:
     """None where a release gives a score without its video."""
     if not result.video:
         return None
-    lengths = (result.frames, result.frames + result.trimmed_frames)
+    shown = range(result.echoed_frames, result.echoed_frames + result.frames)
+    lengths = (shown.stop, shown.stop + result.trimmed_frames)
     content, outside = _content(stored, result, "video"), Path(result.video).is_absolute()
-    return ScoredClip(stored.path(result, result.video), range(result.frames), lengths, result.size, content, outside)
+    return ScoredClip(stored.path(result, result.video), shown, lengths, result.size, content, outside)
 
 
 def target_of(stored: MethodResults, result: Result) -> ScoredClip | None:
@@ -104,7 +104,8 @@ def target_of(stored: MethodResults, result: Result) -> ScoredClip | None:
         source = tuple(frame_path(end.parents[2], end.parent.name, n) for n in range(last - count + 1, last + 1))
     frames = result.per_frame.reference_frame if count > 1 else [0]
     outside = Path(result.reference_end).is_absolute()
-    return ScoredClip(source, frames, (count,), result.size, _content(stored, result, "reference"), outside)
+    content = _content(stored, result, "reference")
+    return ScoredClip(source, frames, (count,), result.size, content, outside, result.provenance.played)
 
 
 def scored_frame(result: Result) -> int:

@@ -15,8 +15,9 @@ from memtax.core.errors import InputError, MissingInput
 from memtax.core.protocol import Request, sample_seed
 from memtax.datasets.sample import Listing, Sample
 from memtax.datasets.suite import Suite
+from memtax.media.echo import starts_with_context
 from memtax.media.folders import INPUT_IMAGE
-from memtax.media.read import Source, Trimmed, count_frames, read_frames
+from memtax.media.read import Picked, Source, Trimmed, count_frames, read_frames
 from memtax.run.method import Method
 from memtax.run.shaping import commanded_path, shaped
 from memtax.store.schema import SCORED_WITHOUT
@@ -72,12 +73,28 @@ class CaseSpec:
 
     def frames(self, video: Path) -> Source:
         """What is scored of a video."""
-        if not (self.method.imported and self.method.table.trim_tail):
+        if not self.method.imported:
             return video
-        task = self.sample.task
-        if task.closure or not task.any_length or self.method.imported.export_folder(self.sample):
-            return Trimmed(video, task.frames)
-        return _without_surplus(video, task.frames, count_frames(self.sample.truth()))
+        if echoed := self.echoed_frames(video):
+            return Picked(video, tuple(range(echoed, count_frames(video))))
+        if not self.method.table.trim_tail:
+            return video
+        sample = self.sample
+        if sample.task.closure or not sample.task.any_length or self.method.imported.export_folder(sample):
+            return Trimmed(video, sample.frames)
+        return _without_surplus(video, sample.frames, count_frames(sample.truth()))
+
+    def echoed_frames(self, video: Path) -> int:
+        """How many frames of the context an imported video shows before its first frame."""
+        before = self.sample.task.context - 1
+        if before < 1 or not self.method.imported:
+            return 0
+        frames, lengths = count_frames(video), (self.sample.frames, count_frames(self.sample.truth()))
+        if frames - before not in lengths:
+            return 0
+        # So few frames may be a surplus at its end.
+        is_ambiguous = frames in lengths or before <= _LEAST_SURPLUS_ALLOWED or self.method.table.trim_tail
+        return 0 if is_ambiguous and not starts_with_context(video, self.sample.given_frames()) else before
 
     @property
     def lens_is_a_guess(self) -> bool:
@@ -129,7 +146,7 @@ class CaseSpec:
 
     def _context(self) -> tuple[Source, Poses] | None:
         poses = self.sample.context_poses()
-        return None if poses is None else (Trimmed(self.sample.ground_truth(), len(poses)), poses)
+        return None if poses is None else (self.sample.given_frames(), poses)
 
 
 def _without_surplus(video: Path, asked: int, truth: int) -> Source:

@@ -127,7 +127,7 @@ def _disk(context: Context, chosen: list[Series]) -> Finding:
     if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
         return Finding("fault", "disk", f"{existing} is not a folder that you can write to. Set `out` to one that is.")
     specs = [spec for series in chosen if not series.method.imported for spec in series.cases]
-    frames = sum(spec.sample.task.frames for spec in specs if not spec.video().exists())
+    frames = sum(spec.sample.frames for spec in specs if not spec.video().exists())
     needed = frames * BYTES_A_FRAME[context.config.lossless]
     free = shutil.disk_usage(existing).free
     text = f"{free / 1e9:.1f} GB free in {existing}; the videos still to generate may take {needed / 1e9:.1f} GB."
@@ -145,7 +145,7 @@ def _videos(series: Series) -> str:
                 if spec.method.imported and (exported := spec.method.imported.export_folder(spec.sample)):
                     check_export(exported, spec.sample)
                 frames = count_frames(video)
-                check_length(video, frames, None if task.any_length else task.frames)
+                check_length(video, frames, None if task.any_length else spec.sample.frames)
                 if frames < FEWEST_FRAMES and not task.closure:
                     check_enough(video, frames, count_frames(spec.sample.truth()))
             except MemtaxError as error:

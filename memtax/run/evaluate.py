@@ -113,13 +113,14 @@ def evaluate(
     length: str | None = None,
     pose_every: int = 1,
     keys: dict[str, float] | None = None,
+    size: tuple[int, int] | None = None,
     device: str = "cpu",
     videos: str | Path | None = None,
 ) -> Evaluation:
     """Run a loaded model, or its `rollout`, on the config's samples, and score it as the suite would.
 
     `tasks` names tasks or suites, `samples` names ids, and `limit` takes that many samples of each task. `metrics` and
-    `seed` take the place of the config's, and `output_range` to `keys` are as in a method's table. `device` is "cpu",
+    `seed` take the place of the config's, and `output_range` to `size` are as in a method's table. `device` is "cpu",
     or "auto" to score on a GPU if there is one. The videos are kept only if `videos` names a new folder. Nothing is
     reused, and the config's results are not touched.
     """
@@ -129,7 +130,7 @@ def evaluate(
         raise ConfigError(f"evaluate takes a loaded model, not its class. Pass {model.__name__}(...).")
     rollout: Any = getattr(model, "rollout", model)
     file = locate(config, Path.cwd()) if config else find_config(project_root())
-    given, table = read_config(file), _table({"length": length, "pose_every": pose_every, "keys": keys})
+    given, table = read_config(file), _table({"length": length, "pose_every": pose_every, "keys": keys, "size": size})
     metrics = [metrics] if isinstance(metrics, str) else list(metrics or given.metrics)
     with tempfile.TemporaryDirectory(prefix="memtax-") as scratch:
         folder = user_path(videos).absolute() if videos else Path(scratch, "videos")
@@ -147,7 +148,7 @@ def evaluate(
             for done, spec in enumerate(specs, 1):
                 run_seed = (given.given_seeds or [given.seed])[0] if seed is None else seed
                 request, place = replace(spec, seed=run_seed).request(), _place(folder, spec)
-                write_image(place / INPUT_IMAGE, request.first_frame)
+                write_image(place / INPUT_IMAGE, spec.sample.input_frame())
                 with _seeded(request.seed):
                     pieces = checked(
                         rollout(request),
@@ -156,7 +157,7 @@ def evaluate(
                         trim_tail=trim_tail,
                         fix=KEYWORD_FIX,
                     )
-                    frames = spec.sample.task.frames
+                    frames = spec.sample.frames
                     write_video(place / VIDEO, _first(frames, pieces), fps=_FPS, lossless=given.lossless)
                 trimmed[spec] = pieces.trimmed + request.num_frames - frames
                 update(done, len(specs))

@@ -101,7 +101,7 @@ def _step(name: str, context: Context) -> Step:
 
 
 def _cost(context: Context, method: Method, steps: list[Step]) -> Cost:
-    frames = [context.cases[step.case].sample.task.frames for step in steps if step.action == "generate"]
+    frames = [context.cases[step.case].sample.frames for step in steps if step.action == "generate"]
     earlier = _earlier_rollouts(context, method) if frames else []
     size = fmean(size for size, _ in earlier) if earlier else BYTES_A_FRAME[context.config.lossless]
     seconds, basis = _seconds(method, frames, [pace for _, pace in earlier if pace])
@@ -124,7 +124,7 @@ def _earlier_rollouts(context: Context, method: Method) -> list[tuple[float, flo
     found = []
     for case in context.cases.values():
         if case.method is method and (record := CaseVideos(case.folder, context.digests).current.generation()):
-            frames, seconds = case.sample.task.frames, record.timings.generate_s
+            frames, seconds = case.sample.frames, record.timings.generate_s
             found.append((record.video_bytes / frames, seconds and seconds / frames))
     return found
 

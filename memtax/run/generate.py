@@ -12,7 +12,7 @@ from memtax.media.read import count_frames
 from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
 from memtax.run.gpu import Gpu
-from memtax.run.keys import generation_key
+from memtax.run.keys import generation_key, given_pixels
 from memtax.run.logs import secrets_of
 from memtax.run.writer import VideoRequest
 from memtax.runtime.supervised import Rollout
@@ -39,7 +39,7 @@ def generate(
         # A rollout that could not be scored would be wasted.
         count_frames(case.sample.ground_truth())
     videos, request, method = CaseVideos(case.folder, context.digests), case.request(), case.method
-    made_by = context.identity(method).at_seed(case.seed)
+    made_by, pixels = context.identity(method).at_seed(case.seed), given_pixels(case)
 
     def record(rollout: Rollout, loaded: dict[str, str], trimmed_frames: int) -> Generation:
         video = videos.incoming.path
@@ -47,6 +47,7 @@ def generate(
         return Generation(
             generation_key=generation_key(case, made_by, inputs),
             inputs=inputs,
+            given_pixels=pixels,
             method=made_by,
             video_digest=context.digests.of(video),
             video_bytes=video.stat().st_size,
@@ -64,7 +65,8 @@ def generate(
     wanted = VideoRequest(
         videos=videos,
         frames=request.num_frames,
-        stored_frames=case.sample.task.frames,
+        stored_frames=case.sample.frames,
+        context=case.sample.given_frames() if case.sample.task.context > 1 else None,
         fps=method.description.fps,
         lossless=context.config.lossless,
         trim_tail=method.table.trim_tail,

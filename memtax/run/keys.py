@@ -9,27 +9,34 @@ from pathlib import Path
 import numpy as np
 
 from memtax.core.camera import Lens, Poses
-from memtax.media.folders import frame_files
+from memtax.media.read import read_frames
 from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
 from memtax.run.shaping import commanded_path
-from memtax.store.digests import Digests, key_of
+from memtax.store.digests import key_of, pixels_key
 from memtax.store.schema import MethodInfo
+
+FIRST_FRAME = "first frame"
 
 
 def model_inputs(case: CaseSpec, context: Context) -> dict[str, str]:
     """What a model is given. Reading it refuses a bad sample before any GPU time is spent."""
     sample = case.sample
     inputs = {
-        "first frame": _digest(sample.first_frame(), context.digests),
+        FIRST_FRAME: context.digests.of_frames(sample.input_source()),
         "prompt": key_of(sample.prompt()),
         "poses": poses_key(commanded_path(case.method, sample)),
         "lens": _lens_key(case.extras.lens or sample.lens()),
     }
-    # The context's frames are in the clip, whose digest stands for the first frame.
+    # The digest of the first frame covers the context's frames too.
     if (context_poses := sample.context_poses()) is not None:
         inputs["context"] = poses_key(context_poses)
     return inputs
+
+
+def given_pixels(case: CaseSpec) -> str:
+    """Of the frames that a model is shown. Another decoder may give other pixels, so their files are compared first."""
+    return key_of([pixels_key(frame) for frame in read_frames(case.sample.given_frames())])
 
 
 def generation_key(case: CaseSpec, method: MethodInfo, inputs: Mapping[str, str]) -> str:
@@ -41,15 +48,15 @@ def scored_inputs(case: CaseSpec, context: Context, video: Path, *, afresh: bool
     if not case.sample.task.closure:
         known, sample = context.truth_digests, (case.suite, case.sample.id)
         if afresh or sample not in known:
-            known[sample] = _digest(case.sample.ground_truth(), context.digests)
+            known[sample] = context.digests.of_frames(case.sample.truth())
         truth = known[sample]
     elif image := case.input_image(context.config.closure_reference):
-        truth = _digest(image, context.digests) if image.exists() else "absent"
+        truth = context.digests.of_frames(image) if image.exists() else "absent"
     else:
         truth = "frame 0"
     extras, task = case.extras, case.sample.task
     inputs = {
-        "video": _digest(video, context.digests),
+        "video": context.digests.of_frames(video),
         "reference": truth,
         "phase bounds": str(extras.phase_bounds),
         "poses": "none" if extras.poses is None else poses_key(extras.poses),
@@ -66,15 +73,11 @@ def scored_inputs(case: CaseSpec, context: Context, video: Path, *, afresh: bool
         inputs["lens"] += ", a guess"
     if task.context:
         inputs["context"] = f"{task.context} frames, {poses_key(extras.context[1]) if extras.context else 'no poses'}"
+    if task.context > 1:
+        inputs["context frames"] = context.digests.of_frames(case.sample.given_frames())
     if task.any_length and case.method.imported and case.method.table.trim_tail:
-        inputs["trim_tail"] = f"past {task.frames} frames"
+        inputs["trim_tail"] = f"past {case.sample.frames} frames"
     return inputs
-
-
-def _digest(source: Path | tuple[Path, ...], digests: Digests) -> str:
-    if isinstance(source, Path) and not source.is_dir():
-        return digests.of(source)
-    return key_of(digests.each(frame_files(source) if isinstance(source, Path) else source))
 
 
 def poses_key(poses: Poses) -> str:

@@ -51,7 +51,7 @@ def memory(context: Context, method: Method) -> str | None:
     frames = [0]
     # The data has its own findings.
     with suppress(MemtaxError):
-        frames += [sample.task.frames for listing in context.listings.values() for sample in listing.samples]
+        frames += [sample.frames for listing in context.listings.values() for sample in listing.samples]
     gpu_gib = min((found[0] for gpu in allotted_gpus() if (found := gpu_memory(gpu))), default=None)
     job_mib = os.environ.get("SLURM_MEM_PER_NODE", "")
     host = min(psutil.virtual_memory().total / 2**30, (int(job_mib) if job_mib.isdigit() else 0) / 1024 or float("inf"))

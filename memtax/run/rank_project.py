@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from memtax.config import CONFIG_NAME, parse_config
-from memtax.config.extensions import MOST_FRAMES
 from memtax.config.scaffold import init
 from memtax.core.errors import ConfigError, InputError, MissingInput, some
 from memtax.core.files import write_text
-from memtax.core.protocol import CHUNK
+from memtax.core.protocol import CHUNK, MOST_FRAMES
 from memtax.core.revisits import comes_back
 from memtax.core.text import check_name, read_text
 from memtax.core.views import Views

@@ -7,6 +7,7 @@ from typing import Any
 
 from memtax.core.protocol import PROTOCOL_VERSION, sample_seed
 from memtax.core.version import __version__
+from memtax.datasets.sample import LENS_IS_UNSURE
 from memtax.media.read import first_frame
 from memtax.metrics.scores import Scores
 from memtax.run.cases import CaseSpec
@@ -16,7 +17,7 @@ from memtax.store.digests import key_of, pixels_key
 from memtax.store.schema import FORMAT_VERSION, Generation, Provenance, Result, Stored, Timings
 from memtax.store.videos import VIDEO
 
-_STAND_INS = ("The input image is a stand-in", "The prompt is a stand-in")
+_OF_THE_SAMPLE = ("The input image is a stand-in", "The prompt is a stand-in", LENS_IS_UNSURE)
 """How a sample's own warnings begin. They follow today's config, whenever the video was scored."""
 
 
@@ -42,6 +43,7 @@ def new_result(
         protocol_version=PROTOCOL_VERSION,
         **_keys(case, context, scored_inputs, generation),
         scored_inputs=scored_inputs,
+        played=None if case.sample.task.closure else case.sample.played(),
         metric_files=measured.metric_files,
         input_pixels=pixels_key(first_frame(image)) if image else None,
         sample_seed=None if case.seed is None else sample_seed(case.seed, case.sample.id),
@@ -60,7 +62,8 @@ def reused_result(
     """A current result under today's keys."""
     provenance = stored.provenance.model_copy(update=_keys(case, context, stored.provenance.scored_inputs, generation))
     facts = _facts(case, context, video)
-    facts["warnings"] = [*case.sample.warnings(), *(one for one in stored.warnings if not one.startswith(_STAND_INS))]
+    of_the_video = [warning for warning in stored.warnings if not warning.startswith(_OF_THE_SAMPLE)]
+    facts["warnings"] = [*case.sample.warnings(), *of_the_video]
     return stored.model_copy(update={**facts, "provenance": provenance, "format_version": FORMAT_VERSION})
 
 

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from memtax.core.errors import InputError
 from memtax.core.records import Record
+from memtax.datasets.disk import remembered
 from memtax.datasets.exported import EXPORTED_FILES, check_export
 from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
 from memtax.run.keys import poses_key
-from memtax.store.digests import key_of, stamp
 from memtax.store.layout import work_folder
 
-CHECK_VERSION = 1
+CHECK_VERSION = 2
 """Raise it when a check comes to refuse more."""
 
 
@@ -34,7 +34,7 @@ def check_sample(case: CaseSpec, context: Context) -> None:
         with suppress(InputError):
             files.append(sample.first_frame())
         poses = None if extras.poses is None else poses_key(extras.poses)
-        inputs = [extras.prompt, poses, repr(extras.lens), sample.task.context]
+        inputs = [extras.prompt, poses, repr(extras.lens), repr(sample)]
         _once(context, inputs, files, partial(check_export, folder, sample))
 
 
@@ -50,11 +50,4 @@ def check_suite(case: CaseSpec, context: Context) -> None:
 
 
 def _once(context: Context, settings: object, files: Sequence[Path], check: Callable[[], None]) -> None:
-    """An empty file in the work folder says that the check passed for these settings and files as they now are."""
-    key = key_of([CHECK_VERSION, settings, [(str(file), stamp(file)) for file in files]])
-    passed = work_folder(context.config.out) / "checked" / key.rpartition(":")[2]
-    if not passed.exists():
-        check()
-        with suppress(OSError):
-            passed.parent.mkdir(parents=True, exist_ok=True)
-            passed.touch()
+    remembered(work_folder(context.config.out) / "checked", [CHECK_VERSION, settings], files, check)

@@ -19,8 +19,11 @@ from memtax.core.errors import InputError, MemtaxError
 from memtax.core.files import Lock, WriteError
 from memtax.core.progress import every_so_often
 from memtax.core.views import is_same_place
+from memtax.datasets.clips import ClipSample
+from memtax.media.echo import starts_with_context
 from memtax.media.folders import INPUT_IMAGE
 from memtax.media.images import write_image
+from memtax.media.oddities import IS_A_CROP
 from memtax.media.read import Source, count_frames
 from memtax.metrics.camera import Commanded
 from memtax.metrics.libraries import empty_gpu_cache
@@ -66,6 +69,16 @@ def _refuse_the_truth_itself(spec: CaseSpec, video: Path) -> None:
             )
 
 
+def _refuse_an_echo(spec: CaseSpec, video: Path, generation: Generation) -> None:
+    """`trim_tail` has cut the wrong end of a video that starts with its context."""
+    before = spec.sample.task.context - 1
+    if 0 < before <= generation.trimmed_frames and starts_with_context(video, spec.sample.given_frames()):
+        raise InputError(
+            f"{video}: starts with its context, so `trim_tail` dropped frames that were asked for. "
+            f"Have {spec.method.name} leave out its first {before} frames, so that it starts with the input."
+        )
+
+
 @contextmanager
 def _releasing(lock: Lock) -> Iterator[None]:
     try:
@@ -98,9 +111,23 @@ class Scorer:
             write_image(spec.folder / INPUT_IMAGE, spec.sample.input_frame())
         inputs = scored_inputs(spec, self._context, video, afresh=True)
         _refuse_the_truth_itself(spec, video)
+        if generation:
+            _refuse_an_echo(spec, video, generation)
         key = scoring_key(spec, self._context, inputs, generation.generation_key if generation else None)
         measured = self._measure(spec, video, key, just_generated=just_generated)
+        if measured.scores.cropped:
+            self._say_once_that_it_crops(spec, measured.scores)
         return new_result(spec, self._context, video, inputs, measured, generation)
+
+    def _say_once_that_it_crops(self, spec: CaseSpec, scores: Scores) -> None:
+        """At once, since the fix generates every video again."""
+        if self._session:
+            try:
+                (self._session / "crops" / spec.method.name).mkdir(parents=True)
+            except OSError:
+                return
+        warning = next(warning for warning in scores.warnings if warning.startswith(IS_A_CROP))
+        self._context.say(f"WARNING: {spec.name}: {warning}")
 
     def _measure(self, spec: CaseSpec, video: Path, key: str, *, just_generated: bool) -> Measured:
         # While a method is generating, one worker waits on each GPU slot, and the others can have its CPUs.
@@ -114,7 +141,8 @@ class Scorer:
         if isinstance(measured, MemtaxError):
             raise measured
         if spec.frames(video) is not video:
-            surplus = {"trimmed_frames": count_frames(video) - measured.scores.frames}
+            echoed = spec.echoed_frames(video)
+            surplus = {"echoed_frames": echoed, "trimmed_frames": count_frames(video) - echoed - measured.scores.frames}
             measured = measured.model_copy(update={"scores": measured.scores.model_copy(update=surplus)})
         return measured
 
@@ -206,7 +234,8 @@ class Scorer:
             "gain": config.revisit_gain,
             "commanded": _commanded(spec),
             "context": extras.context,
-            "expected_frames": None if task.any_length else task.frames,
+            "expected_frames": None if task.any_length else spec.sample.frames,
+            "given_size": spec.method.table.size,
             "warn": warn,
         }
         if spec.method.table.keys and extras.poses is not None:
@@ -226,7 +255,8 @@ class Scorer:
             cycle=task.cycle,
             returns=task.returns,
             still=True,
-            asked_frames=None if task.returns else task.frames,
+            asked_frames=None if task.returns else spec.sample.frames,
+            may_end_early=bool(spec.method.imported) and isinstance(spec.sample, ClipSample) and not task.returns,
             truth_folder=self._session / "truths" / truth_key.rpartition(":")[2] if self._session else None,
             progress=every_so_often(lambda count: self._context.say(f"{spec.name}: scored {count} frames")),
             **options,

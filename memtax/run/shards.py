@@ -41,4 +41,4 @@ def shard(specs: Sequence[CaseSpec], index: int, count: int) -> list[CaseSpec]:
 
 
 def _cost(unit: list[CaseSpec]) -> int:
-    return sum(spec.sample.task.frames for spec in unit)
+    return sum(spec.sample.frames for spec in unit)

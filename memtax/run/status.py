@@ -15,7 +15,7 @@ from memtax.core.secrets import HIDDEN
 from memtax.datasets.sample import AbsentSample
 from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
-from memtax.run.keys import generation_key, model_inputs, scored_inputs
+from memtax.run.keys import FIRST_FRAME, generation_key, given_pixels, model_inputs, scored_inputs
 from memtax.run.manifests import scoring_changes, stored_manifest
 from memtax.run.regenerate import REGENERATE_REASON, ruled_out_before
 from memtax.run.reuse.compare import Difference, comparison_of
@@ -76,7 +76,16 @@ def input_changes(case: CaseSpec, inputs: dict[str, str], record: Generation) ->
     # An earlier release's key may cover a secret, which is dropped as its record is read.
     if record.inputs == inputs and HIDDEN in str([record.method.options, record.method.adapter]):
         return []
-    return changes(record.inputs, inputs) or ["the sample's inputs"]
+    changed = changes(record.inputs, inputs)
+    if changed == [FIRST_FRAME] and _shows_the_same(case, record):
+        return []
+    return changed or ["the sample's inputs"]
+
+
+def _shows_the_same(case: CaseSpec, record: Generation) -> bool:
+    """Whether the input's file has changed only in what the model never saw, such as a clip's later frames."""
+    is_of_this_sample = record.generation_key == generation_key(case, record.method, record.inputs)
+    return is_of_this_sample and record.given_pixels is not None and record.given_pixels == given_pixels(case)
 
 
 def video_status(case: CaseSpec, context: Context) -> Status:

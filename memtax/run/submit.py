@@ -176,7 +176,7 @@ def prepare(arguments: Sequence[str], shards: int, resources: Resources, junitxm
 def _host_gib(cases: Sequence[CaseSpec], gpus: int) -> int:
     """For a copy of the largest model on each slot of a shard, with its scoring."""
     longest: dict[str, CaseSpec] = {}
-    for case in sorted(cases, key=lambda case: case.sample.task.frames):
+    for case in sorted(cases, key=lambda case: case.sample.frames):
         longest[case.method.name] = case
     most = 2.0 * _SCORING_GIB
     for case in longest.values():
@@ -184,7 +184,7 @@ def _host_gib(cases: Sequence[CaseSpec], gpus: int) -> int:
         if not method.gpus:
             continue
         if method.built_in:
-            model, frames = built_in_class(method.built_in), case.sample.task.frames
+            model, frames = built_in_class(method.built_in), case.sample.frames
             known = needs.placements(model, method.options, gpus=method.gpus, frames=frames)
         # The placement follows the GPU, which is not known yet.
         copy = max((_HOST_HEADROOM * one.host_gib for one in known), default=_HOST_GIB_A_GPU * method.gpus)

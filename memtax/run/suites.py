@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from memtax.config.extensions import MOST_FRAMES, DatasetTable, TaskTable
+from memtax.config.extensions import DatasetTable, TaskTable
 from memtax.config.schema import Config
 from memtax.core.errors import ConfigError
-from memtax.core.protocol import Task, turn_path
+from memtax.core.protocol import MOST_FRAMES, Task, turn_path
 from memtax.datasets.casm import Casm
-from memtax.datasets.clips import Clips
+from memtax.datasets.clips import ClipOptions, Clips
 from memtax.datasets.demo import ensure_demo
 from memtax.datasets.memobench import MemoBench, PoseSettings
 from memtax.datasets.photos import Photos
@@ -34,13 +34,14 @@ def suites_of(config: Config, file: Path) -> dict[str, Suite]:
     for name, table in config.tasks.items():
         tasks = [replace(task, shares_ids=shares_ids) for task in _tasks(name, table, file)]
         suites.append(Turns(name, tasks, Photos(name, tasks, table.images, table.hfov) if table.images else suites[0]))
-    suites += [_clips(name, table) for name, table in config.datasets.items()]
+    suites += [_clips(name, table, work_folder(config.out) / "clips") for name, table in config.datasets.items()]
     return {suite.name: suite for suite in suites}
 
 
-def _clips(name: str, table: DatasetTable) -> Clips:
+def _clips(name: str, table: DatasetTable, notes: Path) -> Clips:
     task = Task(name, name, table.frames, cycle=table.cycle, context=table.context, returns=table.returns)
-    return Clips(task, table.clips, table.pose_options(f"datasets.{name}"))
+    poses, has_length = table.pose_options(f"datasets.{name}"), "frames" in table.model_fields_set
+    return Clips(task, table.clips, ClipOptions(poses, table.stride, has_length, notes))
 
 
 def _tasks(name: str, table: TaskTable, file: Path) -> list[Task]:

@@ -15,7 +15,8 @@ import numpy as np
 from memtax.core.errors import InputError, MemtaxError
 from memtax.core.files import atomic
 from memtax.core.protocol import Frame
-from memtax.media.read import Trimmed, lazy_frames, read_frames
+from memtax.media.echo import starts_with_context
+from memtax.media.read import Picked, Source, count_frames, lazy_frames, read_frames
 from memtax.media.write import write_video
 from memtax.models.process.frames import WrongFrames, too_few, too_many
 from memtax.run.outputs import files_in, video_to_score, videos_in
@@ -33,6 +34,8 @@ class VideoRequest:
     """How many the model is asked for."""
     stored_frames: int
     """The task's. The rest only pad the rollout to the method's `length`."""
+    context: Source | None
+    """The frames that the model is given, where there are several."""
     fps: int
     lossless: bool
     trim_tail: bool
@@ -124,15 +127,18 @@ class VideoWriter:
             source = video_to_score(output, wanted.frames, wanted.output)
             # Decoded, and not only counted: a damaged video that was stored would be reused.
             count = sum(1 for _ in lazy_frames(source))
+            echoed = self._echoed_frames(source, count)
+            count -= echoed
             if count < wanted.frames:
                 raise too_few(f"its command wrote {count} frames", wanted.frames)
             if count > wanted.frames and not wanted.trim_tail:
                 raise too_many(f"its command wrote {count} frames", wanted.frames)
-            if count == wanted.stored_frames and _is_mp4(source):
+            if count == wanted.stored_frames and not echoed and _is_mp4(source):
                 with atomic(self._video) as partial:
                     shutil.copyfile(source, partial)
             else:
-                runs = (frame[None] for frame in read_frames(Trimmed(source, wanted.stored_frames)))
+                stored = Picked(source, tuple(range(echoed, echoed + wanted.stored_frames)))
+                runs = (frame[None] for frame in read_frames(stored))
                 write_video(self._video, runs, fps=wanted.fps, lossless=True)
         except MemtaxError as error:
             self._keep_output(output)
@@ -143,6 +149,14 @@ class VideoWriter:
             if other != source and other.exists():
                 self._keep(other)
         return count - wanted.stored_frames
+
+    def _echoed_frames(self, video: Path, count: int) -> int:
+        """How many frames of the context a command wrote before its first frame."""
+        context = self._wanted.context
+        if context is None:
+            return 0
+        before = count_frames(context) - 1
+        return before if count >= before + self._wanted.frames and starts_with_context(video, context) else 0
 
     def _keep_output(self, output: Path) -> None:
         """All that a command wrote, unless it is empty."""

@@ -14,6 +14,8 @@ from pathlib import Path
 from memtax.core.errors import InputError, MissingInput
 from memtax.core.files import Lock, WriteError, write_json
 from memtax.core.protocol import Frame
+from memtax.media.folders import frame_files
+from memtax.media.read import Picked, Source
 from memtax.models.process.tracer import stamp_of
 from memtax.store.layout import work_folder
 
@@ -70,6 +72,20 @@ class Digests:
         """A file's content, or the names and contents of the files in a folder that have one of the suffixes."""
         files = self.files(path, suffixes)
         return digest_of(path, dict(zip(files, self.each(files), strict=True)))
+
+    def of_frames(self, source: Source) -> str:
+        """Of a folder, only the frames that are picked count. A video counts whole, with their numbers."""
+        if isinstance(source, Picked) and isinstance(source.source, Path):
+            if not source.source.is_dir():
+                return key_of([self.of(source.source), source.indices])
+            files = frame_files(source.source)
+            if max(source.indices) >= len(files):
+                raise InputError(f"{source.source}: has no frame {max(source.indices)}. Give the whole clip.")
+            source = tuple(files[index] for index in source.indices)
+        if isinstance(source, Path):
+            return key_of(self.each(frame_files(source))) if source.is_dir() else self.of(source)
+        assert isinstance(source, tuple)
+        return key_of(self.each(source))
 
     def files(self, path: Path, suffixes: Sequence[str] | None = None) -> list[Path]:
         """What `of` reads."""

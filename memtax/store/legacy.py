@@ -96,6 +96,17 @@ def with_secrets_noted(record: Any) -> Any:
     return record | {"loaded": record.get("loaded", {}) | {f"secret {name}": one for name, one in digests.items()}}
 
 
+def context_length(scored_inputs: Mapping[str, str]) -> int:
+    count, _, _ = scored_inputs.get("context", "0").partition(" ")
+    return int(count) if count.isdecimal() else 0
+
+
+def frames_once_played(scored_inputs: Mapping[str, str]) -> str:
+    """Format 3 knew a ground truth by its whole clip, and noted apart which of its frames were played."""
+    first = max(context_length(scored_inputs) - 1, 0)
+    return (f", from frame {first}" if first else "") + (", and back" if "cycle" in scored_inputs else "")
+
+
 def as_codes(definition: Mapping[str, str]) -> dict[str, str]:
     """A scoring definition, with format 1's sentences as the codes that stand for them."""
     return {name: _CODES.get(value, value) for name, value in definition.items()}

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, PlainSerializer, ValidationError, model_val
 
 from memtax.core.errors import InputError, MemtaxError
 from memtax.core.files import encodable
+from memtax.core.played import PlayedFrames
 from memtax.core.protocol import PHASES, modes_of
 from memtax.core.records import Record
 from memtax.core.secrets import hide, real_secrets_in
@@ -20,7 +21,7 @@ from memtax.metrics.memory import defines_todays_gain
 from memtax.metrics.metric import Better, Scope
 from memtax.metrics.scores import Scores
 from memtax.models.description import Labels
-from memtax.store.legacy import as_codes, with_secrets_noted, words_of_command
+from memtax.store.legacy import as_codes, context_length, frames_once_played, with_secrets_noted, words_of_command
 
 FORMAT_VERSION = 4
 """Each format only adds keys to the one before, so one reader serves them all."""
@@ -166,6 +167,8 @@ class Provenance(Record):
     scoring_key: str
     scored_inputs: dict[str, str] = {}
     """Digests of the video, the reference and the rest of what was scored."""
+    played: PlayedFrames | None = None
+    """The frames of the clip that are the reference, unless that is all of it."""
     input_pixels: str | None = None
     """A digest of the input image that closure was scored against. Unlike its file's, it survives being saved again."""
     sample_seed: int | None = None
@@ -176,6 +179,19 @@ class Provenance(Record):
     """The digest of each file that a custom metric read when it was called, or that its strings name."""
     environment: dict[Text, Text] = {}
     """Library versions, devices and kernels. They explain a result and are part of no key."""
+
+    @property
+    def truth(self) -> str | None:
+        """What tells the frames that were scored against from any others. None where there was no file to read."""
+        reference = self.scored_inputs.get("reference")
+        if reference in (None, "frame 0"):
+            return None
+        return reference if self.played else f"{reference}{frames_once_played(self.scored_inputs)}"
+
+    @property
+    def context(self) -> int:
+        """How many frames of context the model was given."""
+        return context_length(self.scored_inputs)
 
 
 class Result(Stored, Scores):
@@ -219,6 +235,8 @@ class Generation(Stored):
     generation_key: str
     inputs: dict[str, str]
     """Digests of the first frame, the prompt, the poses and the lens."""
+    given_pixels: str | None = None
+    """A digest of the first frame and the context. Unlike their file's, it survives a change to the rest of a clip."""
     method: MethodInfo
     video_digest: str
     video_bytes: int

@@ -34,6 +34,7 @@ def mean_over_seeds(results: Sequence[Result]) -> Result:
             "capped_frames": sum(result.capped_frames for result in results),
             "warnings": list(dict.fromkeys(warning for result in results for warning in result.warnings)),
             "defects": [one for one in DEFECTS if fmean(one in result.defects for result in results) >= 0.5],
+            "cropped": any(result.cropped for result in results),
             "nulls": {name: why for name, why in first.nulls.items() if mean.get(name) is None},
             "camera": min(flagged, key=lambda camera: (camera.flag == "unknown", camera.flag), default=first.camera),
             "seed_flags": [flag for flag in FLAGS if any(camera.flag == flag for camera in flagged)],

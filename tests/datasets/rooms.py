@@ -4,6 +4,7 @@ import json
 import struct
 from functools import cache
 
+import cv2
 import numpy as np
 from PIL import Image
 from scipy.spatial.transform import Rotation
@@ -62,6 +63,28 @@ def film(poses, size=SIZE):
         across, down = np.arctan2(points[..., 0], points[..., 2]), np.arcsin(points[..., 1] / 4)
         frames.append(wallpaper()[(down / np.pi * 720 + 360).astype(int), (across / np.pi * 720 + 719).astype(int)])
     return np.stack(frames)
+
+
+def film_indoors(poses, lens, size=SIZE, walls=(1.2, 1.0, 1.5)):
+    """A box round the origin, with its walls at these distances. Near walls make a step look like a turn."""
+    x, y = np.meshgrid(*(np.arange(side) + 0.5 for side in size))
+    rays = np.stack([x, y, np.ones_like(x)], -1) @ np.linalg.inv(lens.matrix(*size)).T
+    frames = []
+    for pose in poses:
+        directions, origin = rays @ pose[:3, :3].T, pose[:3, 3]
+        with np.errstate(divide="ignore"):
+            reach = ((np.copysign(walls, directions) - origin) / directions).min(axis=-1, keepdims=True)
+        points = origin + directions * reach
+        across = np.arctan2(points[..., 0], points[..., 2])
+        down = np.arctan2(points[..., 1], np.hypot(points[..., 0], points[..., 2]))
+        maps = (np.float32(angle / np.pi * 720 + middle) for angle, middle in ((across, 720), (down, 360)))
+        frames.append(cv2.remap(wallpaper(), *maps, cv2.INTER_LINEAR))
+    return np.stack(frames)
+
+
+def numbered(count):
+    """Each frame is filled with its number."""
+    return np.arange(count, dtype=np.uint8)[:, None, None, None] * np.ones((18, 32, 3), np.uint8)
 
 
 def video(path, frames):
@@ -127,6 +150,21 @@ def _colmap_binary(folder, poses):
     put(folder / "sparse/0/cameras.bin", cameras)
 
 
+def quaternions(poses):
+    """Rows of a position and a quaternion with w last."""
+    return np.c_[poses[:, :3, 3], Rotation.from_matrix(poses[:, :3, :3]).as_quat()]
+
+
+def _tum(path, poses):
+    seconds = 1305031102.1753 + np.arange(len(poses)) / 30
+    _rows(path, np.c_[seconds, quaternions(poses)], "# timestamp tx ty tz qx qy qz qw")
+
+
+def _file_for_each(folder, poses):
+    for index, pose in enumerate(poses):
+        _rows(put(folder / f"{index}.txt"), pose)
+
+
 WITH_LENS = {
     "re10k.txt": _realestate10k,
     "transforms.json": _transforms,
@@ -144,6 +182,10 @@ WITHOUT_LENS = {
     "vipe.npz": lambda path, poses: np.savez(path, data=poses[::-1], inds=np.arange(len(poses))[::-1]),
     "kitti.txt": lambda path, poses: _rows(path, poses[:, :3].reshape(-1, 12)),
     "traj.txt": lambda path, poses: _rows(path, poses.reshape(-1, 16)),
+    "brackets.txt": lambda path, poses: put(path, "".join(f"{pose.tolist()}\n" for pose in poses)),
+    "tum.txt": _tum,
+    "each": _file_for_each,
+    "spatialvid.npy": lambda path, poses: np.save(path, quaternions(np.linalg.inv(poses))),
 }
 FORMATS = WITH_LENS | WITHOUT_LENS
 

@@ -83,7 +83,8 @@ def test_closure_videos_are_scored_with_no_casm_files(tmp_path):
     casm_scene(tmp_path, "Town_0", [0])
     entries = [{"mode": mode, "scene": "Town_0", "start_frame": 0} for mode in "AD"]
     listing = list_casm(tmp_path, sample_list(tmp_path / "list", *entries))
-    (truth,) = data_faults(listing, generating=False)
+    broken, truth = data_faults(listing, generating=False)
+    assert "0000.png: the file is empty" in broken
     assert "lacks 0001.png" in truth and truth.endswith("(D_Town_0_start0)")
     generating = " ".join(data_faults(listing, generating=True))
     assert all(name in generating for name in ("captions.txt", "0000.png: the file is empty", "Town_0.json"))

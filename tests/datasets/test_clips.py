@@ -10,15 +10,10 @@ from memtax.run.keys import model_inputs, scored_inputs
 from memtax.run.status import status
 from memtax.runtime.inputs import INPUTS
 from tests.datasets.downloads import put
-from tests.datasets.rooms import dataset, elsewhere, only_case, path_of, video
+from tests.datasets.rooms import dataset, elsewhere, numbered, only_case, path_of, video
 
 PATH = path_of(13)
 MADE = {"made": {"videos": "made"}}
-
-
-def numbered(count):
-    """Each frame is filled with its number."""
-    return np.arange(count, dtype=np.uint8)[:, None, None, None] * np.ones((18, 32, 3), np.uint8)
 
 
 def numbers(frames):
@@ -53,6 +48,57 @@ def test_each_pose_belongs_to_its_frame_of_the_truth(folder, keys, played, every
         assert request.context_poses == pytest.approx(origin @ PATH[:context], abs=2e-3)
     else:
         assert request.context_frames is None and request.context_poses is None
+
+
+@pytest.mark.parametrize(
+    ("line", "keys", "given", "played"),
+    [
+        ({"start_frame": 2, "end_frame": 10}, {}, [2], [*range(2, 11)]),
+        ({"start_frame": 5}, {}, [5], [*range(5, 13)]),
+        ({"end_frame": 11}, {"stride": 3}, [0], [0, 3, 6, 9]),
+        ({"stride": 5}, {"stride": 3, "cycle": True}, [0], [0, 5, 10, 5, 0]),
+        ({"start_frame": 1, "stride": 2}, {"context": 3}, [1, 3, 5], [5, 7, 9, 11]),
+        ({"start_frame": 1, "end_frame": 9, "stride": 2}, {"context": 3, "cycle": True}, [1, 3, 5], [5, 7, 9, 7, 5]),
+    ],
+)
+def test_a_sample_is_a_list_of_its_clips_frames(folder, line, keys, given, played):
+    case = only_case(dataset(folder, line, **keys))
+    request, origin = case.request(), np.linalg.inv(PATH[played[0]])
+    assert numbers(read_frames(case.sample.truth())) == played and numbers([request.first_frame]) == played[:1]
+    assert request.camera_to_world == pytest.approx(origin @ PATH[played], abs=1e-9)
+    if "context" in keys:
+        assert numbers(request.context_frames) == given
+        assert request.context_poses == pytest.approx(origin @ PATH[given], abs=1e-9)
+
+
+def test_frames_in_the_config_spreads_a_range_over_that_many(folder):
+    request = only_case(dataset(folder, {"start_frame": 4, "end_frame": 8}, frames=9)).request()
+    assert request.camera_to_world[::2] == pytest.approx(np.linalg.inv(PATH[4]) @ PATH[4:9], abs=1e-9)
+
+
+def test_a_range_cuts_the_path_of_an_image(folder):
+    Image.new("RGB", (32, 18)).save(folder / "start.png")
+    line = {"video": None, "image": "start.png", "start_frame": 2, "stride": 5}
+    poses = only_case(dataset(folder, line)).request().camera_to_world
+    assert poses == pytest.approx(np.linalg.inv(PATH[2]) @ PATH[2::5], abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ({"end_frame": 13}, "has frames 0 to 12, but the end_frame of a is 13"),
+        ({"start_frame": 20}, "the start_frame of a is 20"),
+        ({"stride": 13}, "has 1 frame from 0 to 12 at a stride of 13"),
+        ({"start_frame": 5, "end_frame": 5}, '"end_frame" is not after "start_frame"'),
+        ({"start_frame": -1}, '"start_frame": .* greater than or equal to 0'),
+        ({"start_frame": 1.5}, '"start_frame": .* fractional part'),
+        ({"stride": True}, '"stride": expected a whole number'),
+        ({"start_frames": 3}, "Did you mean 'start_frame'"),
+    ],
+)
+def test_a_range_that_the_clip_lacks_is_refused(folder, line, message):
+    with pytest.raises(InputError, match=message):
+        only_case(dataset(folder, line)).request()
 
 
 @pytest.mark.parametrize("frames", [8, 81, 162])

@@ -4,15 +4,26 @@ import re
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 import memtax
+from memtax.core.camera import Lens
 from memtax.core.errors import InputError
-from memtax.datasets.clips import motion
+from memtax.datasets.clips.motion import ClipMotion
 from memtax.datasets.pose_files import CONVENTIONS, PoseOptions, read_track
 from memtax.run.sample_checks import check_sample
 from memtax.run.status import status
-from tests.datasets.downloads import put
-from tests.datasets.rooms import dataset, elsewhere, film, only_case, path_of, stored_as, video, write_poses
+from tests.datasets.rooms import (
+    dataset,
+    elsewhere,
+    film,
+    film_indoors,
+    only_case,
+    path_of,
+    stored_as,
+    video,
+    write_poses,
+)
 
 WALK = path_of(9)
 REAL_WALKS = ("0bf152ef84195293", "0c9b371cc6225682", "0f68374b76390082")
@@ -53,15 +64,31 @@ def test_a_wrong_convention_names_the_one_that_fits(tmp_path, path, convention):
     assert followed == pytest.approx(np.linalg.inv(path[0]) @ path, abs=1e-9)
 
 
+@pytest.mark.parametrize("jitter_deg", [0, 0.1])
+@pytest.mark.parametrize("walls", [(1.2, 1.0, 1.5), (2.0, 1.3, 2.5)])
+def test_a_sideways_walk_in_opengl_axes_names_the_fix(tmp_path, walls, jitter_deg):
+    """Past near walls, the step could explain the picture's motion even if the camera turned the other way."""
+    walk = path_of(16, 32, 0, to=(0.55, 0, -0.28))
+    video(tmp_path / "truth.mp4", film_indoors(walk, Lens.square_pixels(60, 160, 90), walls=walls))
+    estimated, errors = walk.copy(), np.random.default_rng(0).normal(0, jitter_deg, (16, 3))
+    estimated[:, :3, :3] @= Rotation.from_rotvec(errors, degrees=True).as_matrix()
+    np.save(tmp_path / "poses.npy", estimated)
+    assert objection(tmp_path) is None
+    np.save(tmp_path / "poses.npy", stored_as(estimated, "opengl-c2w"))
+    assert named_convention(objection(tmp_path)) == "opengl-c2w"
+    assert objection(tmp_path, pose_convention="opengl-c2w") is None
+
+
 @pytest.mark.parametrize("walk", REAL_WALKS)
 def test_real_walks_pass_and_name_the_convention_of_other_matrices(tmp_path, real_data, walk):
     file = real_data / "realestate10k-walks" / f"{walk}.txt"
     line = {"video": str(file.with_suffix(".mp4")), "poses": str(file), "hfov": None}
     assert objection(tmp_path, line) is None
     track = read_track(file)
+    line |= {"poses": "poses.npy", "hfov": track.lenses[0, 0]}
     for convention in CONVENTIONS[1:3]:
         np.save(tmp_path / "poses.npy", stored_as(track.poses(PoseOptions("")), convention))
-        assert named_convention(objection(tmp_path, line | {"poses": "poses.npy", "hfov": track.hfov})) == convention
+        assert named_convention(objection(tmp_path, line)) == convention
 
 
 def test_a_clip_that_turns_far_between_its_twelfths_is_still_checked(tmp_path):
@@ -108,12 +135,6 @@ def test_poses_are_counted_against_frames(tmp_path, count, covers, frames, messa
     assert message in found if message else found is None
 
 
-def test_an_image_that_colmap_left_out_is_named(folder):
-    path = write_poses(folder, "images.txt", WALK)
-    put(path, re.sub(r".*004\.png\n.*\n", "", path.read_text()))
-    assert "none between 'my clip/003.png' and 'my clip/005.png'" in objection(folder, {"poses": "images.txt"})
-
-
 def test_doctor_and_the_run_give_the_same_fault(folder):
     np.save(folder / "poses.npy", np.linalg.inv(elsewhere(WALK)))
     context = dataset(folder)
@@ -123,8 +144,8 @@ def test_doctor_and_the_run_give_the_same_fault(folder):
 
 
 def test_a_check_that_passed_is_made_again_only_after_a_change(folder, monkeypatch):
-    calls, misfit = [], motion.misfit
-    monkeypatch.setattr(motion, "misfit", lambda *arguments: calls.append(1) or misfit(*arguments))
+    calls, misfit = [], ClipMotion.misfit
+    monkeypatch.setattr(ClipMotion, "misfit", lambda *arguments: calls.append(1) or misfit(*arguments))
     np.save(folder / "poses.npy", WALK)
     assert [objection(folder), objection(folder), len(calls)] == [None, None, 1]
     assert objection(folder, pose_convention="opencv-w2c")

@@ -11,6 +11,7 @@ from memtax.datasets.pose_files.track import MAX_POSES
 from memtax.run.suites import suites_of
 from tests.datasets.downloads import put
 from tests.datasets.rooms import (
+    FOCAL,
     FORMATS,
     HFOV,
     VFOV,
@@ -109,7 +110,7 @@ def test_a_file_with_no_usable_lens_needs_hfov(folder):
     assert only_case(dataset(folder, {"poses": "zero.npz"})).request().lens.hfov == HFOV
 
 
-@pytest.mark.parametrize("name", ["re10k.txt", "kitti.txt"])
+@pytest.mark.parametrize("name", ["re10k.txt", "kitti.txt", "tum.txt"])
 @pytest.mark.parametrize(
     "saved",
     [
@@ -124,6 +125,58 @@ def test_a_file_with_no_usable_lens_needs_hfov(folder):
 def test_text_as_people_save_it_gives_the_same_poses(tmp_path, name, saved):
     path = write_poses(tmp_path, name, PATH)
     assert poses_in(put(tmp_path / "saved.csv", saved(path.read_text()))) == pytest.approx(PATH, abs=1e-9)
+
+
+def test_a_file_for_each_frame_as_datasets_have_them(tmp_path):
+    folder = write_poses(tmp_path, "each", PATH)
+    put(folder / "camera-intrinsics.txt", "585 0 320\n0 585 240\n0 0 1\n")
+    put(folder / "3.txt", "\ufeff" + (folder / "3.txt").read_text().replace(" ", "\t").replace("\n", "\t\r\n"))
+    put(folder / "4.txt", " ".join(map(str, PATH[4, :3].ravel())))
+    put(folder / "5.txt", "-inf -inf -inf -inf\n" * 4)
+    assert poses_in(folder) == pytest.approx(np.delete(PATH, 5, axis=0), abs=1e-9)
+    assert read_track(folder).names.tolist() == [0, 1, 2, 3, 4, *range(6, 12)]
+    put(folder / "6.txt", "1 0 0\n")
+    with pytest.raises(InputError, match=r"6\.txt: has 3 values"):
+        read_track(folder)
+    os.truncate(folder / "6.txt", 2**20 + 1)
+    with pytest.raises(InputError, match=r"6\.txt.*limit of 1 MiB"):
+        read_track(folder)
+
+
+@pytest.mark.parametrize(
+    ("model", "parameters", "has_lens"),
+    [
+        (11, [FOCAL, FOCAL, 80, 45, *[0] * 12], False),
+        (12, [FOCAL, 80, 45, 0], True),
+        (13, [FOCAL, FOCAL, 80, 45, 0], True),
+        (14, [FOCAL, 80, 45], False),
+        (15, [FOCAL, FOCAL, 80, 45], False),
+        (16, [FOCAL, FOCAL, 80, 45, 0.5, 1], False),
+        (17, [160, 90], False),
+        (99, [1, 2, 3], False),
+    ],
+)
+def test_colmaps_later_camera_models_do_not_break_a_file(folder, model, parameters, has_lens):
+    cameras = write_poses(folder, "colmap", PATH) / "sparse/0/cameras.bin"
+    used = struct.pack(f"<IIQQ{len(parameters)}d", 7, model, 160, 90, *parameters)
+    put(cameras, struct.pack("<Q", 2) + used + struct.pack("<IIQQ3d", 8, 0, 9, 9, 9, 4, 4))
+    line = {"poses": "colmap", "hfov": None if has_lens else HFOV}
+    request = only_case(dataset(folder, line, frames=12)).request()
+    assert request.camera_to_world == pytest.approx(PATH, abs=1e-9) and request.lens.hfov == pytest.approx(HFOV)
+    if not has_lens:
+        with pytest.raises(MissingInput, match='needs "hfov"'):
+            only_case(dataset(folder, line | {"hfov": None}, frames=12)).request()
+
+
+@pytest.mark.parametrize("key", ["is_fisheye", "latlong", "equirectangular"])
+def test_instant_ngps_other_cameras_give_no_lens(folder, key):
+    path = write_poses(folder, "transforms.json", PATH)
+    content, line = json.loads(path.read_text()), {"poses": path.name, "hfov": None}
+    put(path, json.dumps(content | {key: False}))
+    assert only_case(dataset(folder, line)).sample.lens().hfov == pytest.approx(HFOV)
+    put(path, json.dumps(content | {key: True}))
+    with pytest.raises(MissingInput, match='needs "hfov"'):
+        only_case(dataset(folder, line)).sample.lens()
 
 
 def test_colmap_text_may_lose_its_empty_lines(tmp_path):
@@ -156,13 +209,17 @@ def edit_json(change):
         ("kitti.txt", edit_line(3, lambda line: f"{line} 0 0 0 1"), "line 3: has 16 numbers, and line 1 has 12"),
         ("kitti.txt", edit_line(4, lambda line: "nan " * 12), "NaN or infinity in line 4"),
         ("kitti.txt", edit_line(5, lambda line: f"2{line}"), "not rigid in line 5"),
-        ("kitti.txt", lambda text: "0.1 0 0 0 0 0 0 1\n" * 3, "line 1: has 8 values. Give 12 or 16"),
+        ("kitti.txt", lambda text: "0 0 0 0 0 0 1\n" * 3, "line 1: has 7 values. Give 12 or 16"),
+        ("kitti.txt", edit_line(1, lambda line: line.replace("0.000000000000", "#N/A", 1)), "line 1: #N/A is a spread"),
+        ("kitti.txt", edit_line(7, lambda line: f"#DIV/0! {line.partition(' ')[2]}"), "line 7: #DIV/0! is a spread"),
+        ("tum.txt", edit_line(3, lambda line: f"{line[:-14]}0.5"), "line 3: .* not a quaternion"),
+        ("tum.txt", edit_line(3, lambda line: f"9{line}"), "line 4: its timestamp is before"),
+        ("brackets.txt", lambda text: text[:-25], "line 12: has 12 numbers, and line 1 has 16"),
         ("kitti.txt", lambda text: "", "has no line of numbers"),
         ("re10k.txt", edit_line(3, lambda line: f"9{line}"), "line 4: its timestamp is before"),
         ("images.txt", edit_line(4, lambda line: line[:50]), "line 4: not IMAGE_ID"),
         ("images.txt", edit_line(2, lambda line: line.replace(" 0.", " 3.", 1)), "line 2: .* not a quaternion"),
         ("images.txt", lambda text: text.replace("003.png", "004.png"), "two poses for 'my clip/004.png'"),
-        ("numbered.json", edit_json(lambda all: all.pop("5")), "no pose between frames 4 and 6"),
         ("numbered.json", edit_json(lambda all: all["3"].pop("extrinsic")), 'frame "3": has no "extrinsic"'),
         ("numbered.json", edit_json(lambda all: all["3"]["extrinsic"][1].pop()), 'frame "3": .* not a 4×4 matrix'),
         ("numbered.json", lambda text: "[]", "neither a transforms.json"),
@@ -184,9 +241,10 @@ def test_broken_binary_files_are_named(tmp_path):
         with pytest.raises(InputError, match=r"images\.bin: ends in the middle of a record"):
             read_track(put(images, broken))
     np.savez(tmp_path / "other.npz", depth=PATH, mask=PATH)
-    np.savez(tmp_path / "some.npz", data=PATH[:3], inds=[0, 1, 5])
+    np.savez(tmp_path / "some.npz", data=PATH[:3], inds=[0, 5, 5])
     put(tmp_path / "poses.pt", "pickle")
-    for name, message in {"other.npz": "holds depth, mask", "some.npz": "frames 1 and 5", "poses.pt": "pickle"}.items():
+    causes = {"other.npz": "holds depth, mask", "some.npz": "two poses for frame 5", "poses.pt": "pickle"}
+    for name, message in causes.items():
         with pytest.raises(InputError, match=message):
             read_track(tmp_path / name)
     with pytest.raises(MissingInput, match="no COLMAP model"):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image, ImageOps
 
 from memtax.media.images import resize
 from memtax.media.oddities import Start, oddities
@@ -60,6 +61,14 @@ def test_other_shapes_and_poor_models_get_none():
     assert warnings(grey, grey) == []
 
 
+@pytest.mark.parametrize("size", [(832, 480), (640, 352), (1216, 704), (832, 464)])
+def test_a_slight_crop_of_the_input_is_named_with_its_size(size):
+    image = Image.fromarray(resize(TRUTH, 640, 360))
+    [warning] = warnings(np.array(ImageOps.fit(image, size)), np.array(image), truth_frames=1)
+    assert f"Set size = [{size[0]}, {size[1]}]" in warning
+    assert warnings(np.array(image.resize(size)), np.array(image), truth_frames=1) == []
+
+
 def test_closure_against_a_blank_picture():
     assert "closure against it means nothing" in warnings(BLACK, None)[0]
     assert "input image is blank" in warnings(TRUTH, 255 - BLACK, truth_frames=1)[0]
@@ -90,7 +99,13 @@ def test_real_models_get_no_warning_until_they_are_spoiled(real_data):
     assert len(videos) == 8
     for video in videos:
         clip = real_data / f"memobench-previews/dataset/Real/{video.stem}/{video.name}"
-        assert of_files(video, clip) == of_files(video, None) == []
+        assert of_files(video, None) == []
+        if video.parent.name == "ltxvideo":
+            # Its frame 0 shows 97.5% of the width that wan's does, at the same 832×480.
+            [warning] = of_files(video, clip)
+            assert "a crop from the middle" in warning
+        else:
+            assert of_files(video, clip) == []
         frame, truth = (resize(first_frame(path), 320, 180) for path in (video, clip))
         for shaped in fair_shapes(frame):
             assert warnings(shaped, truth) == []

@@ -1,3 +1,4 @@
+from memtax.datasets.clips.sample import ClipOptions, ClipSample
 from memtax.datasets.clips.suite import Clips
 
-__all__ = ["Clips"]
+__all__ = ["ClipOptions", "ClipSample", "Clips"]

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from memtax.core.errors import InputError, MissingInput, some
 from memtax.core.text import check_name
@@ -27,6 +27,13 @@ def _with_forward_slashes(path: str) -> str:
     return path.replace("\\", "/")
 
 
+def _no_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("expected a whole number, but got true or false")
+    return value
+
+
+_Whole = Annotated[int, BeforeValidator(_no_switch)]
 _Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 _Path = Annotated[str, AfterValidator(_with_forward_slashes)]
 _Angle = Annotated[float, AfterValidator(checked_angle)]
@@ -43,9 +50,13 @@ class ClipLine(BaseModel):
     hfov: _Angle | None = None
     vfov: _Angle | None = None
     scene: _Name | None = None
+    start_frame: Annotated[_Whole, Field(ge=0)] | None = None
+    end_frame: Annotated[_Whole, Field(ge=0)] | None = None
+    stride: Annotated[_Whole, Field(ge=1)] | None = None
 
 
 KEYS = tuple(ClipLine.model_fields)
+_NUMBERS = ("hfov", "vfov", "start_frame", "end_frame", "stride")
 
 
 def read_clip_list(path: Path, table: str, *, ids_suffice: bool = False) -> tuple[dict[str, ClipLine], list[str]]:
@@ -85,13 +96,13 @@ def _values(path: Path, table: str, enough: tuple[str, ...]) -> Iterator[tuple[s
         raise InputError(f"{path}: needs a column named video, or one named image. Add a header that names it.")
     for row in read_table(path, {_key(name): (name,) for name in header if _key(name)}):
         row.check_width()
-        angles = {key: row.number(key) for key in ("hfov", "vfov") if key in row.cells}
-        yield f"row {row.line}", row.cells | {key: angle for key, angle in angles.items() if angle is not None}
+        numbers = {key: row.number(key) for key in _NUMBERS if key in row.cells}
+        yield f"row {row.line}", row.cells | {key: number for key, number in numbers.items() if number is not None}
 
 
 def _key(written: str) -> str:
     key = re.sub(r"[\W_]+", "_", written.lower()).strip("_")
-    return key.replace("_", "") if key.replace("_", "") in KEYS else key
+    return next((known for known in KEYS if known.replace("_", "") == key.replace("_", "")), key)
 
 
 def _line(value: Any, where: str, table: str, enough: tuple[str, ...]) -> tuple[ClipLine, list[str]]:
@@ -116,8 +127,11 @@ def _line(value: Any, where: str, table: str, enough: tuple[str, ...]) -> tuple[
     if not any(key in given for key in enough):
         raise InputError(f'{where}: needs "video" or "image", and has {some(map(reprlib.repr, given)) or "no key"}.')
     try:
-        return ClipLine.model_validate(given), others
+        line = ClipLine.model_validate(given)
     except ValidationError as error:
         fault = error.errors()[0]
         cause = fault["msg"].removeprefix("Value error, ")
         raise InputError(f'{where}: "{fault["loc"][0]}": {cause}. Mend the line.') from None
+    if line.end_frame is not None and line.end_frame <= (line.start_frame or 0):
+        raise InputError(f'{where}: "end_frame" is not after "start_frame". Both count from the clip\'s frame 0.')
+    return line, others

@@ -1,104 +1,150 @@
-"""One line of a list of clips, as a sample."""
+"""One line of a list of clips, as a sample.
+
+A sample is a list of its clip's frames. Its context, its ground truth and its poses all follow from that list.
+Without a video, the poses in its file stand for the frames.
+"""
 
 from __future__ import annotations
 
-import math
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from memtax.core.camera import Lens, Poses, relative_to
 from memtax.core.errors import InputError, MissingInput
 from memtax.core.files import user_path
-from memtax.core.protocol import Frame
+from memtax.core.played import PlayedFrames
+from memtax.core.protocol import MOST_FRAMES, Frame
+from memtax.datasets.clips.clip import read_clip
+from memtax.datasets.clips.lens import cropped, has_shape, refuse_a_zoom, stated_angles
 from memtax.datasets.clips.lines import ClipLine
-from memtax.datasets.disk import cached
+from memtax.datasets.clips.placing import pose_rows
+from memtax.datasets.disk import cached, remembered
 from memtax.datasets.pose_files import PoseOptions, Track, files_of_track, read_track
-from memtax.datasets.poses import FOV_RANGE_DEG, check_steps, poses_at
-from memtax.datasets.sample import Sample
-from memtax.media.read import Picked, Source, count_frames, first_frame, frame_size
+from memtax.datasets.pose_files.track import Numbers
+from memtax.datasets.poses import check_rollout, poses_at
+from memtax.datasets.sample import LENS_IS_UNSURE, Sample
+from memtax.media.read import Picked, Source, first_frame, frame_size
 
-FRAMES_A_LATENT = 4
+if TYPE_CHECKING:
+    from memtax.datasets.clips.motion import ClipMotion
+
 MAX_CONTEXT_BYTES = 2 * 2**30
 
-_clip_length = cached(count_frames)
+_frame_size = cached(frame_size)
+
+
+@dataclass(frozen=True)
+class ClipOptions:
+    """What holds for every line of a list."""
+
+    poses: PoseOptions
+    stride: int
+    has_length: bool
+    """Whether the config sets `frames`."""
+    notes: Path
+    """The folder that keeps what was measured of the clips."""
 
 
 @dataclass(frozen=True)
 class ClipSample(Sample):
     line: ClipLine
     clip_list: Path
-    options: PoseOptions
+    options: ClipOptions
 
     def prompt(self) -> str:
         if self.line.prompt is None:
             raise self._lacks('"prompt"')
         return self.line.prompt
 
+    @property
+    def is_cut(self) -> bool:
+        return self.line.start_frame is not None or self.line.end_frame is not None or self._stride > 1
+
+    @property
+    def frames(self) -> int:
+        """A sample that is cut from its clip is generated frame for frame, unless the config sets a length."""
+        if self.is_cut and not self.options.has_length:
+            # Every step that needs the frames themselves says what is wrong with them.
+            with suppress(InputError):
+                return len(self._played().indices)
+        return self.task.frames
+
     def first_frame(self) -> Path:
-        return self.ground_truth() if self.line.video and not self.line.image else self._path(self.line.image, "image")
+        return self._path(self.line.image, "image") if self.line.image or not self.line.video else self.ground_truth()
+
+    def given_frames(self) -> Source:
+        if self.line.image or not self.line.video:
+            return super().given_frames()
+        return Picked(self.ground_truth(), tuple(self._chosen()[: self._input_place + 1]))
+
+    def input_source(self) -> Source:
+        return self.given_frames() if self.is_cut and not self.line.image else self.first_frame()
 
     def input_frame(self) -> Frame:
-        return first_frame(Picked(self.first_frame(), (self._start(),)))
+        if self.line.image or not self.line.video:
+            return super().input_frame()
+        return first_frame(Picked(self.ground_truth(), (self._played().first,)))
+
+    def ground_truth(self) -> Path:
+        return self._path(self.line.video, "video")
+
+    def played(self) -> PlayedFrames | None:
+        if not (self.is_cut or self.task.cycle or self.task.context):
+            return None
+        played = self._played()
+        return None if played == PlayedFrames(first=0, last=self._length() - 1) else played
 
     def trajectory(self) -> Poses:
-        poses, start = self._poses_from_input()
-        steps, last = np.arange(self.task.frames), self.task.frames - 1
+        poses, rows = self._poses_from_input()
+        rows = rows[self._input_place :]
+        steps, last = np.arange(self.frames), self.frames - 1
         if self.task.cycle:
             steps = 2 * np.minimum(steps, last - steps)
-        path = poses_at(poses, start + steps * (len(poses) - 1 - start) / last)
-        return check_steps(path, self._pose_file(), self.options.units_fix)
+        path = poses_at(poses, np.interp(steps * (len(rows) - 1) / last, np.arange(len(rows)), rows))
+        table = self.options.poses.table
+        return check_rollout(path, poses_at(poses, rows), self._pose_file(), self.options.poses.units_fix, table)
 
     def context_poses(self) -> Poses | None:
         if not self.task.context:
             return None
-        poses, start = self._poses_from_input()
-        return poses_at(poses, np.linspace(0, start, self.task.context))
+        poses, rows = self._poses_from_input()
+        return poses_at(poses, rows[: self.task.context])
 
     def lens(self) -> Lens:
-        """The line's angles count before the pose file's. Pixels are square unless one of them says otherwise."""
-        hfov, vfov = self.line.hfov, self.line.vfov
-        if hfov and vfov:
-            return Lens(hfov, vfov)
-        stated = self._stated_lens()
-        if hfov is None:
-            if stated is None:
-                raise self._lacks('"hfov", or a pose file with a lens,')
-            return Lens(stated.hfov, vfov or stated.vfov)
-        square = Lens.square_pixels(hfov, *self._picture_size())
-        # Files round their intrinsics.
-        if stated is None or math.isclose(stated.aspect, square.aspect, rel_tol=0.002):
-            return square
-        return Lens.square_pixels(hfov, stated.aspect, 1)
+        lens, _ = self._lens_and_doubt()
+        return lens
 
     @property
     def has_vfov(self) -> bool:
         if self._has_picture or self.line.vfov:
             return True
-        return not self.line.hfov and read_track(self._pose_file()).vfov is not None
+        angles = None if self.line.hfov else self._angles_of_the_file()
+        return angles is not None and angles[1] is not None
 
-    def ground_truth(self) -> Path:
-        return self._path(self.line.video, "video")
-
-    def truth(self) -> Source:
-        clip = self.ground_truth()
-        if not (self.task.cycle or self.task.context):
-            return clip
-        out = tuple(range(self._start(), _clip_length(clip)))
-        return Picked(clip, out + out[-2::-1] if self.task.cycle else out)
+    def warnings(self) -> list[str]:
+        with suppress(InputError):
+            _, doubt = self._lens_and_doubt()
+            return [doubt] if doubt else []
+        return []
 
     def check(self) -> None:
+        self._chosen()
         if self.task.context:
             self._check_context()
         try:
-            track = read_track(self._pose_file())
+            self._track()
         except InputError:
             return  # Generating says what is wrong with the file, and scoring can do without it.
-        length = _clip_length(self.ground_truth())
-        self._check_count(track, length)
-        self._check_motion(track, length)
+        self._rows()
+        with_lens = None
+        with suppress(InputError):
+            with_lens = self.lens()
+        if with_lens:
+            self._check_motion(with_lens)
 
     def checked_files(self) -> list[Path]:
         if not self.line.video:
@@ -107,96 +153,172 @@ class ClipSample(Sample):
             return [self.ground_truth(), *files_of_track(self._pose_file())]
         return [self.ground_truth()] if self.task.context else []
 
-    def _check_context(self) -> None:
-        width, height = frame_size(self.ground_truth())
-        if (size := 3 * width * height * (self._start() + 1)) > MAX_CONTEXT_BYTES:
-            raise InputError(
-                f"{self.ground_truth()}: its {self.task.context} frames of context take {size / 2**30:.1f} GiB, past "
-                f"the limit of {MAX_CONTEXT_BYTES // 2**30}. Scale the clip down, or lower `context`."
-            )
+    @property
+    def _stride(self) -> int:
+        return self.line.stride or self.options.stride
 
-    def _check_count(self, track: Track, length: int) -> None:
-        count, path = len(track.matrices), self._pose_file()
-        if count == length:
-            return
-        if track.gap:
-            raise InputError(f"{path}: has {count} poses for {length} frames, and none {track.gap}. Add what it lacks.")
-        for_each_latent = (count - 1) * FRAMES_A_LATENT + 1 == length
-        resampled = count == self.task.frames and not (self.task.cycle or self.task.context)
-        if abs(count - length) > 1 and not for_each_latent and not resampled:
-            raise InputError(
-                f"{path}: has {count} poses for {length} frames. Give one for each frame of "
-                f"{self.ground_truth().name}, or for every fourth."
-            )
-
-    def _check_motion(self, track: Track, length: int) -> None:
-        from memtax.datasets.clips.motion import misfit
-
-        try:
-            lens = self.lens()
-        except InputError:
-            return
-        convention = track.convention(self.options.convention)
-        if not (found := misfit(self.ground_truth(), length, lens, track, convention)):
-            return
-        settable = [one for one in found.fitting if track.convention(one) == one]
-        if settable:
-            fix = f'Set pose_convention = "{settable[0]}" under [{self.options.table}], which fits.'
-        elif found.fitting:
-            fix = (
-                f"Its format says {convention}, but {found.fitting[0]} fits. Write the file again, or save its "
-                f'matrices with numpy.save and set pose_convention = "{found.fitting[0]}".'
-            )
-        else:
-            fix = "No pose_convention fits. Check that these are the poses of this clip, and of no more than it."
-        raise InputError(
-            f"{self._pose_file()}: read as {convention}, the poses contradict {self.ground_truth().name}: its picture "
-            f"moves by {found.flow_deg:.0f}°, and they miss that by {found.error_deg:.0f}°. {fix}"
-        )
-
-    def _start(self) -> int:
-        """The clip's frame that is the model's first."""
-        if self.task.context and self.task.context >= (length := _clip_length(self.ground_truth())):
-            raise InputError(
-                f"{self.ground_truth()}: has {length} frames, so a context of {self.task.context} leaves none to "
-                f"generate. Lower `context` under [{self.options.table}], or leave this clip out."
-            )
+    @property
+    def _input_place(self) -> int:
+        """Where the model's first frame is among the chosen ones."""
         return max(self.task.context - 1, 0)
 
-    def _poses_from_input(self) -> tuple[Poses, float]:
-        """The file's poses relative to the model's first frame, and where that frame lies among them."""
-        poses = read_track(self._pose_file()).poses(self.options)
-        if not (frame := self._start()):
-            return relative_to(poses, poses[0]), 0
-        start = frame * (len(poses) - 1) / (_clip_length(self.ground_truth()) - 1)
-        return relative_to(poses, poses_at(poses, np.array([start]))[0]), start
+    def _length(self) -> int:
+        return read_clip(self.ground_truth()).length if self.line.video else len(self._track().matrices)
 
-    def _stated_lens(self) -> Lens | None:
-        """The pose file's. Where the line has `hfov`, a file that gives no usable lens is not a fault."""
-        narrowest, widest = FOV_RANGE_DEG
+    def _chosen(self) -> range:
+        """The clip's frames that the sample is made of: its context, and then its ground truth."""
+        file, length = self.ground_truth() if self.line.video else self._pose_file(), self._length()
+        first, last = self.line.start_frame or 0, length - 1 if self.line.end_frame is None else self.line.end_frame
+        if max(first, last) >= length:
+            key, frame = ("start_frame", first) if first >= length else ("end_frame", last)
+            raise InputError(
+                f"{file}: has frames 0 to {length - 1}, but the {key} of {self.id} is {frame}. Frames count from 0, "
+                f"and end_frame is included. Mend its line in {self.clip_list.name}."
+            )
+        chosen = range(first, last + 1, self._stride)
+        has = f"{file}: has {len(chosen)} {'frame' if len(chosen) == 1 else 'frames'}"
+        if self.is_cut:
+            has += f" from {first} to {last} at a stride of {self._stride}"
+        if self.task.context >= len(chosen):
+            raise InputError(
+                f"{has}, so a context of {self.task.context} leaves none to generate. "
+                f"Lower `context` under [{self.options.poses.table}], or leave this clip out."
+            )
+        if len(chosen) < 2:
+            raise InputError(f"{has}, which leaves none to generate. Give {self.id} more, or leave it out.")
+        if self.is_cut and not self.options.has_length and len(chosen) > MOST_FRAMES:
+            raise InputError(f"{has}, past the limit of {MOST_FRAMES:,}. Give {self.id} fewer, or set `frames`.")
+        return chosen
+
+    def _played(self) -> PlayedFrames:
+        out = self._chosen()[self._input_place :]
+        return PlayedFrames(first=out[0], last=out[-1], stride=out.step, cycle=self.task.cycle)
+
+    def _rows(self) -> Numbers:
+        """For each chosen frame, its place among the file's poses."""
+        track, chosen = self._track(), self._chosen()
+        if not self.line.video:
+            return np.array(chosen, np.float64)
+        resampled = None if self.task.cycle or self.task.context else self.frames
+        return pose_rows(track, self._pose_file(), read_clip(self.ground_truth()), chosen, resampled)
+
+    def _poses_from_input(self) -> tuple[Poses, Numbers]:
+        """The poses round the chosen frames, relative to the model's first, and each frame's place among them."""
+        rows = self._rows()
+        first = int(rows[0])
+        poses, rows = self._track().poses(self.options.poses)[first : int(rows[-1]) + 2], rows - first
+        row = rows[self._input_place]
+        # Interpolating would add rounding noise, and a camera that only turns must stay at exactly zero.
+        origin = poses[int(row)] if row % 1 == 0 else poses_at(poses, np.array([row]))[0]
+        return relative_to(poses, origin), rows
+
+    def _lens_and_doubt(self) -> tuple[Lens, str | None]:
+        """The line's angles count before the pose file's. Pixels are square unless the clip was stretched."""
+        hfov, vfov = self.line.hfov, self.line.vfov
+        if hfov and vfov:
+            return Lens(hfov, vfov), None
+        size, angles = self._picture_size(), self._angles_of_the_file()
+        if angles is None:
+            if hfov is None:
+                raise self._lacks('"hfov", or a pose file with a lens,')
+            return Lens.square_pixels(hfov, *size), None
+        stated = Lens(angles[0], angles[1]) if angles[1] else Lens.square_pixels(angles[0], *size)
+        if vfov:
+            return Lens(stated.hfov, vfov), None
+        # A photo has square pixels. Files round their intrinsics.
+        if hfov and ((self.line.image and not self.line.video) or has_shape(stated, size, within=1.002)):
+            return Lens.square_pixels(hfov, *size), None
+        if_stretched = Lens.square_pixels(hfov, stated.aspect, 1) if hfov else stated
+        if not self._has_picture or has_shape(stated, size):
+            return if_stretched, None
+        if_cropped = Lens.square_pixels(hfov, *size) if hfov else cropped(stated, size)
+        reshaping = self._reshaping(if_stretched, if_cropped)
+        if reshaping:
+            return if_cropped if reshaping == "cropped" else if_stretched, None
+        return if_stretched, (
+            f"{LENS_IS_UNSURE}: the pose file's {if_stretched} is not the shape of {size[0]}×{size[1]}, so the picture "
+            f"is taken to be stretched. A crop from the middle would have {if_cropped}. "
+            'Give the true "hfov" and "vfov" in the list of clips.'
+        )
+
+    def _reshaping(self, if_stretched: Lens, if_cropped: Lens) -> str:
+        """`stretched` or `cropped`, by the clip's motion. Empty where that cannot tell."""
+        if not self.line.video:
+            return ""
+
+        def measure() -> str:
+            lens = self._motion().likelier(if_stretched, if_cropped, self._convention())
+            return {if_stretched: "stretched", if_cropped: "cropped", None: ""}[lens]
+
+        settings = ["lens", repr(self._chosen()), self.frames, self._convention(), repr((if_stretched, if_cropped))]
+        return remembered(self.options.notes, settings, self.checked_files(), measure)
+
+    def _angles_of_the_file(self) -> tuple[float, float | None] | None:
+        """Where the line has `hfov`, a file that gives no usable lens is not a fault."""
         try:
-            track = read_track(self._pose_file())
-            if track.hfov is None:
+            lenses = self._track().lenses
+            if lenses is None:
                 return None
-            if not all(narrowest <= angle <= widest for angle in (track.hfov, track.vfov) if angle is not None):
-                raise InputError(
-                    f"{self._pose_file()}: its intrinsics give no field of view from {narrowest:g}° to {widest:g}°. "
-                    'Mend them, or give "hfov" in the list of clips.'
-                )
+            lenses = lenses[self._rows().round().astype(int)]
+            angles = stated_angles(lenses, self._pose_file())
         except InputError:
             if self.line.hfov:
                 return None
             raise
-        if track.vfov is None:
-            return Lens.square_pixels(track.hfov, *self._picture_size())
-        return Lens(track.hfov, track.vfov)
+        refuse_a_zoom(lenses, self._pose_file())
+        return angles
 
     @property
     def _has_picture(self) -> bool:
         return bool(self.line.video or self.line.image)
 
     def _picture_size(self) -> tuple[int, int]:
-        return frame_size(self.first_frame()) if self._has_picture else (16, 9)
+        return _frame_size(self.first_frame()) if self._has_picture else (16, 9)
+
+    def _check_context(self) -> None:
+        width, height = self._picture_size()
+        if (size := 3 * width * height * self.task.context) > MAX_CONTEXT_BYTES:
+            raise InputError(
+                f"{self.ground_truth()}: its {self.task.context} frames of context take {size / 2**30:.1f} GiB, past "
+                f"the limit of {MAX_CONTEXT_BYTES // 2**30}. Scale the clip down, or lower `context`."
+            )
+
+    def _check_motion(self, lens: Lens) -> None:
+        track, convention = self._track(), self._convention()
+        misfit = self._motion().misfit(lens, convention)
+        if not misfit:
+            return
+        settable = [one for one in misfit.fitting if track.convention(one) == one]
+        if settable:
+            fix = f'Set pose_convention = "{settable[0]}" under [{self.options.poses.table}], which fits.'
+        elif misfit.fitting:
+            fix = (
+                f"Its format says {convention}, but {misfit.fitting[0]} fits. Write the file again, or save its "
+                f'matrices with numpy.save and set pose_convention = "{misfit.fitting[0]}".'
+            )
+        else:
+            fix = "No pose_convention fits. Check that these are the poses of this clip, and of no more than it."
+        raise InputError(
+            f"{self._pose_file()}: read as {convention}, the poses contradict {self.ground_truth().name}: "
+            f"{misfit.evidence}. {fix}"
+        )
+
+    def _motion(self) -> ClipMotion:
+        from memtax.datasets.clips.motion import ClipMotion
+
+        return ClipMotion(self.ground_truth(), self._chosen(), self._track(), self._rows())
+
+    def _convention(self) -> str:
+        return self._track().convention(self.options.poses.convention)
+
+    def _track(self) -> Track:
+        try:
+            return read_track(self._pose_file())
+        except MissingInput as error:
+            if self.line.poses is None:
+                raise
+            # The line names the file, so this is a slip, and no download that is yet to come.
+            raise InputError(*error.args) from None
 
     def _pose_file(self) -> Path:
         return self._path(self.line.poses, "poses")

@@ -10,14 +10,13 @@ from pathlib import Path
 from memtax.core.errors import InputError
 from memtax.core.protocol import Task
 from memtax.datasets.clips.lines import ClipLine, read_clip_list
-from memtax.datasets.clips.sample import ClipSample
-from memtax.datasets.pose_files import PoseOptions
+from memtax.datasets.clips.sample import ClipOptions, ClipSample
 from memtax.datasets.sample import Listing
 from memtax.datasets.suite import Suite
 
 
 class Clips(Suite):
-    def __init__(self, task: Task, clip_list: Path, options: PoseOptions) -> None:
+    def __init__(self, task: Task, clip_list: Path, options: ClipOptions) -> None:
         """`task` is as the config gives it. Only the list says whether there are videos."""
         self.name = task.suite
         self._task = task
@@ -37,14 +36,14 @@ class Clips(Suite):
 
     @cached_property
     def _content(self) -> tuple[dict[str, ClipLine], list[str]]:
-        return read_clip_list(self._list, self._options.table, ids_suffice=self._task.returns)
+        return read_clip_list(self._list, self._options.poses.table, ids_suffice=self._task.returns)
 
     def listing(self) -> Listing:
         """A line is absent if its video is not there, or without a video its image."""
         (lines, notes), (task,) = self._content, self.tasks
         listing = Listing([], [], list(notes))
         for name, line in lines.items():
-            clip = ClipSample(name, task, line.scene, None, line, self._list, self._options)
+            clip = ClipSample(name, task, line.scene, line.start_frame, line, self._list, self._options)
             if not (line.video or line.image) or (clip.ground_truth() if line.video else clip.first_frame()).exists():
                 listing.samples.append(clip)
             else:

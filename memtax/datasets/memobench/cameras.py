@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from memtax.core.camera import Lens, Poses
 from memtax.core.errors import ConfigError, InputError
-from memtax.datasets.pose_files.arrays import first_intrinsics, read_array
+from memtax.datasets.pose_files.arrays import intrinsics_rows, read_array
 from memtax.datasets.poses import FOV_RANGE_DEG, rigid_poses
 from memtax.datasets.tables import read_table
 
@@ -66,7 +66,7 @@ def read_poses(path: Path) -> Poses:
 def read_lens(path: Path) -> Lens:
     """From the first intrinsics. The principal point is taken as the centre, so their resolution does not matter."""
     stored = _csv_columns(path, ("fx", "fy", "cx", "cy")) if path.suffix == ".csv" else read_array(path, "intrinsic")
-    fx, fy, cx, cy = first_intrinsics(stored, path)
+    fx, fy, cx, cy = intrinsics_rows(stored, path)[0]
     lens = Lens(math.degrees(2 * math.atan2(cx, fx)), math.degrees(2 * math.atan2(cy, fy)))
     narrowest, widest = FOV_RANGE_DEG
     if not (narrowest <= lens.hfov <= widest and narrowest <= lens.vfov <= widest):

@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 import io
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from memtax.core.camera import Poses
 from memtax.core.errors import InputError, some, unreadable
-from memtax.datasets.pose_files.track import Track, check_count, fields_of_view, frame_order
+from memtax.core.text import read_text
+from memtax.datasets.pose_files.track import (
+    MAX_POSE_TEXT_BYTES,
+    Numbers,
+    Track,
+    check_count,
+    fields_of_view,
+    frame_order,
+    quaternion_poses,
+)
 from memtax.datasets.poses import rigid_poses
 
 MAX_ARRAY_BYTES = 16 * 2**20
@@ -26,6 +37,7 @@ _POSE_ARRAYS = {
 }
 """The names of the poses in an npz file, best first, with the direction that each states."""
 _INTRINSICS_ARRAYS = ("intrinsics", "intrinsic", "K", "Ks")
+_SPATIALVID_POSES_A_SECOND = 5
 
 
 def read_numpy(path: Path) -> Track:
@@ -39,27 +51,64 @@ def read_numpy(path: Path) -> Track:
     if stored.ndim == 2 and stored.shape[1] in (12, 16):
         stored = stored.reshape(len(stored), stored.shape[1] // 4, 4)
     check_count(len(np.atleast_1d(stored)), path)
-    matrices = rigid_poses(stored, path)
-    if "inds" in names:
-        numbers = read_array(path, "inds")
-        if numbers.shape != (len(matrices),) or not np.isfinite(numbers).all():
-            raise InputError(f"{path}: inds does not give a frame number for each of the {len(matrices)} poses.")
-        matrices = matrices[frame_order([int(number) for number in numbers], path)]
+    if stored.ndim == 2 and stored.shape[1] == 7 and len(stored) > 1:
+        places = [f"pose {row} (counted from 0)" for row in range(len(stored))]
+        matrices = quaternion_poses(stored, path, places)
+        if path.suffix.lower() == ".npy":
+            return _spatialvid(matrices, path)
+    else:
+        matrices = rigid_poses(stored, path)
     lens = next((name for name in _INTRINSICS_ARRAYS if name in names), None)
-    hfov, vfov = fields_of_view(*first_intrinsics(read_array(path, lens), path)) if lens else (None, None)
-    return Track(matrices, direction=_POSE_ARRAYS.get(name), hfov=hfov, vfov=vfov)
+    lenses = _lenses(read_array(path, lens), len(matrices), path) if lens else None
+    track = Track(matrices, direction=_POSE_ARRAYS.get(name), lenses=lenses)
+    return _at_frames(track, read_array(path, "inds"), f"{path}: inds") if "inds" in names else track
 
 
-def first_intrinsics(stored: NDArray[np.float64], where: object) -> list[float]:
-    """The first frame's fx, fy, cx and cy."""
+def files_beside(path: Path) -> list[Path]:
+    """Where SpatialVID keeps the frame numbers and the lenses of its poses.npy."""
+    return [path.with_name("indexes.txt"), path.with_name("intrinsics.npy")] if path.name == "poses.npy" else []
+
+
+def _spatialvid(matrices: Poses, path: Path) -> Track:
+    track = Track(matrices, "opencv", "w2c", poses_a_second=_SPATIALVID_POSES_A_SECOND)
+    if not files_beside(path):
+        return track
+    indexes, intrinsics = files_beside(path)
+    if intrinsics.exists():
+        track = replace(track, lenses=_lenses(read_array(intrinsics, "intrinsics"), len(matrices), intrinsics))
+    if not indexes.exists():
+        return track
+    # Each line has a pose's number, and then its frame's.
+    frames = re.findall(r"^[ \t]*[0-9]+[ \t,;]+([0-9]{1,18})[ \t]*$", read_text(indexes, MAX_POSE_TEXT_BYTES), re.M)
+    return _at_frames(track, np.array(frames, np.float64), str(indexes))
+
+
+def _at_frames(track: Track, frames: Numbers, where: str) -> Track:
+    if frames.shape != (len(track.matrices),) or not np.isfinite(frames).all():
+        raise InputError(f"{where} does not give a frame number for each of the {len(track.matrices)} poses. Mend it.")
+    order = frame_order(frames, where)
+    lenses = None if track.lenses is None else track.lenses[order]
+    return replace(track, matrices=track.matrices[order], lenses=lenses, frames=frames[order])
+
+
+def _lenses(stored: Numbers, poses: int, path: Path) -> Numbers:
+    """Unless there is one for each pose, the first is for all."""
+    rows = intrinsics_rows(stored, path)
+    if len(rows) != poses:
+        return np.tile(fields_of_view(*rows[0]), (poses, 1))
+    return np.array([fields_of_view(*row) for row in rows])
+
+
+def intrinsics_rows(stored: Numbers, where: object) -> Numbers:
+    """Each frame's fx, fy, cx and cy."""
     if stored.size and stored.shape[-2:] == (3, 3):
-        return list(stored.reshape(-1, 9)[0, (0, 4, 2, 5)])
+        return stored.reshape(-1, 9)[:, (0, 4, 2, 5)]
     if stored.size and stored.ndim in (1, 2) and stored.shape[-1] == 4:
-        return list(stored.reshape(-1, 4)[0])
+        return stored.reshape(-1, 4)
     raise InputError(f"{where}: the intrinsics have shape {stored.shape}. Give 3×3 matrices or rows of fx fy cx cy.")
 
 
-def read_array(path: Path, member: str) -> NDArray[np.float64]:
+def read_array(path: Path, member: str) -> Numbers:
     """An npy file's array, or this member of an npz file."""
     with _reading(path):
         if path.suffix.lower() == ".npz":

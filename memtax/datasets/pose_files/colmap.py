@@ -1,4 +1,4 @@
-"""A COLMAP model, as text or binary. Only its images' poses and the first image's camera are read."""
+"""A COLMAP model, as text or binary. Only its images' poses and cameras are read."""
 
 from __future__ import annotations
 
@@ -11,10 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from memtax.core.errors import InputError, MissingInput
+from memtax.core.errors import InputError
 from memtax.core.text import read_bytes, read_text
-from memtax.datasets.pose_files.track import MAX_POSE_TEXT_BYTES, MAX_POSES, Track, field_of_view, name_order
-from memtax.datasets.poses import rigid_poses
+from memtax.datasets.pose_files.track import (
+    MAX_POSE_TEXT_BYTES,
+    MAX_POSES,
+    Numbers,
+    Track,
+    field_of_view,
+    name_order,
+    quaternion_poses,
+)
 
 IMAGES_FILES = ("images.bin", "images.txt")
 MAX_IMAGES_BYTES = 256 * 2**20
@@ -32,10 +39,18 @@ _MODELS = {
     "SIMPLE_RADIAL_FISHEYE": 4,
     "RADIAL_FISHEYE": 5,
     "THIN_PRISM_FISHEYE": 12,
+    "RAD_TAN_THIN_PRISM_FISHEYE": 16,
+    "SIMPLE_DIVISION": 4,
+    "DIVISION": 5,
+    "SIMPLE_FISHEYE": 3,
+    "FISHEYE": 4,
+    "EUCM": 6,
+    "EQUIRECTANGULAR": 2,
 }
 """In the order of their ids, with how many parameters each has."""
-_ONE_FOCAL_LENGTH = ("SIMPLE_PINHOLE", "SIMPLE_RADIAL", "RADIAL")
-_TWO_FOCAL_LENGTHS = ("PINHOLE", "OPENCV", "FULL_OPENCV")
+_ONE_FOCAL_LENGTH = ("SIMPLE_PINHOLE", "SIMPLE_RADIAL", "RADIAL", "SIMPLE_DIVISION")
+_TWO_FOCAL_LENGTHS = ("PINHOLE", "OPENCV", "FULL_OPENCV", "DIVISION")
+_UNKNOWN = "unknown"
 _POINT_BYTES = 24
 
 
@@ -57,41 +72,40 @@ class _ColmapCamera:
     parameters: list[float]
 
 
-def images_file(folder: Path) -> Path:
-    for path in (folder / inner / name for inner in ("", "0", "sparse", "sparse/0") for name in IMAGES_FILES):
-        if path.is_file():
-            return path
-    raise MissingInput(f"{folder}: a folder with no COLMAP model (images.bin or images.txt). Name a file of poses.")
+def images_file(folder: Path) -> Path | None:
+    """None if the folder holds no model."""
+    paths = (folder / inner / name for inner in ("", "0", "sparse", "sparse/0") for name in IMAGES_FILES)
+    return next((path for path in paths if path.is_file()), None)
 
 
 def read_colmap(path: Path) -> Track:
-    from scipy.spatial.transform import Rotation
-
     binary = path.suffix.lower() == ".bin"
     images = list(islice(_binary_images(path) if binary else _text_images(path), MAX_POSES + 1))
     if not 2 <= len(images) <= MAX_POSES:
         raise InputError(f"{path}: needs from 2 to the limit of {MAX_POSES:,} images. Check that it is the right file.")
     # Ids follow the order in which the images were imported, which need not be that of the frames.
-    order, gap = name_order([image.name for image in images], path)
+    order, names = name_order([image.name for image in images], path)
     images = [images[place] for place in order]
-    numbers = np.array([image.pose for image in images])
-    is_unit = np.isclose(np.linalg.norm(numbers[:, :4].clip(-2, 2), axis=1), 1, atol=0.01)
-    if not is_unit.all():
-        place = images[int(is_unit.argmin())].place
-        raise InputError(f"{path}, {place}: QW QX QY QZ is not a quaternion of length 1. Mend it.")
-    rotations = Rotation.from_quat(numbers[:, (1, 2, 3, 0)]).as_matrix()
-    matrices = rigid_poses(np.dstack([rotations, numbers[:, 4:]]), path, [image.place for image in images])
-    return Track(matrices, "opencv", "w2c", *_lens(path.with_stem("cameras"), images[0].camera, binary=binary), gap)
+    w_last = np.array([image.pose for image in images])[:, (4, 5, 6, 1, 2, 3, 0)]
+    matrices = quaternion_poses(w_last, path, [image.place for image in images])
+    return Track(matrices, "opencv", "w2c", _lenses(path.with_stem("cameras"), images, binary=binary), names=names)
 
 
-def _lens(path: Path, camera_id: int, *, binary: bool) -> tuple[float | None, float | None]:
+def _lenses(path: Path, images: list[_Image], *, binary: bool) -> Numbers | None:
     if not path.exists():
-        return None, None
-    camera = next((one for one in (_binary_cameras if binary else _text_cameras)(path) if one.id == camera_id), None)
-    if camera is None:
-        raise InputError(f"{path}: has no camera {camera_id}, which the first image has. Export the model again.")
+        return None
+    cameras = {camera.id: camera for camera in (_binary_cameras if binary else _text_cameras)(path)}
+    if any(camera.model == _UNKNOWN for camera in cameras.values()):
+        return None
+    for image in images:
+        if image.camera not in cameras:
+            raise InputError(f"{path}: has no camera {image.camera}, which {image.name} has. Export the model again.")
+    return np.array([_lens(cameras[image.camera]) for image in images])
+
+
+def _lens(camera: _ColmapCamera) -> tuple[float, float]:
     if camera.model not in (*_ONE_FOCAL_LENGTH, *_TWO_FOCAL_LENGTHS):
-        return None, None
+        return np.nan, np.nan
     fx, fy = camera.parameters[0], camera.parameters[0 if camera.model in _ONE_FOCAL_LENGTH else 1]
     return field_of_view(fx, camera.width), field_of_view(fy, camera.height)
 
@@ -150,7 +164,7 @@ def _binary_cameras(path: Path) -> Iterator[_ColmapCamera]:
         camera, model_id, width, height = content.take("IIQQ")
         if model_id >= len(_MODELS):
             # Its length is not known either, so no later camera can be found.
-            yield _ColmapCamera(camera, "unknown", width, height, [])
+            yield _ColmapCamera(camera, _UNKNOWN, width, height, [])
             return
         model = list(_MODELS)[model_id]
         yield _ColmapCamera(camera, model, width, height, list(content.take(f"{_MODELS[model]}d")))

@@ -13,9 +13,20 @@ from numpy.typing import NDArray
 from memtax.core.camera import Poses
 from memtax.core.errors import InputError
 from memtax.core.text import read_json
-from memtax.datasets.pose_files.arrays import first_intrinsics
-from memtax.datasets.pose_files.track import Track, check_count, field_of_view, fields_of_view, frame_order, name_order
+from memtax.datasets.pose_files.arrays import intrinsics_rows
+from memtax.datasets.pose_files.track import (
+    Track,
+    check_count,
+    field_of_view,
+    fields_of_view,
+    frame_order,
+    name_order,
+    only_count,
+)
 from memtax.datasets.poses import rigid_poses
+
+_NO_PINHOLE = ("is_fisheye", "latlong", "equirectangular", "ftheta_p0")
+"""instant-ngp's keys. nerfstudio has `camera_model`."""
 
 
 def read_json_poses(path: Path) -> Track:
@@ -33,40 +44,44 @@ def read_json_poses(path: Path) -> Track:
 def _transforms(content: dict[str, Any], path: Path) -> Track:
     frames = content["frames"]
     matrices = _poses(frames, "transform_matrix", [f"frames[{place}]" for place in range(len(frames))], path)
-    names = [frame.get("file_path") for frame in frames]
-    order, gap = list(range(len(frames))), None
-    if all(isinstance(name, str) and name for name in names):
-        order, gap = name_order(names, path)
-    return Track(matrices[order], "opengl", "c2w", *_lens(content | frames[order[0]], path), gap)
+    files = [frame.get("file_path") for frame in frames]
+    order, names = list(range(len(frames))), None
+    if all(isinstance(file, str) and file for file in files):
+        order, names = name_order(files, path)
+    lenses = np.array([_lens(content | frames[place], path) for place in order])
+    return Track(matrices[order], "opengl", "c2w", lenses, names=names)
 
 
-def _lens(camera: dict[str, Any], path: Path) -> tuple[float | None, float | None]:
-    if re.search("FISHEYE|EQUIRECT", str(camera.get("camera_model"))):
-        return None, None
+def _lens(camera: dict[str, Any], path: Path) -> tuple[float, float]:
+    if re.search("FISHEYE|EQUIRECT", str(camera.get("camera_model"))) or any(map(camera.get, _NO_PINHOLE)):
+        return np.nan, np.nan
 
     def number(key: str) -> float:
         return float(_array(camera, key, str(path), [()], "a number"))
 
-    def angle(axis: str, side: str) -> float | None:
+    def angle(axis: str, side: str) -> float:
         if camera.get(f"fl_{axis}") and camera.get(side):
             return field_of_view(number(f"fl_{axis}"), number(side))
         if camera.get(f"camera_angle_{axis}"):
             return math.degrees(number(f"camera_angle_{axis}"))
         if camera.get(f"fl_{axis}") and camera.get(f"c{axis}"):
             return field_of_view(number(f"fl_{axis}"), 2 * number(f"c{axis}"))
-        return None
+        return np.nan
 
     return angle("x", "w"), angle("y", "h")
 
 
 def _numbered(content: dict[str, Any], path: Path) -> Track:
-    keys = list(content)
-    keys = [keys[place] for place in frame_order(list(map(int, keys)), path)]
+    keys, numbers = list(content), np.array(list(map(int, content)), np.float64)
+    order = frame_order(numbers, path)
+    keys, numbers = [keys[place] for place in order], numbers[order]
     matrices = _poses([content[key] for key in keys], "extrinsic", [f'frame "{key}"' for key in keys], path)
-    if content[keys[0]].get("K") is None:
-        return Track(matrices, "opencv", "c2w")
-    intrinsics = _array(content[keys[0]], "K", f'{path}, frame "{keys[0]}"', [(3, 3)], "a 3×3 matrix")
-    return Track(matrices, "opencv", "c2w", *fields_of_view(*first_intrinsics(intrinsics, path)))
+    lenses = np.full((len(keys), 2), np.nan)
+    for lens, key in zip(lenses, keys, strict=True):
+        if content[key].get("K") is not None:
+            matrix = _array(content[key], "K", f'{path}, frame "{key}"', [(3, 3)], "a 3×3 matrix")
+            lens[:] = fields_of_view(*intrinsics_rows(matrix, path)[0])
+    return Track(matrices, "opencv", "c2w", lenses, frames=None if only_count(numbers) else numbers)
 
 
 def _poses(frames: list[Any], key: str, places: list[str], path: Path) -> Poses:

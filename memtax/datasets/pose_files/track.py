@@ -8,12 +8,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from statistics import median_low
 
 import numpy as np
+from numpy.typing import NDArray
 
 from memtax.core.camera import Poses
 from memtax.core.errors import InputError
+from memtax.datasets.poses import rigid_poses
+from memtax.media.folders import words_and_numbers
+
+Numbers = NDArray[np.float64]
 
 CONVENTIONS = ("opencv-c2w", "opencv-w2c", "opengl-c2w", "opengl-w2c")
 MAX_POSES = 100_000
@@ -37,17 +41,22 @@ class PoseOptions:
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """Rigid matrices as they are stored, in frame order, and what the file's format says about them."""
+    """Rigid matrices as they are stored, in frame order, and what their file says about them."""
 
     matrices: Poses
     axes: str | None = None
     """`opencv` or `opengl`."""
     direction: str | None = None
     """`c2w` or `w2c`."""
-    hfov: float | None = None
-    vfov: float | None = None
-    gap: str | None = None
-    """Where the images' names skip a number, as when COLMAP could not place one."""
+    lenses: Numbers | None = None
+    """Each pose's horizontal and vertical field of view, in degrees. NaN where the file does not give it."""
+    frames: Numbers | None = None
+    """Each pose's frame, counted from 0. This, `names` or `seconds` is set where the file says which frame it means."""
+    names: Numbers | None = None
+    """The number in the name of each pose's image or file."""
+    seconds: Numbers | None = None
+    poses_a_second: int | None = None
+    """For a format that has a pose for every so many frames, by the video's rate."""
 
     def convention(self, given: str) -> str:
         """What the format says counts before what the config gives."""
@@ -83,36 +92,43 @@ def check_count(count: int, path: Path) -> None:
         raise InputError(f"{path}: {count:,} poses is past the limit of {MAX_POSES:,}. Cut the path.")
 
 
-def name_order(names: Sequence[str], path: Path) -> tuple[list[int], str | None]:
-    """The order of images by their names, with frame_2 before frame_10, and the first gap in their numbers."""
-    parts = [re.split(r"([0-9]{1,18})", name.replace("\\", "/")) for name in names]
-    keys = [(tuple(one[::2]), tuple(map(int, one[1::2]))) for one in parts]
-    order = sorted(range(len(names)), key=keys.__getitem__)
+def quaternion_poses(rows: Numbers, path: Path, places: Sequence[str]) -> Poses:
+    """From rows of a position and a quaternion with w last."""
+    from scipy.spatial.transform import Rotation
+
+    is_unit = np.isclose(np.linalg.norm(rows[:, 3:].clip(-2, 2), axis=1), 1, atol=0.01)
+    if not is_unit.all():
+        place = places[int(is_unit.argmin())]
+        raise InputError(f"{path}, {place}: its rotation is not a quaternion of length 1. Mend it.")
+    rotations = Rotation.from_quat(rows[:, 3:]).as_matrix()
+    return rigid_poses(np.dstack([rotations, rows[:, :3]]), path, places)
+
+
+def name_order(names: Sequence[str], path: Path) -> tuple[list[int], Numbers | None]:
+    """The order of images by their names, with frame_2 before frame_10, and their numbers if they are one series."""
+    # Python refuses to read a number of thousands of digits.
+    parts = [[words_and_numbers(part[:255]) for part in re.split(r"[/\\]", name)] for name in names]
+    words = [[part[0] for part in name] for name in parts]
+    numbers = [[number for part in name for number in part[1]] for name in parts]
+    order = sorted(range(len(names)), key=lambda index: (words[index], numbers[index]))
     for before, after in pairwise(order):
-        if keys[before] == keys[after]:
+        if parts[before] == parts[after]:
             raise InputError(f"{path}: has two poses for {names[after][:80]!r}. Keep one.")
-    if len({words for words, _ in keys}) > 1 or not all(numbers for _, numbers in keys):
+    if any(own != words[0] for own in words):
         return order, None
-    gap = first_gap([keys[index][1][-1] for index in order])
-    return order, None if gap is None else f"between {names[order[gap]][:80]!r} and {names[order[gap + 1]][:80]!r}"
+    changing = [column for column in zip(*numbers, strict=True) if len(set(column)) > 1]
+    return order, np.array(changing[0], np.float64)[order] if len(changing) == 1 else None
 
 
-def frame_order(numbers: Sequence[int], path: Path) -> list[int]:
-    """The order of poses by their frame numbers, which must go up in even steps."""
-    order = sorted(range(len(numbers)), key=numbers.__getitem__)
-    ordered = [numbers[index] for index in order]
-    steps = [after - before for before, after in pairwise(ordered)]
-    for before, step in zip(ordered, steps, strict=False):
-        if step == 0:
-            raise InputError(f"{path}: has two poses for frame {before}. Keep one.")
-    if len(set(steps)) > 1:
-        gap = steps.index(max(steps))
-        raise InputError(f"{path}: has no pose between frames {ordered[gap]} and {ordered[gap + 1]}. Add them.")
+def frame_order(numbers: Numbers, where: object) -> list[int]:
+    """The order of poses by their frame numbers."""
+    order = np.argsort(numbers).tolist()
+    for before, after in pairwise(order):
+        if numbers[before] == numbers[after]:
+            raise InputError(f"{where}: has two poses for frame {numbers[after]:.0f}. Keep one.")
     return order
 
 
-def first_gap(numbers: Sequence[int]) -> int | None:
-    """The place after which the numbers jump. Timestamps do not go up evenly, so a jump is well past the usual step."""
-    steps = [after - before for before, after in pairwise(numbers)]
-    usual = median_low(steps) if steps else 0
-    return next((place for place, step in enumerate(steps) if step > 1.5 * usual), None)
+def only_count(numbers: Numbers) -> bool:
+    """Whether they go 0, 1, 2 … or 1, 2, 3 …, as the poses of every fourth frame may too."""
+    return bool(numbers[0] <= 1 and (np.diff(numbers) == 1).all())

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
-from memtax.run.keys import generation_key
+from memtax.run.keys import generation_key, given_pixels
 from memtax.run.reuse import older
 from memtax.run.reuse.compare import Difference, comparison_of
 from memtax.store.schema import FORMAT_VERSION, KEY_RULE, Generation, Key
@@ -89,6 +89,7 @@ def under_todays_key(
             "format_version": FORMAT_VERSION,
             "generation_key": generation_key(case, method, inputs),
             "inputs": inputs,
+            "given_pixels": record.given_pixels or given_pixels(case),
             "method": method,
             "loaded": comparison_of(case.method, context).refreshed(judgement.loaded),
             "other_keys": [key for key in (record.key, *record.other_keys) if key != judgement.key],
