@@ -19,9 +19,7 @@ T = TypeVar("T")
 # A score against another target is another quantity, so such a sample is left out.
 _TARGETS: dict[str, Reader] = {
     "closure reference (input image or frame 0)": lambda result: result.closure_reference,
-    "reference image or ground truth": lambda result: (
-        result.provenance.input_pixels or _scored_input(result, "reference")
-    ),
+    "reference image or ground truth": lambda result: result.provenance.input_pixels or result.provenance.truth,
     "number of ground-truth frames": lambda result: result.reference_frames,
     "task": lambda result: result.mode,
     "start frame": lambda result: result.start_frame,
@@ -29,7 +27,8 @@ _TARGETS: dict[str, Reader] = {
 _LENGTH = "number of frames"
 _CONDITIONS: dict[str, Reader] = {
     "prompt": lambda result: result.prompt,
-    "camera path": lambda result: _scored_input(result, "poses"),
+    "camera path": lambda result: _path(result),
+    "frames of context": lambda result: result.provenance.context,
     "field of view": lambda result: result.hfov,
     _LENGTH: lambda result: result.frames,
     "size at which frames were compared": lambda result: result.size,
@@ -152,10 +151,9 @@ def _definition(stored: MethodResults) -> dict[str, object]:
     return {"protocol version": some(versions) or None, **stored.manifest.scoring.choices}
 
 
-def _scored_input(result: Result, name: str) -> str | None:
-    """The digest of an input, or None where there was no file to read."""
-    digest = result.provenance.scored_inputs.get(name)
-    return None if digest in ("none", "frame 0") else digest
+def _path(result: Result) -> str | None:
+    digest = result.provenance.scored_inputs.get("poses")
+    return None if digest == "none" else digest
 
 
 def _seeds(stored: MethodResults) -> dict[str, object]:

@@ -11,12 +11,20 @@ from memtax.analysis.comparability import narrowed
 from memtax.analysis.means import MIXED_REFERENCES, flagged, having, mean_of, mixes_references, why_incomplete
 from memtax.core.errors import MemtaxError, some
 from memtax.metrics.columns import Column
+from memtax.store.digests import key_of
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
 
 
 class GateError(MemtaxError):
     """A result is outside a limit."""
+
+
+def truth_of(result: Result) -> str | None:
+    """A digest of the frames that it was scored against, and of how many the model was given. None for closure."""
+    if result.comparison == "closure":
+        return None
+    return key_of([result.provenance.truth, result.provenance.context])[-12:]
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,8 @@ class Limit:
     """Where it comes from, for the message."""
     closure_reference: str | None = None
     """What closure must have been scored against for the bound to mean anything."""
+    truths: frozenset[tuple[str, str]] = frozenset()
+    """The same for each sample's ground truth, as `truth_of` gives it."""
 
     def breach(
         self, results: Sequence[Result], videos: Sequence[Result], whole: Mapping[str, float] | None = None
@@ -45,6 +55,12 @@ class Limit:
         used = {result.closure_reference for result in results} - {None}
         if self.closure_reference and used != {self.closure_reference}:
             return f"closure was scored against {some(used)}, not {self.closure_reference} ({self.source})"
+        truths = dict(self.truths)
+        if other := [one.sample for one in results if one.sample in truths and truths[one.sample] != truth_of(one)]:
+            return (
+                f"the ground truth or the context of {some(other)} is not the one that the baseline was scored on. "
+                "Put back its clip and its frames, or save the baseline again with --memtax-save-baseline"
+            )
         name, value = self.what.name, (whole or {}).get(self.what.name, mean_of(results, self.what))
         if cause := why_incomplete(videos, self.what):
             return f"{name} cannot meet the limit {self.bound:.6g}: {cause} ({self.source})"

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from pydantic import Field
 
+from memtax.analysis.limits import truth_of
 from memtax.core.errors import ConfigError, InputError, some
 from memtax.core.files import write_text
+from memtax.core.protocol import SUITES
 from memtax.metrics.columns import GAIN, is_a_former_gain
 from memtax.metrics.memory import defines_todays_gain
 from memtax.metrics.scores import ByMetric
@@ -27,6 +29,8 @@ class Saved(ByMetric[float]):
     __pydantic_extra__: dict[str, float | None] = Field(init=False)
 
     closure_reference: str | None = None
+    truth: str | None = None
+    """As `truth_of` gives it. Earlier releases did not save it."""
 
 
 class SavedRun(Stored):
@@ -91,6 +95,8 @@ def save_run(path: Path, methods: Sequence[MethodResults], paths: dict[str, str]
             sample: Saved(
                 **{name: round(value, DECIMALS) for name in names if (value := result.get(name)) is not None},
                 closure_reference=result.closure_reference,
+                # Each machine renders the demo's data for itself.
+                truth=None if demo and result.suite in SUITES else truth_of(result),
             )
             for sample, result in stored.results.items()
         }

@@ -142,6 +142,21 @@ class Gates:
                     edited[f"{series.suite.name}/{task.mode}"] = None
         return list(edited)
 
+    def _check_unsaved_truths(self, series: Series, saved: dict[str, Saved], path: Path) -> None:
+        """An earlier release did not save which frames it scored. It took every clip whole."""
+        samples = [sample for sample in series.listing.samples if sample.id in saved and not sample.task.closure]
+        samples = [sample for sample in samples if not saved[sample.id].truth]
+        if cut := [sample.id for sample in samples if sample.is_cut]:
+            raise ConfigError(
+                f"{path}: this baseline does not fit the run: it is of whole clips, and this run cuts {some(cut)}. "
+                "Save it again with --memtax-save-baseline."
+            )
+        if any(sample.task.context or sample.task.cycle for sample in samples):
+            self.notes.append(
+                f"{path.name} does not say with which `context` and `cycle` {series.name} was scored. "
+                "Save it again with --memtax-save-baseline."
+            )
+
     def _add_saved_run(self, saved_run: SavedRun, path: Path, *, check_fit: bool) -> None:
         context = self._context
         listed = {
@@ -163,7 +178,9 @@ class Gates:
                 "Save it again with --memtax-save-baseline."
             )
 
-        def limits(saved: list[Saved], scope: Literal["case", "mean"]) -> Iterator[Limit]:
+        def limits(by_sample: dict[str, Saved], scope: Literal["case", "mean"]) -> Iterator[Limit]:
+            saved = list(by_sample.values())
+            truths = frozenset((sample, entry.truth) for sample, entry in by_sample.items() if entry.truth)
             reference = next(iter({entry.closure_reference for entry in saved} - {None}), None)
             for column in columns:
                 values = [value for entry in saved if (value := entry.get(column.name)) is not None]
@@ -177,7 +194,7 @@ class Gates:
                     source = f"baseline {value:.6f} in {path.name}, tolerance {margin:g}"
                     # The file's own rounding must not fail a run at tolerance 0.
                     bound = value - column.sign * (margin + 10**-DECIMALS)
-                    yield Limit(column, "min" if column.sign > 0 else "max", bound, source, reference)
+                    yield Limit(column, "min" if column.sign > 0 else "max", bound, source, reference, truths)
 
         for name, series in self._series.items():
             saved = saved_run.scores.get(name)
@@ -186,11 +203,12 @@ class Gates:
                 continue
             if not series.listing.samples:
                 self.notes.append(f"{path.name} holds {name}, but none of its samples is on disk.")
+            self._check_unsaved_truths(series, saved, path)
             for sample, entry in saved.items():
-                self._cases[name, sample] += limits([entry], "case")
+                self._cases[name, sample] += limits({sample: entry}, "case")
             for group in _groups(series):
-                entries = [saved[sample] for sample in self._ids(series, group) if sample in saved]
-                if len({entry.closure_reference for entry in entries} - {None}) > 1:
+                entries = {sample: saved[sample] for sample in self._ids(series, group) if sample in saved}
+                if len({entry.closure_reference for entry in entries.values()} - {None}) > 1:
                     self.notes.append(f"{path.name} does not gate the mean of {name} {group}: {MIXED_REFERENCES}.")
                 elif entries:
                     self._means[name, group] += limits(entries, "mean")
