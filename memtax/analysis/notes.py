@@ -62,6 +62,12 @@ def why_no_place(stored: MethodResults) -> str | None:
     if own_frame:
         target = f"on {counted(own_frame)} the target is its own frame 0, which stands in for the input image"
         return f'{target}. Set closure_reference = "frame0", or give the real images'
+    cropped = [
+        result.sample for result in stored.results.values() if result.cropped and result.closure_reference == "input"
+    ]
+    if cropped:
+        target = f"on {counted(cropped)} it crops its input, and closure is scored against the whole image"
+        return f'{target}. Set its `size`, or closure_reference = "frame0"'
     return None
 
 
