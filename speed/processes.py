@@ -10,18 +10,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tests.suite.project import Project
+
 # The peak is read before the process exits. On the way out, torch's libraries page in over 100 MiB of their own files,
 # which raises the process's peak or not, by what the heap happens to hold at that moment.
-_MEMTAX_AND_ITS_PEAK = """
+_PRINT_THE_PEAK = """
 import atexit, pathlib, re
-from memtax.cli import main
 
 def print_peak():
     kib = re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]
     print('{"peak_mib": %f}' % (int(kib) / 1024))
 
 atexit.register(print_peak)
-main()
 """
 
 
@@ -44,8 +44,16 @@ def run_python(*arguments: str | Path) -> Run:
 
 def peak_of_scoring(video: Path, *options: str | Path) -> tuple[float, dict[str, Any]]:
     """The peak resident size of `memtax score` in MiB, and its scores."""
-    scores, memory = run_python("-c", _MEMTAX_AND_ITS_PEAK, "score", video, *options, "--json").scores
+    program = f"from memtax.cli import main\n{_PRINT_THE_PEAK}\nmain()"
+    scores, memory = run_python("-c", program, "score", video, *options, "--json").scores
     return memory["peak_mib"], scores
+
+
+def peak_of_a_run(project: Project, *arguments: str) -> float:
+    """The peak resident size of `pytest benchmarks` in MiB. It reads and scores; a model has a process of its own."""
+    program = f"import pytest\n{_PRINT_THE_PEAK}\nraise SystemExit(pytest.main())"
+    ran = project.finish(project.spawn([sys.executable, "-c", program, "benchmarks", *arguments]))
+    return float(json.loads(ran.text.splitlines()[-1])["peak_mib"])
 
 
 def _cpu_seconds_of_children() -> float:
