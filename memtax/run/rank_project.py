@@ -21,7 +21,7 @@ from memtax.core.text import check_name, read_text
 from memtax.core.views import Views
 from memtax.datasets.disk import children
 from memtax.datasets.imported import videos_in
-from memtax.datasets.pose_files import PoseOptions, read_track
+from memtax.datasets.pose_files import PoseOptions, read_path
 from memtax.datasets.poses import checked_angle
 from memtax.downloads.plan import quoted
 from memtax.metrics.memory.plan import ASSUMED_LENS
@@ -145,7 +145,7 @@ def _poses_of(name: str, poses: Path) -> tuple[Path, int]:
         if own:
             poses = own[0]
     try:
-        path = read_track(poses).poses(PoseOptions(f"datasets.{SUITE}"))
+        path = read_path(poses).poses(PoseOptions(f"datasets.{SUITE}"))
     except MissingInput:
         if poses.is_dir():
             raise MissingInput(

@@ -14,7 +14,7 @@ from memtax.datasets.clips import ClipOptions, Clips
 from memtax.datasets.demo import ensure_demo
 from memtax.datasets.memobench import MemoBench, PoseSettings
 from memtax.datasets.photos import Photos
-from memtax.datasets.pose_files import read_track
+from memtax.datasets.pose_files import read_path
 from memtax.datasets.suite import Suite
 from memtax.datasets.turns import READY_MADE, Turns, closure_task
 from memtax.store.layout import work_folder
@@ -47,7 +47,7 @@ def _clips(name: str, table: DatasetTable, notes: Path) -> Clips:
 def _tasks(name: str, table: TaskTable, file: Path) -> list[Task]:
     if table.poses:
         options = table.pose_options(f"tasks.{name}")
-        if len(poses := read_track(table.poses).poses(options)) > MOST_FRAMES:
+        if len(poses := read_path(table.poses).poses(options)) > MOST_FRAMES:
             raise ConfigError(
                 f"{table.poses}: {len(poses):,} poses is past the limit of {MOST_FRAMES:,}. Cut the path."
             )

@@ -97,6 +97,13 @@ def test_inds_past_the_end_are_of_another_cut_of_the_clip(folder):
         poses_of(folder, {"poses": "vipe.npz"})
 
 
+def test_without_a_clip_a_gap_is_refused(tmp_path):
+    Image.new("RGB", (32, 18)).save(tmp_path / "a.png")
+    np.savez(tmp_path / "vipe.npz", data=PATH[[0, 1, 5]], inds=[0, 1, 5])
+    with pytest.raises(InputError, match="has no pose between frames 1 and 5"):
+        poses_of(tmp_path, {"video": None, "image": "a.png", "poses": "vipe.npz"})
+
+
 def test_poses_of_just_the_chosen_frames(folder):
     np.save(folder / "poses.npy", PATH[5:26:2])
     assert poses_of(folder, {"start_frame": 5, "end_frame": 25, "stride": 2}) == along(range(5, 26, 2))

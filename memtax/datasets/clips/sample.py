@@ -23,7 +23,7 @@ from memtax.datasets.clips.lens import cropped, has_shape, refuse_a_zoom, stated
 from memtax.datasets.clips.lines import ClipLine
 from memtax.datasets.clips.placing import pose_rows
 from memtax.datasets.disk import cached, remembered
-from memtax.datasets.pose_files import PoseOptions, Track, files_of_track, read_track
+from memtax.datasets.pose_files import PoseOptions, Track, files_of_track, read_path, read_track
 from memtax.datasets.pose_files.track import Numbers
 from memtax.datasets.poses import check_rollout, poses_at
 from memtax.datasets.sample import LENS_IS_UNSURE, Sample
@@ -313,7 +313,7 @@ class ClipSample(Sample):
 
     def _track(self) -> Track:
         try:
-            return read_track(self._pose_file())
+            return (read_track if self.line.video else read_path)(self._pose_file())
         except MissingInput as error:
             if self.line.poses is None:
                 raise

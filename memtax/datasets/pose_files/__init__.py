@@ -1,8 +1,10 @@
-"""Pose files as people have them. docs/datasets.md lists the formats."""
+"""Pose files as people have them. docs/poses.md lists the formats."""
 
 from __future__ import annotations
 
 from pathlib import Path
+
+import numpy as np
 
 from memtax.core.errors import InputError, MissingInput
 from memtax.datasets.disk import cached
@@ -12,7 +14,7 @@ from memtax.datasets.pose_files.json_files import read_json_poses
 from memtax.datasets.pose_files.text import matrix_files, read_matrix_files, read_rows
 from memtax.datasets.pose_files.track import CONVENTIONS, PoseOptions, Track
 
-__all__ = ["CONVENTIONS", "PoseOptions", "Track", "files_of_track", "read_track"]
+__all__ = ["CONVENTIONS", "PoseOptions", "Track", "files_of_track", "read_path", "read_track"]
 
 
 def read_track(path: Path) -> Track:
@@ -20,6 +22,15 @@ def read_track(path: Path) -> Track:
     if not path.exists():
         raise MissingInput(f"{path}: no such file. Check the path of the poses.")
     return _read_cached(path)
+
+
+def read_path(path: Path) -> Track:
+    """For poses without a clip. Each then stands for a frame, so their frame numbers must go up evenly."""
+    track = read_track(path)
+    if track.frames is not None and len(set(steps := np.diff(track.frames))) > 1:
+        before, after = track.frames[steps.argmax() :][:2]
+        raise InputError(f"{path}: has no pose between frames {before:.0f} and {after:.0f}. Add them.")
+    return track
 
 
 def files_of_track(path: Path) -> list[Path]:
