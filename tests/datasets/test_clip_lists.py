@@ -29,6 +29,14 @@ def test_a_table_reads_like_the_lines(tmp_path, name, text):
     assert read(workbook(tmp_path / "a.xlsx", [list(LINE), list(LINE.values())])) == clean
 
 
+def test_a_table_has_frame_numbers_as_spreadsheets_and_pandas_write_them(tmp_path):
+    lines, _ = read(put(tmp_path / "a.csv", "video;Start Frame;endFrame;stride\na.mp4;100.0;1 000;\n"))
+    assert (lines["a"].start_frame, lines["a"].end_frame, lines["a"].stride) == (100, 1000, None)
+    for cell in ("1.000", "1,000"):
+        with pytest.raises(InputError, match=f"the start_frame {cell} could be read in two ways"):
+            read(put(tmp_path / "a.csv", f"video;start_frame\na.mp4;{cell}\n"))
+
+
 def test_other_keys_are_ignored_with_one_note(tmp_path):
     more = {"fps": 16, "num_frames": 33, "seed": 1, "idx": 0, "video_id": "x", "width": 8}
     lines, (note,) = read(sample_list(tmp_path / "a", {"video": "a.mp4", **more}, {"video": "b.mp4", "fps": 16}))

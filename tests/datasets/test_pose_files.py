@@ -214,6 +214,7 @@ def edit_json(change):
         ("kitti.txt", edit_line(7, lambda line: f"#DIV/0! {line.partition(' ')[2]}"), "line 7: #DIV/0! is a spread"),
         ("tum.txt", edit_line(3, lambda line: f"{line[:-14]}0.5"), "line 3: .* not a quaternion"),
         ("tum.txt", edit_line(3, lambda line: f"9{line}"), "line 4: its timestamp is before"),
+        ("tum.txt", lambda text: text.replace("qx qy qz qw", "qw qx qy qz"), "its header has w first"),
         ("brackets.txt", lambda text: text[:-25], "line 12: has 12 numbers, and line 1 has 16"),
         ("kitti.txt", lambda text: "", "has no line of numbers"),
         ("re10k.txt", edit_line(3, lambda line: f"9{line}"), "line 4: its timestamp is before"),

@@ -56,7 +56,8 @@ class ClipLine(BaseModel):
 
 
 KEYS = tuple(ClipLine.model_fields)
-_NUMBERS = ("hfov", "vfov", "start_frame", "end_frame", "stride")
+_FRAME_NUMBERS = ("start_frame", "end_frame", "stride")
+_NUMBERS = ("hfov", "vfov", *_FRAME_NUMBERS)
 
 
 def read_clip_list(path: Path, table: str, *, ids_suffice: bool = False) -> tuple[dict[str, ClipLine], list[str]]:
@@ -96,6 +97,9 @@ def _values(path: Path, table: str, enough: tuple[str, ...]) -> Iterator[tuple[s
         raise InputError(f"{path}: needs a column named video, or one named image. Add a header that names it.")
     for row in read_table(path, {_key(name): (name,) for name in header if _key(name)}):
         row.check_width()
+        for key in _FRAME_NUMBERS:
+            if re.fullmatch(r"[1-9][0-9]{0,2}[.,][0-9]{3}", row.cells.get(key, "")):
+                raise InputError(f"{row}: the {key} {row.cells[key]} could be read in two ways. Write its digits only.")
         numbers = {key: row.number(key) for key in _NUMBERS if key in row.cells}
         yield f"row {row.line}", row.cells | {key: number for key, number in numbers.items() if number is not None}
 

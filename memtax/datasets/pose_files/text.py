@@ -32,12 +32,16 @@ _MOST_TITLE_LINES = 50
 _FIX = "Give 12 or 16 numbers a line (a 3×4 or 4×4 matrix, row by row), TUM's 8, or RealEstate10K's 19."
 _ERROR_CELL = re.compile(r'#(N/[ABD]|NV|¡?[A-Z/0]+[!?])(?=[\s,;"]|$)')
 """What a spreadsheet saves for a formula that failed, such as #N/A or #DIV/0!. It starts no comment."""
+_TUM_COLUMNS = "time tx ty tz qx qy qz qw"
+_W_FIRST = re.compile(r"\bq\w{0,9}w\W{1,9}q\w{0,9}x\b", re.IGNORECASE)
+"""As in EuRoC's header. Such a quaternion has length 1 in either order."""
 _LEAST_EPOCH_S = 1e8
 """Whole numbers below this, in the place of TUM's time, count frames."""
 
 
 def read_rows(path: Path) -> Track:
-    written = _lines(path, MAX_POSE_TEXT_BYTES)
+    text = read_text(path, MAX_POSE_TEXT_BYTES)
+    written = _lines(text, path)
     first = next((row for row, (_, line) in enumerate(written[:_MOST_TITLE_LINES]) if not _is_title(line)), None)
     if first is None:
         raise InputError(f"{path}: has no line of numbers. {_FIX}")
@@ -50,6 +54,8 @@ def read_rows(path: Path) -> Track:
             raise InputError(f"{path}, {place}: has {len(row)} numbers, and {places[0]} has {len(rows[0])}. Mend it.")
     table = np.array(rows)
     if table.shape[1] == _TUM:
+        if _W_FIRST.search(text[:4000]):
+            raise InputError(f"{path}: its header has w first. Put the columns in TUM's order: {_TUM_COLUMNS}.")
         return _tum(table, path, places)
     if table.shape[1] == _REALESTATE10K:
         return _realestate10k(table, path, places)
@@ -113,16 +119,16 @@ def read_matrix_files(files: list[Path]) -> Track:
 
 
 def _matrix(path: Path) -> Numbers:
-    lines = [_fields(line, (4, 12, 16)) for _, line in _lines(path, MAX_MATRIX_BYTES)]
+    lines = [_fields(line, (4, 12, 16)) for _, line in _lines(read_text(path, MAX_MATRIX_BYTES), path)]
     fields = [field for line in lines for field in line]
     numbers = _numbers(fields, str(path), (12, 16), "Give one 3×4 or 4×4 matrix in each file.")
     return np.array([*numbers, 0, 0, 0, 1][:16]).reshape(4, 4)
 
 
-def _lines(path: Path, most_bytes: int) -> list[tuple[str, str]]:
+def _lines(text: str, path: Path) -> list[tuple[str, str]]:
     """Those that hold more than a comment, each with its place."""
     lines = []
-    for number, line in enumerate(read_text(path, most_bytes).split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         content, _, _ = line.partition("#")
         if error := _ERROR_CELL.match(line, len(content)):
             raise InputError(f"{path}, line {number}: {error[0]} is a spreadsheet's error, and no number. Mend it.")
