@@ -73,6 +73,22 @@ def test_frames_that_an_estimator_skipped_are_interpolated(folder, clip):
     assert poses_of(folder, line, frames=33) == along(range(33))
 
 
+@pytest.mark.parametrize("frames", [range(10, 22), [0, 1, 2, 9, 10, 30], range(32)])
+def test_a_range_says_whether_names_count_a_videos_frames_from_0_or_1(folder, frames):
+    line, first, last = transforms(folder, frames) | {"video": "truth.mp4"}, frames[0], frames[-1]
+    advice = f"{first} and {last} if their names count from 1, or to {first + 1} and {last + 1} if"
+    for other_range in ({}, {"start_frame": 20, "end_frame": 31}):
+        with pytest.raises(InputError, match=advice):
+            poses_of(folder, line | other_range)
+    assert poses_of(folder, line | {"start_frame": first, "end_frame": last}) == along(range(first, last + 1))
+
+
+def test_a_folder_may_count_from_0_and_its_poses_from_1(folder):
+    frame_folder(folder / "from_0", [f"{number}.png" for number in range(33)])
+    line = transforms(folder, [*range(7), *range(8, 33)]) | {"video": "from_0"}
+    assert poses_of(folder, line, frames=33) == along(range(33))
+
+
 def test_a_long_gap_is_refused_only_where_the_sample_needs_it(tmp_path):
     path, kept = path_of(60, pitch=0), np.r_[0:10, 50:60]
     video(tmp_path / "truth.mp4", numbered(60))
@@ -109,9 +125,16 @@ def test_poses_of_just_the_chosen_frames(folder):
     assert poses_of(folder, {"start_frame": 5, "end_frame": 25, "stride": 2}) == along(range(5, 26, 2))
 
 
+def test_poses_that_were_resampled_for_the_whole_clip_are_not_squeezed_into_a_range(folder):
+    np.save(folder / "poses.npy", PATH[::2])
+    assert poses_of(folder, {}, frames=17) == along(range(0, 33, 2))
+    with pytest.raises(InputError, match="has 17 poses for 33 frames"):
+        poses_of(folder, {"end_frame": 20}, frames=17)
+
+
 def test_a_count_that_fits_a_range_and_the_latents_is_refused(folder):
     np.save(folder / "poses.npy", PATH[10:19])
-    with pytest.raises(InputError, match=r"could be of every fourth frame .* or of frames 10 to 18"):
+    with pytest.raises(InputError, match=r"could be of frames 10 to 18 of truth.mp4, or of more of it"):
         poses_of(folder, {"start_frame": 10, "end_frame": 18})
 
 
@@ -124,10 +147,36 @@ def test_tum_poses_go_to_a_folders_time_stamps(tmp_path):
     assert poses_of(tmp_path, {"video": "rgb", "poses": "groundtruth.txt"}, frames=9) == along(frames, path)
 
 
-def test_tum_keyframes_go_by_a_videos_clock(folder):
-    keyframes = np.array([0, 3, 4, 11, 20, 21, 32])
-    np.savetxt(folder / "keyframes.txt", np.c_[keyframes / 16, quaternions(PATH[keyframes])])
-    assert poses_of(folder, {"poses": "keyframes.txt"}, frames=33) == along(range(33))
+def timed(folder, frames, seconds):
+    np.savetxt(folder / "tum.txt", np.c_[seconds, quaternions(PATH[frames])])
+    return {"poses": "tum.txt"}
+
+
+@pytest.mark.parametrize(
+    ("keyframes", "chosen"),
+    [
+        ([0, 3, 4, 11, 20, 21, 32], range(33)),
+        ([0, 2, 5, 8, 11, 20, 24, 29, 32], range(33)),
+        ([0, 2, 5, 8, 11, 14, 19, 20, 22], range(23)),
+        ([*range(0, 33, 2)], range(17)),
+        ([*range(10, 19)], range(10, 19)),
+    ],
+)
+def test_times_go_by_a_videos_clock_whatever_their_count_fits(folder, keyframes, chosen):
+    line = timed(folder, keyframes, np.divide(keyframes, 16)) | {"start_frame": chosen[0], "end_frame": chosen[-1]}
+    assert poses_of(folder, line) == along(chosen)
+
+
+@pytest.mark.parametrize("first_s", [0, 0.5])
+def test_made_up_times_give_way_to_the_count(folder, first_s):
+    line = timed(folder, range(0, 33, 4), first_s + np.arange(9) / 30)
+    assert poses_of(folder, line, frames=33) == along(range(33))
+
+
+def test_times_and_a_count_that_both_fit_a_range_are_refused(folder):
+    line = timed(folder, range(0, 21, 2), np.arange(11) / 8)
+    with pytest.raises(InputError, match="could be of frames 0 to 10"):
+        poses_of(folder, line | {"end_frame": 10})
 
 
 @pytest.mark.parametrize("has_indexes", [False, True])
@@ -139,6 +188,7 @@ def test_spatialvid_has_five_poses_a_second(tmp_path, has_indexes):
         put(tmp_path / "indexes.txt", "# total 6 indexes\r\n" + "".join(f"{row} {6 * row}\r\n" for row in range(6)))
     request = only_case(dataset(tmp_path, {"end_frame": 30, "hfov": None})).request()
     assert request.camera_to_world == along(range(31)) and request.lens.hfov == pytest.approx(HFOV)
+    assert poses_of(tmp_path, {"end_frame": 20, "stride": 4}) == along(range(0, 21, 4))
 
 
 def test_a_folder_of_time_stamps_may_hold_only_some_of_the_frames(tmp_path):

@@ -14,7 +14,7 @@ import numpy as np
 from memtax.core.errors import InputError
 from memtax.datasets.clips.clip import Clip
 from memtax.datasets.pose_files import Track
-from memtax.datasets.pose_files.track import Numbers, only_count
+from memtax.datasets.pose_files.track import Numbers, is_a_plain_count
 
 FRAMES_A_LATENT = 4
 LONGEST_GAP = 30
@@ -35,16 +35,11 @@ def pose_rows(track: Track, file: Path, clip: Clip, chosen: range, resampled: in
     if rows is None and count == clip.length:
         rows = np.arange(count, dtype=np.float64)
     if rows is None:
-        rows = _rows_by_number(track, clip)
+        rows = _rows_by_number(track, clip, chosen)
     if rows is None:
-        rows = _rows_by_count(track, file, clip, chosen, resampled)
+        rows = _rows_by_time_or_count(track, file, clip, chosen, resampled)
     if rows is None:
-        rows = _rows_by_time(track, clip)
-    if rows is None:
-        raise InputError(
-            f"{file}: has {count} poses for {clip.length} frames, and no numbers or times that fit those frames. "
-            f"Give one for each frame of {clip.path.name}, or set `start_frame`, `end_frame` and `stride` to theirs."
-        )
+        raise InputError(f"{file}: has {count} poses for {clip.length} frames. {_how_to_place(track, clip)}")
     _require_poses(rows, file, clip, chosen)
     return rows[chosen]
 
@@ -54,7 +49,7 @@ def _rows_by_name(track: Track, clip: Clip) -> Numbers | None:
     if clip.names is None:
         return None
     if track.names is not None:
-        is_renumbered = np.array_equal(np.diff(track.names), np.diff(clip.names))
+        is_renumbered = np.ptp(track.names) == np.ptp(clip.names) and track.names[0] != clip.names[0]
         if is_renumbered or not np.isin(track.names, clip.names).any():
             return None
         return _rows_among(track.names, clip.names)
@@ -66,8 +61,8 @@ def _rows_by_name(track: Track, clip: Clip) -> Numbers | None:
     return None
 
 
-def _rows_by_number(track: Track, clip: Clip) -> Numbers | None:
-    """For poses that give their frames' numbers, or whose times do."""
+def _rows_by_number(track: Track, clip: Clip, chosen: range) -> Numbers | None:
+    """For poses that give their frames' numbers, or times that go up frame by frame."""
     frames = np.arange(clip.length, dtype=np.float64)
     numbers = next((one for one in (track.frames, track.names, _steps_of_time(track)) if one is not None), None)
     # A clip that was cut from a longer video may keep that video's numbers.
@@ -76,38 +71,87 @@ def _rows_by_number(track: Track, clip: Clip) -> Numbers | None:
     # Numbers past the clip's end are of another cut of it.
     if track.frames is not None and track.frames[-1] <= clip.length:
         return _rows_among(track.frames, frames)
-    if track.names is not None and not only_count(track.names):
-        # Names count from 0 or from 1, which only the first frame or the last can tell.
-        if track.names[0] == 0 and track.names[-1] < clip.length:
-            return _rows_among(track.names, frames)
-        if track.names[-1] == clip.length:
-            return _rows_among(track.names - 1, frames)
-    # Times that start at 0 may be made up, so the count of their poses comes first.
-    if track.seconds is not None and track.seconds[0] > 0:
-        return _rows_by_time(track, clip)
-    return None
+    if track.names is None or is_a_plain_count(track.names):
+        return None
+    # Where names could count from 0 or from 1, the line's range can tell.
+    readings = _readings(track.names, clip)
+    if len(readings) > 1:
+        ends = (chosen[-1], chosen.stop - 1)
+        readings = [named for named in readings if named[0] == chosen[0] and named[-1] in ends]
+    return _rows_among(readings[0], frames) if readings else None
 
 
-def _rows_by_count(track: Track, file: Path, clip: Clip, chosen: range, resampled: int | None) -> Numbers | None:
-    """Spread evenly, over the chosen frames or over the whole clip."""
+def _readings(names: Numbers, clip: Clip) -> list[Numbers]:
+    """The frames that these names mean if they count from 1, and if they count from 0, where the clip has them."""
+    return [named for named in (names - 1, names) if named[0] >= 0 and named[-1] < clip.length]
+
+
+def _rows_by_time_or_count(
+    track: Track, file: Path, clip: Clip, chosen: range, resampled: int | None
+) -> Numbers | None:
+    """Where both fit, the times count, unless they look made up."""
+    by_time = _rows_by_time(track, clip)
+    by_count = _rows_by_count(track, clip, chosen, resampled)
+    if by_time is None and not by_count:
+        return None
+    if by_time is not None:
+        half_a_frame = np.nanmedian(np.diff(by_time)) / 2
+        for rows in by_count:
+            if np.allclose(rows[chosen], by_time[chosen], rtol=0, atol=half_a_frame):
+                return rows
+        if not by_count or _times_are_the_videos(track, clip):
+            return by_time
+        if not np.isnan(by_time[chosen]).any():
+            by_count.append(by_time)
+    if not all(np.allclose(rows[chosen], by_count[0][chosen]) for rows in by_count):
+        raise InputError(
+            f"{file}: its {len(track.matrices)} poses could be of frames {chosen[0]} to {chosen[-1]} of "
+            f"{clip.path.name}, or of more of it. Save them in an .npz file, with their frames' numbers as `inds`."
+        )
+    return by_count[0]
+
+
+def _rows_by_count(track: Track, clip: Clip, chosen: range, resampled: int | None) -> list[Numbers]:
+    """Each way in which so many poses can be spread evenly: over the chosen frames, and over the whole clip."""
+    if track.names is not None and not is_a_plain_count(track.names) and _readings(track.names, clip):
+        return []  # They name some of the clip's frames, so they are not to be spread.
     count, frames = len(track.matrices), np.arange(clip.length, dtype=np.float64)
-    over_chosen = (frames - chosen[0]) * (count - 1) / (chosen[-1] - chosen[0])
-    over_chosen[(frames < chosen[0]) | (frames > chosen[-1])] = np.nan
+    over_chosen = np.interp(frames, (chosen[0], chosen[-1]), (0, count - 1), left=np.nan, right=np.nan)
     over_clip = frames * (count - 1) / (clip.length - 1)
     for_each_latent = (count - 1) * FRAMES_A_LATENT + 1 == clip.length
-    if track.names is not None and not only_count(track.names) and track.names[-1] <= clip.length:
-        # They name some of the clip's frames, so they are not of all of it.
-        return over_chosen if count == len(chosen) else None
-    if count == len(chosen) and for_each_latent and not np.allclose(over_chosen, over_clip):
-        raise InputError(
-            f"{file}: its {count} poses could be of every fourth frame of {clip.path.name}, or of frames {chosen[0]} "
-            f"to {chosen[-1]}. Save them in an .npz file, with their frames' numbers as `inds`."
-        )
     if count == len(chosen):
-        return over_chosen
+        return [over_chosen, over_clip] if for_each_latent else [over_chosen]
     if for_each_latent or (abs(count - clip.length) == 1 and track.names is None):
-        return over_clip
-    return over_chosen if count == resampled else None
+        return [over_clip]
+    return [over_chosen] if count == resampled else []
+
+
+def _times_are_the_videos(track: Track, clip: Clip) -> bool:
+    """Whether they reach the clip's end, or fall on its frames. Even steps from 0 may just have been written so."""
+    if track.seconds is None:
+        return True
+    times, steps = clip.seconds(), np.diff(track.seconds)
+    assert times is not None
+    rounding = _ROUNDING * times[-1] / (clip.length - 1)
+    if track.seconds[-1] + steps.max() > times[-1] + rounding:
+        return True
+    following = times[np.searchsorted(times, track.seconds - rounding).clip(max=len(times) - 1)]
+    fall_on_frames = bool((np.abs(following - track.seconds) < rounding).all())
+    return fall_on_frames and (track.seconds[0] > 0 or np.ptp(steps) > rounding)
+
+
+def _how_to_place(track: Track, clip: Clip) -> str:
+    names = track.names
+    if names is None or not _readings(names, clip):
+        return f"Give one for each frame of {clip.path.name}, or set `start_frame`, `end_frame` and `stride` to theirs."
+    ranges = ", or to ".join(
+        f"{named[0]:.0f} and {named[-1]:.0f} if their names count from {names[0] - named[0]:.0f}"
+        for named in _readings(names, clip)
+    )
+    return (
+        f"Set `start_frame` and `end_frame` to {ranges}. If their images were numbered anew, give the range and the "
+        f"`stride` at which they were taken from {clip.path.name}."
+    )
 
 
 def _rows_by_time(track: Track, clip: Clip) -> Numbers | None:
@@ -158,7 +202,8 @@ def _require_poses(rows: Numbers, file: Path, clip: Clip, chosen: range) -> None
         raise InputError(
             f"{file}: its poses reach from frame {reached[0]} to frame {reached[-1]} of {clip.path.name} (counted from "
             f'0), but the sample has frames {chosen[0]} to {chosen[-1]}. Set "start_frame": {reached[0]} and '
-            f'"end_frame": {reached[-1]} in its line, or a range within those.'
+            f'"end_frame": {reached[-1]} in its line, or a range within those. If they are of the whole clip, '
+            "give them their frames' true numbers."
         )
     between = reached[rows[reached] % 1 != 0]
     earlier_pose = rows[between].astype(int)

@@ -20,8 +20,8 @@ from memtax.datasets.pose_files.track import (
     field_of_view,
     fields_of_view,
     frame_order,
+    is_a_plain_count,
     name_order,
-    only_count,
 )
 from memtax.datasets.poses import rigid_poses
 
@@ -81,7 +81,7 @@ def _numbered(content: dict[str, Any], path: Path) -> Track:
         if content[key].get("K") is not None:
             matrix = _array(content[key], "K", f'{path}, frame "{key}"', [(3, 3)], "a 3×3 matrix")
             lens[:] = fields_of_view(*intrinsics_rows(matrix, path)[0])
-    return Track(matrices, "opencv", "c2w", lenses, frames=None if only_count(numbers) else numbers)
+    return Track(matrices, "opencv", "c2w", lenses, frames=None if is_a_plain_count(numbers) else numbers)
 
 
 def _poses(frames: list[Any], key: str, places: list[str], path: Path) -> Poses:

@@ -129,6 +129,6 @@ def frame_order(numbers: Numbers, where: object) -> list[int]:
     return order
 
 
-def only_count(numbers: Numbers) -> bool:
+def is_a_plain_count(numbers: Numbers) -> bool:
     """Whether they go 0, 1, 2 … or 1, 2, 3 …, as the poses of every fourth frame may too."""
     return bool(numbers[0] <= 1 and (np.diff(numbers) == 1).all())
