@@ -111,6 +111,8 @@ def _run(stored: MethodResults, sample: str, columns: Sequence[Column], media: M
         remarks.append(
             f"The scores are means over {len(stored.seeds)} seeds. The video is seed {next(iter(stored.seeds))}."
         )
+    if result.echoed_frames:
+        remarks.append(f"{result.echoed_frames} frames at the start repeat the context, and were not scored.")
     if result.trimmed_frames:
         remarks.append(f"{result.trimmed_frames} more frames at the end were not scored.")
     return {

@@ -70,11 +70,11 @@ def _refuse_the_truth_itself(spec: CaseSpec, video: Path) -> None:
 
 
 def _refuse_an_echo(spec: CaseSpec, video: Path, generation: Generation) -> None:
-    """`trim_tail` has cut the wrong end of a video that starts with its context."""
+    """`trim_tail` or `length` has cut the wrong end of a video that starts with its context."""
     before = spec.sample.task.context - 1
     if 0 < before <= generation.trimmed_frames and starts_with_context(video, spec.sample.given_frames()):
         raise InputError(
-            f"{video}: starts with its context, so `trim_tail` dropped frames that were asked for. "
+            f"{video}: starts with its context, so frames that were asked for were dropped from its end. "
             f"Have {spec.method.name} leave out its first {before} frames, so that it starts with the input."
         )
 
