@@ -16,6 +16,12 @@ Facts = dict[str, list[object]]
 """By sample, all that is compared. Most samples match in one look at these."""
 T = TypeVar("T")
 
+
+def _path(result: Result) -> str | None:
+    digest = result.provenance.scored_inputs.get("poses")
+    return None if digest == "none" else digest
+
+
 # A score against another target is another quantity, so such a sample is left out.
 _TARGETS: dict[str, Reader] = {
     "closure reference (input image or frame 0)": lambda result: result.closure_reference,
@@ -27,7 +33,7 @@ _TARGETS: dict[str, Reader] = {
 _LENGTH = "number of frames"
 _CONDITIONS: dict[str, Reader] = {
     "prompt": lambda result: result.prompt,
-    "camera path": lambda result: _path(result),
+    "camera path": _path,
     "frames of context": lambda result: result.provenance.context,
     "field of view": lambda result: result.hfov,
     _LENGTH: lambda result: result.frames,
@@ -149,11 +155,6 @@ def counted(samples: Sequence[str]) -> str:
 def _definition(stored: MethodResults) -> dict[str, object]:
     versions = sorted({result.provenance.protocol_version for result in stored.results.values()})
     return {"protocol version": some(versions) or None, **stored.manifest.scoring.choices}
-
-
-def _path(result: Result) -> str | None:
-    digest = result.provenance.scored_inputs.get("poses")
-    return None if digest == "none" else digest
 
 
 def _seeds(stored: MethodResults) -> dict[str, object]:

@@ -67,7 +67,9 @@ def why_no_place(stored: MethodResults) -> str | None:
     ]
     if cropped:
         target = f"on {counted(cropped)} it crops its input, and closure is scored against the whole image"
-        return f'{target}. Set its `size`, or closure_reference = "frame0"'
+        is_generated = videos[0].provenance.method.kind == "generated"
+        fix = "Set its `size`" if is_generated else "Make the videos again from a stretched input"
+        return f'{target}. {fix}, or set closure_reference = "frame0"'
     return None
 
 

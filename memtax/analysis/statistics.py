@@ -37,7 +37,8 @@ def scene_of(result: Result) -> str:
     """
     if not result.scene:
         return f"clip {result.sample}"
-    from_casm = result.suite == "casm" or (result.suite != "memobench" and result.start_frame is not None)
+    is_a_task_on_casm = result.comparison == "closure" and result.start_frame is not None
+    from_casm = result.suite == "casm" or is_a_task_on_casm
     return f"scene {re.sub('_[0-9]+$', '', result.scene) if from_casm else result.scene}"
 
 

@@ -40,9 +40,9 @@ class Sample(ABC):
         return self.task.mode
 
     @property
-    def is_cut(self) -> bool:
-        """Whether the user chose a range of its clip, or a stride."""
-        return False
+    def cut(self) -> tuple[int, int | None, int] | None:
+        """The first frame, the last and the stride, if the user chose any of them."""
+        return None
 
     @property
     def frames(self) -> int:

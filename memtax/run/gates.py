@@ -146,7 +146,7 @@ class Gates:
         """An earlier release did not save which frames it scored. It took every clip whole."""
         samples = [sample for sample in series.listing.samples if sample.id in saved and not sample.task.closure]
         samples = [sample for sample in samples if not saved[sample.id].truth]
-        if cut := [sample.id for sample in samples if sample.is_cut]:
+        if cut := [sample.id for sample in samples if sample.cut]:
             raise ConfigError(
                 f"{path}: this baseline does not fit the run: it is of whole clips, and this run cuts {some(cut)}. "
                 "Save it again with --memtax-save-baseline."
@@ -218,14 +218,15 @@ class Gates:
 
 
 def task_paths(series: Iterable[Series]) -> dict[str, str]:
-    """By `suite/task`, a digest of each task's length and path."""
-    return {
-        f"{one.suite.name}/{task.mode}": key_of([task.frames, None if task.poses is None else poses_key(task.poses)])[
-            :23
-        ]
-        for one in series
-        for task in one.suite.tasks
-    }
+    """By `suite/task`, a digest of each task's length and path, and of how its lines cut paths that have no clip."""
+    digests = {}
+    for one in series:
+        for task in one.suite.tasks:
+            parts: list[object] = [task.frames, None if task.poses is None else poses_key(task.poses)]
+            if task.image_only:
+                parts += sorted((sample.id, sample.cut, sample.frames) for sample in one.listing.samples if sample.cut)
+            digests[f"{one.suite.name}/{task.mode}"] = key_of(parts)[:23]
+    return digests
 
 
 def _expected(series: Series, saved_run: SavedRun | None) -> dict[str, str]:

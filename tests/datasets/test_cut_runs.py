@@ -8,7 +8,9 @@ from PIL import Image
 from skimage.metrics import peak_signal_noise_ratio
 
 import memtax
-from memtax.media.read import read_frames
+from memtax.analysis.statistics import scene_of
+from memtax.media.echo import starts_with_context
+from memtax.media.read import InMemory, read_frames
 from tests.datasets.rooms import dataset, film, path_of, video
 from tests.suite.project import Project
 
@@ -103,6 +105,31 @@ def test_a_surplus_of_the_contexts_length_is_no_echo(project):
     dataset(project.folder, methods={"made": {"videos": "made", "trim_tail": True}}, frames=25, context=3)
     project.run()
     assert result(project)["psnr"] == psnr(truth, made) and result(project)["trimmed_frames"] == 2
+
+
+def test_going_back_over_the_context_is_no_echo(real_data):
+    walks = sorted(real_data.glob("realestate10k-walks/*.mp4"))
+    assert len(walks) == 3
+    for walk in walks:
+        frames = np.stack(list(read_frames(walk)))
+        for context in (frames[:3], frames[:9], frames):
+            given = InMemory(context, "context")
+            assert starts_with_context(InMemory(noisy(context), "echo"), given)
+            assert not starts_with_context(InMemory(noisy(context[::-1]), "way back"), given)
+        stands = noisy(frames[[0] * 18])
+        assert not starts_with_context(InMemory(stands[9:], "video"), InMemory(stands[:9], "context"))
+
+
+def test_lines_with_a_range_keep_their_scenes(project):
+    truth = turning(project.folder, np.linspace(0, 20, 12))
+    lines = [{"id": f"c{number}", "scene": f"room_{number}", "start_frame": 2} for number in range(2)]
+    for line in lines:
+        video(project.folder / f"made/{line['id']}.mp4", noisy(truth[2:]))
+    dataset(project.folder, *lines, methods=MADE)
+    project.run()
+    [stored] = memtax.summarize(project.out)
+    assert [scene_of(one) for one in stored.results.values()] == ["scene room_0", "scene room_1"]
+    assert project.summary("res_rooms_made", "per_sample.csv")[0]["start_frame"] == "2"
 
 
 def test_a_commands_echo_is_cut_and_a_classs_is_refused(project):

@@ -41,6 +41,16 @@ def test_a_saved_run_does_not_pass_a_model_on_other_frames(project, line, keys):
     assert len(failures) == 3 and all("is not the one that the baseline was" in text for text in failures.values())
 
 
+def test_a_saved_run_does_not_pass_a_model_on_a_shorter_path_from_an_image(project):
+    Image.fromarray(film(PATH[:1])[0]).save(project.folder / "a.png")
+    line = {"video": None, "image": "a.png"}
+    configure(project, line | {"end_frame": 20}, cycle=True)
+    project.run("--memtax-save-baseline=baseline.json")
+    project.run("--memtax-baseline=baseline.json")
+    configure(project, line | {"end_frame": 10}, cycle=True)
+    assert "the camera path of rooms/rooms has changed" in project.run("--memtax-baseline=baseline.json", status=4)
+
+
 def test_an_earlier_saved_run_is_of_whole_clips(project):
     configure(project)
     project.run("--memtax-save-baseline=baseline.json")

@@ -61,13 +61,15 @@ class ClipSample(Sample):
         return self.line.prompt
 
     @property
-    def is_cut(self) -> bool:
-        return self.line.start_frame is not None or self.line.end_frame is not None or self._stride > 1
+    def cut(self) -> tuple[int, int | None, int] | None:
+        if self.line.start_frame is None and self.line.end_frame is None and self._stride == 1:
+            return None
+        return self.line.start_frame or 0, self.line.end_frame, self._stride
 
     @property
     def frames(self) -> int:
         """A sample that is cut from its clip is generated frame for frame, unless the config sets a length."""
-        if self.is_cut and not self.options.has_length:
+        if self.cut and not self.options.has_length:
             # Every step that needs the frames themselves says what is wrong with them.
             with suppress(InputError):
                 return len(self._played().indices)
@@ -82,7 +84,7 @@ class ClipSample(Sample):
         return Picked(self.ground_truth(), tuple(self._chosen()[: self._input_place + 1]))
 
     def input_source(self) -> Source:
-        return self.given_frames() if self.is_cut and not self.line.image else self.first_frame()
+        return self.given_frames() if self.cut and not self.line.image else self.first_frame()
 
     def input_frame(self) -> Frame:
         if self.line.image or not self.line.video:
@@ -93,7 +95,7 @@ class ClipSample(Sample):
         return self._path(self.line.video, "video")
 
     def played(self) -> PlayedFrames | None:
-        if not (self.is_cut or self.task.cycle or self.task.context):
+        if not (self.cut or self.task.cycle or self.task.context):
             return None
         played = self._played()
         return None if played == PlayedFrames(first=0, last=self._length() - 1) else played
@@ -177,7 +179,7 @@ class ClipSample(Sample):
             )
         chosen = range(first, last + 1, self._stride)
         has = f"{file}: has {len(chosen)} {'frame' if len(chosen) == 1 else 'frames'}"
-        if self.is_cut:
+        if self.cut:
             has += f" from {first} to {last} at a stride of {self._stride}"
         if self.task.context >= len(chosen):
             raise InputError(
@@ -186,7 +188,7 @@ class ClipSample(Sample):
             )
         if len(chosen) < 2:
             raise InputError(f"{has}, which leaves none to generate. Give {self.id} more, or leave it out.")
-        if self.is_cut and not self.options.has_length and len(chosen) > MOST_FRAMES:
+        if self.cut and not self.options.has_length and len(chosen) > MOST_FRAMES:
             raise InputError(f"{has}, past the limit of {MOST_FRAMES:,}. Give {self.id} fewer, or set `frames`.")
         return chosen
 
@@ -199,7 +201,7 @@ class ClipSample(Sample):
         track, chosen = self._track(), self._chosen()
         if not self.line.video:
             return np.array(chosen, np.float64)
-        resampled = None if self.task.cycle or self.task.context else self.frames
+        resampled = None if self.cut or self.task.cycle or self.task.context else self.frames
         return pose_rows(track, self._pose_file(), read_clip(self.ground_truth()), chosen, resampled)
 
     def _poses_from_input(self) -> tuple[Poses, Numbers]:
@@ -243,7 +245,7 @@ class ClipSample(Sample):
 
     def _reshaping(self, if_stretched: Lens, if_cropped: Lens) -> str:
         """`stretched` or `cropped`, by the clip's motion. Empty where that cannot tell."""
-        if not self.line.video:
+        if not self.line.video or _frame_size(self.ground_truth()) != self._picture_size():
             return ""
 
         def measure() -> str:

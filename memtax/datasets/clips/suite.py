@@ -43,7 +43,8 @@ class Clips(Suite):
         (lines, notes), (task,) = self._content, self.tasks
         listing = Listing([], [], list(notes))
         for name, line in lines.items():
-            clip = ClipSample(name, task, line.scene, line.start_frame, line, self._list, self._options)
+            start_frame = line.start_frame if line.video else None
+            clip = ClipSample(name, task, line.scene, start_frame, line, self._list, self._options)
             if not (line.video or line.image) or (clip.ground_truth() if line.video else clip.first_frame()).exists():
                 listing.samples.append(clip)
             else:
