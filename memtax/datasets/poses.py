@@ -98,7 +98,7 @@ def check_rollout(rollout: Poses, recorded: Poses, where: object, units_fix: str
         return _without_jumps(rollout, where)
     if step_lengths(recorded).mean() > limit:
         raise InputError(f"{where}: {_too_fast(rollout, limit)}. {units_fix} If that is right, lower `stride`.")
-    needed = math.ceil(step_lengths(rollout).sum() / limit) + 1
+    needed = math.ceil(step_lengths(recorded).sum() / limit) + 1
     raise InputError(
         f"{where}: with {len(recorded)} frames squeezed into {len(rollout)}, {_too_fast(rollout, limit)}. Set `frames` "
         f"under [{table}] to {needed} or more, or take a part of the path with `end_frame`."
@@ -118,6 +118,8 @@ def _too_fast(trajectory: Poses, limit: float = MAX_MEAN_STEP_M) -> str:
 def _is_a_drive(poses: Poses) -> bool:
     """Whether the camera keeps its angle to the way that it travels. In a hand, it sways and looks round."""
     steps = np.einsum("ni,nij->nj", np.diff(poses[:, :3, 3], axis=0), poses[:-1, :3, :3])
+    # A cycle drives the same road backwards.
+    steps *= np.sign(steps @ steps[np.linalg.norm(steps, axis=1).argmax()])[:, None]
     return bool(np.linalg.norm(steps.sum(axis=0)) > _STEADY * step_lengths(poses).sum())
 
 

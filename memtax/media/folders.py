@@ -30,7 +30,7 @@ def frame_files(folder: Path) -> list[Path]:
 
 
 def numbered_frames(folder: Path) -> dict[int, str]:
-    """The images' names by number, in order. They must form one series, with no repeat. Only time stamps may skip."""
+    """The images' names by number, in order. They must be one series that goes up evenly, or time stamps."""
     names = _image_names(folder)
     by_number = defaultdict(list)
     for name, number in zip(names, _frame_numbers(folder, names), strict=True):
@@ -39,12 +39,20 @@ def numbered_frames(folder: Path) -> dict[int, str]:
     if repeats := [f"{number} ({some(by_number[number])})" for number in numbers if len(by_number[number]) > 1]:
         raise InputError(f"{folder}: duplicate frame numbers: {some(repeats, 3)}. Keep one file for each number.")
     gaps = [f"{a + 1}" if b == a + 2 else f"{a + 1} to {b - 1}" for a, b in pairwise(numbers) if b > a + 1]
-    if gaps and median_low(b - a for a, b in pairwise(numbers)) < _LEAST_TICKS:
+    if gaps and not _go_up_evenly(numbers) and not are_time_stamps(numbers):
         raise InputError(
-            f"{folder}: gaps in the frame numbers: missing {some(gaps)}. "
-            "Restore those frames, or renumber the files if the gaps are meant."
+            f"{folder}: gaps in the frame numbers: missing {some(gaps)}. Restore those frames. If the gaps are meant, "
+            "renumber the files, and give them a pose file that has just their poses."
         )
     return {number: by_number[number][0] for number in numbers}
+
+
+def _go_up_evenly(numbers: Sequence[int]) -> bool:
+    return len(numbers) > 2 and len({after - before for before, after in pairwise(numbers)}) == 1
+
+
+def are_time_stamps(numbers: Sequence[float]) -> bool:
+    return len(numbers) > 1 and median_low(after - before for before, after in pairwise(numbers)) >= _LEAST_TICKS
 
 
 def words_and_numbers(name: str) -> tuple[tuple[str, ...], tuple[int, ...]]:

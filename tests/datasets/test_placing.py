@@ -1,6 +1,7 @@
 """Poses go to the frames that they name."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -89,6 +90,42 @@ def test_a_folder_may_count_from_0_and_its_poses_from_1(folder):
     assert poses_of(folder, line, frames=33) == along(range(33))
 
 
+def test_poses_numbered_from_0_on_a_folder_from_1(folder):
+    frames = np.r_[0:31:5, 32]
+    np.savetxt(folder / "tum.txt", np.c_[frames, quaternions(PATH[frames])])
+    assert poses_of(folder, {"video": "images", "poses": "tum.txt"}, frames=33) == along(range(33))
+
+
+def test_a_folder_of_every_fifth_frame_keeps_its_numbers(folder):
+    frames = range(2, 33, 5)
+    frame_folder(folder / "fifth", [f"frame_{frame + 1:05d}.png" for frame in frames])
+    line = transforms(folder, [*range(12), *range(13, 33)]) | {"video": "fifth", "stride": 1}
+    assert poses_of(folder, line) == along(frames)
+
+
+def test_frames_that_were_numbered_anew_do_not_take_other_frames_poses(folder):
+    kept = [0, 1, 2, 3, 5, 8, 9, 13, 20, 21, 30]
+    frame_folder(folder / "anew", [f"frame_{number:05d}.png" for number in range(1, 12)])
+    line = {"video": "anew", "stride": 1}
+    assert poses_of(folder, transforms(folder, kept) | line) == along(kept)
+    with pytest.raises(InputError, match="has 13 poses for 11 frames"):
+        poses_of(folder, transforms(folder, [*kept, 31, 32]) | line)
+
+
+@pytest.mark.parametrize("lost", [0, 15, 32])
+def test_a_lost_frames_file_still_counts(folder, lost):
+    put(write_poses(folder, "each", PATH) / f"{lost}.txt", "-inf -inf -inf -inf\n" * 4)
+    assert poses_of(folder, {"poses": "each", "start_frame": 10, "end_frame": 20}) == along(range(10, 21))
+
+
+def test_time_stamps_in_nanoseconds_on_both_sides(tmp_path):
+    stamps = 1403636579763555584 + 50_000_000 * np.arange(33)
+    rows = [" ".join(map(str, [stamp, *row])) for stamp, row in zip(stamps, quaternions(PATH), strict=True)]
+    put(tmp_path / "tum.txt", "\n".join(rows))
+    frame_folder(tmp_path / "cam0", [f"{stamp}.png" for stamp in stamps[1:]])
+    assert poses_of(tmp_path, {"video": "cam0", "poses": "tum.txt", "stride": 1}) == along(range(1, 33))
+
+
 def test_a_long_gap_is_refused_only_where_the_sample_needs_it(tmp_path):
     path, kept = path_of(60, pitch=0), np.r_[0:10, 50:60]
     video(tmp_path / "truth.mp4", numbered(60))
@@ -120,8 +157,9 @@ def test_without_a_clip_a_gap_is_refused(tmp_path):
         poses_of(tmp_path, {"video": None, "image": "a.png", "poses": "vipe.npz"})
 
 
-def test_poses_of_just_the_chosen_frames(folder):
-    np.save(folder / "poses.npy", PATH[5:26:2])
+@pytest.mark.parametrize("every", [1, 2])
+def test_poses_of_just_the_range_or_the_chosen_frames(folder, every):
+    np.save(folder / "poses.npy", PATH[5:26:every])
     assert poses_of(folder, {"start_frame": 5, "end_frame": 25, "stride": 2}) == along(range(5, 26, 2))
 
 
@@ -230,6 +268,7 @@ def test_a_car_in_metres_passes_and_a_squeezed_walk_names_frames(tmp_path):
     line = {"video": None, "image": "road.png", "poses": "kitti.txt"}
     write_poses(tmp_path, "kitti.txt", car := drive(25, 1.3))
     assert poses_of(tmp_path, line, frames=25) == pytest.approx(car, abs=1e-9)
+    assert poses_of(tmp_path, line, frames=49, cycle=True)[:25] == pytest.approx(car, abs=1e-9)
     write_poses(tmp_path, "kitti.txt", drive(961, 0.08))
     with pytest.raises(InputError, match=r"961 frames squeezed into 25.* Set `frames` under \[datasets.rooms\] to 78"):
         poses_of(tmp_path, line, frames=25)
@@ -237,3 +276,15 @@ def test_a_car_in_metres_passes_and_a_squeezed_walk_names_frames(tmp_path):
     write_poses(tmp_path, "kitti.txt", drive(25, 130))
     with pytest.raises(InputError, match="Set `pose_scale`"):
         poses_of(tmp_path, line, frames=25)
+
+
+@pytest.mark.parametrize("cycle", [False, True])
+def test_the_frames_that_a_winding_walk_is_told_are_enough(tmp_path, cycle):
+    Image.new("RGB", (32, 18)).save(tmp_path / "road.png")
+    walk, line = drive(961, 0.08), {"video": None, "image": "road.png"}
+    walk[:, 0, 3] = np.sin(np.arange(961) / 8)
+    np.save(tmp_path / "poses.npy", walk)
+    with pytest.raises(InputError, match="squeezed") as refusal:
+        poses_of(tmp_path, line, frames=25, cycle=cycle)
+    needed = int(re.search(r"to (\d+) or more", str(refusal.value))[1])
+    assert len(poses_of(tmp_path, line, frames=needed, cycle=cycle)) == needed

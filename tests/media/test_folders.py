@@ -45,9 +45,10 @@ def test_frames_come_in_the_order_of_their_numbers(tmp_path, pattern, start):
         ["99966533.png", "99999900.png", "100033267.png", "100100000.png"],
         ["1305031102.975304.png", "1305031103.011275.png", "1305031103.043211.png"],
         ["9.96667.png", "10.000000.png", "10.033333.png"],
+        ["1.png", "6.png", "11.png"],
     ],
 )
-def test_time_stamps_may_skip(tmp_path, names):
+def test_time_stamps_and_even_steps_may_skip(tmp_path, names):
     assert np.array_equal(read_all(fill(tmp_path, names)), CLEAN[: len(names)])
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from memtax.datasets.disk import cached
 from memtax.datasets.pose_files.track import Numbers
-from memtax.media.folders import VIDEO_SUFFIXES, numbered_frames
+from memtax.media.folders import VIDEO_SUFFIXES, are_time_stamps, numbered_frames
 from memtax.media.read import count_frames
 from memtax.media.video import frame_times
 
@@ -23,7 +23,7 @@ class Clip:
 
     @property
     def has_time_stamps(self) -> bool:
-        return self.names is not None and bool((np.diff(self.names) > 1).any())
+        return self.names is not None and are_time_stamps(self.names.tolist())
 
     def seconds(self) -> Numbers | None:
         """For a video, each frame's time since the first."""

@@ -20,7 +20,8 @@ FRAMES_A_LATENT = 4
 LONGEST_GAP = 30
 """The most frames in a row whose poses are interpolated, unless the file's poses are all about that far apart."""
 
-_TICKS_A_SECOND = (1e9, 1e6, 1e3)
+_TICKS_A_SECOND = (1e9, 1e6, 1e3, 1)
+"""The last is for a file whose times are in the names' own unit."""
 _ROUNDING = 0.1
 """By this share of a frame, a time stamp may miss its frame."""
 
@@ -49,16 +50,23 @@ def _rows_by_name(track: Track, clip: Clip) -> Numbers | None:
     if clip.names is None:
         return None
     if track.names is not None:
-        is_renumbered = np.ptp(track.names) == np.ptp(clip.names) and track.names[0] != clip.names[0]
-        if is_renumbered or not np.isin(track.names, clip.names).any():
-            return None
-        return _rows_among(track.names, clip.names)
+        return _rows_among(track.names, clip.names) if _share_their_numbers(track.names, clip.names) else None
     if track.seconds is not None and clip.has_time_stamps:
         for ticks in _TICKS_A_SECOND:
             rows = _rows_among(track.seconds, clip.names / ticks)
             if _span_a_pose(rows):
                 return rows
     return None
+
+
+def _share_their_numbers(poses: Numbers, frames: Numbers) -> bool:
+    """Whether a pose and a frame of one number belong together. They do not if either were numbered anew."""
+    if np.ptp(poses) == np.ptp(frames) or (poses[0], frames[0]) == (0, 1):
+        return bool(poses[0] == frames[0])
+    if not is_a_plain_count(poses) and not is_a_plain_count(frames):
+        return bool(np.isin(poses, frames).any())
+    # A frame may lack its pose, or a pose its frame. Both at once are the sign of two numberings.
+    return bool(np.isin(poses, frames).all() or np.isin(frames, poses).all())
 
 
 def _rows_by_number(track: Track, clip: Clip, chosen: range) -> Numbers | None:
@@ -119,8 +127,9 @@ def _rows_by_count(track: Track, clip: Clip, chosen: range, resampled: int | Non
     over_chosen = np.interp(frames, (chosen[0], chosen[-1]), (0, count - 1), left=np.nan, right=np.nan)
     over_clip = frames * (count - 1) / (clip.length - 1)
     for_each_latent = (count - 1) * FRAMES_A_LATENT + 1 == clip.length
-    if count == len(chosen):
-        return [over_chosen, over_clip] if for_each_latent else [over_chosen]
+    if count in (len(chosen), chosen.stop - chosen.start):
+        within = over_chosen if count == len(chosen) else _rows_among(frames[chosen.start : chosen.stop], frames)
+        return [within, over_clip] if for_each_latent else [within]
     if for_each_latent or (abs(count - clip.length) == 1 and track.names is None):
         return [over_clip]
     return [over_chosen] if count == resampled else []

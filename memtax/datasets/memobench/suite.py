@@ -21,7 +21,7 @@ from memtax.datasets.memobench.ids import SPLIT_FOLDERS, clip_id, clip_key
 from memtax.datasets.poses import check_steps, interpolate
 from memtax.datasets.sample import Listing, Sample
 from memtax.datasets.suite import Suite
-from memtax.media.folders import VIDEO_SUFFIXES, frame_files
+from memtax.media.folders import VIDEO_SUFFIXES, frame_files, numbered_frames
 
 PROMPT_FOLDER = "sam3_metadata"
 
@@ -70,7 +70,10 @@ class MemoBenchSample(Sample):
         truth = self._truth
         if self.mode == "synthetic":
             # Every frame's partner depends on the count, and a late start leaves no gap to notice.
-            first = frame_files(truth)[0]
+            frames = numbered_frames(truth)
+            first = truth / next(iter(frames.values()))
+            if max(frames) - min(frames) >= len(frames):
+                raise MissingInput(f"{truth}: has only some of the clip's frames. Download the rest.")
             if int(re.findall("[0-9]+", f"0 {first.stem}")[-1]) > 1:
                 raise MissingInput(f"{truth}: the frames start at {first.name}. Download the ones before it.")
         return truth

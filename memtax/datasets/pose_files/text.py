@@ -17,6 +17,7 @@ from memtax.datasets.pose_files.track import (
     Track,
     check_count,
     fields_of_view,
+    is_a_plain_count,
     name_order,
     quaternion_poses,
 )
@@ -111,11 +112,17 @@ def matrix_files(folder: Path) -> list[Path]:
 def read_matrix_files(files: list[Path]) -> Track:
     folder = files[0].parent
     matrices = {file.name: _matrix(file) for file in files}
-    # ScanNet writes -inf for a frame in which it lost track.
-    names = [name for name, matrix in matrices.items() if np.isfinite(matrix[:3]).any()]
+    names = list(matrices)
     order, numbers = name_order(names, folder)
-    names = [names[place] for place in order]
-    return Track(rigid_poses(np.array([matrices[name] for name in names]), folder, names), names=numbers)
+    # ScanNet writes -inf for a frame in which it lost track.
+    kept = [place for place, index in enumerate(order) if np.isfinite(matrices[names[index]][:3]).any()]
+    names = [names[order[place]] for place in kept]
+    poses = rigid_poses(np.array([matrices[name] for name in names]), folder, names)
+    if numbers is None:
+        return Track(poses)
+    # With the lost frames' files, the series shows where its count starts.
+    frames = np.array(kept, np.float64) if len(kept) < len(files) and is_a_plain_count(numbers) else None
+    return Track(poses, names=numbers[kept], frames=frames)
 
 
 def _matrix(path: Path) -> Numbers:
