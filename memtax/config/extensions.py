@@ -103,7 +103,7 @@ class TaskTable(_PoseKeys):
 class DatasetTable(_PoseKeys):
     clips: Location
     frames: Annotated[int, Field(ge=8, le=MOST_FRAMES), Number] = 3 * CHUNK
-    stride: Annotated[int, Field(ge=1), Number] = 1
+    stride: Annotated[int, Field(ge=1), Number] | None = None
     cycle: bool = False
     returns: bool = False
     context: Annotated[int, Field(ge=0, le=MOST_FRAMES), Number] = 0

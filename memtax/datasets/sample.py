@@ -82,6 +82,10 @@ class Sample(ABC):
     @abstractmethod
     def lens(self) -> Lens: ...
 
+    def doubt_of_the_lens(self) -> str | None:
+        """A warning, if the lens was chosen without evidence."""
+        return None
+
     @property
     def lens_source(self) -> LensSource:
         return "stated"

@@ -39,6 +39,8 @@ def generate(
         # A rollout that could not be scored would be wasted.
         count_frames(case.sample.ground_truth())
     videos, request, method = CaseVideos(case.folder, context.digests), case.request(), case.method
+    if doubt := case.sample.doubt_of_the_lens():
+        context.say(f"WARNING: {case.name}: {doubt}")
     made_by, pixels = context.identity(method).at_seed(case.seed), given_pixels(case)
 
     def record(rollout: Rollout, loaded: dict[str, str], trimmed_frames: int) -> Generation:

@@ -8,6 +8,7 @@ from memtax.core.camera import Lens
 from memtax.core.errors import InputError
 from memtax.media.images import resize
 from memtax.media.read import read_frames
+from memtax.run.doctor import Finding, doctor
 from tests.datasets.rooms import HFOV, VFOV, dataset, film, only_case, path_of, video, write_poses
 from tests.datasets.test_pose_check import REAL_WALKS
 
@@ -35,6 +36,7 @@ def test_a_clip_that_cannot_tell_keeps_the_files_lens_and_warns(tmp_path):
     video(tmp_path / "truth.mp4", film(still, (180, 180)))
     lens, [warning] = lens_and_warnings(tmp_path, FROM_THE_FILE)
     assert lens == pytest.approx((HFOV, VFOV)) and "A crop from the middle would have 36.0° × 36.0°" in warning
+    assert Finding("warning", "rooms", f"{warning} (a)") in doctor(tmp_path / "memtax.toml")
     assert lens_and_warnings(tmp_path, FROM_THE_FILE | {"hfov": 36, "vfov": 36}) == ((36, 36), [])
 
 

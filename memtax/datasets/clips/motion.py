@@ -45,6 +45,8 @@ _MISSES_THE_TURN = 0.75
 """Of the measured turn. Poses that turn the other way have 2, and poses that do not turn 1."""
 _MATCH_NOISE = 0.5 / _WIDTH
 """In widths of the picture."""
+_LEAST_FLOW_FOR_A_LENS_DEG = 15.0
+"""Over less, the noise of real poses can favour the wrong lens."""
 _OTHER_LENS = 1.25
 """A lens is ruled out if it leaves so many times the other's error."""
 
@@ -94,7 +96,7 @@ class ClipMotion:
 
     def likelier(self, one: Lens, other: Lens, convention: str) -> Lens | None:
         """The lens through which the poses fit clearly better, if either."""
-        if self._flow(one) < _LEAST_FLOW_DEG:
+        if self._flow(one) < _LEAST_FLOW_FOR_A_LENS_DEG:
             return None
         shares = {lens: self._error(lens, convention) / self._flow(lens) for lens in (one, other)}
         better, worse = sorted(shares, key=shares.__getitem__)

@@ -42,7 +42,7 @@ class ClipOptions:
     """What holds for every line of a list."""
 
     poses: PoseOptions
-    stride: int
+    stride: int | None
     has_length: bool
     """Whether the config sets `frames`."""
     notes: Path
@@ -62,7 +62,7 @@ class ClipSample(Sample):
 
     @property
     def cut(self) -> tuple[int, int | None, int] | None:
-        if self.line.start_frame is None and self.line.end_frame is None and self._stride == 1:
+        if {self.line.start_frame, self.line.end_frame, self.line.stride, self.options.stride} == {None}:
             return None
         return self.line.start_frame or 0, self.line.end_frame, self._stride
 
@@ -107,8 +107,9 @@ class ClipSample(Sample):
         if self.task.cycle:
             steps = 2 * np.minimum(steps, last - steps)
         path = poses_at(poses, np.interp(steps * (len(rows) - 1) / last, np.arange(len(rows)), rows))
-        table = self.options.poses.table
-        return check_rollout(path, poses_at(poses, rows), self._pose_file(), self.options.poses.units_fix, table)
+        recorded = poses_at(poses, np.r_[rows, rows[-2::-1]] if self.task.cycle else rows)
+        options = self.options.poses
+        return check_rollout(path, recorded, self._pose_file(), options.units_fix, options.table)
 
     def context_poses(self) -> Poses | None:
         if not self.task.context:
@@ -127,11 +128,15 @@ class ClipSample(Sample):
         angles = None if self.line.hfov else self._angles_of_the_file()
         return angles is not None and angles[1] is not None
 
-    def warnings(self) -> list[str]:
+    def doubt_of_the_lens(self) -> str | None:
         with suppress(InputError):
             _, doubt = self._lens_and_doubt()
-            return [doubt] if doubt else []
-        return []
+            return doubt
+        return None
+
+    def warnings(self) -> list[str]:
+        doubt = self.doubt_of_the_lens()
+        return [doubt] if doubt else []
 
     def check(self) -> None:
         self._chosen()
@@ -157,7 +162,7 @@ class ClipSample(Sample):
 
     @property
     def _stride(self) -> int:
-        return self.line.stride or self.options.stride
+        return self.line.stride or self.options.stride or 1
 
     @property
     def _input_place(self) -> int:
