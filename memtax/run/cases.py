@@ -17,7 +17,7 @@ from memtax.datasets.sample import Listing, Sample
 from memtax.datasets.suite import Suite
 from memtax.media.echo import starts_with_context
 from memtax.media.folders import INPUT_IMAGE
-from memtax.media.read import Picked, Source, Trimmed, count_frames, read_frames
+from memtax.media.read import Picked, Source, Trimmed, count_frames, name_of, read_frames
 from memtax.run.method import Method
 from memtax.run.shaping import commanded_path, shaped
 from memtax.store.schema import SCORED_WITHOUT
@@ -75,14 +75,15 @@ class CaseSpec:
         """What is scored of a video."""
         if not self.method.imported:
             return video
+        source: Source = video
         if echoed := self.echoed_frames(video):
-            return Picked(video, tuple(range(echoed, count_frames(video))))
+            source = Picked(video, tuple(range(echoed, count_frames(video))))
         if not self.method.table.trim_tail:
-            return video
+            return source
         sample = self.sample
         if sample.task.closure or not sample.task.any_length or self.method.imported.export_folder(sample):
-            return Trimmed(video, sample.frames)
-        return _without_surplus(video, sample.frames, count_frames(sample.truth()))
+            return Trimmed(source, sample.frames)
+        return _without_surplus(source, sample.frames, count_frames(sample.truth()))
 
     def echoed_frames(self, video: Path) -> int:
         """How many frames of the context an imported video shows before its first frame."""
@@ -90,11 +91,12 @@ class CaseSpec:
         if before < 1 or not self.method.imported:
             return 0
         frames, lengths = count_frames(video), (self.sample.frames, count_frames(self.sample.truth()))
-        if frames - before not in lengths:
+        if frames - before < min(lengths):
             return 0
-        # So few frames may be a surplus at its end.
-        is_ambiguous = frames in lengths or before <= _LEAST_SURPLUS_ALLOWED or self.method.table.trim_tail
-        return 0 if is_ambiguous and not starts_with_context(video, self.sample.given_frames()) else before
+        could_be_a_surplus = before <= _LEAST_SURPLUS_ALLOWED or self.method.table.trim_tail
+        if frames - before in lengths and frames not in lengths and not could_be_a_surplus:
+            return before
+        return before if starts_with_context(video, self.sample.given_frames()) else 0
 
     @property
     def lens_is_a_guess(self) -> bool:
@@ -149,7 +151,7 @@ class CaseSpec:
         return None if poses is None else (self.sample.given_frames(), poses)
 
 
-def _without_surplus(video: Path, asked: int, truth: int) -> Source:
+def _without_surplus(video: Source, asked: int, truth: int) -> Source:
     """A video of any length is spread over its whole truth, so only frames past the truth's end may be dropped."""
     frames = count_frames(video)
 
@@ -165,8 +167,8 @@ def _without_surplus(video: Path, asked: int, truth: int) -> Source:
     if frames < asked:
         return video
     raise InputError(
-        f"{video}: has {frames} frames, which is neither the {asked} that a model is asked for nor the ground truth's "
-        f"{truth}, with a few to spare. If it shows the whole clip, remove `trim_tail`. If not, cut it."
+        f"{name_of(video)}: has {frames} frames, which is neither the {asked} that a model is asked for nor the ground "
+        f"truth's {truth}, with a few to spare. If it shows the whole clip, remove `trim_tail`. If not, cut it."
     )
 
 

@@ -98,6 +98,16 @@ def test_a_video_that_starts_with_its_context_scores_like_one_that_does_not(proj
     assert "changed since" not in project.memtax("report")
 
 
+def test_a_context_in_front_and_a_padded_tail_are_both_dropped(project):
+    truth = turning(project.folder, np.linspace(0, 60, 23))
+    made = noisy(truth[4:])
+    video(project.folder / "made/a.mp4", np.concatenate([truth[:4], made, made[[-1, -1]]]))
+    dataset(project.folder, methods={"made": {"videos": "made", "trim_tail": True}}, stride=1, context=5)
+    project.run()
+    scored = result(project)
+    assert (scored["psnr"], scored["echoed_frames"], scored["trimmed_frames"]) == (psnr(truth[4:], made), 4, 2)
+
+
 def test_a_surplus_of_the_contexts_length_is_no_echo(project):
     truth = turning(project.folder, np.r_[-30, -15, np.linspace(0, 50, 25)])[2:]
     made = noisy(truth)
