@@ -57,13 +57,14 @@ def export(folder: str | Path, pytest_arguments: Sequence[str] = ()) -> list[Pat
                 line = _write_sample(root, place, spec.suite, spec.request(), is_own=place in index)
                 index[place] = index.get(place, {}) | line
             except InputError as error:
-                faults.append(str(error))
+                faults.append(f"{error} ({spec.sample.id})")
             update(done, len(specs))
     write_text(root / INDEX, "".join(json.dumps(line) + "\n" for line in index.values()))
     if not (root / README).exists():
         write_text(root / README, note)
     if faults:
-        raise MemtaxError("\n".join([f"{len(faults)} of {len(specs)} samples were not exported:", *faults[:5]]))
+        shown = faults if len(faults) <= 5 else [*faults[:5], "`memtax doctor` names the others."]
+        raise MemtaxError("\n".join([f"{len(faults)} of {len(specs)} samples were not exported:", *shown]))
     return [root / place for place in specs]
 
 
