@@ -48,10 +48,14 @@ def test_the_interval_covers_the_truth_about_95_times_in_100(layout):
         assert 0.93 <= np.mean(hits[side]) <= 0.985
 
 
+def result_in(scene, suite, comparison, start_frame):
+    return SimpleNamespace(suite=suite, scene=scene, sample=scene, comparison=comparison, start_frame=start_frame)
+
+
 def test_the_interval_covers_the_truth_where_casms_scenes_share_environments():
     """Twelve environments of five scenes. Resampling the scenes themselves covers far too seldom."""
     scenes = [f"Place{place}_{path}" for place in range(12) for path in range(5)]
-    results = [SimpleNamespace(suite="casm", scene=scene, sample=scene, start_frame=0) for scene in scenes]
+    results = [result_in(scene, "casm", "all", start_frame=0) for scene in scenes]
     random, hits = np.random.default_rng(0), []
     for _ in range(400):
         values = np.repeat(random.normal(0, 0.04, 12), 5) + random.normal(0, 0.03, 60)
@@ -62,9 +66,12 @@ def test_the_interval_covers_the_truth_where_casms_scenes_share_environments():
     assert 0.93 <= by_environment <= 0.98 and by_scene < 0.8
 
 
-@pytest.mark.parametrize(("suite", "start_frame", "units"), [("casm", None, 1), ("spin", 76, 1), ("own", None, 2)])
-def test_only_casms_scene_names_tell_an_environment(suite, start_frame, units):
-    results = [SimpleNamespace(suite=suite, scene=f"Town_{n}", sample=n, start_frame=start_frame) for n in (0, 12)]
+@pytest.mark.parametrize(
+    ("suite", "comparison", "start_frame", "units"),
+    [("casm", "all", None, 1), ("spin", "closure", 76, 1), ("own", "closure", None, 2), ("own", "all", 76, 2)],
+)
+def test_only_casms_scene_names_tell_an_environment(suite, comparison, start_frame, units):
+    results = [result_in(scene, suite, comparison, start_frame) for scene in ("Town_0", "Town_12")]
     assert len(set(map(scene_of, results))) == units
 
 
