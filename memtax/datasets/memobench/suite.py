@@ -73,7 +73,7 @@ class MemoBenchSample(Sample):
             frames = numbered_frames(truth)
             first = truth / next(iter(frames.values()))
             if max(frames) - min(frames) >= len(frames):
-                raise MissingInput(f"{truth}: has only some of the clip's frames. Download the rest.")
+                raise MissingInput(f"{truth}: has gaps in the frame numbers. Download the missing frames.")
             if int(re.findall("[0-9]+", f"0 {first.stem}")[-1]) > 1:
                 raise MissingInput(f"{truth}: the frames start at {first.name}. Download the ones before it.")
         return truth
