@@ -144,7 +144,12 @@ def test_real_previews_rank_by_camera_error_and_empty_videos_take_no_place(real_
     found = {name: list(results_of(project, "memobench", name).values()) for name in methods}
     order = sorted(MODELS, key=lambda name: sum(result["rot_err"] for result in found[name]))
     assert order[0] == "svc" and "ltxvideo" in order[-2:]
-    assert all(result["warnings"] == result["defects"] == [] for name in MODELS for result in found[name])
+    assert all(result["defects"] == [] for name in MODELS for result in found[name])
+    assert all(result["warnings"] == [] for name in ("lingbot", "svc", "wan") for result in found[name])
+    # LTX-Video's frame 0 shows 97.5% of its input's width.
+    for result in found["ltxvideo"]:
+        [warning] = result["warnings"]
+        assert "Frame 0 is a crop from the middle of the input" in warning
     for name, defect in (("blurred", "no_motion"), ("black", "goes_blank"), ("other", "wrong_start")):
         assert all(defect in result["defects"] for result in found[name]), name
     rows = {words[1]: line for line in ran.text.splitlines() if (words := line.split())[:1] == ["memobench"]}

@@ -71,7 +71,9 @@ def test_it_opens_with_who_leads_and_what_to_distrust(page, real_data):
     verdict, distrust = (page.locator(place).inner_text() for place in ("#verdict", "#distrust"))
     assert f"svc leads on SSIM, with {ssim['svc']:.3f}" in verdict
     assert f"over lingbot is {ssim['svc'] - ssim['lingbot']:.3f}" in verdict and "too few scenes" in verdict
-    assert "LPIPS was not measured: it is not in the config's metrics" in distrust
+    assert "ltxvideo: Frame 0 is a crop from the middle of the input" in distrust
+    page.locator("#distrust summary").click()
+    assert "LPIPS was not measured: it is not in the config's metrics" in page.locator("#distrust").inner_text()
     assert "Every frame is scored against the ground truth" in page.locator("#tasks").inner_text()
 
     # This model's camera stands still, and nothing may show its score without saying so.
