@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from memtax.core.errors import InputError, unreadable
 from memtax.core.files import WriteError, write_text
+from memtax.models.process.tracer import stamp_of
 
 T = TypeVar("T")
 
@@ -94,5 +95,5 @@ def _version(files: Sequence[Path]) -> str:
         except OSError as error:
             digest.update(f"{error.errno};".encode())
         else:
-            digest.update(f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns};".encode())
+            digest.update(f"{status.st_ino} {stamp_of(status)};".encode())
     return digest.hexdigest()
