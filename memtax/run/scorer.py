@@ -134,19 +134,22 @@ class Scorer:
         gpus = spec.method.gpus
         waiting = len(allotted_gpus()) // gpus if just_generated and gpus else 0
         scoring = replace(self._context.scoring, threads=thread_share(self._workers - waiting))
+        frames = spec.frames(video)
         if spec.sample.task.closure:
-            [measured] = self._pass(spec, [spec.frames(video)], scoring)
+            [measured] = self._pass(spec, [frames], scoring)
         else:
-            measured = self._against_ground_truth(spec, video, key, scoring)
+            measured = self._against_ground_truth(spec, frames, key, scoring)
         if isinstance(measured, MemtaxError):
             raise measured
-        if spec.frames(video) is not video:
+        if frames is not video:
             echoed = spec.echoed_frames(video)
             surplus = {"echoed_frames": echoed, "trimmed_frames": count_frames(video) - echoed - measured.scores.frames}
             measured = measured.model_copy(update={"scores": measured.scores.model_copy(update=surplus)})
         return measured
 
-    def _against_ground_truth(self, spec: CaseSpec, video: Path, key: str, scoring: Scoring) -> Measured | MemtaxError:
+    def _against_ground_truth(
+        self, spec: CaseSpec, frames: Source, key: str, scoring: Scoring
+    ) -> Measured | MemtaxError:
         group = self._groups[spec.suite, spec.sample.id] if spec.method.imported else [spec]
         lock = self._lock(group)
         while not lock.acquire(wait=False):
@@ -161,7 +164,7 @@ class Scorer:
                     return measured
             self._begin(group)
             peers = self._unscored([peer for peer in group if peer is not spec])
-            own, *others = self._pass(spec, [spec.frames(video), *peers.values()], scoring)
+            own, *others = self._pass(spec, [frames, *peers.values()], scoring)
             self._leave(dict(zip(peers, others, strict=True)))
         return own
 
