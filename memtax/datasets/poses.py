@@ -92,13 +92,13 @@ def check_steps(trajectory: Poses, where: object, units_fix: str) -> Poses:
 
 def check_rollout(rollout: Poses, recorded: Poses, where: object, units_fix: str, table: str) -> Poses:
     """The same for a rollout that is spread over a recorded path. A path that was recorded fast may be a drive."""
-    is_recorded_fast = step_lengths(recorded).mean() > MAX_MEAN_STEP_M
-    limit = MAX_STEP_M if is_recorded_fast and _is_a_drive(recorded) else MAX_MEAN_STEP_M
+    recorded_steps = step_lengths(recorded)
+    limit = MAX_STEP_M if recorded_steps.mean() > MAX_MEAN_STEP_M and _is_a_drive(recorded) else MAX_MEAN_STEP_M
     if not _is_too_fast(rollout, limit):
         return _without_jumps(rollout, where)
-    if step_lengths(recorded).mean() > limit:
+    if recorded_steps.mean() > limit:
         raise InputError(f"{where}: {_too_fast(rollout, limit)}. {units_fix} If that is right, lower `stride`.")
-    needed = math.ceil(step_lengths(recorded).sum() / limit) + 1
+    needed = math.ceil(recorded_steps.sum() / limit) + 1
     raise InputError(
         f"{where}: with {len(recorded)} frames squeezed into {len(rollout)}, {_too_fast(rollout, limit)}. Set `frames` "
         f"under [{table}] to {needed} or more, or take a part of the path with `end_frame`."

@@ -112,10 +112,11 @@ def check_end(
 
     def shown_at(share: float) -> float | None:
         """How far along the truth the frame is that the video shows at this share of its length."""
-        frame, _ = pairs[round(share * (len(pairs) - 1))]
+        place = round(share * (len(pairs) - 1))
+        frame, _ = pairs[place]
         differences = video.differences(frame, truth, partners)
         best = int(differences.argmin())
-        is_clear = differences[best] < min(_SAME_FRAME, differences[round(share * (len(pairs) - 1))] / 3)
+        is_clear = differences[best] < min(_SAME_FRAME, differences[place] / 3)
         return best / (len(pairs) - 1) if is_clear else None
 
     end, middle = shown_at(1), shown_at(0.5)

@@ -76,10 +76,10 @@ class ClipSample(Sample):
         return self.task.frames
 
     def first_frame(self) -> Path:
-        return self._path(self.line.image, "image") if self.line.image or not self.line.video else self.ground_truth()
+        return self.ground_truth() if self._starts_from_the_clip else self._path(self.line.image, "image")
 
     def given_frames(self) -> Source:
-        if self.line.image or not self.line.video:
+        if not self._starts_from_the_clip:
             return super().given_frames()
         return Picked(self.ground_truth(), tuple(self._chosen()[: self._input_place + 1]))
 
@@ -87,7 +87,7 @@ class ClipSample(Sample):
         return self.given_frames() if self.cut and not self.line.image else self.first_frame()
 
     def input_frame(self) -> Frame:
-        if self.line.image or not self.line.video:
+        if not self._starts_from_the_clip:
             return super().input_frame()
         return first_frame(Picked(self.ground_truth(), (self._played().first,)))
 
@@ -147,11 +147,11 @@ class ClipSample(Sample):
         except InputError:
             return  # Generating says what is wrong with the file, and scoring can do without it.
         self._rows()
-        with_lens = None
-        with suppress(InputError):
-            with_lens = self.lens()
-        if with_lens:
-            self._check_motion(with_lens)
+        try:
+            lens = self.lens()
+        except InputError:
+            return
+        self._check_motion(lens)
 
     def checked_files(self) -> list[Path]:
         if not self.line.video:
@@ -159,6 +159,10 @@ class ClipSample(Sample):
         with suppress(InputError):
             return [self.ground_truth(), *files_of_track(self._pose_file())]
         return [self.ground_truth()] if self.task.context else []
+
+    @property
+    def _starts_from_the_clip(self) -> bool:
+        return bool(self.line.video) and not self.line.image
 
     @property
     def _stride(self) -> int:
