@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from statistics import fmean
 from typing import Any
 
 from memtax.analysis.comparability import comparability, counted, environment_of, narrowed, unequal
-from memtax.analysis.folders import Folders, folder_paths, own_name, read_folders
+from memtax.analysis.folders import Folders, folder_paths, method_order, own_name, read_folders
 from memtax.analysis.frame_0 import frame_0_decides, frame_0_note
-from memtax.analysis.means import ALL, may_pool
-from memtax.analysis.notes import RETRACE_NOTE, column_notes, own_notes, retraces, why_no_place
+from memtax.analysis.means import ALL, may_pool, score_range
+from memtax.analysis.notes import column_notes, own_notes, why_unranked
+from memtax.analysis.rewinding import gains_on_spin, rewinding_caveat
 from memtax.analysis.statistics import Estimate, benefit_tax_net, scene_of
 from memtax.core.errors import ConfigError, InputError, some, suggest
 from memtax.metrics.columns import Column
@@ -23,6 +24,7 @@ from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
 
 DEFAULT_REFERENCE = "i3dm"
+_DEMO_REFERENCE = "forget"
 CAVEATS = ("Methods on different backbones differ in more than their memory.",)
 RESCORE_RELEASED = (
     "Scores as released are not compared with memtax's own. `memtax init --from-release` scores both in one way."
@@ -80,7 +82,7 @@ class Comparison:
 def compare(
     results: Folders,
     *,
-    reference: str = DEFAULT_REFERENCE,
+    reference: str | None = None,
     methods: Sequence[str] = (),
     suite: str | None = None,
     seed: int = 0,
@@ -88,41 +90,65 @@ def compare(
     """Benefit, tax and net value of each method in some results folders, or of `methods`, against `reference`.
 
     With d a sample's improvement on the reference, benefit is the mean of max(d, 0) and tax the mean of max(−d, 0).
+    Without `reference`, each suite gets the one that `choose_reference` picks.
     """
     paths = folder_paths(results)
     out, stored = some(paths), read_folders(paths)
+    spin_gains = gains_on_spin(stored)
     if suite is not None:
         if suite not in (suites := sorted({one.manifest.suite for one in stored})):
             raise ConfigError(f"{out} has no results for the suite '{suite}'. {suggest(suite, suites)}")
         stored = [one for one in stored if one.manifest.suite == suite]
-    reference = _find_reference(out, stored, reference)
-    names = sorted({one.manifest.method for one in stored} - {reference})
+    names = list(dict.fromkeys(one.manifest.method for one in stored))
+    if reference is not None:
+        reference = _find_reference(out, names, reference)
     for name in methods:
         if name == reference:
             raise ConfigError(f"'{name}' is the reference. Name another method, or another --reference.")
         if name not in names:
             raise ConfigError(f"{out} has no results for the method '{name}'. {suggest(name, names)}")
-    if not names:
-        raise InputError(f"{out} holds only the reference, '{reference}'. Run another method into the same folder.")
+    if len(names) == 1:
+        raise InputError(f"{out} holds only one method, '{names[0]}'. Run another method into the same folder.")
 
-    references = {one.manifest.suite: one for one in stored if one.manifest.method == reference}
-    return [
-        compare_pair(one, references[one.manifest.suite], seed=seed)
-        if one.manifest.suite in references
-        else _without_reference(one, reference)
-        for one in stored
-        if one.manifest.method in (methods or names)
-    ]
+    comparisons = []
+    for suite_name in dict.fromkeys(one.manifest.suite for one in stored):
+        members = {one.manifest.method: one for one in stored if one.manifest.suite == suite_name}
+        # A method that the user wants to see is the reference only if there is no other.
+        candidates = {name: one for name, one in members.items() if name not in methods} or members
+        against = reference or choose_reference(candidates)
+        for name, ours in members.items():
+            if name == against or name not in (methods or names):
+                continue
+            if against not in members:
+                comparisons.append(_without_reference(ours, against))
+                continue
+            comparison = compare_pair(ours, members[against], seed=seed)
+            if caveat := rewinding_caveat([ours, members[against]], spin_gains):
+                comparison = replace(comparison, notes=[*comparison.notes, caveat])
+            comparisons.append(comparison)
+    return comparisons
 
 
-def _find_reference(out: str, stored: Sequence[MethodResults], reference: str) -> str:
+def choose_reference(methods: Mapping[str, MethodResults], asked: str | None = None) -> str:
+    """Of one suite's methods by name: the one asked for, or i3dm, or else the fittest that has results."""
+
+    def merit(name: str) -> tuple[bool, bool, bool, bool, int]:
+        stored = methods[name]
+        is_wanted = (asked or DEFAULT_REFERENCE) in (name, own_name(name))
+        can_be_ranked = not stored.notice and not why_unranked(stored)
+        return bool(stored.results), is_wanted, can_be_ranked, name == _DEMO_REFERENCE, len(stored.results)
+
+    return max(sorted(methods, key=lambda name: method_order(methods[name])), key=merit)
+
+
+def _find_reference(out: str, names: Sequence[str], reference: str) -> str:
     """A name that several folders have means the first folder's method."""
-    names = [one.manifest.method for one in stored]
     if found := next((name for name in names if reference in (name, own_name(name))), None):
         return found
-    which = "the default reference" if reference == DEFAULT_REFERENCE else "the reference"
-    choices = some(sorted(set(names)), 50)
-    raise ConfigError(f"{out} has no results for {which}, '{reference}'. Pass --reference with one of: {choices}.")
+    choices = some(sorted(names), 50)
+    raise ConfigError(
+        f"{out} has no results for the reference, '{reference}'. Pass --reference with one of: {choices}."
+    )
 
 
 def compare_pair(ours: MethodResults, theirs: MethodResults, *, seed: int, only: Collection[str] = ()) -> Comparison:
@@ -158,8 +184,6 @@ def compare_pair(ours: MethodResults, theirs: MethodResults, *, seed: int, only:
     for side, rival in ((ours, theirs), (theirs, ours)):
         notes += _side_notes(side, rival, set(found.shared), columns)
     notes += _frame_0_notes(columns, pairs, names)
-    if retraces((result for result, _ in pairs), columns):
-        notes.append(RETRACE_NOTE)
     if libraries := unequal(environment_of(ours.results.values()), environment_of(theirs.results.values())):
         notes.append(f"{names[0]} and {names[1]} ran in different environments: {libraries}.")
     if ours.released != theirs.released:
@@ -180,9 +204,9 @@ def _side_notes(stored: MethodResults, other: MethodResults, shared: set[str], c
         notes.append(f"{name} has no result for {counted(lacking)} that {other.manifest.method} has.")
     if stored.notice:
         notes.append(f"{name} is not current: {stored.notice}.")
-    if fault := why_no_place(compared):
-        notes.append(f"{name} is not ranked: {fault}.")
-    return notes + [f"{name}: {text}" for text in own_notes(compared) + column_notes(compared, columns)]
+    if fault := why_unranked(compared):
+        notes.append(f"{name} is not ranked: {fault}")
+    return notes + [f"{name}: {note}" for note in own_notes(compared) + column_notes(compared, columns)]
 
 
 def _seed_noise(methods: Sequence[MethodResults], samples: Sequence[str], column: Column) -> float | None:
@@ -209,7 +233,8 @@ def _effect(
     scenes = [scene_of(ours if ours.scene else theirs) for ours, theirs in pairs]
     decided = [gain for gain, pair in zip(gains, pairs, strict=True) if not _ties_by_frame_0(column, *pair)]
     wins, losses = sum(gain > 0 for gain in decided), sum(gain < 0 for gain in decided)
-    benefit, tax, net = benefit_tax_net(gains, scenes, seed=seed)
+    least, most = score_range([result for pair in pairs for result in pair], column)
+    benefit, tax, net = (part.within(most - least) for part in benefit_tax_net(gains, scenes, seed=seed))
     ties = len(gains) - wins - losses
     return Effect(group, column.name, len(gains), len(set(scenes)), benefit, tax, net, wins, losses, ties, noise)
 

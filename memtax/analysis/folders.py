@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -13,6 +14,7 @@ from memtax.config import find_config, project_root, read_config
 from memtax.core.errors import ConfigError, MemtaxError
 from memtax.core.files import user_path
 from memtax.core.progress import progress
+from memtax.core.text import by_number
 from memtax.store.layout import MethodResults, method_folders, read_method
 from memtax.store.schema import MethodInfo
 
@@ -40,11 +42,24 @@ def read_folders(paths: Sequence[Path], read: Callable[[Path], MethodResults] = 
             found.append((path, stored))
             homes[stored.manifest.method].add(path)
             update(len(found), len(folders))
+    found.sort(key=lambda pair: (pair[1].manifest.suite, method_order(pair[1])))
     labels = dict(zip(paths, short_labels([str(path.resolve()) for path in paths]), strict=True))
     return [
         renamed(stored, f"{name}@{labels[path]}") if len(homes[name := stored.manifest.method]) > 1 else stored
         for path, stored in found
     ]
+
+
+def method_order(stored: MethodResults) -> tuple[tuple[str, str], list[tuple[float, tuple[str, str]]]]:
+    """A sort key: by name, and within a sweep by its values."""
+    sweep = stored.manifest.method_info.sweep
+    if not sweep:
+        return by_number(own_name(stored.manifest.method)), []
+    values = [
+        (value, ("", "")) if isinstance(value, int | float) else (math.inf, by_number(str(value)))
+        for value in sweep.values.values()
+    ]
+    return by_number(sweep.of), values
 
 
 def renamed(stored: MethodResults, name: str) -> MethodResults:

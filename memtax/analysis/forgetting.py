@@ -39,6 +39,7 @@ class Curve:
     half_life: float | None
     """The frames away at which the line through the points first falls to half of the first one's gain."""
     summary: str
+    """It completes a sentence that starts with the method's name."""
 
 
 def forgetting_curves(stored: MethodResults, *, seed: int = 0) -> list[Curve]:
@@ -79,13 +80,13 @@ def _point(group: list[_Absence], seed: int) -> Point:
 def _half_life(points: list[Point]) -> tuple[float | None, str]:
     start = points[0].gain
     if start.value <= GAIN_WITHOUT_MEMORY or (start.low is not None and start.low <= 0):
-        return None, "no gain to lose"
+        return None, "shows no memory to lose"
     if len(points) == 1:
-        return None, "only one length of absence"
+        return None, "was tested on only one length of absence"
     half = start.value / 2
     for before, after in pairwise(points):
         if after.gain.value <= half:
             share = (before.gain.value - half) / (before.gain.value - after.gain.value)
             frames = before.away + share * (after.away - before.away)
-            return frames, f"half gone after {frames:.0f} frames"
-    return None, "not reached"
+            return frames, f"loses half of its gain after {frames:.0f} frames"
+    return None, f"still remembers after {points[-1].away} frames, the longest absence tested"

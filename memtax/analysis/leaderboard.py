@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,9 +11,9 @@ from memtax.analysis import notes
 from memtax.analysis.comparability import against_the_most, counted, narrowed
 from memtax.analysis.folders import renamed
 from memtax.analysis.frame_0 import frame_0_decides, frame_0_note
-from memtax.analysis.means import ALL, having, mean_of, spread_over_seeds
+from memtax.analysis.means import ALL, having, mean_of, score_range, spread_over_seeds
+from memtax.analysis.note import MARK, Note, with_names
 from memtax.analysis.statistics import estimate, scene_of
-from memtax.core.errors import some
 from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.columns import Column
 from memtax.metrics.memory import GAIN_RESOLUTION
@@ -66,7 +65,7 @@ class Score:
     rank: int | None = None
     """1 for the best. Scores that tie share a place, and a method that has no rival has none."""
     unranked: str | None = None
-    """Why it takes no place in this column, whatever the method does in others."""
+    """Why it is not ranked in this column, whatever the method does in others."""
     with_loading: bool = False
     """Whether this is a time that includes loading the model."""
 
@@ -77,10 +76,10 @@ class MethodRow:
     """Narrowed to the leaderboard's task, and held to its sample list."""
     scores: dict[str, Score]
     """By column. One that was not measured is left out."""
-    unranked: str | None
-    """A sentence that says why it takes no place."""
+    unranked: Note | None
+    """Why it is not ranked."""
     tags: list[str]
-    notes: list[str]
+    notes: list[Note]
 
     @property
     def name(self) -> str:
@@ -88,9 +87,9 @@ class MethodRow:
 
     @property
     def label(self) -> str:
-        """Its name in charts and sentences, with the tags that could explain its score."""
-        tags = ", ".join(tag for tag in self.tags if tag != notes.LOSSY)
-        return f"{self.name} ({tags})" if tags else self.name
+        """Its name, with a mark if a note sets it apart."""
+        is_marked = any(note.essential and note.methods for note in self.notes)
+        return self.name + MARK if is_marked else self.name
 
     @property
     def results(self) -> list[Result]:
@@ -118,7 +117,7 @@ class Leaderboard:
     columns: list[Column]
     """Those of them that some method has."""
     rows: list[MethodRow]
-    notes: list[str]
+    notes: list[Note]
     """Its rows' notes, each once, and then those on its columns."""
     still: MethodRow | None
     """What doing nothing scores, where there is ground truth. It is never ranked."""
@@ -130,6 +129,19 @@ class Leaderboard:
     @property
     def every_row(self) -> list[MethodRow]:
         return [*self.rows, self.still] if self.still else self.rows
+
+    @property
+    def has_sweep(self) -> bool:
+        return any(row.stored.manifest.method_info.sweep for row in self.rows)
+
+    def without_still(self) -> Leaderboard:
+        its_notes = self.still.notes if self.still else []
+        return replace(self, still=None, notes=[note for note in self.notes if note not in its_notes])
+
+    def without_partial_still(self) -> Leaderboard:
+        """A mean over fewer samples than the methods' own invites a false comparison."""
+        most = max(row.counts[0] for row in self.rows)
+        return self.without_still() if self.still and self.still.counts[0] < most else self
 
     def row(self, method: str) -> MethodRow | None:
         return next((row for row in self.every_row if row.name == method), None)
@@ -147,23 +159,29 @@ def leaderboard(
     methods = [_on_task(_held_to(stored, listed), task) for stored in methods]
     samples = {entry.sample for entry in listed if task in (ALL, entry.mode)}
     unranked, remarks = _who_is_ranked(methods, samples)
-    scores = [{column.name: _score(stored, column, seed) for column in columns} for stored in methods]
-    own_notes = _grouped_notes(methods, columns)
+    own_notes = {}
+    for stored in methods:
+        name = stored.manifest.method
+        own = notes.own_notes(stored) + notes.column_notes(stored, columns) + notes.warning_notes(stored)
+        # Once a method is out of the ranking, nothing else about it changes how to read the table.
+        own_notes[name] = [replace(note, essential=False) for note in own] if name in unranked else own
+    named_notes = with_names(own_notes)
     rows = []
-    for stored, own in zip(methods, scores, strict=True):
+    for stored in methods:
         name = stored.manifest.method
         tags, why = notes.own_tags(stored), unranked.get(name)
         if why:
             tags.append("not current" if stored.notice else "not ranked")
-        said = [text for text in (why, *own_notes[name], *remarks.get(name, ())) if text]
-        rows.append(MethodRow(stored, {column: score for column, score in own.items() if score}, why, tags, said))
+        said = [why] if why else []
+        said += [note for note in named_notes if name in note.methods or not note.methods]
+        said += [Note(remark, methods=(name,), essential=not why) for remark in remarks.get(name, ())]
+        scores = {column.name: score for column in columns if (score := _score(stored, column, seed))}
+        rows.append(MethodRow(stored, scores, why, tags, said))
     on_places = [note for column in columns for note in _set_ranks(rows, column)]
     measured = [column for column in columns if any(column.name in row.scores for row in rows)]
     said = [row.unranked for row in rows if row.unranked] + [note for row in rows for note in row.notes]
     said += on_places
     said += notes.metric_notes(methods, dict.fromkeys(column.metric for column in columns))
-    if notes.retraces((result for row in rows for result in row.results), measured):
-        said.append(notes.RETRACE_NOTE)
     if still := _still_row(rows, measured, seed):
         said += still.notes
     wanted = [column.name for column in columns]
@@ -231,28 +249,29 @@ def _on_task(stored: MethodResults, task: str) -> MethodResults:
     return replace(cut, stated={ALL: stored.stated[task]}, stated_counts={ALL: stored.stated_counts.get(task, 0)})
 
 
-def _who_is_ranked(methods: Sequence[MethodResults], listed: set[str]) -> tuple[dict[str, str], dict[str, list[str]]]:
+def _who_is_ranked(methods: Sequence[MethodResults], listed: set[str]) -> tuple[dict[str, Note], dict[str, list[str]]]:
     """Why each unranked method is so, and in what the others differ from the rest."""
     # While a run is unfinished, methods that all lack the same samples can be ranked.
     alike = len({frozenset(stored.results) for stored in methods if stored.results and not stored.notice}) == 1
-    unranked = {}
+    reasons = {}
     for stored in methods:
         name, lacking = stored.manifest.method, stored.missing.keys() & listed
         if stored.notice:
-            unranked[name] = f"{name} is not current: {stored.notice}. It is not ranked."
+            reasons[name] = Note("its results are not current.", f"The last run found that {stored.notice}.")
         elif not stored.results and set(stored.missing.values()) == {notes.NOT_RUN}:
-            unranked[name] = f"{name} is not ranked: it has not been run."
+            reasons[name] = Note("it has not been run.")
         elif lacking and not (alike and stored.results):
-            unranked[name] = f"{name} is not ranked: it lacks {len(lacking)} of {len(listed)} samples."
+            reasons[name] = Note(f"it lacks {len(lacking)} of {len(listed)} samples.")
         elif extra := sorted(stored.results.keys() - listed):
-            unranked[name] = f"{name} is not ranked: it has {counted(extra)} that the others' list lacks."
-        elif fault := notes.why_no_place(stored):
-            unranked[name] = f"{name} is not ranked: {fault}."
-    found = against_the_most([stored for stored in methods if stored.manifest.method not in unranked])
-    unranked |= {
-        name: f"{name} is not ranked. {' '.join(one.obstacles)}" for name, one in found.items() if one.obstacles
-    }
-    return unranked, {name: one.remarks for name, one in found.items()}
+            reasons[name] = Note(f"it has {counted(extra)} that the others' list lacks.")
+        elif fault := notes.why_unranked(stored):
+            reasons[name] = fault
+    comparisons = against_the_most([stored for stored in methods if stored.manifest.method not in reasons])
+    for name, comparison in comparisons.items():
+        if comparison.obstacles:
+            reasons[name] = Note("it was not scored like the others.", " ".join(comparison.obstacles))
+    unranked = {name: Note(f"{name} is not ranked: {why.fact}", why.detail, (name,)) for name, why in reasons.items()}
+    return unranked, {name: comparison.remarks for name, comparison in comparisons.items()}
 
 
 def _still_row(rows: Sequence[MethodRow], columns: Sequence[Column], seed: int | None) -> MethodRow | None:
@@ -270,25 +289,11 @@ def _still_row(rows: Sequence[MethodRow], columns: Sequence[Column], seed: int |
     scores = {one.name: _score(stored, one, seed) for one in columns if one.kind in ("metric", "phase")}
     if not any(scores.values()):
         return None
-    why = f"{name} is no method: it is frame 0 held for the whole clip, and shows what doing nothing scores."
+    why = Note(f"{name} is the first frame repeated: what doing nothing scores.")
     if len(held) < len(source.results):
-        why += f" It covers only the {len(held)} of {len(source.results)} samples with ground truth: compare by task."
+        covers = f"It covers only the {len(held)} of {len(source.results)} samples with ground truth: compare by task."
+        why = replace(why, detail=covers)
     return MethodRow(stored, {column: score for column, score in scores.items() if score}, why, ["not ranked"], [why])
-
-
-def _grouped_notes(methods: Sequence[MethodResults], columns: Sequence[Column]) -> dict[str, list[str]]:
-    """Each method's notes. One that several have is one sentence, which names them all."""
-    holders = defaultdict(list)
-    for stored in methods:
-        for text in notes.own_notes(stored) + notes.column_notes(stored, columns):
-            holders["", text].append(stored.manifest.method)
-        for text in notes.warnings_of(stored):
-            holders["WARNING: ", text].append(stored.manifest.method)
-    found = defaultdict[str, list[str]](list)
-    for (opening, text), names in holders.items():
-        for name in names:
-            found[name].append(f"{opening}{some(names, 10)}: {text}")
-    return found
 
 
 def _score(stored: MethodResults, column: Column, seed: int | None) -> Score | None:
@@ -305,12 +310,11 @@ def _score(stored: MethodResults, column: Column, seed: int | None) -> Score | N
         sd=spread_over_seeds(stored, results, column),
         samples=len(results) if len(results) < len(stored.results) else None,
         with_loading=column.name == "generate_s" and notes.times_include_loading(stored),
-        unranked=notes.why_no_place_in(stored, column),
+        unranked=notes.why_unranked_in(stored, column),
     )
     if seed is None:
         return score
-    low, high = column.limits
-    floor, ceiling = sorted(map(column.shown, (-math.inf if low is None else low, math.inf if high is None else high)))
+    floor, ceiling = sorted(map(column.shown, score_range(results, column)))
     values = [column.shown(result.get(column.name)) for result in results]
     found = estimate(values, list(map(scene_of, results)), seed=seed, floor=floor, ceiling=ceiling)
     return replace(score, low=found.low, high=found.high, no_interval=found.no_interval)
@@ -322,7 +326,7 @@ def _ranking(rows: Sequence[MethodRow], column: Column) -> list[MethodRow]:
     return sorted(rivals, key=lambda row: -column.shown_sign * row.scores[column.name].value)
 
 
-def _set_ranks(rows: Sequence[MethodRow], column: Column) -> list[str]:
+def _set_ranks(rows: Sequence[MethodRow], column: Column) -> list[Note]:
     """A method's place is the one after the last of those who beat it. This gives the notes that explain a tie."""
     ranking, places, said = _ranking(rows, column), list[int](), []
     for index, row in enumerate(ranking):
@@ -331,7 +335,7 @@ def _set_ranks(rows: Sequence[MethodRow], column: Column) -> list[str]:
             if _too_close(better.scores[column.name].value, row.scores[column.name].value, column):
                 continue
             if column.name == "psnr" and frame_0_decides(better.results, row.results):
-                said.append(frame_0_note(better.name, row.name))
+                said.append(Note(frame_0_note(better.name, row.name)))
                 continue
             beaten_by.append(place)
         places.append(1 + max(beaten_by))

@@ -5,10 +5,12 @@ from __future__ import annotations
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from memtax.analysis.comparability import counted
 from memtax.analysis.means import ALL, MIXED_REFERENCES, having, mixes_references, why_incomplete
+from memtax.analysis.note import Note
 from memtax.core.errors import some
 from memtax.datasets.casm.samplelist import stand_in_warning
 from memtax.metrics.catalog import BUILT_IN
@@ -22,10 +24,6 @@ from memtax.store.schema import Result
 NOT_RUN = "not run"
 LOSSY = "lossy"
 UNKNOWN_CAMERA = "camera mostly unknown"
-RETRACE_NOTE = (
-    "Some of these paths come back the way they went, so a model that plays its first half backwards gains too. "
-    "The task `spin` is the test that settles it."
-)
 _PLACES = ("model gpu", "model offload", "model placement")
 _MOST_OF_A_KIND = 3
 
@@ -47,33 +45,31 @@ def own_tags(stored: MethodResults) -> list[str]:
     return tags
 
 
-def why_no_place(stored: MethodResults) -> str | None:
+def why_unranked(stored: MethodResults) -> Note | None:
     """A fault of its own that keeps a method out of any ranking. Doing nothing scores well, so it must not win."""
     videos = stored.every_result()
     faults = [{*video.defects, "no_motion"} if "frozen" in video.flags else {*video.defects} for video in videos]
     if 2 * sum(map(bool, faults)) > len(videos):
-        counts = {text: sum(defect in own for own in faults) for defect, text in DEFECTS.items()}
-        return f"most of its videos {' or '.join(f'{text} ({n} of {len(videos)})' for text, n in counts.items() if n)}"
-    own_frame = [
-        result.sample
-        for result in stored.results.values()
-        if result.closure_reference == "input" and stand_in_warning(result.method) in result.warnings
-    ]
-    if own_frame:
-        target = f"on {counted(own_frame)} the target is its own frame 0, which stands in for the input image"
-        return f'{target}. Set closure_reference = "frame0", or give the real images'
-    cropped = [
-        result.sample for result in stored.results.values() if result.cropped and result.closure_reference == "input"
-    ]
-    if cropped:
-        target = f"on {counted(cropped)} it crops its input, and closure is scored against the whole image"
+        counts = Counter(text for defect, text in DEFECTS.items() for own in faults if defect in own)
+        detail = ", and ".join(f"{count} of {len(videos)} {text}" for text, count in counts.items())
+        return Note(f"most of its videos {' or '.join(counts)}.", f"{detail}.")
+    against_input = [result for result in stored.results.values() if result.closure_reference == "input"]
+    if own_frame := [result.sample for result in against_input if stand_in_warning(result.method) in result.warnings]:
+        return Note(
+            "it is scored against its own frame 0, which stands in for the input image.",
+            f'That is so on {counted(own_frame)}. Set closure_reference = "frame0", or give the real images.',
+        )
+    if cropped := [result.sample for result in against_input if result.cropped]:
         is_generated = videos[0].provenance.method.kind == "generated"
         fix = "Set its `size`" if is_generated else "Make the videos again from a stretched input"
-        return f'{target}. {fix}, or set closure_reference = "frame0"'
+        return Note(
+            "it crops its input, and closure is scored against the whole image.",
+            f'That is so on {counted(cropped)}. {fix}, or set closure_reference = "frame0".',
+        )
     return None
 
 
-def why_no_place_in(stored: MethodResults, column: Column) -> str | None:
+def why_unranked_in(stored: MethodResults, column: Column) -> str | None:
     """What keeps a method's mean out of the ranking of one column."""
     if column.kind == "gain" and stored.manifest.scoring.has_earlier_gain:
         return "an earlier memtax measured it, on another scale. `pytest benchmarks` scores the videos again"
@@ -85,70 +81,76 @@ def times_include_loading(stored: MethodResults) -> bool:
     return any(one.timings.generate_s is not None and one.timings.load_s is None for one in stored.every_result())
 
 
-def own_notes(stored: MethodResults) -> list[str]:
+def own_notes(stored: MethodResults) -> list[Note]:
     videos, notes = stored.every_result(), []
     if flags := ", ".join(f"{count} {flag}" for flag, count in flag_counts(stored.results.values()).items()):
-        notes.append(f"camera flags ({flags}, of {len(stored.results)}). A good PSNR or SSIM there is not memory.")
+        fact = f"camera flags ({flags}, of {len(stored.results)})."
+        notes.append(Note(fact, "The camera did not follow its path there, so a good PSNR or SSIM is not memory."))
     if UNKNOWN_CAMERA in own_tags(stored):
-        notes.append("the camera could not be measured in most videos, so they may not follow their path.")
+        notes.append(Note("the camera could not be measured in most videos, so they may not follow their path."))
     if lossy := sum(video.provenance.method.lossless is False for video in videos):
         share = "the" if lossy == len(videos) else f"{lossy} of {len(videos)}"
-        notes.append(f"{share} videos were stored lossily, and scored from those files.")
+        notes.append(Note(f"{share} videos were stored lossily, and scored from those files."))
     if (profile := stored.manifest.scoring.profile) != "memtax" and not stored.released:
-        notes.append(f"scored with the profile {profile}.")
+        notes.append(Note(f"scored with the profile {profile}."))
     if mixes_references(videos):
-        notes.append(f"{MIXED_REFERENCES}.")
+        notes.append(Note(f"{MIXED_REFERENCES}."))
     if mixed := mixed_environments(videos):
-        notes.append(f"{mixed}.")
+        notes.append(Note(f"{mixed}.", essential=False))
     if stored.stated and not videos:
-        notes.append("no sample has a score, so the means are those of its own summary.")
+        notes.append(Note("no sample has a score, so the means are those of its own summary."))
     if absent := stored.manifest.absent:
-        notes.append(f"absent from the download, and not counted: {counted(absent)}.")
-    return notes + [f"{text}." for text in unlike_stated(stored)[:_MOST_OF_A_KIND]] + stored.faults
+        notes.append(Note(f"absent from the download, and not counted: {counted(absent)}."))
+    messages = [f"{text}." for text in unlike_stated(stored)[:_MOST_OF_A_KIND]] + stored.faults
+    return notes + list(map(Note.of_message, messages))
 
 
-def column_notes(stored: MethodResults, columns: Iterable[Column]) -> list[str]:
+def column_notes(stored: MethodResults, columns: Iterable[Column]) -> list[Note]:
     """What its numbers in these columns leave out, or include."""
     notes, results = [], list(stored.results.values())
     for column in columns:
         if column.name == "generate_s" and times_include_loading(stored):
-            notes.append("the generation time is a script's, so it includes loading the model.")
-        if (why := why_no_place_in(stored, column)) and (column.kind != "gain" or having(results, column)):
-            notes.append(f"not ranked on {column.name}: {why}.")
+            notes.append(Note("the generation time is a script's, so it includes loading the model.", essential=False))
+        if (why := why_unranked_in(stored, column)) and (column.kind != "gain" or having(results, column)):
+            notes.append(Note.of_message(f"not ranked on {column.name}: {why}."))
         elif column.kind == "gain":
             notes += _gain_notes(results)
         elif reasons := Counter(one.nulls[column.name] for one in results if column.name in one.nulls):
             count, reason = f"{reasons.total()} of {len(stored.results)}", reasons.most_common(1)[0][0].rstrip(".")
-            notes.append(f"{column.name} could not be measured on {count} samples: {reason}.")
+            notes.append(Note.of_message(f"{column.name} could not be measured on {count} samples: {reason}."))
     return notes
 
 
-def _gain_notes(results: Sequence[Result]) -> list[str]:
+def _gain_notes(results: Sequence[Result]) -> list[Note]:
     """Where the camera, and not the memory, cost the gain."""
     samples = defaultdict(list)
     for result in results:
         pairs = result.revisits.pairs if result.revisits else []
         for reason in dict.fromkeys(pair.reason for pair in pairs if pair.reason):
             samples[reason].append(result.sample)
-    return [f"gain was lost on {counted(names)}, because {reason}." for reason, names in samples.items()]
+    if not samples:
+        return []
+    count = len(set().union(*samples.values()))
+    reasons = [f"Gain was lost on {counted(names)}, because {reason}." for reason, names in samples.items()]
+    return [Note(f"the camera's motion cost it revisit gain on {count} of {len(results)} samples.", " ".join(reasons))]
 
 
-def retraces(results: Iterable[Result], columns: Iterable[Column]) -> bool:
-    """Whether a gain among these columns was measured on a path that retraces itself."""
-    retracing = [result for result in results if result.retraces]
-    return any(having(retracing, column) for column in columns if column.kind == "gain")
-
-
-def warnings_of(stored: MethodResults) -> list[str]:
+def warning_notes(stored: MethodResults) -> list[Note]:
     """Each with the samples that have it. A metric's caveat says nothing of this method."""
     samples, caveats = defaultdict(list), {metric.caveat for metric in BUILT_IN.values()}
     for result in stored.results.values():
-        for warning in (warning for warning in result.warnings if warning not in caveats):
-            samples[warning].append(result.sample)
-    found = [f"{warning} [{some(names, 3)}]" for warning, names in samples.items()]
-    if len(found) > _MOST_OF_A_KIND:
-        found[_MOST_OF_A_KIND:] = [f"{len(found) - _MOST_OF_A_KIND} more are in the samples' metrics.json."]
-    return found
+        for warning in result.warnings:
+            if warning not in caveats:
+                samples[warning].append(result.sample)
+    notes = []
+    for warning, names in list(samples.items())[:_MOST_OF_A_KIND]:
+        note = Note.of_message(warning)
+        fact = f"{note.fact.removesuffix('.')} ({len(names)} of {len(stored.results)} samples)."
+        notes.append(Note(fact, f"{note.detail} [{some(names, 3)}]".lstrip()))
+    if len(samples) > _MOST_OF_A_KIND:
+        more = f"{len(samples) - _MOST_OF_A_KIND} more warnings are in the samples' metrics.json."
+        notes.append(Note(more, essential=False))
+    return notes
 
 
 def missing_notes(stored: MethodResults) -> list[str]:
@@ -160,7 +162,7 @@ def missing_notes(stored: MethodResults) -> list[str]:
     return [f"{stored.manifest.method} lacks {some(by_reason[reason])}: {reason}" for reason in commonest]
 
 
-def metric_notes(methods: Sequence[MethodResults], names: Iterable[str]) -> list[str]:
+def metric_notes(methods: Sequence[MethodResults], names: Iterable[str]) -> list[Note]:
     """Why each of these metrics is missing for some methods, or what fools it."""
     notes = []
     for name in names:
@@ -174,9 +176,12 @@ def metric_notes(methods: Sequence[MethodResults], names: Iterable[str]) -> list
         title = metric.title if metric else column_named(name).title
         for reason, who in lacking.items():
             whom = "" if len(who) == len(methods) else f" for {some(who)}"
-            notes.append(f"{title} was not measured{whom}: {reason.rstrip('.')}.")
+            note = Note.of_message(f"{title} was not measured{whom}: {reason.rstrip('.')}.")
+            # Nobody misses a column that no method was to have.
+            is_missed = bool(whom) or any(name in stored.manifest.scoring.unmeasured for stored in methods)
+            notes.append(replace(note, essential=is_missed))
         if metric and metric.caveat:
-            notes.append(metric.caveat)
+            notes.append(Note.of_message(metric.caveat))
     return notes
 
 

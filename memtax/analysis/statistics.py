@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from memtax.store.schema import Result
 
 MIN_SCENES = 5
-_RESAMPLES = 3999
+SAME_IN_EVERY_SCENE = "it is the same in every scene"
+RESAMPLES = 3999
 _TAIL = 0.025
 
 Floats = NDArray[np.float64]
@@ -28,6 +29,12 @@ class Estimate:
     low: float | None = None
     high: float | None = None
     no_interval: str | None = None
+
+    def within(self, most: float) -> Estimate:
+        """For a difference of two scores, which cannot be larger than `most` either way."""
+        if self.low is None or self.high is None:
+            return self
+        return Estimate(self.value, max(self.low, -most), min(self.high, most))
 
 
 def scene_of(result: Result) -> str:
@@ -58,7 +65,8 @@ def estimate(
     mean = math.fsum(values) / len(values)
     _, scene_index, sizes = np.unique(np.asarray(scenes), return_inverse=True, return_counts=True)
     if len(sizes) < MIN_SCENES:
-        return Estimate(mean, no_interval=f"too few scenes: {len(sizes)}, and an interval needs {MIN_SCENES}")
+        there = "there is 1" if len(sizes) == 1 else f"there are {len(sizes)}"
+        return Estimate(mean, no_interval=f"too few scenes: {there}, and an interval needs {MIN_SCENES}")
     effective = sizes.sum() ** 2 / (sizes**2).sum()
     if round(effective) < MIN_SCENES:
         reason = f"too few scenes: a few large ones make the {len(sizes)} count as {round(effective)}"
@@ -66,7 +74,7 @@ def estimate(
 
     residuals = np.bincount(scene_index, weights=np.asarray(values) - mean).astype(np.float64)
     if math.sqrt((residuals**2).sum()) < 1e-12:
-        return Estimate(mean, no_interval="too few scenes differ from one another")
+        return Estimate(mean, no_interval=SAME_IN_EVERY_SCENE)
     below, above = _bootstrap_reach(residuals, sizes.astype(np.float64), seed)
     reach = _jackknife_reach(residuals, sizes.astype(np.float64), effective)
     low, high = mean - reach, mean + reach
@@ -109,7 +117,7 @@ def _bootstrap_reach(residuals: Floats, sizes: Floats, seed: int) -> tuple[float
     # A resample of equal scenes has no scatter but for rounding, and its t is infinite.
     flat = scatter <= 1e-12 * spread**2
     t = np.sort(np.where(flat, np.copysign(np.inf, total), total / np.sqrt(np.where(flat, 1.0, scatter))))
-    tail = round((_RESAMPLES + 1) * _TAIL)
+    tail = round((RESAMPLES + 1) * _TAIL)
     error = spread / sizes.sum()
     # Resamples that miss the one unusual scene have a huge t, which would reach far past every scene that was seen.
     offsets = residuals / sizes
@@ -127,4 +135,4 @@ def _jackknife_reach(residuals: Floats, sizes: Floats, effective_scenes: float) 
 @lru_cache(maxsize=8)
 def _draws(scenes: int, seed: int) -> Floats:
     """How often each resample draws each scene, shaped (resamples, scenes)."""
-    return np.random.default_rng(seed).multinomial(scenes, np.full(scenes, 1 / scenes), _RESAMPLES).astype(np.float64)
+    return np.random.default_rng(seed).multinomial(scenes, np.full(scenes, 1 / scenes), RESAMPLES).astype(np.float64)

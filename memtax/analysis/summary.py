@@ -135,11 +135,14 @@ def write_summaries(folder: Path) -> MethodResults:
     # Reading under the lock means that, of several shards that end together, the last to write has seen the most.
     with Lock(work_folder(folder.parent) / "locks" / f"{folder.name}.lock"):
         stored = read_method(folder, per_frame=False)
-        names = sample_columns(stored.manifest)
-        columns = stored.manifest.columns
-        write_csv(folder / "per_sample.csv", (_sample_row(result, columns) for result in stored.every_result()), names)
-        write_csv(folder / "summary.csv", summary_rows(stored))
+        write_csvs(folder, stored)
     return stored
+
+
+def write_csvs(folder: Path, stored: MethodResults) -> None:
+    names, columns = sample_columns(stored.manifest), stored.manifest.columns
+    write_csv(folder / "per_sample.csv", (_sample_row(result, columns) for result in stored.every_result()), names)
+    write_csv(folder / "summary.csv", summary_rows(stored))
 
 
 def summarize(results: Folders) -> list[MethodResults]:

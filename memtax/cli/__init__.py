@@ -5,11 +5,15 @@ from __future__ import annotations
 import atexit
 import gc
 import sys
-from typing import Annotated
+from collections.abc import Callable
+from itertools import chain
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from memtax.cli import (
+    bundle,
     clean,
     compare,
     doctor,
@@ -30,22 +34,40 @@ from memtax.cli import (
 from memtax.core.errors import MemtaxError
 from memtax.core.version import __version__
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(init.init)
-app.command()(download.download)
-app.command()(subset.subset)
-app.command()(doctor.doctor)
-for with_pytest_arguments in (plan.plan, export.export, submit.submit):
-    app.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})(with_pytest_arguments)
-app.command()(keep.keep)
-app.command()(rank.rank)
-app.command()(score.score)
-app.command()(verify.verify)
-app.command()(summarize.summarize)
-app.command()(compare.compare)
-app.command()(report.report)
-app.command()(figure.figure)
-app.command()(clean.clean)
+_GROUPS: dict[str, list[Callable[..., None]]] = {
+    "Score videos that you have": [rank.rank, score.score],
+    "Set a project up": [init.init, download.download, subset.subset, verify.verify],
+    "Before and around `pytest benchmarks`": [
+        doctor.doctor,
+        plan.plan,
+        submit.submit,
+        export.export,
+        keep.keep,
+        clean.clean,
+    ],
+    "Read and publish the results": [report.report, summarize.summarize, compare.compare, figure.figure, bundle.bundle],
+}
+_WITH_PYTEST_ARGUMENTS = (plan.plan, export.export, submit.submit)
+
+
+class _GroupedCommands(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """Each with the whole first paragraph of its help."""
+        for title, commands in _GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(one.__name__, str(one.__doc__).partition("\n\n")[0]) for one in commands])
+
+
+app = typer.Typer(
+    cls=_GroupedCommands,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _command in chain.from_iterable(_GROUPS.values()):
+    _passes_on = _command in _WITH_PYTEST_ARGUMENTS
+    app.command(context_settings={"ignore_unknown_options": _passes_on, "allow_extra_args": _passes_on})(_command)
 
 
 def _show_version(asked: bool) -> None:

@@ -8,13 +8,13 @@ from typing import Annotated
 
 import typer
 
-from memtax.cli.report import Results
+from memtax.cli.report import Reference, Results
 from memtax.core.errors import InputError, some, suggest
 
 
 def compare(
     results: Results = None,
-    reference: Annotated[str, typer.Option(help="The method that the others are measured against.")] = "i3dm",
+    reference: Reference = None,
     method: Annotated[list[str] | None, typer.Option(help="Compare only this method. May be repeated.")] = None,
     suite: Annotated[str | None, typer.Option(help="Compare only on this suite.")] = None,
     metric: Annotated[list[str] | None, typer.Option(help="Show only this column. May be repeated.")] = None,
@@ -39,4 +39,4 @@ def compare(
     else:
         typer.echo(comparison_text(comparisons, by_task=by_task, metrics=metric or ()))
     if not known:
-        raise InputError(f"{some(results)}: nothing could be compared with '{reference}'. The notes above say why.")
+        raise InputError(f"{some(results)}: nothing could be compared. Two methods need scores on the same samples.")

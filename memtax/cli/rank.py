@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from memtax.core.commands import shown_path
+
 
 def rank(
     folders: Annotated[
@@ -31,7 +33,7 @@ def rank(
 
     ranking = run(folders, truth=truth, poses=poses, hfov=hfov, out=out)
     typer.echo(f"\n{ranking.text}\n")
-    typer.echo(f"Report: {ranking.write_report()}")
-    typer.echo(f"To repeat this, or to add gates to its memtax.toml, run `pytest benchmarks` in {ranking.project}")
+    typer.echo(f"Next: open {shown_path(ranking.write_report())} for the videos, and tables for a paper.")
+    typer.echo(f"To repeat this, or to add gates, run `pytest benchmarks` in {shown_path(ranking.project)}")
     if not ranking.is_complete:
         raise typer.Exit(1)

@@ -13,6 +13,10 @@ Results = Annotated[
     list[Path] | None,
     typer.Argument(help="Results folders, or releases. Only the first is written to.", show_default="the config's out"),
 ]
+Reference = Annotated[
+    str | None,
+    typer.Option(help="The method that the others are compared against.", show_default="i3dm, or else one of yours"),
+]
 Methods = Annotated[str, typer.Option(metavar="A,B", help="Only these methods, in this order.", show_default="all")]
 Names = Annotated[
     list[str] | None, typer.Option("--name", metavar="METHOD=NAME", help="A display name. May be repeated.")
@@ -21,9 +25,7 @@ Names = Annotated[
 
 def report(
     results: Results = None,
-    reference: Annotated[
-        str | None, typer.Option(help="The method that benefit and tax are measured against.", show_default="i3dm")
-    ] = None,
+    reference: Reference = None,
     published: Annotated[bool, typer.Option("--published", help="Put the paper's figures beside yours.")] = False,
     seed: Annotated[int, typer.Option(min=0, help="The bootstrap's seed.")] = 0,
     max_previews: Annotated[
@@ -44,8 +46,11 @@ def report(
     shared: Annotated[bool, typer.Option("--shared", help="Fill the table from the samples that all have.")] = False,
     caption: Annotated[str | None, typer.Option(help="The table's caption.")] = None,
     label: Annotated[str | None, typer.Option(help="The table's LaTeX label.", show_default="tab:memtax")] = None,
+    all_charts: Annotated[
+        bool, typer.Option("--all-charts", help="Write the charts of every task and metric as files.")
+    ] = False,
 ) -> None:
-    """Write a page that opens offline, its charts as PDF, SVG and CSV, and the paper's table."""
+    """Write a page with the videos, and the table and charts for a paper."""
     from rich.filesize import decimal
 
     from memtax.config import default_out
@@ -68,8 +73,9 @@ def report(
         shared=shared,
         caption=caption or CAPTION,
         label=label or LABEL,
+        all_charts=all_charts,
     )
-    typer.echo(f"Report: {page}\nBeside it are charts/ and the paper's table: table.md, table.csv, table.tex")
+    typer.echo(f"Report: {page}\nBeside it, for a paper: table.tex, table.md, table.csv, methods.md and charts/")
     if standalone:
         sizes = [path.stat().st_size for path in page.parent.rglob("*") if path.is_file()]
         typer.echo(f"The folder to send is {page.parent}: {decimal(sum(sizes))} in {len(sizes):,} files.")

@@ -57,7 +57,7 @@ def score(
     kernels: Annotated[str, typer.Option(help="fast, or reference for scikit-image and lpips.")] = "fast",
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line, in argument order.")] = False,
 ) -> None:
-    """Score videos against a reference, or by how well they return to their first frame."""
+    """Score videos against their ground truth, or by how well they return to their first frame."""
     compared = closure or reference is not None
     if not compared and not camera:
         raise typer.BadParameter("give --reference GT, --closure or --camera.")

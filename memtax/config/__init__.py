@@ -72,8 +72,15 @@ def _refuse_overlap(path: Path, config: Config) -> None:
     out = config.out.resolve()
     for name, method in config.methods.items():
         videos = method.videos and method.videos.resolve()
+        if videos == path.resolve().parent == out.parent and _holds_methods(videos, out):
+            continue
         if videos and (videos.is_relative_to(out) or out.is_relative_to(videos)):
             raise ConfigError(
                 f"{path}: the results folder {config.out} overlaps methods.{name}.videos, {method.videos}. "
                 "Imported videos are never modified: set `out` to a separate folder."
             )
+
+
+def _holds_methods(videos: Path, out: Path) -> bool:
+    """As in a bundle, whose videos are all in `res_*` folders beside its config and its results."""
+    return any(videos.glob("res_*/")) and not out.name.lower().startswith("res_")

@@ -32,6 +32,8 @@ from memtax.store.schema import Sweep
 MOST_SWEPT = 256
 MOST_IN_A_STEP = 1000
 """Frames in a step of `length` or `pose_every`."""
+SHAPING = {"length", "pose_every", "keys", "size"}
+"""The settings that change what a model is asked for. Scoring needs them too."""
 _LENGTH = re.compile(r"([1-9]\d{0,2})[kn](?:\+(\d{1,3}))?")
 
 
@@ -82,10 +84,17 @@ class LabelTable(Table):
     licence: str | None = None
 
 
+class BundledTable(Table):
+    """`memtax bundle` writes it, for `videos` that memtax generated."""
+
+    sweep: Sweep | None = None
+
+
 class MethodTable(Seeded):
     adapter: str | None = None
     command: Annotated[list[str], Field(min_length=1), BeforeValidator(_arguments)] | None = None
     videos: Location | None = None
+    bundled: BundledTable | None = None
     repo: Location | None = None
     python: str | None = None
     gpus: Count | None = None
@@ -108,7 +117,10 @@ class MethodTable(Seeded):
     @model_validator(mode="after")
     def _consistent(self) -> MethodTable:
         given = self.model_fields_set
-        if self.videos and (unused := sorted(given - {"videos", "labels", "trim_tail"})):
+        if self.bundled and not self.videos:
+            raise ValueError("`bundled` describes `videos`, and there are none. Remove it")
+        for_videos = {"bundled", "seeds", *SHAPING} if self.bundled else {"trim_tail"}
+        if self.videos and (unused := sorted(given - {"videos", "labels", *for_videos})):
             raise ValueError(f"`videos` are scored, not generated, so `{unused[0]}` has no effect. Remove one of them")
         if self.command and (unused := sorted(given & {"adapter", "torchrun", "output_range", "load_timeout"})):
             raise ValueError(f"a `command` runs by itself, so `{unused[0]}` has no effect. Remove one of them")

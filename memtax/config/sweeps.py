@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from memtax.core.files import user_path
+from memtax.core.text import by_number
 
 _WILDCARD = re.compile(r"[*?[]")
 
@@ -17,13 +18,13 @@ _WILDCARD = re.compile(r"[*?[]")
 def named_values(given: list[JsonValue] | str, base: Path) -> list[tuple[str, JsonValue]]:
     """`given` is a list, or a pattern whose paths start at `base`. The words are such that `-k` can select them."""
     if isinstance(given, str):
-        return [(_word(_wild_part(path, given)), path) for path in _matches(given, base)]
+        return [(as_word(_wild_part(path, given)), path) for path in _matches(given, base)]
     stems_differ = len({Path(str(value)).stem for value in given}) == len(given)
     named = []
     for value in given:
         text = value if isinstance(value, str) else json.dumps(value)
         is_path = isinstance(value, str) and "/" in value
-        named.append((_word(Path(text).stem if is_path and stems_differ else text), value))
+        named.append((as_word(Path(text).stem if is_path and stems_differ else text), value))
     return named
 
 
@@ -34,7 +35,7 @@ def _matches(pattern: str, base: Path) -> list[str]:
     found = glob.glob(str(user_path(pattern)), root_dir=base, recursive=True)  # noqa: PTH207 (skips hidden files)
     if not found:
         raise ValueError(f"`sweep`: no file matches {pattern!r}. Paths start at the config")
-    return sorted(found, key=lambda path: (re.sub(r"\d+", lambda number: number[0].zfill(20), path), path))
+    return sorted(found, key=by_number)
 
 
 def _wild_part(path: str, pattern: str) -> str:
@@ -47,5 +48,5 @@ def _wild_part(path: str, pattern: str) -> str:
     return text.removesuffix(suffix) or Path(path).stem
 
 
-def _word(text: str) -> str:
+def as_word(text: str) -> str:
     return re.sub(r"[^\w.+-]+", "_", text).strip("_")

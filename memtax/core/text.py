@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import json
+import re
 import reprlib
 import stat
 from collections import Counter
@@ -102,6 +103,11 @@ def check_name(name: str, where: object) -> str:
     else:
         return name
     raise InputError(f"{where}: {name[:60]!r} cannot name a results folder: it {fault}. Choose another name.")
+
+
+def by_number(name: str) -> tuple[str, str]:
+    """A sort key by which step_900 comes before step_1000."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name
 
 
 def texts_in(value: object) -> Iterator[str]:

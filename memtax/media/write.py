@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -31,7 +32,7 @@ class _SourceFailed(Exception):
         self.error = error
 
 
-def write_video(path: Path, chunks: Iterable[Frame], *, fps: int, lossless: bool) -> int:
+def write_video(path: Path, chunks: Iterable[Frame], *, fps: int | Fraction, lossless: bool) -> int:
     """Write runs of frames as an H.264 mp4, whole or not at all, and return how many frames there were.
 
     The same frames give the same bytes. An exception from `chunks` passes through unchanged.
@@ -76,7 +77,7 @@ def _frames(path: Path, chunks: Iterable[Frame]) -> Iterator[Frame]:
         raise ModelError(f"{path}: there are no frames to write. Give at least one.")
 
 
-def _encode(container: OutputContainer, frames: Iterator[Frame], fps: int, lossless: bool) -> int:
+def _encode(container: OutputContainer, frames: Iterator[Frame], fps: int | Fraction, lossless: bool) -> int:
     converter = VideoReformatter()
     count = 0
     for pixels in frames:
@@ -99,7 +100,9 @@ def _encode(container: OutputContainer, frames: Iterator[Frame], fps: int, lossl
     return count
 
 
-def _add_stream(container: OutputContainer, width: int, height: int, fps: int, lossless: bool) -> av.VideoStream:
+def _add_stream(
+    container: OutputContainer, width: int, height: int, fps: int | Fraction, lossless: bool
+) -> av.VideoStream:
     stream = container.add_stream("libx264rgb" if lossless else "libx264", rate=fps)
     assert isinstance(stream, av.VideoStream)
     stream.codec_context.options = dict(_LOSSLESS if lossless else _LOSSY)

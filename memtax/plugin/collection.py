@@ -9,6 +9,7 @@ from types import ModuleType
 import pytest
 
 from memtax.core.protocol import SUITES
+from memtax.core.text import by_number
 from memtax.plugin import own_suite
 from memtax.plugin.run import Run
 from memtax.plugin.selectors import Selectors
@@ -92,7 +93,7 @@ class Collection:
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_finish(self, session: pytest.Session) -> Generator[None, None, None]:
         """Put each method's cases together, so that it loads once. Options such as `--ff` reorder until this hook."""
-        session.items.sort(key=lambda item: spec.method.name if (spec := spec_of(item)) else "")
+        session.items.sort(key=lambda item: by_number(spec.method.name if (spec := spec_of(item)) else ""))
         self._run.publish_selection([spec.name for item in session.items if (spec := spec_of(item))])
         return (yield)
 

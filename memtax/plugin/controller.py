@@ -6,17 +6,20 @@ import traceback
 from collections import defaultdict
 from collections.abc import Generator
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from memtax.analysis.limits import Verdict
+from memtax.analysis.rewinding import SPIN
 from memtax.analysis.saved_run import save_run
 from memtax.analysis.summary import write_summaries
+from memtax.core.commands import shown_path
 from memtax.core.errors import MemtaxError
 from memtax.plugin.output import Output
+from memtax.plugin.progress import Progress
 from memtax.plugin.run import Run, path_option
 from memtax.plugin.verdicts import emit
 from memtax.run.audit import audit, review_others
@@ -49,6 +52,8 @@ class Controller:
         self._running = False
         self._output = Output(run)
         run.config.pluginmanager.register(self._output, "memtax-output")
+        self._progress = Progress(run)
+        run.config.pluginmanager.register(self._progress, "memtax-progress")
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -59,6 +64,7 @@ class Controller:
         """Before anyone counts the report, so that a result that cannot be stored fails its case."""
         if carried := vars(report).pop("memtax", None):
             self._ended.add(carried["case"])
+            self._progress.ended(carried["case"], failed=report.failed)
             if carried["result"]:
                 self._store(carried, report)
             elif report.passed:
@@ -69,7 +75,9 @@ class Controller:
         config, context = self._run.config, self._run.context
         spec = context.cases[carried["case"]]
         result = Result.model_validate_json(carried["result"])
-        self._output.count(spec, carried["work"], carried["notes"], report.duration)
+        self._output.count(spec, carried["work"], carried["notes"])
+        if carried["work"] != "reused":
+            self._progress.timed(spec, report.duration)
         try:
             if self._writes:
                 publish_entries(context.series[spec.series_name], context, result.provenance.loaded)
@@ -92,12 +100,13 @@ class Controller:
             except MemtaxError as error:
                 raise pytest.UsageError(str(error)) from None
         self._running = True
-        outcome = yield
-        self._measure_suites()
-        # From the session-finish hook, reports would come too late for the exit status.
-        for verdict in self._verdicts():
-            self._output.verdicts.append(verdict)
-            emit(session, self._benchmarks, verdict, in_shard=bool(self._run.shard))
+        with self._progress.shown():
+            outcome = yield
+            self._measure_suites()
+            # From the session-finish hook, reports would come too late for the exit status.
+            for verdict in self._verdicts():
+                self._output.verdicts.append(verdict)
+                emit(session, self._benchmarks, verdict, in_shard=bool(self._run.shard))
         return outcome
 
     @pytest.hookimpl(tryfirst=True, specname="pytest_sessionfinish")
@@ -139,7 +148,7 @@ class Controller:
             if self._writes:
                 self._settle(selected)
             if not self._run.shard:
-                self._output.warnings += review_others(context, [s for s in selected if s.cases], mark=self._writes)
+                self._review_others(selected)
         if selection and (path := path_option(self._run.config, "save_baseline")):
             self._save_run(path, selected, selection - self._recorded.keys())
         self._output.write_markdown()
@@ -175,6 +184,15 @@ class Controller:
         except MemtaxError as error:
             self._output.faults.append(str(error))
 
+    def _review_others(self, selected: list[Series]) -> None:
+        """Who won depends on the methods that were not selected too, as long as their results are current."""
+        context, suites = self._run.context, {SPIN, *(series.suite.name for series in selected)}
+        current, stale = review_others(context, [series for series in selected if series.cases], mark=self._writes)
+        self._output.stale += stale
+        for series in current:
+            if series.suite.name in suites and (stored := self._audit(series, selected=False)) and stored.results:
+                self._output.others.append(replace(stored, notice=None))
+
     def _verdicts(self) -> list[Verdict]:
         selected, lost = defaultdict(set), defaultdict[str, dict[str, str]](dict)
         for name in set(self._run.selection()) - (self._unscored - self._recorded.keys()):
@@ -208,6 +226,6 @@ class Controller:
                     f"{path} was not saved: {len(unfinished)} cases have no result. Finish the run first."
                 )
             save_run(path, audited, task_paths(selected))
-            self._output.remarks.append(f"Saved the baseline {path}")
+            self._output.remarks.append(f"Saved this run's scores in {shown_path(path)}")
         except MemtaxError as error:
             self._output.faults.append(str(error))

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
+from contextlib import suppress
 from typing import Any
 
 import pytest
 
+from memtax.analysis.folders import method_order
 from memtax.analysis.limits import Verdict
-from memtax.core.errors import some, suggest
+from memtax.config import default_out
+from memtax.core.commands import memtax_command, shown_path
+from memtax.core.errors import MemtaxError, some, suggest
 from memtax.core.files import WriteError
 from memtax.core.secrets import hide, secrets_in_the_environment
-from memtax.plugin.clock import Clock
 from memtax.plugin.run import Run, path_option
 from memtax.plugin.selectors import DATA_KEYS, keyword_words
 from memtax.reporting.cells import escape_markdown
+from memtax.reporting.screen import answer, screen, wrapped
 from memtax.reporting.terminal import markdown_table, terminal_table
 from memtax.run.cases import CaseSpec
 from memtax.run.context import not_measured
@@ -25,29 +29,33 @@ from memtax.run.remarks import unlike_references
 from memtax.run.selection import series_name
 from memtax.store.layout import MethodResults
 
-_MOST_NOTES = 20
+_MOST_NOTES, _MOST_NOTES_IN_BRIEF = 20, 3
 
 
 class Output:
     def __init__(self, run: Run) -> None:
         self._run = run
         self.warnings = [*not_measured(run.context.unmeasured), *unlike_references(run.context)]
-        self._clock = Clock(run)
+        """Said before the work begins."""
         self._work = Counter[str]()
-        self._notes: dict[str, list[str]] = defaultdict(list)
+        self._notes: dict[str, list[CaseSpec]] = defaultdict(list)
         self._failed: dict[str, str] = {}
         self._announced = False
         self.tables: list[MethodResults] = []
+        """The results of the selected methods."""
+        self.others: list[MethodResults] = []
+        """The current results that were not selected."""
+        self.stale: list[str] = []
+        """A sentence for each folder that was not selected, and is not current."""
         self.verdicts: list[Verdict] = []
         self.remarks: list[str] = []
         self.faults: list[str] = []
         """What went wrong outside any case. Each makes the run fail."""
 
-    def count(self, spec: CaseSpec, work: str, notes: list[str], seconds: float) -> None:
+    def count(self, spec: CaseSpec, work: str, notes: list[str]) -> None:
         self._work[work] += 1
-        self._clock.ended(spec, seconds if work != "reused" else None)
         for note in notes:
-            self._notes[f"{spec.series_name}: {note}"].append(spec.place)
+            self._notes[note].append(spec)
 
     def pytest_sessionstart(self) -> None:
         """pytest-benchmark's wide table would push the scores off the screen, so it shows only if it is asked for."""
@@ -62,7 +70,7 @@ class Output:
         context = self._run.context
         lines = [f"config {context.file}, results in {context.config.out}"]
         for suite, listing in context.listings.items():
-            line = f"{suite} has {len(listing.samples)} samples"
+            line = f"{suite} has {len(listing.samples)} {'sample' if len(listing.samples) == 1 else 'samples'}"
             if listing.absent:
                 line += f", {len(listing.absent)} absent from the download ({some(listing.absent, 3)})"
             lines += [line, *listing.notes]
@@ -81,16 +89,24 @@ class Output:
             self._failed[report.nodeid.rpartition("::")[2]] = report.longreprtext.strip().partition("\n")[0]
 
     @pytest.hookimpl(trylast=True)
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        lines = [terminal_table(self.tables), ""] if self.tables else []
-        lines += self._account() if self._run.selection() else self._nothing_selected() if self._announced else []
-        if lines and not self._run.config.option.no_summary:
+    def pytest_terminal_summary(self, terminalreporter: Any, exitstatus: int) -> None:
+        lines = [self._results(), ""] if self.tables else []
+        if self._run.selection():
+            lines += wrapped(self._account(in_full=self._run.is_verbose))
+        elif self._announced:
+            lines += self._nothing_selected()
+        if lines:
             terminalreporter.section("memtax")
             terminalreporter.line("\n".join(lines))
-        for warning in self.warnings:
-            terminalreporter.line(f"WARNING: {warning}", yellow=True)
+        # The table's notes say again what was not measured.
+        in_the_table = not_measured(self._run.context.unmeasured) if self.tables else []
+        warnings = [warning for warning in self.warnings if warning not in in_the_table]
+        for warning in warnings + self._limited(self.stale, "more results are not current", self._run.is_verbose):
+            terminalreporter.line("\n".join(wrapped([f"WARNING: {warning}"])), yellow=True)
         for fault in self.faults:
             terminalreporter.line(f"ERROR: {fault}", red=True)
+        if self.tables:
+            terminalreporter.line("\n".join(wrapped([self._next_step(exitstatus)])), bold=True)
 
     def write_markdown(self) -> None:
         outcomes = Counter(verdict.outcome for verdict in self.verdicts)
@@ -99,8 +115,11 @@ class Output:
         failed = [f"{name}: {reason}" for name, reason in self._failed.items()]
         failed += hide(self.faults, secrets_in_the_environment())
         notes = [f"Mean gates: {gates}."] if gates else []
-        sections = {f"Failed ({len(failed)})": failed[:50], "Notes": notes + unjudged + self._account() + self.warnings}
-        parts = ["## memtax", *([markdown_table(self.tables)] if self.tables else [])]
+        notes += [*unjudged, *self._account(in_full=True), *self.warnings, *self.stale]
+        sections = {f"Failed ({len(failed)})": failed[:50], "Notes": notes}
+        parts = ["## memtax"]
+        if self.tables:
+            parts += [escape_markdown(" ".join(answer(*self._rivals()))), markdown_table(self.tables)]
         for title, lines in sections.items():
             if lines:
                 parts += [f"### {title}", "\n".join(f"- {escape_markdown(line)}" for line in lines)]
@@ -131,21 +150,61 @@ class Output:
         self.warnings += warnings
         reporter = self._run.config.pluginmanager.get_plugin("terminalreporter")
         if counts and reporter:
-            reporter.write_line(f"memtax: selected {', '.join(f'{count} of {name}' for name, count in counts.items())}")
+            suites, names = (dict.fromkeys(part) for part in zip(*(name.split("/") for name in counts), strict=True))
+            total = "1 case" if counts.total() == 1 else f"{counts.total()} cases"
+            reporter.write_line(f"memtax: selected {total}: {some(names, 10)} on {some(suites, 10)}")
             for warning in warnings:
                 reporter.write_line(f"memtax: WARNING: {warning}", yellow=True)
 
-    def _account(self) -> list[str]:
-        lines = [f"{note} [{some(samples, 3)}]" for note, samples in list(self._notes.items())[:_MOST_NOTES]]
-        if len(self._notes) > _MOST_NOTES:
-            lines.append(f"{len(self._notes) - _MOST_NOTES} more notes are in the samples' metrics.json.")
-        if self._work:
-            work = self._work
+    def _rivals(self) -> tuple[list[MethodResults], list[MethodResults]]:
+        """The results on the suites that were selected, and those on other suites."""
+        suites = {stored.manifest.suite for stored in self.tables}
+        known = sorted([*self.tables, *self.others], key=method_order)
+        return (
+            [stored for stored in known if stored.manifest.suite in suites],
+            [stored for stored in known if stored.manifest.suite not in suites],
+        )
+
+    def _results(self) -> str:
+        rivals, on_other_suites = self._rivals()
+        if self._run.is_verbose:
+            return "\n".join([terminal_table(rivals), "", *answer(rivals, on_other_suites)])
+        return screen(rivals, on_other_suites)
+
+    def _account(self, *, in_full: bool) -> list[str]:
+        """What the run did, and why it did any of it again."""
+        notes = []
+        for note, specs in self._notes.items():
+            methods = some(dict.fromkeys(spec.method.name for spec in specs))
+            if in_full or len(specs) == 1:
+                notes.append(f"{methods}: {note} [{some((spec.name for spec in specs), 3)}]")
+            else:
+                notes.append(f"{methods}: {note} [{len(specs)} cases]")
+        lines = self._limited(notes, "more notes are in the samples' metrics.json", in_full)
+        if work := self._work:
             lines.append(
                 f"{work['generated']} generated, {work['scored']} scored from existing videos, "
-                f"{work['reused']} reused. Results are in {self._run.context.config.out}"
+                f"{work['reused']} reused. Results are in {shown_path(self._run.context.config.out)}"
             )
         return lines + self.remarks
+
+    @staticmethod
+    def _limited(lines: list[str], the_rest: str, in_full: bool) -> list[str]:
+        most = _MOST_NOTES if in_full else _MOST_NOTES_IN_BRIEF
+        return lines if len(lines) <= most + 1 else [*lines[:most], f"{len(lines) - most} {the_rest}."]
+
+    def _next_step(self, exitstatus: int) -> str:
+        if exitstatus == pytest.ExitCode.INTERRUPTED and not self._failed:
+            return "Next: run the same command again to resume."
+        if self._failed or self.faults:
+            return "Next: mend what failed, and run the same command again. Finished work is kept."
+        out = self._run.context.config.out
+        folder = [shown_path(out)]
+        with suppress(MemtaxError):
+            if default_out() == out:
+                folder = []
+        report, summarize = memtax_command("report", *folder), memtax_command("summarize", *folder)
+        return f"Next: `{report}` for the videos, and tables for a paper. `{summarize}` has each task."
 
     def _nothing_selected(self) -> list[str]:
         context, words = self._run.context, keyword_words(self._run.config)

@@ -18,6 +18,9 @@ from memtax.run.context import Context
 from memtax.run.gates import Gates
 from memtax.run.selection import with_on_change
 from memtax.run.shards import parse_shard
+from memtax.store.digests import key_of
+
+CLEAR_LINE = "\r\x1b[K"
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Run:
         # Taken now, while pytest is not capturing. A worker's stderr is the controller's.
         self._stderr = os.dup(2)
         config.add_cleanup(lambda: os.close(self._stderr))
+        self.is_verbose = config.option.verbose > 0
+        self.has_bar = os.isatty(self._stderr) and os.environ.get("TERM") != "dumb" and not self.is_verbose
 
         file = Path(handover.config_file)
         settings = settings_of(config, handover.config_text, file)
@@ -51,6 +56,7 @@ class Run:
             settings,
             self.say,
             self.folder / "cache",
+            show_activity=self.show_activity,
             unmeasured=handover.unmeasured,
             expected=expected,
             stored_only=config.option.memtax_stored_only,
@@ -60,9 +66,30 @@ class Run:
         self.gates = Gates(self.context, baseline, check_fit=not only_lists(config))
 
     def say(self, text: str) -> None:
-        """Show a line at once, from any process."""
+        """Show a line at once, from any process. One that this run has said already is not said again."""
         with suppress(OSError):
-            os.write(self._stderr, f"memtax: {text}\n".encode(errors="replace"))
+            said = self.folder / "said" / key_of(text)[-32:]
+            if said.exists():
+                return
+            said.mkdir(parents=True)
+        self.write(f"{CLEAR_LINE if self.has_bar else ''}memtax: {text}\n")
+
+    def write(self, text: str) -> None:
+        with suppress(OSError):
+            os.write(self._stderr, text.encode(errors="replace"))
+
+    def show_activity(self, text: str) -> None:
+        """What a process is busy with. With `-v` it gets a line, and otherwise the progress shows the latest."""
+        if self.is_verbose:
+            self.say(text)
+            return
+        with suppress(OSError):
+            (self.folder / "activity").write_text(text, encoding="utf-8", errors="replace")
+
+    def activity(self) -> str:
+        with suppress(OSError):
+            return (self.folder / "activity").read_text(encoding="utf-8", errors="replace")
+        return ""
 
     def publish_selection(self, names: list[str]) -> None:
         for file in filter(None, [self.folder / "selection.json", path_option(self.config, "list")]):

@@ -106,7 +106,7 @@ def require_named_methods(config: pytest.Config, file: Path, settings: Config) -
     lines = ["[data]", *keys] if keys else []
     for name in lacking:
         lines += [f"[methods.{name}]", 'repo = "path/to/its/checkout"', 'python = "path/to/its/env/bin/python"']
-        lines.append('options = { checkpoint = "path/to/its/weights" }  # see docs/baselines.md#{name}')
+        lines.append(f'options = {{ checkpoint = "path/to/its/weights" }}  # see docs/baselines.md#{name}')
     where = f"Create {file.parents[1] / CONFIG_NAME} with" if is_demo else f"Add to {file}"
     indented = "".join(f"\n  {line}" for line in lines)
     raise ConfigError(f"{' and '.join(lacking)}: not configured. {where}:{indented}\nThen run `memtax doctor`.")

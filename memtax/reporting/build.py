@@ -20,8 +20,9 @@ from memtax.core.files import user_path, write_text
 from memtax.core.version import __version__
 from memtax.reporting.cells import cells, headings
 from memtax.reporting.chart_files import ChartFiles
-from memtax.reporting.dataset_view import Json, dataset_view
+from memtax.reporting.dataset_view import ChartRequest, Json, dataset_view
 from memtax.reporting.media import Media
+from memtax.reporting.methods import methods_text
 from memtax.reporting.paths import without_paths
 from memtax.reporting.samples import changed_notes, sample_views, unshown_videos
 from memtax.reporting.selection import ResultSelection, select
@@ -48,13 +49,15 @@ def report(
     shared: bool = False,
     caption: str = CAPTION,
     label: str = LABEL,
+    all_charts: bool = False,
 ) -> Path:
-    """Write the page, with its charts and the paper's table beside it, and return the page's path.
+    """Write the page, with charts, the paper's table and methods.md beside it, and return the page's path.
 
     They go to `report/` in the first results folder, or to `out`. `standalone` is an `out` that gets a copy of every
     video, and no absolute path.
     Without `reference`, benefit and tax are measured against i3dm, or another method that the page names.
     Videos that browsers cannot play are converted, worst sample first and at most `max_previews` in one call.
+    Charts are written as files for the view that each suite opens on, for `metrics` and `tasks`, or with `all_charts`.
     The other options are those of `paper_table`.
     """
     if out is not None and standalone is not None:
@@ -70,6 +73,8 @@ def report(
     table = table_of(selection, published=published, tasks=tasks, shared=shared, seed=seed if intervals else None)
     table = replace(table, caption=caption, label=label)
     table.write(page.parent)
+    write_text(page.parent / "methods.md", methods_text(table, seed))
+    request = ChartRequest(all_charts, tasks, selection.asked, shared)
     with tempfile.TemporaryDirectory() as spare:
         # The digests' cache names the files by their paths, so it stays out of a folder that will be sent.
         digests = selection.digests(page.parent if standalone is None else Path(spare))
@@ -77,7 +82,8 @@ def report(
         charts, datasets = ChartFiles(page.parent), []
         for members in by_dataset(selection.stored).values():
             whole = leaderboard(members, selection.columns(members), seed=seed)
-            view, samples = dataset_view(selection, whole, reference, seed, charts.add), sample_views(whole, media)
+            view = dataset_view(selection, whole, reference, seed, charts, request)
+            samples = sample_views(whole, media)
             datasets.append(view | {"samples": samples, "changed": changed_notes(samples)})
 
         # The rest can take long, so the page is written first: it is of use at once, and after an interruption.
@@ -88,8 +94,9 @@ def report(
     # Previews take long to make, so those of the methods that were left out stay for the next whole report.
     if standalone is not None or not methods:
         media.prune()
-    if unshown := unshown_videos(datasets, media.problems):
-        print(unshown, file=sys.stderr)
+    for remark in (selection.left_out, unshown_videos(datasets, media.problems)):
+        if remark:
+            print(remark, file=sys.stderr)
     return page
 
 
@@ -108,6 +115,7 @@ def _write_page(page: Path, selection: ResultSelection, table: PaperTable, datas
     data = {
         "datasets": datasets,
         "methods": {name: {"memory": selection.memory[name], **asdict(one)} for name, one in selection.styles.items()},
+        "tableIsShared": table.shared,
         "problems": media.problems,
         "unshown": unshown_videos(datasets, media.problems),
     }

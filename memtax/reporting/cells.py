@@ -3,35 +3,33 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from memtax.analysis.leaderboard import Leaderboard, MethodRow, Score, digits_of
-from memtax.analysis.notes import LOSSY, UNKNOWN_CAMERA
+from memtax.analysis.leaderboard import Leaderboard, Score, digits_of
+from memtax.analysis.note import MARK, Note
+from memtax.analysis.statistics import MIN_SCENES
 from memtax.metrics.columns import Column
 
 NO_VALUE = "–"
 WITH_LOADING = "*"
-UNRANKED = "†"
-_LEGEND = {
-    UNRANKED: f"{UNRANKED} is not ranked.",
-    "‡": "‡ has camera flags.",
-    "?": "? has a camera that could mostly not be measured.",
-    "§": "§ was scored from videos that were stored lossily.",
-    WITH_LOADING: f"{WITH_LOADING} includes loading the model.",
-    "±": "± is the standard deviation over seeds.",
-    "[": "Brackets hold 95% intervals over scenes.",
-    "(n=": "n counts the samples that have the score.",
-    "/": "Samples are scored/expected.",
-}
+LOWER_IS_BETTER = "↓"
 
 
 @dataclass(frozen=True)
 class Cell:
     text: str
     place: int | None = None
-    beside: str = ""
-    """What follows a mean, and is neither bold nor underlined."""
+    """1 is bold, and 2 underlined."""
+    spread: str = ""
+    """Over seeds. Neither this nor what follows is bold or underlined."""
+    interval: str = ""
+    count: str = ""
+
+    @property
+    def beside(self) -> str:
+        return "".join(f" {part}" for part in (self.spread, self.interval, self.count) if part)
 
     def __str__(self) -> str:
         return self.text + self.beside
@@ -44,45 +42,97 @@ def printed(value: float, digits: int) -> str:
     return f"{value:z.{digits}f}".replace("-", "−")
 
 
-def score_cell(score: Score | None, digits: int, marks: str = "") -> Cell:
+def score_cell(score: Score | None, digits: int, place: int | None = None) -> Cell:
     if not score:
         return Cell(NO_VALUE)
-    beside = "" if score.sd is None else f" ± {printed(score.sd, digits)}"
+    interval = ""
     if score.low is not None and score.high is not None:
-        beside += f" [{printed(score.low, digits)}, {printed(score.high, digits)}]"
-    if score.samples is not None:
-        beside += f" (n={score.samples})"
-    if score.unranked and UNRANKED not in marks:
-        marks += UNRANKED
-    if score.with_loading:
-        marks += WITH_LOADING
-    return Cell(printed(score.value, digits) + marks, score.rank, beside)
+        interval = f"[{printed(score.low, digits)}, {printed(score.high, digits)}]"
+    return Cell(
+        text=printed(score.value, digits) + (WITH_LOADING if score.with_loading else ""),
+        place=place,
+        spread="" if score.sd is None else f"± {printed(score.sd, digits)}",
+        interval=interval,
+        count="" if score.samples is None else f"(n={score.samples})",
+    )
+
+
+def heading(column: Column) -> str:
+    return f"{column.title} {LOWER_IS_BETTER}" if column.shown_sign < 0 else column.title
 
 
 def headings(board: Leaderboard) -> list[str]:
-    return [*(_heading(column) for column in board.columns), "Samples"]
+    return [*map(heading, board.columns), "Samples"]
 
 
 def cells(board: Leaderboard, method: str) -> list[Cell]:
     if not (row := board.row(method)):
         return [Cell(NO_VALUE)] * len(headings(board))
-    scores = [score_cell(row.scores.get(column.name), digits_of(column), _marks(row)) for column in board.columns]
+    scores = []
+    for column in board.columns:
+        score = row.scores.get(column.name)
+        place = _place_to_show(board, column, score) if score else None
+        scores.append(score_cell(score, digits_of(column), place))
     return [*scores, Cell("{}/{}".format(*row.counts))]
+
+
+def _place_to_show(board: Leaderboard, column: Column, score: Score) -> int | None:
+    """Only a place that is ahead of another. A cost depends on the machine and on what else ran there."""
+    last = max((row.scores[column.name].rank or 1 for row in board.ranking(column)), default=1)
+    if column.kind == "cost" or score.rank == last:
+        return None
+    return score.rank
+
+
+def label_of(method: str, boards: Sequence[Leaderboard]) -> str:
+    """A method's name, with the mark if any of these leaderboards gives it one."""
+    labels = [row.label for board in boards if (row := board.row(method))]
+    return max(labels, key=len, default=method)
 
 
 def legend(boards: Sequence[Leaderboard]) -> str:
     """It explains the signs that the cells use, and no others."""
-    text = " ".join(str(cell) for board in boards for row in board.every_row for cell in cells(board, row.name))
-    lower = any(column.shown_sign < 0 for board in boards for column in board.columns)
-    opening = f"Higher is better{', but for ↓' if lower else ''}. Best in bold, second underlined."
-    return " ".join([opening, *(sentence for sign, sentence in _LEGEND.items() if sign in text)])
+    shown = [cell for board in boards for row in board.every_row for cell in cells(board, row.name)]
+    scores = [score for board in boards for row in board.rows for score in row.scores.values()]
+    places, has_intervals = {cell.place for cell in shown}, any(cell.interval for cell in shown)
+    lower_is_better = any(column.shown_sign < 0 for board in boards for column in board.columns)
+    sentences = {
+        "Higher is better.": not lower_is_better,
+        f"{LOWER_IS_BETTER} marks columns where lower is better.": lower_is_better,
+        "The best is bold, and the second underlined." if 2 in places else "The best is bold.": 1 in places,
+        "± is the standard deviation over seeds.": any(cell.spread for cell in shown),
+        "Brackets hold 95% intervals over scenes.": has_intervals,
+        f"An interval needs {MIN_SCENES} scenes that differ.": any(score.no_interval for score in scores),
+        "n counts the samples that have the score.": any(cell.count for cell in shown),
+        f"{WITH_LOADING} includes loading the model.": any(score.with_loading for score in scores),
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
 
-def joined_notes(notes: Mapping[str, Sequence[str]]) -> list[str]:
-    """The notes of several leaderboards, by their names. One that is not true of them all follows that name."""
-    everywhere = {note for own in notes.values() for note in own}.intersection(*notes.values())
-    found = (note if note in everywhere else f"{name}: {note}" for name, own in notes.items() for note in own)
-    return list(dict.fromkeys(found))
+def facts(boards: Mapping[str, Leaderboard], *, marked: bool = True) -> list[str]:
+    """What changes how to read these leaderboards, which are given by name: a line for each fact, and no advice."""
+    return _joined(boards, lambda note: note.fact if note.essential else "", marked=marked)
+
+
+def full_notes(boards: Mapping[str, Leaderboard]) -> list[str]:
+    return _joined(boards, str, marked=False)
+
+
+def _joined(boards: Mapping[str, Leaderboard], wording: Callable[[Note], str], *, marked: bool) -> list[str]:
+    """Each sentence once. It names its leaderboards, unless it holds on all that have its methods."""
+    places, methods = defaultdict[str, dict[str, None]](dict), {}
+    for name, board in boards.items():
+        for note in board.notes:
+            if text := wording(note):
+                places[text][name] = None
+                methods[text] = note.methods
+    lines = []
+    for text, names in places.items():
+        concerned = [name for name, board in boards.items() if all(map(board.row, methods[text]))]
+        where = "" if len(names) >= len(concerned) else f"{'; '.join(names)}: "
+        mark = f"{MARK} " if marked and methods[text] else ""
+        lines.append(f"{mark}{where}{text}")
+    return lines
 
 
 def escape_markdown(text: str) -> str:
@@ -94,17 +144,3 @@ def markdown_lines(rows: Sequence[Sequence[str]], numbers: range, notes: Sequenc
     rules = ["--:" if index in numbers else "---" for index in range(len(rows[0]))]
     lines = [f"| {' | '.join(row)} |" for row in (rows[0], rules, *rows[1:])]
     return "\n".join([*lines, "", *(f"- {escape_markdown(note)}" for note in notes)])
-
-
-def _heading(column: Column) -> str:
-    return f"{column.title} ↓" if column.shown_sign < 0 else column.title
-
-
-def _marks(row: MethodRow) -> str:
-    holds = {
-        UNRANKED: row.unranked,
-        "‡": row.flags,
-        "?": UNKNOWN_CAMERA in row.tags,
-        "§": LOSSY in row.tags,
-    }
-    return "".join(mark for mark, true in holds.items() if true)

@@ -12,11 +12,13 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from memtax.analysis.note import MARK
 from memtax.analysis.summary import Row, write_csv
 from memtax.core.files import write_json
 from memtax.core.progress import progress
 from memtax.core.version import __version__
 from memtax.reporting.charts import Chart
+from memtax.reporting.styles import GUIDE_STYLE
 from memtax.store.digests import key_of
 
 _SUFFIXES = (".csv", ".pdf", ".svg")
@@ -32,11 +34,13 @@ class ChartFiles:
         self._index = self._folder / ".drawn.json"
         self._wanted: dict[str, tuple[Chart, str, str]] = {}
 
-    def add(self, chart: Chart, words: Sequence[str], subject: str) -> dict[str, Any]:
+    def add(self, chart: Chart, words: Sequence[str], subject: str, *, as_files: bool) -> dict[str, Any]:
+        """The chart as the page takes it. Two views may show the same one."""
         name = re.sub(r"[^\w.-]+", "_", "-".join(words), flags=re.ASCII)
         content = _CHART.dump_python(chart, mode="json")
-        self._wanted[name] = chart, subject, key_of([content, subject, __version__])
-        return content | {"file": f"{self._folder.name}/{name}"}
+        if as_files:
+            self._wanted[name] = chart, subject, key_of([content, subject, __version__])
+        return content | {"file": f"{self._folder.name}/{name}" if name in self._wanted else None}
 
     def write(self) -> None:
         drawn: dict[str, str] = {}
@@ -68,22 +72,25 @@ class ChartFiles:
 def draw(chart: Chart, subject: str, data: Path, *pictures: Path) -> None:
     from memtax.reporting.plots import draw_chart
 
-    write_csv(data, [{"dataset": subject, **row} for row in _rows(chart)])
+    write_csv(data, [{"dataset": subject, **row, "note": " ".join(chart.notes)} for row in _rows(chart)])
     draw_chart(chart, subject, pictures)
 
 
 def _rows(chart: Chart) -> list[Row]:
     rows: list[Row] = []
     for bar in chart.bars:
-        row = {"method": bar.label, **asdict(bar.effect)}
+        row = {"method": bar.label.removesuffix(MARK), **asdict(bar.effect)}
         for part in ("benefit", "tax", "net"):
             found = row.pop(part)
             row |= {part: found["value"], f"{part}_low": found["low"], f"{part}_high": found["high"]}
         rows.append(row)
     # A sweep's places are not its values.
-    values = dict(chart.ticks)
-    for one in (one for one in chart.series if one.style.marker):
-        for x, y, low, high, samples in zip_longest(one.x, one.y, one.low, one.high, one.samples):
-            row = {"method": one.label, chart.x_title: values.get(x, x), chart.y_title: y, "low": low, "high": high}
-            rows.append(row | {"samples": samples, "remark": one.remark} if one.samples else row)
+    values: dict[Any, Any] = dict(chart.ticks)
+    for line in chart.series:
+        if line.style == GUIDE_STYLE:
+            continue
+        methods = line.methods or [line.label.removesuffix(MARK)] * len(line.x)
+        for method, x, y, low, high, samples in zip_longest(methods, line.x, line.y, line.low, line.high, line.samples):
+            row = {"method": method, chart.x_title: values.get(x, x), chart.y_title: y, "low": low, "high": high}
+            rows.append(row | {"samples": samples, "remark": line.remark} if line.samples else row)
     return rows

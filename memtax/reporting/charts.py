@@ -7,7 +7,6 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -17,8 +16,7 @@ from memtax.analysis.leaderboard import Leaderboard, Score, digits_of
 from memtax.core.errors import some
 from memtax.core.protocol import CHUNK
 from memtax.metrics.columns import Column
-from memtax.reporting.styles import Style, joining_style
-from memtax.reporting.sweeps import value_labels
+from memtax.reporting.styles import GUIDE_STYLE, Style
 from memtax.store.schema import Result
 
 Styles = Mapping[str, Style]
@@ -27,7 +25,6 @@ Mark = tuple[float, str]
 
 TIME = "generate_s"
 _MINUTES_FROM_S = 300
-_WIDE_RANGE = 8
 _TURN_STEP = 15
 _VIEWS = {"input": "Forgetting curve: the input view", "invented": "Forgetting curve: invented views"}
 
@@ -43,6 +40,9 @@ class Line:
     samples: list[int] = field(default_factory=list)
     """How many are behind each point, where that varies."""
     remark: str = ""
+    """For the CSV. The chart's notes say it too."""
+    methods: list[str] = field(default_factory=list)
+    """Each point's, where a line joins the methods of a sweep."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,9 @@ class Chart:
     phases: list[Mark] = field(default_factory=list)
     """Where each starts."""
     notes: list[str] = field(default_factory=list)
+    """Facts, which go wherever the chart goes."""
+    advice: list[str] = field(default_factory=list)
+    """Only the page shows this."""
     digits: int = 3
 
 
@@ -84,12 +87,13 @@ def forgetting_charts(board: Leaderboard, gain: Column, styles: Styles, seed: in
                 [point.gain.low for point in points],
                 [point.gain.high for point in points],
                 [point.samples for point in points],
-                curve.summary.replace("not reached", "half-life not reached"),
+                curve.summary,
             )
             kinds[curve.kind].append(series)
-    notes = ["The gain is the share of a view that came back, after all of it had left the picture."]
     for kind, title in _VIEWS.items():
         if any(len(series.x) > 1 for series in kinds[kind]):
+            notes = ["The gain is the share of a view that came back, after all of it had left the picture."]
+            notes += [f"{series.label} {series.remark}." for series in kinds[kind]]
             axes = "Frames out of view", gain.title
             yield Chart(f"forgetting-{kind}", title, *axes, kinds[kind], notes=notes, digits=digits_of(gain))
 
@@ -107,19 +111,25 @@ def effects_chart(
     if not effects:
         return
     ranked = {one.name for one in board.rows if not one.unranked}
-    order = sorted(effects, key=lambda name: (name not in ranked, -effects[name].net.value))
+    order = list(effects)
+    if not board.has_sweep:
+        order.sort(key=lambda name: (name not in ranked, -effects[name].net.value))
     lacking = (part.no_interval for effect in effects.values() for part in (effect.net, effect.benefit, effect.tax))
     notes = [f"No interval: {reason}." for reason in lacking if reason][:1]
     if absent := [one.method for one in comparisons if one.method not in effects]:
         notes.append(f"Not compared here: {some(absent)}.")
-    seeded = any(effect.seed_noise is not None for effect in effects.values())
-    notes.append("Seed noise is the benefit, and the equal tax, of two equal methods." if seeded else NO_SEEDS)
+    advice = list(CAVEATS)
+    if any(effect.seed_noise is not None for effect in effects.values()):
+        notes.append("Seed noise is the benefit, and the equal tax, of two equal methods.")
+    elif any(row.stored.manifest.method_info.kind == "generated" for row in board.rows):
+        advice.insert(0, NO_SEEDS)
     yield Chart(
         "benefit",
         f"Benefit and tax against {labels[comparisons[0].reference]}",
         f"← tax · {column.title} · benefit →",
         bars=[Bar(labels[name], styles[name], effects[name]) for name in order],
-        notes=[*notes, *CAVEATS],
+        notes=notes,
+        advice=advice,
         digits=digits_of(column),
     )
 
@@ -168,13 +178,14 @@ def time_chart(board: Leaderboard, column: Column, styles: Styles) -> Iterator[C
     if not timed:
         return
     unit, name = (60, "Minutes") if any(time.value > _MINUTES_FROM_S for time in times.values()) else (1, "Seconds")
-    notes = ["Times leave out scoring, and loading the model unless a label says otherwise."]
+    notes = ["Times leave out scoring and loading the model."]
+    if scripts := [one.name for one in timed if times[one.name].with_loading]:
+        notes = [f"Times leave out scoring. They include loading the model only for {some(scripts)}."]
     if untimed := [one.name for one in board.rows if one.name not in times]:
         notes.append(f"No generation time: {some(untimed)}.")
-    series = []
-    for one in timed:
-        label = f"{one.label}, with loading" if times[one.name].with_loading else one.label
-        series.append(_point(label, styles[one.name], times[one.name].value / unit, one.scores[column.name]))
+    series = [
+        point_of(one.label, styles[one.name], times[one.name].value / unit, one.scores[column.name]) for one in timed
+    ]
     axes = f"{name} to generate a sample", column.title
     yield Chart("time", "Score against generation time", *axes, series, notes=notes, digits=digits_of(column))
 
@@ -204,36 +215,10 @@ def turn_chart(board: Leaderboard, styles: Styles) -> Iterator[Chart]:
     if unmeasured:
         notes.append(f"Videos without a measured turn: {some(unmeasured)}.")
     titles = "Measured against commanded turn", "Commanded turn (°)", "Measured turn (°)"
-    yield Chart("turn", *titles, [Line("as commanded", joining_style(1), ends, ends), *series], notes=notes, digits=1)
+    yield Chart("turn", *titles, [Line("as commanded", GUIDE_STYLE, ends, ends), *series], notes=notes, digits=1)
 
 
-def sweep_charts(board: Leaderboard, column: Column, styles: Styles) -> Iterator[Chart]:
-    """One for each swept option. A line joins the ranked methods that differ in that option alone."""
-    sweeps = defaultdict(list)
-    for one in board.rows:
-        if (sweep := one.stored.manifest.method_info.sweep) and column.name in one.scores:
-            sweeps[sweep.of, tuple(sweep.values)].append((one, sweep.values))
-    for (name, options), members in sweeps.items():
-        words = {option: value_labels([values[option] for _, values in members]) for option in options}
-        for option in (option for option in options if len(set(words[option])) > 1):
-            places = _places([values[option] for _, values in members])
-            lines, points = defaultdict(list), []
-            for index in sorted(range(len(members)), key=places.__getitem__):
-                one = members[index][0]
-                points.append(_point(one.label, styles[one.name], places[index], one.scores[column.name]))
-                if not one.unranked:
-                    others = [f"{other} = {words[other][index]}" for other in options if other != option]
-                    lines[", ".join([name, *others])].append(points[-1])
-            joined = [
-                Line(label, joining_style(index), [point.x[0] for point in line], [point.y[0] for point in line])
-                for index, (label, line) in enumerate(lines.items())
-            ]
-            ticks = sorted(set(zip(places, words[option], strict=True)))
-            titles = f"sweep-{name}-{option}", f"{name}: score against {option}", option, column.title
-            yield Chart(*titles, joined + points, ticks=ticks, digits=digits_of(column))
-
-
-def _point(label: str, style: Style, x: float, score: Score) -> Line:
+def point_of(label: str, style: Style, x: float, score: Score) -> Line:
     return Line(label, style, [x], [score.value], [score.low], [score.high])
 
 
@@ -246,12 +231,3 @@ def _mean_curve(results: Sequence[Result], column: Column, frames: int) -> list[
             values if whole else np.interp(np.linspace(0, result.frames - 1, frames), result.per_frame.frame, values)
         )
     return column.shown(total / len(results)).round(column.digits + 2).tolist()
-
-
-def _places(values: Sequence[Any]) -> list[float]:
-    """Where each value goes: numbers to scale, or by their logarithm if they span much, and words evenly."""
-    if not all(type(value) in (int, float) for value in values):
-        words = value_labels(values)
-        return [list(dict.fromkeys(words)).index(word) for word in words]
-    wide = 0 < min(values) <= max(values) / _WIDE_RANGE
-    return [math.log(value) if wide else value for value in values]

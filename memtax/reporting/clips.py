@@ -5,9 +5,12 @@ from __future__ import annotations
 import os
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 
+import av
 from PIL import Image
 
 from memtax.core.errors import InputError, MissingInput
@@ -18,6 +21,7 @@ from memtax.store.digests import Digests
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
 
+USUAL_RATE = Fraction(16)
 NO_VIDEO = "The release has no video of this sample here. `memtax download paper` fetches the videos."
 
 
@@ -75,6 +79,13 @@ class ScoredClip:
         if count not in self.lengths:
             name = name_of(self.source)
             raise InputError(f"{name} has {count} frames, but had {self.lengths[-1]} when scored. Score it again.")
+
+    def rate(self) -> Fraction:
+        """Its frames a second. A folder or an array of frames states none, and gets the usual one."""
+        if self.path.is_file():
+            with suppress(av.FFmpegError, IndexError), av.open(f"file:{self.path}") as container:
+                return container.streams.video[0].average_rate or USUAL_RATE
+        return USUAL_RATE
 
     def fitted(self, most_width: int) -> tuple[int, int]:
         """Its size, no wider than this, and with the even sides that 4:2:0 video needs."""

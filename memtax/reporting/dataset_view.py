@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from memtax.analysis.comparability import narrowed, shared_samples
-from memtax.analysis.compare import DEFAULT_REFERENCE, Comparison, compare_pair
+from memtax.analysis.compare import Comparison, choose_reference, compare_pair
 from memtax.analysis.folders import own_name
 from memtax.analysis.leaderboard import (
     DEMO_NOTE,
@@ -18,84 +18,101 @@ from memtax.analysis.leaderboard import (
     groups_among,
     leaderboard,
 )
-from memtax.analysis.means import ALL
+from memtax.analysis.means import ALL, mean_left
+from memtax.analysis.note import MARK
 from memtax.analysis.notes import metric_notes, missing_notes
+from memtax.analysis.rewinding import gains_on_spin
 from memtax.metrics.columns import GAIN, Column
 from memtax.metrics.scores import METRICS
 from memtax.reporting import charts
+from memtax.reporting.chart_files import ChartFiles
 from memtax.reporting.charts import Chart, Styles
+from memtax.reporting.paths import without_paths
 from memtax.reporting.selection import ResultSelection
+from memtax.reporting.sweep_charts import sweep_charts
 from memtax.reporting.tasks import task_views
 from memtax.reporting.terms import meaning_of, tag_meanings
-from memtax.reporting.verdict import verdict
+from memtax.reporting.verdict import memory_not_measured, memory_verdict, verdict
 from memtax.store.layout import MethodResults
 from memtax.store.released.records import RELEASED_NOTE
 
 Json = dict[str, Any]
-FileChart = Callable[[Chart, Sequence[str], str], Json]
-"""Takes a chart, the parts of its files' name, and what it is of. Gives the chart as the page takes it."""
 
-_DEMO_REFERENCE = "forget"
+
+@dataclass(frozen=True)
+class ChartRequest:
+    """Which charts are written as files, besides those that each suite opens on."""
+
+    everything: bool
+    tasks: Sequence[str]
+    columns: Sequence[str]
+    shared: bool
+
+    def covers(self, task: str, column: str, *, opening_column: str, shared: bool) -> bool:
+        asked = task in (ALL, *self.tasks) and column in (opening_column, *self.columns) and (self.shared or not shared)
+        return self.everything or asked
 
 
 def dataset_view(
-    selection: ResultSelection, whole: Leaderboard, reference: str | None, seed: int, file: FileChart
+    selection: ResultSelection,
+    whole: Leaderboard,
+    reference: str | None,
+    seed: int,
+    files: ChartFiles,
+    request: ChartRequest,
 ) -> Json:
     """`boards` holds each task's. `shared` holds them again on the samples that all methods have, if that differs."""
     dataset, columns = whole.dataset, whole.columns
-    methods = [row.stored for row in whole.rows]
-    base, why = _reference(selection, methods, reference)
+    methods, shown = [row.stored for row in whole.rows], [column.name for column in whole.columns]
+    against, why = _reference(selection, methods, reference)
+    spin_gains = gains_on_spin(selection.stored)
+    opening_column = GAIN if GAIN in shown else next(iter(shown), "")
 
     def boards(methods: Sequence[MethodResults], shared: bool) -> Json:
-        shown, against = [column.name for column in columns], methods[base]
-        comparisons = [compare_pair(one, against, seed=seed, only=shown) for one in methods if one is not against]
-        found = {}
+        theirs = next(one for one in methods if one.manifest.method == against)
+        comparisons = [compare_pair(one, theirs, seed=seed, only=shown) for one in methods if one is not theirs]
+        views: Json = {}
         for task in groups_among(methods):
             board = whole if task == ALL and not shared else leaderboard(methods, columns, task, seed=seed)
             ending, subject = (["shared"], f"{board.title}, shared samples") if shared else ([], board.title)
-            found[task] = _board(board, columns, seed)
-            found[task]["charts"] = {
-                column.name: [
-                    file(chart, [dataset.key, task, plotted, chart.kind, *ending], subject)
-                    for plotted, chart in _charts(board, column, selection.styles, comparisons, seed)
+            views[task] = _board(board, columns, seed, spin_gains) | {"charts": {}}
+            # The opening column comes first, so that the others find the files of the charts that they share with it.
+            for column in sorted(board.columns, key=lambda column: column.name != opening_column):
+                as_files = request.covers(task, column.name, opening_column=opening_column, shared=shared)
+                views[task]["charts"][column.name] = [
+                    files.add(chart, [dataset.key, task, plotted, chart.kind, *ending], subject, as_files=as_files)
+                    for plotted, chart in _charts_with_marks(board, column, selection.styles, comparisons, seed)
                 ]
-                for column in board.columns
-            }
-        return found
+        return views
 
     common = shared_samples(methods)
     differs = common and any(one.results and one.results.keys() != common for one in methods)
     metrics = dict.fromkeys([*METRICS, *(name for one in methods for name in one.manifest.scoring.unmeasured)])
+    notes = [*metric_notes(methods, (name for name in metrics if name not in shown)), selection.left_out]
     return {
         "key": dataset.key,
         "name": dataset.title,
         "banner": DEMO_NOTE if dataset.demo else RELEASED_NOTE if dataset.source else None,
         "columns": [_column(column) for column in columns],
         "tasks": list(map(asdict, task_views(methods))),
-        "notes": metric_notes(methods, (name for name in metrics if name not in [one.name for one in columns])),
-        "reference": methods[base].manifest.method,
+        "notes": [str(note) for note in notes if note],
+        "reference": against,
         "whyReference": why,
         "boards": boards(methods, shared=False),
         "shared": boards([narrowed(one, common) if one.results else one for one in methods], True) if differs else None,
     }
 
 
-def _reference(selection: ResultSelection, methods: Sequence[MethodResults], asked: str | None) -> tuple[int, str]:
-    """Which of the methods it is, and why, if it is not the one that was wanted."""
-    wanted = asked or DEFAULT_REFERENCE
-    names = {shown: name for name, shown in selection.names.items()}
-
-    def merit(index: int) -> tuple[bool, bool, bool, bool, int]:
-        stored = methods[index]
-        name = names.get(stored.manifest.method, "")
-        is_wanted = wanted in (name, own_name(name))
-        return bool(stored.results), is_wanted, not stored.notice, name == _DEMO_REFERENCE, len(stored.results)
-
-    base = max(range(len(methods)), key=merit)
-    if merit(base)[1]:
-        return base, ""
-    wanted, name = selection.names.get(wanted, wanted), methods[base].manifest.method
-    return base, f"{wanted} has no results here, so {name} is the reference (--reference chooses)."
+def _reference(selection: ResultSelection, methods: Sequence[MethodResults], asked: str | None) -> tuple[str, str]:
+    """The reference's display name, and a sentence on it unless it is the one that was asked for."""
+    own_names = {shown: name for name, shown in selection.names.items()}
+    name = choose_reference({own_names[stored.manifest.method]: stored for stored in methods}, asked)
+    shown = selection.names[name]
+    if asked is None:
+        return shown, "`--reference` chooses another method to compare against."
+    if asked in (name, own_name(name)):
+        return shown, ""
+    return shown, f"{selection.names.get(asked, asked)} has no results here, so {shown} is the reference."
 
 
 def _column(column: Column) -> Json:
@@ -103,16 +120,22 @@ def _column(column: Column) -> Json:
     return shown | {"meaning": meaning_of(column), "ofMemory": column.name == GAIN}
 
 
-def _board(board: Leaderboard, columns: Sequence[Column], seed: int) -> Json:
+def _board(board: Leaderboard, columns: Sequence[Column], seed: int, spin_gains: Mapping[str, float]) -> Json:
     unranked = [row.unranked for row in board.rows if row.unranked]
-    notes = [note for note in board.notes if note not in unranked]
+    notes = sorted((note for note in board.notes if note not in unranked), key=lambda note: not note.essential)
+    verdicts = {
+        column.name: memory_verdict(board, seed, spin_gains) if column.name == GAIN else verdict(board, column, seed)
+        for column in columns
+    }
+    no_memory = memory_not_measured(board)
     return {
         "rows": list(map(_row, board.rows)),
         "still": board.still and _row(board.still),
-        "unranked": unranked,
-        "notes": notes + [note for row in board.rows for note in missing_notes(row.stored)],
+        "unranked": list(map(str, unranked)),
+        "notes": list(map(str, notes)) + [note for row in board.rows for note in missing_notes(row.stored)],
         "terms": tag_meanings(tag for row in board.rows for tag in row.tags),
-        "verdicts": {column.name: asdict(verdict(board, column, seed)) for column in columns},
+        "verdicts": {name: asdict(lead) for name, lead in verdicts.items()},
+        "noMemory": no_memory and asdict(no_memory),
     }
 
 
@@ -124,22 +147,32 @@ def _row(row: MethodRow) -> Json:
         "scored": row.counts[0],
         "expected": row.counts[1],
         "scores": {name: asdict(score) for name, score in row.scores.items()},
+        "left": mean_left(row.results),
         "unchecked": sum(not result.camera or result.camera.flag == "unknown" for result in row.results),
     }
+
+
+def _charts_with_marks(
+    board: Leaderboard, column: Column, styles: Styles, comparisons: Sequence[Comparison], seed: int
+) -> Iterator[tuple[str, Chart]]:
+    """A chart leaves the page with the facts that change how to read it."""
+    facts = [f"{MARK} {note.fact}" for note in board.notes if note.essential and note.methods]
+    for plotted, chart in _charts(board, column, styles, comparisons, seed):
+        yield plotted, replace(chart, notes=without_paths([*chart.notes, *facts]))
 
 
 def _charts(
     board: Leaderboard, column: Column, styles: Styles, comparisons: Sequence[Comparison], seed: int
 ) -> Iterator[tuple[str, Chart]]:
     """Each with the name of the column that it plots. The gain and SSIM come with the forgetting curves."""
-    # Each chart takes a while to draw as files, so these columns have none, or only on the whole suite.
+    # Each chart makes the page larger, so these columns have none, or only on the whole suite.
     if column.kind == "cost" or (column.kind in ("camera", "aligned") and board.task != ALL):
         return
     gain = columns_among(row.stored for row in board.rows).get(GAIN)
     if gain and column.name in (GAIN, "ssim"):
         yield from ((gain.name, chart) for chart in charts.forgetting_charts(board, gain, styles, seed))
     own = [
-        *charts.sweep_charts(board, column, styles),
+        *sweep_charts(board, column, styles),
         *charts.effects_chart(board, column, styles, comparisons),
         *charts.frames_chart(board, column, styles),
         *(charts.time_chart(board, column, styles) if board.task == ALL else ()),

@@ -10,6 +10,7 @@ import numpy as np
 
 from memtax.analysis.folders import Folders
 from memtax.analysis.leaderboard import by_dataset, digits_of
+from memtax.analysis.note import MARK
 from memtax.core.errors import ConfigError, MissingInput
 from memtax.core.files import user_path
 from memtax.metrics.columns import Column
@@ -69,7 +70,9 @@ def figure(
             if path.resolve() == panel.clip.path.resolve():
                 raise ConfigError(f"{path} is one of the files that the figure shows. Choose another name.")
     if suffix == ".mp4":
-        write_teaser(path, f"{title}: {sample}", panels, longest.frames)
+        # The longest video sets the frames, so it plays at its own rate, and the others are spread over it.
+        clips = sorted((panel.clip for panel in panels if panel.colour), key=lambda clip: -len(clip.frames))
+        write_teaser(path, f"{title}: {sample}", panels, longest.frames, clips[0].rate())
     else:
         draw_strip(path, f"{title}: {sample}", panels, _frames(frames, longest), longest.frames)
     return path
@@ -103,10 +106,12 @@ def _panel(selection: ResultSelection, stored: MethodResults, result: Result, co
         for column, value in values.items()
         if value is not None
     ]
-    label = f"{name} ({', '.join(tags)})" if tags else name
     if not (clip := video_of(stored, result)):
         raise MissingInput(f"{stored.folder / result.sample}: {NO_VIDEO}")
-    return Panel(label, clip, scores, selection.styles[name].colour)
+    colour = selection.styles[name].colour
+    if tags:
+        return Panel(name + MARK, clip, scores, colour, note=f"{MARK} {name}: {', '.join(tags)}.")
+    return Panel(name, clip, scores, colour)
 
 
 def _frames(asked: Sequence[int], longest: Result) -> list[int]:

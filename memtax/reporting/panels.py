@@ -6,6 +6,7 @@ import math
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +24,11 @@ from memtax.reporting.plots import paper_style, save
 # The strip, in inches.
 _WIDTH, _LABELS, _HEAD, _GAP, _LINE = 7.0, 1.15, 0.34, 0.025, 0.115
 _LABEL_LETTERS = 16
+_LETTER_WIDTH = 0.06
 _DPI = 400
 # The video, in pixels.
 _TILE, _BORDER, _TEXT = 480, 6, 22
 _TILE_LETTERS = 44
-_FPS = 24
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Panel:
     clip: ScoredClip
     scores: Sequence[str] = ()
     colour: str | None = None
+    note: str = ""
+    """What the mark on its label stands for."""
 
     @property
     def still(self) -> bool:
@@ -57,7 +60,9 @@ def draw_strip(path: Path, title: str, panels: Sequence[Panel], places: Sequence
     steps = [
         max(height, (len(label) + len(one.scores)) * _LINE) + _GAP for label, one in zip(labels, rows, strict=True)
     ]
-    whole = (max(_LABELS + len(headings) * (width + _GAP), 0.06 * len(title)), _HEAD + sum(steps))
+    whole_width = max(_LABELS + len(headings) * (width + _GAP), _LETTER_WIDTH * len(title))
+    notes = _notes(panels, int(whole_width / _LETTER_WIDTH))
+    whole = (whole_width, _HEAD + sum(steps) + len(notes) * (_LINE + _GAP))
     with paper_style():
         figure = Figure(whole)
         inches: dict[str, Any] = {"transform": figure.dpi_scale_trans}
@@ -80,10 +85,16 @@ def draw_strip(path: Path, title: str, panels: Sequence[Panel], places: Sequence
                 y = top - (step - _GAP) / 2 + (len(lines) / 2 - index - 0.75) * _LINE
                 figure.text(0.1, y, line, weight="bold" if index < len(label) else "normal", **inches)
             top -= step
+        for index, line in enumerate(notes):
+            figure.text(_GAP, top - index * (_LINE + _GAP), line, va="top", color="#555555", **inches)
         save(figure, path, _DPI)
 
 
-def write_teaser(path: Path, title: str, panels: Sequence[Panel], frames: int) -> None:
+def _notes(panels: Sequence[Panel], letters: int) -> list[str]:
+    return textwrap.wrap(" ".join(panel.note for panel in panels if panel.note), letters)
+
+
+def write_teaser(path: Path, title: str, panels: Sequence[Panel], frames: int, fps: Fraction) -> None:
     size = panels[0].clip.fitted(_TILE)
     size = (_TILE, 2 * round(_TILE * size[1] / size[0] / 2))
     across = len(panels) if len(panels) <= 3 else math.ceil(math.sqrt(len(panels)))
@@ -93,7 +104,8 @@ def write_teaser(path: Path, title: str, panels: Sequence[Panel], frames: int) -
     caption = max(map(len, labels)) * _TEXT + _BORDER
     step = (_TILE + _BORDER, size[1] + caption + _BORDER)
     corners = [(_BORDER + n % across * step[0], _BORDER + n // across * step[1] + caption) for n in range(len(panels))]
-    whole = (_BORDER + across * step[0], corners[-1][1] + size[1] + _TEXT + 2 * _BORDER)
+    notes, bottom = _notes(panels, across * _TILE_LETTERS), corners[-1][1] + size[1] + _BORDER
+    whole = (_BORDER + across * step[0], bottom + (len(notes) + 1) * _TEXT + _BORDER)
     font = ImageFont.truetype(findfont("DejaVu Sans"), 17)
     sheet = Image.new("RGB", whole, "white")
     pen = ImageDraw.Draw(sheet)
@@ -101,6 +113,8 @@ def write_teaser(path: Path, title: str, panels: Sequence[Panel], frames: int) -
         pen.rectangle((x, y - caption + 2, x + 5, y - _BORDER), panel.colour or "black")
         for index, line in enumerate(label):
             pen.text((x + 14, y - caption + index * _TEXT), line, "black", font)
+    for index, line in enumerate(notes):
+        pen.text((_BORDER, bottom + index * _TEXT), line, "#555555", font)
 
     def chunks() -> Iterator[Frame]:
         videos = [panel.pictures(size, range(frames), frames) for panel in panels]
@@ -111,4 +125,4 @@ def write_teaser(path: Path, title: str, panels: Sequence[Panel], frames: int) -
             ImageDraw.Draw(frame).text((_BORDER, whole[1] - _TEXT - 2), f"{title}, frame {number}", "#555555", font)
             yield np.asarray(frame)[None]
 
-    write_video(path, chunks(), fps=_FPS, lossless=False)
+    write_video(path, chunks(), fps=fps, lossless=False)

@@ -39,6 +39,7 @@ _UNDATED = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 _WIDTH, _LEFT, _RIGHT, _PLOT, _AXIS, _LINE = 3.4, 0.55, 0.12, 1.7, 0.42, 0.14
 _LEGEND_LINE = 0.165
 _LETTERS = 54
+_NOTE_SIZE, _NOTE_LINE, _NOTE_LETTERS = 7, 0.12, 70
 _MOST_MARKERS = 12
 _GREY = "#555555"
 
@@ -60,17 +61,21 @@ def save(figure: Figure, path: Path, dpi: float = 200) -> None:
 def draw_chart(chart: Chart, subject: str, paths: Sequence[Path]) -> None:
     title = [(line, "black") for line in textwrap.wrap(chart.title, _LETTERS)]
     title += [(line, _GREY) for line in textwrap.wrap(subject, _LETTERS)]
-    labels = [textwrap.fill(": ".join(filter(None, [one.label, one.remark])), _LETTERS - 8) for one in chart.series]
+    labels = [textwrap.fill(one.label, _LETTERS - 8) for one in chart.series]
     across = max(1, min(3, _LETTERS // (5 + max(map(len, labels), default=0))))
     legend = -(-sum(label.count("\n") + 1 for label in labels) // across) * _LEGEND_LINE
     plot = _PLOT if chart.series else len(chart.bars) * _bar_height(chart)
     above = (len(title) + 1 + bool(chart.phases)) * _LINE
-    height = above + plot + _AXIS + legend + 0.05
+    notes = [line for note in chart.notes for line in textwrap.wrap(note, _NOTE_LETTERS)]
+    below = len(notes) * _NOTE_LINE + 0.05
+    height = above + plot + _AXIS + legend + below
     left = _LEFT if chart.series else _RIGHT
     with paper_style():
         figure = Figure((_WIDTH, height))
         for index, (line, colour) in enumerate(title, 1):
             figure.text(0.02, 1 - index * _LINE / height, line, color=colour)
+        for index, line in enumerate(notes, 1):
+            figure.text(0.02, (below - index * _NOTE_LINE) / height, line, color=_GREY, size=_NOTE_SIZE)
         axes = figure.add_axes(
             (left / _WIDTH, 1 - (above + plot) / height, 1 - (left + _RIGHT) / _WIDTH, plot / height)
         )
@@ -79,7 +84,7 @@ def draw_chart(chart: Chart, subject: str, paths: Sequence[Path]) -> None:
             handles = _draw_series(axes, chart)
             place: dict[str, Any] = {
                 "loc": "upper center",
-                "bbox_to_anchor": (0.5, (legend + 0.05) / height),
+                "bbox_to_anchor": (0.5, (legend + below) / height),
                 "borderaxespad": 0,
             }
             key = figure.legend(

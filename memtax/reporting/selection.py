@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from memtax.analysis.folders import Folders, folder_paths, never_run, own_name, read_folders, renamed
+from memtax.analysis.folders import Folders, folder_paths, method_order, never_run, own_name, read_folders, renamed
 from memtax.analysis.leaderboard import columns_among
 from memtax.core.errors import ConfigError, some, suggest
 from memtax.metrics.columns import Column
@@ -33,6 +32,8 @@ class ResultSelection:
     styles: dict[str, Style]
     asked: list[str]
     """The columns that the user named."""
+    left_out: str | None
+    """A sentence that names the results which are left out because the config no longer has them."""
 
     @property
     def starts_with_release(self) -> bool:
@@ -76,11 +77,21 @@ def select(
     stored = read_folders(folders)
     stored += never_run(folders[0], stored)
 
-    paper, measured = published_rows(), {one.manifest.method for one in stored}
-    rows = [name for name in paper if published or name in measured] + sorted(measured - paper.keys(), key=_by_number)
+    paper = published_rows()
+    measured = dict.fromkeys(one.manifest.method for one in sorted(stored, key=method_order))
+    rows = [name for name in paper if published or name in measured] + [name for name in measured if name not in paper]
     _check_names(folders, "method", [*methods, *(names or ())], rows)
     _check_names(folders, "metric", metrics, columns_among(stored))
-    labels = method_labels(stored) | dict(names or {})
+    labels, left_out = method_labels(stored) | dict(names or {}), None
+    removed, current = (
+        [one for one in stored if one.left_the_config],
+        [one for one in stored if not one.left_the_config],
+    )
+    if removed and current and not methods:
+        stored, kept = current, {one.manifest.method for one in current}
+        methods = [name for name in rows if name in kept or (published and name in paper)]
+        gone = some(dict.fromkeys(one.manifest.name for one in removed))
+        left_out = f"Left out, since the config no longer has them: {gone}. `--methods` can name them."
     display = {name: labels.get(name, name) for name in methods or rows}
     if twice := [name for name, count in Counter(display.values()).items() if count > 1]:
         raise ConfigError(f"Two methods would be called '{twice[0]}'. Give each a name of its own.")
@@ -94,7 +105,7 @@ def select(
     dealt = [name for name in rows if name in measured]
     styles = {display[name]: style_of(index) for index, name in enumerate(dealt) if name in display}
     chosen = [renamed(one, shown) for name, shown in display.items() for one in stored if one.manifest.method == name]
-    return ResultSelection(folders, chosen, display, memory, styles, list(dict.fromkeys(metrics)))
+    return ResultSelection(folders, chosen, display, memory, styles, list(dict.fromkeys(metrics)), left_out)
 
 
 def _check_names(folders: Sequence[Path], kind: str, asked: Iterable[str], known: Iterable[str]) -> None:
@@ -102,8 +113,3 @@ def _check_names(folders: Sequence[Path], kind: str, asked: Iterable[str], known
     for name in asked:
         if name not in known:
             raise ConfigError(f"{some(folders)} has no results for the {kind} '{name}'. {suggest(name, known)}")
-
-
-def _by_number(name: str) -> tuple[str, str]:
-    """A sweep's memory_2 comes before its memory_16."""
-    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name

@@ -20,10 +20,9 @@ class Style:
     """The lengths of strokes and gaps, in line widths."""
 
 
+GUIDE_STYLE = Style("#8c8c8c", None, _DASHES[1])
+"""For a line that is no method's."""
+
+
 def style_of(index: int) -> Style:
     return Style(_COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)], _DASHES[index % len(_DASHES)])
-
-
-def joining_style(index: int) -> Style:
-    """For a line that joins several methods."""
-    return Style("#8c8c8c", None, _DASHES[index % len(_DASHES)])

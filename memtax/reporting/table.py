@@ -19,12 +19,13 @@ from memtax.analysis.leaderboard import (
     tasks_among,
 )
 from memtax.analysis.means import ALL
+from memtax.analysis.note import Note
 from memtax.analysis.summary import Row, write_csv
 from memtax.core.errors import ConfigError, some
 from memtax.core.files import write_text
 from memtax.metrics.columns import Column, column_named
 from memtax.metrics.scores import METRICS
-from memtax.reporting.cells import Cell, cells, escape_markdown, headings, joined_notes, legend, markdown_lines
+from memtax.reporting.cells import Cell, cells, escape_markdown, facts, headings, label_of, legend, markdown_lines
 from memtax.reporting.paths import without_paths
 from memtax.reporting.published import (
     PAPER_COLUMNS,
@@ -51,7 +52,11 @@ class PaperTable:
     methods: dict[str, str]
     """Each row's method, with its form of memory."""
     blocks: list[Leaderboard]
+    """As they are printed."""
+    csv_blocks: list[Leaderboard]
+    """The same, with the columns and rows that print has no room for."""
     notes: list[str]
+    shared: bool = False
     intervals: bool = False
     caption: str = CAPTION
     label: str = LABEL
@@ -65,13 +70,14 @@ class PaperTable:
         return legend(self.blocks)
 
     def markdown(self) -> str:
-        names = [["Method", *self.methods]]
+        methods = [method for method in self.methods if any(block.row(method) for block in self.blocks)]
+        names = [["Method", *(label_of(method, self.blocks) for method in methods)]]
         if any(self.methods.values()):
-            names.append(["Memory form", *self.methods.values()])
+            names.append(["Memory form", *(self.methods[method] for method in methods)])
         columns = [[Cell(text) for text in column] for column in names]
         for block in self.blocks:
             titles = [Cell(f"{block.title} {heading}") for heading in headings(block)]
-            columns += map(list, zip(titles, *(cells(block, method) for method in self.methods), strict=True))
+            columns += map(list, zip(titles, *(cells(block, method) for method in methods), strict=True))
         rows = [[cell.written(escape_markdown, _MARKDOWN_PLACES) for cell in row] for row in zip(*columns, strict=True)]
         return markdown_lines(rows, range(len(names), len(columns)), [self.legend, *self.notes]) + "\n"
 
@@ -80,7 +86,7 @@ class PaperTable:
 
     def rows(self) -> list[Row]:
         """The CSV's rows, at full precision."""
-        return csv_rows(self.methods, self.blocks, intervals=self.intervals)
+        return csv_rows(self.methods, self.csv_blocks, intervals=self.intervals)
 
     def write(self, folder: str | Path) -> None:
         """Write table.md, table.csv and table.tex."""
@@ -120,29 +126,34 @@ def table_of(
     """It has intervals if it is given their `seed`."""
     datasets = by_dataset(selection.stored)
     selection.check("suite or task", tasks, [*(one.suite for one in datasets), *tasks_among(selection.stored)])
-    blocks = []
+    blocks, csv_blocks = [], []
     for word in dict.fromkeys(tasks) or [None]:
         for dataset, methods in datasets.items():
             task = ALL if word in (None, dataset.suite) else word
             if task in (ALL, *tasks_among(methods)):
                 members = _on_shared_samples(methods, dataset.title) if shared else methods
-                blocks.append(leaderboard(members, _columns(selection, methods, published), task, seed=seed))
+                columns = _columns(selection, methods, published)
+                csv_blocks.append(leaderboard(members, columns, task, seed=seed))
+                if not selection.asked:
+                    columns = [column for column in columns if column.headline]
+                blocks.append(leaderboard(members, columns, task, seed=seed).without_partial_still())
     general = {
         DEMO_NOTE: any(dataset.demo for dataset in datasets),
-        RELEASED_NOTE: any(dataset.source for dataset in datasets),
+        Note.of_message(RELEASED_NOTE).fact: any(dataset.source for dataset in datasets),
         "Only the samples that all methods have are counted.": shared,
         PUBLISHED_NOTE: published,
     }
-    notes = [note for note, holds in general.items() if holds]
-    notes += joined_notes({block.title: without_paths(block.notes) for block in blocks})
+    notes = without_paths(facts({block.title: block for block in blocks}))
+    notes += [note for note, holds in general.items() if holds]
     if published:
-        blocks += _published(selection, [suite for suite in SUITE_NAMES if suite in (tasks or SUITE_NAMES)])
-    stills = {block.still.name: "" for block in blocks if block.still and block.still.name not in selection.memory}
-    return PaperTable(selection.memory | stills, blocks, notes, seed is not None)
+        figures = list(_published(selection, [suite for suite in SUITE_NAMES if suite in (tasks or SUITE_NAMES)]))
+        blocks, csv_blocks = blocks + figures, csv_blocks + figures
+    stills = {block.still.name: "" for block in csv_blocks if block.still and block.still.name not in selection.memory}
+    return PaperTable(selection.memory | stills, blocks, csv_blocks, notes, shared, seed is not None)
 
 
 def _columns(selection: ResultSelection, methods: Sequence[MethodResults], published: bool) -> list[Column]:
-    """Unless others are asked for: the paper's, and each headline that the paper did not have."""
+    """Unless others are asked for: the paper's, and each usual one that the paper did not have."""
     if selection.asked:
         return [columns_among(selection.stored)[name] for name in selection.asked]
     paper = METRICS if published else PAPER_COLUMNS
@@ -166,4 +177,5 @@ def _published(selection: ResultSelection, suites: Sequence[str]) -> Iterator[Le
     for suite in suites if names and baselines else ():
         columns = [replace(column_named(name), digits=PUBLISHED_DIGITS[suite][name]) for name in names]
         board = leaderboard([published_results(suite, *pair) for pair in baselines.items()], columns)
-        yield replace(board, rows=[replace(row, notes=[PUBLISHED_NOTE]) for row in board.rows], notes=[PUBLISHED_NOTE])
+        notes = [Note(PUBLISHED_NOTE)]
+        yield replace(board, rows=[replace(row, notes=notes) for row in board.rows], notes=notes)

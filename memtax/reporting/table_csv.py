@@ -45,7 +45,7 @@ def _paper_part(board: Leaderboard, row: MethodRow | None) -> Row:
     values |= {f"{name}_rank": score and score.rank for name, score in scores.items()}
     if board.dataset.source != PUBLISHED:
         values["scored"], values["expected"] = row.counts if row else (None, None)
-    notes = without_paths(row.notes) if row else []
+    notes = without_paths(list(map(str, row.notes))) if row else []
     if row and board.dataset.source == AS_RELEASED:
         notes.insert(0, "As released.")
     return values | {"note": " ".join(notes)}

@@ -1,56 +1,94 @@
-"""The paper's table in LaTeX. What would pass the margin goes on in another panel, or on another page."""
+"""The paper's table in LaTeX.
+
+Suites stand side by side if they fit the line, and otherwise one below another in the same table. Columns that still
+do not fit go on in a second table, and rows that do not fit the page in a second float.
+"""
 
 from __future__ import annotations
 
-import re
 import textwrap
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from dataclasses import dataclass, replace
 
 from memtax.analysis.leaderboard import Leaderboard
-from memtax.reporting.cells import Cell, cells, headings
+from memtax.reporting.cells import Cell, cells, headings, label_of
+from memtax.reporting.latex_text import escape_latex
 
-Names = list[list[str]]
-"""The columns of text, each under its heading."""
-TitledColumn = tuple[str, list[Cell]]
-"""Its leaderboard's title, and its heading and cells."""
-
-_SIGNS = (
-    {char: f"\\{char}" for char in "&%$#_{}"}
-    # A bracket or a star that opens a row would be read as part of the line break before it.
-    | {char: f"{{{char}}}" for char in "[]*"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "–": "--", "—": "---", "…": r"\dots{}", "\n": r"\allowbreak{}"}
-    | {"†": r"$^\dagger$", "‡": r"$^\ddagger$", "§": r"$^\S$", "°": r"$^\circ$", "²": "$^2$", "³": "$^3$"}
-    | {"−": "$-$", "×": r"$\times$", "±": r"$\pm$", "·": r"$\cdot$", "∞": r"$\infty$", "µ": r"$\mu$"}
-    | {"≥": r"$\geq$", "≤": r"$\leq$", "≠": r"$\neq$", "≈": r"$\approx$", "∆": r"$\Delta$", "ϵ": r"$\epsilon$"}
-    | {"↓": r"$\downarrow$", "↑": r"$\uparrow$", "→": r"$\to$", "←": r"$\gets$"}
-)
-# Greek letters that look like Latin ones have no command.
-_SIGNS |= dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))
-_GREEK = re.compile(r"GREEK (SMALL|CAPITAL) LETTER (?:FINAL )?([A-Z]+)")
-_READ_AS_THEY_ARE = "ßæÆœŒøØłŁ‘’“”"
-_ACCENTS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
-_COMMANDS = dict(zip(_ACCENTS, "`'^~=u.\"rHvc", strict=True))
 _PLACES: dict[int | None, str] = {1: r"\textbf{%s}", 2: r"\underline{%s}"}
-_LONG_WORD = re.compile(r"\S{17,}")
-_BREAK = re.compile(r"(.{0,15}?[_/-]|.{16})(?=.)")
+_SAMPLES = "Samples"
 # In letters. About so many fill a line of the article class, which is narrower than any conference's.
-_LINE, _LONGEST_NAME, _LONGEST_HEADING = 76, 24, 11
+_LINE, _LONGEST_NAME, _LONGEST_HEADING = 76, 24, 9
+_SMALL_LETTER = 0.72
+"""The width of a letter of an interval, which is set smaller and has narrow signs."""
+_WIDEST = 1.35 * _LINE
+"""A table is shrunk to fit the line up to this width. Any wider, and it would be hard to read."""
 _PAGE = 50
 """In lines."""
 _FIT_WIDTH = r"\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi"
 _FIT_HEIGHT = r"\ifdim\ht2>.92\textheight\ifdefined\resizebox\sbox2{\resizebox{!}{.92\textheight}{\usebox2}}\fi\fi"
 
 
+@dataclass(frozen=True)
+class _Row:
+    names: list[str]
+    """The method, and its form of memory if any method has one."""
+    cells: Mapping[tuple[str, str], Cell]
+    """By the key of their column. It may lack some."""
+
+
+@dataclass(frozen=True)
+class _Group:
+    title: str
+    rows: list[_Row]
+
+
+@dataclass(frozen=True)
+class _Grid:
+    """One tabular."""
+
+    name_headings: list[str]
+    columns: list[tuple[str, str]]
+    """The title over several columns, which may be empty, and the column's own heading."""
+    groups: list[_Group]
+
+    @property
+    def rows(self) -> list[_Row]:
+        return [row for group in self.groups for row in group.rows]
+
+    def only(self, columns: Sequence[tuple[str, str]]) -> _Grid:
+        groups = [group for group in self.groups if any(key in row.cells for row in group.rows for key in columns)]
+        return replace(self, columns=list(columns), groups=groups)
+
+    def width(self) -> float:
+        names = zip(self.name_headings, *(row.names for row in self.rows), strict=True)
+        width = sum(min(max(map(len, column)), _LONGEST_NAME) + 1 for column in names)
+        by_title = dict.fromkeys((title for title, _ in self.columns), 0.0)
+        for key in self.columns:
+            title, heading = key
+            own = [_cell_width(row.cells[key]) for row in self.rows if key in row.cells]
+            by_title[title] += 1 + max([*own, *map(len, _heading_lines(heading))])
+        return width + sum(max(len(title) + 1, columns) for title, columns in by_title.items())
+
+    def height(self) -> int:
+        """Long names wrap, and the headings and rules take about five lines more."""
+        lines = 5 + 2 * sum(bool(group.title) for group in self.groups)
+        for row in self.rows:
+            has_intervals = any(row.cells[key].interval for key in self.columns if key in row.cells)
+            lines += has_intervals + 1 + (max(map(len, row.names)) - 1) // _LONGEST_NAME
+        return lines
+
+
 def latex(
     methods: Mapping[str, str], boards: Sequence[Leaderboard], caption: str, label: str, notes: Sequence[str]
 ) -> str:
     """`methods` has each row's form of memory."""
-    parts = [(_tabular(*panel), _height(panel[0])) for panel in _panels(methods, boards)]
-    text = " ".join(notes).replace("`", "")
-    parts.append(([rf"\raggedright\scriptsize {escape_latex(text)}\par"], len(text) // _LINE + 1))
+    grid = _side_by_side(methods, boards)
+    if grid.width() > _LINE:
+        grid = _one_below_another(methods, boards)
+    parts = [(_tabular(piece), piece.height()) for panel in _panels(grid) for piece in _page_sized(panel)]
+    texts = [note.replace("`", "") for note in notes]
+    note_lines = [r"\raggedright\scriptsize", *(rf"{escape_latex(text)}\par" for text in texts)]
+    parts.append((note_lines, sum(len(text) // int(_LINE / _SMALL_LETTER) + 1 for text in texts)))
     pages: list[list[str]] = []
     room = 0
     for lines, height in parts:
@@ -71,77 +109,137 @@ def latex(
     return "\n".join([*lines, ""])
 
 
-def escape_latex(text: str) -> str:
-    """A long word, such as a sample's id, may be broken."""
-    words = unicodedata.normalize("NFC", " ".join(text.split()))
-    return "".join(map(_character, _LONG_WORD.sub(lambda word: _BREAK.sub(r"\1\n", word[0]), words)))
+def _side_by_side(methods: Mapping[str, str], boards: Sequence[Leaderboard]) -> _Grid:
+    rows = []
+    for method in methods:
+        own = {
+            (board.title, heading): cell
+            for board in boards
+            if board.row(method)
+            for heading, cell in zip(headings(board), cells(board, method), strict=True)
+        }
+        if own:
+            rows.append(_Row(_names(methods, method, boards), own))
+    columns = [(board.title, heading) for board in boards for heading in headings(board)]
+    return _Grid(_name_headings(methods), columns, [_Group("", rows)])
 
 
-def _character(char: str) -> str:
-    if char in _SIGNS or char.isascii() or char in _READ_AS_THEY_ARE:
-        return _SIGNS.get(char, char)
-    if "Α" <= char <= "ω" and (greek := _GREEK.fullmatch(unicodedata.name(char, ""))):
-        name = greek[2].replace("LAMDA", "LAMBDA")
-        return f"$\\{name.lower() if greek[1] == 'SMALL' else name.title()}$"
-    parts = unicodedata.normalize("NFD", char)
-    if parts[0].isalpha() and parts[0].isascii() and parts[1:] in _COMMANDS:
-        return f"\\{_COMMANDS[parts[1:]]}{{{parts[0]}}}"
-    # XeLaTeX and LuaLaTeX set any character. It would stop pdfLaTeX, which gets its number.
-    return rf"\ifdefined\Umathchar{{}}{char}\else{{}}(U+{ord(char):04X})\fi\allowbreak{{}}"
+def _one_below_another(methods: Mapping[str, str], boards: Sequence[Leaderboard]) -> _Grid:
+    """Where every method has all of a suite's samples, their number moves to the suite's title."""
+    groups = []
+    for board in boards:
+        by_method = {
+            method: dict(zip(headings(board), cells(board, method), strict=True))
+            for method in methods
+            if board.row(method)
+        }
+        title = board.title
+        (scored, expected), *other_counts = {row.counts for row in board.every_row}
+        if scored == expected and not other_counts:
+            title += ": 1 sample" if scored == 1 else f": {scored} samples"
+            for own in by_method.values():
+                del own[_SAMPLES]
+        rows = [
+            _Row(_names(methods, method, [board]), {("", heading): cell for heading, cell in own.items()})
+            for method, own in by_method.items()
+        ]
+        groups.append(_Group(title, rows))
+    columns = dict.fromkeys(key for group in groups for row in group.rows for key in row.cells)
+    return _Grid(_name_headings(methods), sorted(columns, key=lambda key: key[1] == _SAMPLES), groups)
 
 
-def _panels(methods: Mapping[str, str], boards: Sequence[Leaderboard]) -> Iterator[tuple[Names, list[TitledColumn]]]:
-    """Leaderboards with the same rows share a panel. One is split only where it would not fit a panel of its own."""
-    explained: set[str] = set()
-    for rows, alike in groupby(boards, key=lambda board: [method for method in methods if board.row(method)]):
-        names = [["Method", *rows]]
-        if any(methods[method] for method in set(rows) - explained):
-            names.append(["Memory form", *(methods[method] for method in rows)])
-            explained.update(rows)
-        panel: list[TitledColumn] = []
-        for board in alike:
-            table = [list(map(Cell, headings(board))), *(cells(board, method) for method in rows)]
-            columns = [(board.title, list(column)) for column in zip(*table, strict=True)]
-            # The count of samples stays with the last score.
-            for index, piece in enumerate([*([column] for column in columns[:-2]), columns[-2:]]):
-                if panel and _width(names, panel + (piece if index else columns)) > _LINE:
-                    yield names, panel
-                    names, panel = names[:1], []
-                panel += piece
-        yield names, panel
+def _name_headings(methods: Mapping[str, str]) -> list[str]:
+    return ["Method", "Memory form"] if any(methods.values()) else ["Method"]
 
 
-def _width(names: Names, panel: Sequence[TitledColumn]) -> int:
-    width = sum(min(max(map(len, column)), _LONGEST_NAME) + 1 for column in names)
-    for title, members in groupby(panel, key=lambda column: column[0]):
-        texts = [[*_heading_lines(heading), *map(str, rest)] for _, (heading, *rest) in members]
-        width += max(len(title) + 1, sum(max(map(len, column)) + 1 for column in texts))
-    return width
+def _names(methods: Mapping[str, str], method: str, boards: Sequence[Leaderboard]) -> list[str]:
+    return [label_of(method, boards), methods[method]][: len(_name_headings(methods))]
 
 
-def _height(names: Names) -> int:
-    """Long names wrap, and the titles and rules take about five lines more."""
-    return 5 + sum(1 + (max(map(len, row)) - 1) // _LONGEST_NAME for row in zip(*names, strict=True))
+def _panels(grid: _Grid) -> Iterator[_Grid]:
+    """The whole grid, or else as many of its columns at a time as fit the line."""
+    if grid.width() <= _WIDEST:
+        yield grid
+        return
+    columns: list[tuple[str, str]] = []
+    for key in grid.columns:
+        # The count of samples stays with the last score.
+        if columns and key[1] != _SAMPLES and grid.only([*columns, key]).width() > _LINE:
+            yield grid.only(columns)
+            columns = []
+        columns.append(key)
+    yield grid.only(columns)
 
 
-def _heading_lines(heading: Cell) -> list[str]:
-    return textwrap.wrap(heading.text, _LONGEST_HEADING, break_long_words=False)
+def _page_sized(grid: _Grid) -> Iterator[_Grid]:
+    """As many of its suites at a time as fit a page."""
+    groups: list[_Group] = []
+    for group in grid.groups:
+        if groups and replace(grid, groups=[*groups, group]).height() > _PAGE:
+            yield replace(grid, groups=groups)
+            groups = []
+        groups.append(group)
+    yield replace(grid, groups=groups)
 
 
-def _tabular(names: Names, panel: Sequence[TitledColumn]) -> list[str]:
-    kinds, columns = "", []
-    for column in names:
-        wraps = max(map(len, column)) > _LONGEST_NAME
-        kinds += "p{12em}" if wraps else "l"
-        columns.append([rf"\raggedright {escape_latex(text)}" if wraps else escape_latex(text) for text in column])
-    titles, rules = [""] * len(names), ""
-    for title, members in groupby(panel, key=lambda column: column[0]):
-        first = len(columns) + 1
-        for _, (heading, *rest) in members:
-            stacked = r"\\".join(map(escape_latex, _heading_lines(heading)))
-            columns.append([rf"\shortstack[r]{{{stacked}}}", *(cell.written(escape_latex, _PLACES) for cell in rest)])
-        titles.append(rf"\multicolumn{{{len(columns) + 1 - first}}}{{c}}{{{escape_latex(title)}}}")
-        rules += rf"\cmidrule(lr){{{first}-{len(columns)}}}"
-    top, head, *body = (" & ".join(row) + r" \\" for row in (titles, *zip(*columns, strict=True)))
-    lines = [rf"\sbox0{{\begin{{tabular}}{{{kinds}{'r' * len(panel)}}}", r"\toprule", top, rules, head, r"\midrule"]
-    return [*lines, *body, r"\bottomrule", r"\end{tabular}}%", _FIT_WIDTH, r"\usebox0\par\medskip"]
+def _cell_width(cell: Cell) -> float:
+    return max(len(cell.text) + _SMALL_LETTER * len(cell.spread + cell.count), _SMALL_LETTER * len(cell.interval))
+
+
+def _heading_lines(heading: str) -> list[str]:
+    return textwrap.wrap(heading, _LONGEST_HEADING, break_long_words=False)
+
+
+def _tabular(grid: _Grid) -> list[str]:
+    wraps = [max(map(len, column)) > _LONGEST_NAME for column in zip(*(row.names for row in grid.rows), strict=True)]
+    kinds = "".join("p{12em}" if wrap else "l" for wrap in wraps) + "c" * len(grid.columns)
+    stacked = [r"\\".join(map(escape_latex, _heading_lines(heading))) for _, heading in grid.columns]
+    lines = [rf"\sbox0{{\begin{{tabular}}{{{kinds}}}", r"\toprule", *_titles(grid)]
+    lines.append(_line([*grid.name_headings, *(rf"\shortstack{{{heading}}}" for heading in stacked)]))
+    for group in grid.groups:
+        lines.append(r"\midrule")
+        if group.title:
+            title = rf"\emph{{{escape_latex(group.title)}}}"
+            lines.append(_line([rf"\multicolumn{{{len(wraps) + len(grid.columns)}}}{{l}}{{{title}}}"]))
+        for row in group.rows:
+            lines += _row_lines(row, grid.columns, wraps)
+    return [*lines, r"\bottomrule", r"\end{tabular}}%", _FIT_WIDTH, r"\usebox0\par\medskip"]
+
+
+def _titles(grid: _Grid) -> list[str]:
+    """The line of titles over the columns, and their rules."""
+    titles = [title for title, _ in grid.columns]
+    if not any(titles):
+        return []
+    spans, rules = [""] * len(grid.name_headings), ""
+    for title in dict.fromkeys(titles):
+        first, count = len(grid.name_headings) + titles.index(title) + 1, titles.count(title)
+        spans.append(rf"\multicolumn{{{count}}}{{c}}{{{escape_latex(title)}}}")
+        rules += rf"\cmidrule(lr){{{first}-{first + count - 1}}}"
+    return [_line(spans), rules]
+
+
+def _row_lines(row: _Row, columns: Sequence[tuple[str, str]], wraps: Sequence[bool]) -> list[str]:
+    """Intervals stand in a small line of their own, under their means."""
+    names = [
+        (r"\raggedright " if wrap else "") + escape_latex(name) for name, wrap in zip(row.names, wraps, strict=True)
+    ]
+    own = [row.cells.get(key, Cell("–")) for key in columns]
+    means = []
+    for cell in own:
+        mean = _PLACES.get(cell.place, "%s") % escape_latex(cell.text)
+        beside = f"{cell.spread} {cell.count}".strip()
+        means.append(rf"{mean}\,{_small(beside)}" if beside else mean)
+    lines = [_line([*names, *means])]
+    if any(cell.interval for cell in own):
+        lines[0] += "[-2pt]"
+        lines.append(_line([""] * len(names) + [cell.interval and _small(cell.interval) for cell in own]) + "[1pt]")
+    return lines
+
+
+def _small(text: str) -> str:
+    return rf"{{\scriptsize {escape_latex(text)}}}"
+
+
+def _line(entries: Sequence[str]) -> str:
+    return " & ".join(entries) + r" \\"

@@ -1,10 +1,11 @@
-"""The leaderboard and comparisons as a terminal shows them, and the leaderboard in Markdown."""
+"""The whole leaderboard and the comparisons as a terminal shows them, and the whole leaderboard in Markdown."""
 
 from __future__ import annotations
 
 import io
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from dataclasses import replace
 
 from memtax.analysis.compare import CAVEATS, NO_SEEDS, Comparison, Effect, SuiteEffect
 from memtax.analysis.forgetting import forgetting_curves
@@ -12,21 +13,25 @@ from memtax.analysis.leaderboard import (
     DEMO_NOTE,
     Dataset,
     Leaderboard,
+    Score,
     by_dataset,
     columns_among,
     groups_among,
     leaderboard,
 )
 from memtax.analysis.means import ALL
+from memtax.analysis.note import Note
 from memtax.analysis.notes import missing_notes
+from memtax.analysis.rewinding import MAY_RETRACE, RETRACES
 from memtax.analysis.statistics import MIN_SCENES, Estimate
 from memtax.core.errors import some
 from memtax.metrics.columns import Column, column_named
-from memtax.reporting.cells import NO_VALUE, escape_markdown, joined_notes, markdown_lines, score_cell
+from memtax.reporting.cells import NO_VALUE, escape_markdown, full_notes, markdown_lines, score_cell
 from memtax.store.layout import MethodResults
 from memtax.store.released.records import AS_RELEASED, RELEASED_NOTE
 
 _PAPER = {"psnr": "PSNR", "ssim": "SSIM", "lpips": "1-LPIPS"}
+_VIEWS = {"input": "the input view", "invented": "the views that it invented"}
 _EFFECT_HEADER = (
     *("method", "group", "metric", "samples", "scenes"),
     *("benefit", "tax", "net", "wins", "losses", "ties", "seed noise"),
@@ -59,7 +64,7 @@ def comparison_text(comparisons: Sequence[Comparison], *, by_task: bool, metrics
     for one in comparisons:
         title = f"{Dataset(one.suite, one.demo).title}, against {one.reference}"
         sections[f"{title}, {AS_RELEASED}" if one.released else title].append(one)
-    lines, effects = [], []
+    lines, effects, said = [], [], set[str]()
     for title, members in sections.items():
         shown = [(one.method, effect) for one in members for effect in _shown(one, by_task, metrics)]
         effects += [effect for _, effect in shown]
@@ -73,7 +78,9 @@ def comparison_text(comparisons: Sequence[Comparison], *, by_task: bool, metrics
         if records:
             rows = [[record.get(name, "") for name in _EFFECT_HEADER] for record in records]
             lines.append(aligned_table(without_empty_columns([_EFFECT_HEADER, *rows]), range(3, len(_EFFECT_HEADER))))
-        lines += [*dict.fromkeys(f"- {note}" for one in members for note in one.notes), ""]
+        notes = dict.fromkeys(note for one in members for note in one.notes if note not in said)
+        lines += [*(f"- {note}" for note in notes), ""]
+        said.update(note for note in notes if note.startswith((RETRACES, MAY_RETRACE)))
     parts = [part for effect in effects for part in (effect.benefit, effect.tax, effect.net)]
     seeded = any(effect.seed_noise is not None for effect in effects)
     general = {
@@ -97,14 +104,13 @@ def _summary(methods: Sequence[MethodResults]) -> tuple[list[list[str]], range, 
         columns = [one for one in columns_among(members).values() if _usual(one)]
         suites.append([leaderboard(members, columns, task) for task in groups_among(members)])
     shown = {column.name: column for boards in suites for board in boards for column in board.columns}
-    rows = [["suite", "method", "group", "scored", *(_PAPER.get(name, name) for name in shown), "notes"]]
+    rows = [["suite", "method", "group", "scored", *map(short_title, shown.values()), "notes"]]
     for boards in suites:
         for method in dict.fromkeys(row.name for board in boards for row in board.every_row):
             for board in boards:
                 if (row := board.row(method)) and (board.task == ALL or row.counts[1] or row.scores):
                     name = f"{method} ({AS_RELEASED})" if row.stored.released else method
-                    scores = [str(score_cell(row.scores.get(one.name), one.digits)) for one in shown.values()]
-                    plain = [text.replace(NO_VALUE, "-").replace("−", "-") for text in scores]
+                    plain = [plain_score(row.scores.get(one.name), one.digits) for one in shown.values()]
                     counts, tags = "{}/{}".format(*row.counts), ", ".join(row.tags)
                     rows.append([board.dataset.suite, name, board.task, counts, *plain, tags])
     seeds = dict.fromkeys(seed for stored in methods for seed in stored.seeds)
@@ -113,7 +119,7 @@ def _summary(methods: Sequence[MethodResults]) -> tuple[list[list[str]], range, 
         RELEASED_NOTE: any(stored.released for stored in methods),
         f"± is the standard deviation over the seeds {some(seeds, 10)}.": bool(seeds),
     }
-    notes = joined_notes({boards[0].dataset.key.removeprefix("demo_"): _notes(boards[0]) for boards in suites})
+    notes = full_notes({suite_name(boards[0]): _with_more_notes(boards[0]) for boards in suites})
     return (
         without_empty_columns(rows),
         range(3, 4 + len(shown)),
@@ -121,13 +127,27 @@ def _summary(methods: Sequence[MethodResults]) -> tuple[list[list[str]], range, 
     )
 
 
-def _notes(board: Leaderboard) -> list[str]:
-    notes = [*board.notes, *(note for row in board.rows for note in missing_notes(row.stored))]
+def _with_more_notes(board: Leaderboard) -> Leaderboard:
+    """With why samples are missing, and how long each method remembers."""
+    sentences = [note for row in board.rows for note in missing_notes(row.stored)]
     for row in board.rows:
-        curves = [curve for curve in forgetting_curves(row.stored) if len(curve.points) > 1]
-        if curves:
-            notes.append(f"{row.name}: {'; '.join(f'{curve.kind} view: {curve.summary}' for curve in curves)}.")
-    return notes
+        for curve in forgetting_curves(row.stored):
+            if len(curve.points) > 1:
+                sentences.append(f"Of {_VIEWS[curve.kind]}, {row.name} {curve.summary}.")
+    return replace(board, notes=[*board.notes, *map(Note, sentences)])
+
+
+def suite_name(board: Leaderboard) -> str:
+    suite, _, source = board.dataset
+    return f"{suite} ({source})" if source else suite
+
+
+def short_title(column: Column) -> str:
+    return _PAPER.get(column.name, column.name)
+
+
+def plain_score(score: Score | None, digits: int) -> str:
+    return str(score_cell(score, digits)).replace(NO_VALUE, "-").replace("−", "-")
 
 
 def _shown(comparison: Comparison, by_task: bool, metrics: Sequence[str]) -> list[Effect]:
@@ -175,16 +195,20 @@ def without_empty_columns(rows: Sequence[Sequence[str]]) -> list[list[str]]:
     return [list(row) for row in zip(*columns, strict=True)]
 
 
-def aligned_table(rows: Sequence[Sequence[str]], numbers: range) -> str:
+def aligned_table(rows: Sequence[Sequence[str]], numbers: Container[int], width: int = 1000) -> str:
+    """Text that does not fit the width goes on in the next line."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     table = Table(box=None, pad_edge=False)
     for index, name in enumerate(rows[0]):
-        table.add_column(Text(name), justify="right" if index in numbers else "left")
+        if index in numbers:
+            table.add_column(Text(name), justify="right", no_wrap=True)
+        else:
+            table.add_column(Text(name), overflow="fold")
     for row in rows[1:]:
         table.add_row(*map(Text, row))
     output = io.StringIO()
-    Console(file=output, width=1000, color_system=None).print(table)
+    Console(file=output, width=width, color_system=None).print(table)
     return "\n".join(line.rstrip() for line in output.getvalue().splitlines())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from memtax.core.errors import MemtaxError, some
@@ -27,7 +27,7 @@ from memtax.store.layout import (
     write_record,
     write_result,
 )
-from memtax.store.schema import Manifest, Notice, Result, SuiteScores
+from memtax.store.schema import NO_LONGER_IN_CONFIG, Manifest, Notice, Result, SuiteScores
 from memtax.store.videos import CaseVideos
 
 
@@ -79,12 +79,13 @@ def _store(case: CaseSpec, context: Context, found: Status, result: Result) -> N
     write_result(case.folder, result)
 
 
-def review_others(context: Context, selected: Collection[Series], *, mark: bool) -> Iterator[str]:
-    """A sentence for each folder that the run did not select and that is not of today's config.
+def review_others(context: Context, selected: Collection[Series], *, mark: bool) -> tuple[list[Series], list[str]]:
+    """Of the folders that the run did not select: those that are of today's config, and a sentence for each other.
 
-    With `mark`, tables then leave it unranked, until a run finds it current again. Its results are not touched.
+    With `mark`, tables leave the others unranked, until a run finds them current again. No result is touched.
     """
     by_folder = {series.folder: series for series in context.series.values()}
+    current, sentences = [], []
     for folder in sorted(path.parent for path in context.config.out.glob(f"res_*/{MANIFEST}")):
         series = by_folder.get(folder)
         if series in selected:
@@ -96,21 +97,25 @@ def review_others(context: Context, selected: Collection[Series], *, mark: bool)
                 continue
             why = _why_stale(series, context, manifest) if series else _why_gone(context, manifest)
         except MemtaxError as error:
-            yield f"{folder.name} was not selected, and could not be checked: {str(error).partition(chr(10))[0]}"
+            first_line = str(error).partition("\n")[0]
+            sentences.append(f"{folder.name} was not selected, and could not be checked: {first_line}")
             continue
         if why:
-            yield f"{manifest.name} was not selected, and is not current: {why}."
+            sentences.append(f"{manifest.name} was not selected, and is not current: {why}.")
+        elif series:
+            current.append(series)
         with suppress(OSError, WriteError):
             if mark and why:
                 write_record(folder / NOTICE, Notice(reason=why))
             elif mark:
                 (folder / NOTICE).unlink(missing_ok=True)
+    return current, sentences
 
 
 def _why_gone(context: Context, manifest: Manifest) -> str:
     if manifest.method in context.methods and manifest.suite in context.suites:
         return "its videos or its data are gone"
-    return f"{context.file.name} no longer has it"
+    return f"{context.file.name} {NO_LONGER_IN_CONFIG}"
 
 
 def _why_stale(series: Series, context: Context, stored: Manifest) -> str | None:

@@ -96,7 +96,7 @@ class Case:
         if found.action == "generate":
             problem = last_problem(spec)
             if found.again:
-                context.say(f"{spec.name}: generating again: {found.reason}")
+                context.say(f"{spec.method.name}: generating again: {found.reason}")
                 self._redo("generated", found.reason)
             try:
                 self._generation = generate(spec, context, found.inputs, gpu, problem, self._progress_every_s)

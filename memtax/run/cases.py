@@ -69,7 +69,14 @@ class CaseSpec:
 
     def video(self) -> Path:
         imported = self.method.imported
-        return imported.find(self.sample) if imported else self.folder / VIDEO
+        if not imported:
+            return self.folder / VIDEO
+        if self.method.made_elsewhere:
+            return imported.find(self.sample)
+        video = imported.root / self.method_folder.name / self.place / VIDEO
+        if not video.is_file():
+            raise MissingInput(f"{video}: no such file. The bundle's README.md names what it was made without.")
+        return video
 
     def frames(self, video: Path) -> Source:
         """What is scored of a video."""
@@ -88,7 +95,7 @@ class CaseSpec:
     def echoed_frames(self, video: Path) -> int:
         """How many frames of the context an imported video shows before its first frame."""
         before = self.sample.task.context - 1
-        if before < 1 or not self.method.imported:
+        if before < 1 or not self.method.made_elsewhere:
             return 0
         frames, lengths = count_frames(video), (self.sample.frames, count_frames(self.sample.truth()))
         if frames - before < min(lengths):
@@ -107,7 +114,9 @@ class CaseSpec:
         if self.method.labels.honours_fov is False:
             return True
         # Videos made elsewhere are taken to follow the protocol, or the inputs that memtax exported.
-        return source == "default" and bool(imported and not imported.export_folder(self.sample))
+        if source != "default" or not self.method.made_elsewhere:
+            return False
+        return not (imported and imported.export_folder(self.sample))
 
     def input_image(self, closure_reference: str | None) -> Path | None:
         """What closure compares the last frame with, given the config's choice. None means frame 0."""

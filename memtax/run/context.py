@@ -9,6 +9,7 @@ from pathlib import Path
 
 from memtax.config.schema import Config
 from memtax.core.errors import ConfigError
+from memtax.core.text import by_number
 from memtax.datasets.sample import Listing
 from memtax.datasets.suite import Suite
 from memtax.metrics.camera import CAMERA_CHECK_VERSION
@@ -52,6 +53,7 @@ class Context:
         say: Callable[[str], None] = print_to_stderr,
         cache: Path | None = None,
         *,
+        show_activity: Callable[[str], None] | None = None,
         unmeasured: Mapping[str, str] | None = None,
         expected: Collection[str] = (),
         stored_only: bool = False,
@@ -59,6 +61,8 @@ class Context:
         self.file = file
         self.config = config
         self.say = say
+        self.show_activity = show_activity or say
+        """For how far a piece of work has come, which the next such text replaces."""
         self.stored_only = stored_only
         self.digests = Digests(config.out, say)
         self.cache = RunCache(cache)
@@ -71,7 +75,8 @@ class Context:
         """The other custom metrics."""
         self.metric_files = MetricFiles(file.parent, config.out, self.digests)
         self.scoring = Scoring(config.scoring_profile(), metrics, config.kernels)
-        self.methods = {name: resolve_method(name, config.methods[name], file) for name in sorted(config.methods)}
+        names = sorted(config.methods, key=by_number)
+        self.methods = {name: resolve_method(name, config.methods[name], file) for name in names}
         self.truth_digests: dict[tuple[str, str], str] = {}
         """By suite and sample, so that a process looks at each ground truth once."""
         self.manifests: dict[str, Manifest] = {}
@@ -111,7 +116,7 @@ class Context:
         return {case.name: case for series in self.series.values() for case in series.cases}
 
     def new_series(self, suite: Suite, method: Method, listing: Listing) -> Series:
-        seeds: list[int | None] = [None] if method.imported else list(self.config.seeds_of(method.table))
+        seeds: list[int | None] = [None] if method.made_elsewhere else list(self.config.seeds_of(method.table))
         return Series(suite, method, listing, seeds, method_folder(self.config.out, suite.name, method.name))
 
     def _expects(self, series: Series) -> bool:

@@ -34,7 +34,11 @@ def identify(method: Method, config: Config, digests: Digests, *, may_lack_files
     """Read the method's files. A missing one is a ConfigError, unless it `may_lack_files`."""
     if method.table.videos:
         parts = {"trim_tail": "true"} if method.table.trim_tail else {}
-        return Identity(info=MethodInfo(kind="imported", labels=method.labels, fingerprint=parts, key_rule=KEY_RULE))
+        parts |= {name: _text(value) for name, value in method.table.shaping().items()}
+        info = MethodInfo(
+            kind="imported", labels=method.labels, fingerprint=parts, key_rule=KEY_RULE, sweep=method.sweep
+        )
+        return Identity(info=info)
     found = _Parts(method, digests, may_lack_files=may_lack_files)
     found.parts["protocol"] = str(PROTOCOL_VERSION)
     adapter = found.add_command() if method.table.command else found.add_adapter()

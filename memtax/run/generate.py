@@ -92,9 +92,9 @@ def _progress(case: CaseSpec, context: Context, frames: int, every_s: float) -> 
         if not count:
             said = time.monotonic()
             if case.method.gpus:
-                context.say(f"{case.name}: generating {frames} frames")
+                context.show_activity(f"{case.name}: generating {frames} frames")
         elif time.monotonic() - said >= every_s:
             said = time.monotonic()
-            context.say(f"{case.name}: generated {count}/{frames} frames")
+            context.show_activity(f"{case.name}: generated {count}/{frames} frames")
 
     return progress

@@ -99,7 +99,12 @@ def update_sample_list(series: Series, context: Context) -> None:
 
 
 def scoring_changes(stored: ScoringInfo, now: ScoringInfo) -> list[str]:
-    return changes(_scoring_parts(stored), _scoring_parts(now)) or changes(stored.choices, now.choices)
+    if changed := changes(_scoring_parts(stored), _scoring_parts(now)):
+        return changed
+    versions = [name for name in stored.choices.keys() & now.choices.keys() if name.endswith("_version")]
+    if any(stored.choices[name] != now.choices[name] for name in versions):
+        return ["memtax's version"]
+    return changes(stored.choices, now.choices)
 
 
 def _write(folder: Path, manifest: Manifest) -> None:

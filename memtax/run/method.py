@@ -47,6 +47,11 @@ class Method:
         return ImportedVideos(self.table.videos, self.name) if self.table.videos else None
 
     @property
+    def made_elsewhere(self) -> bool:
+        """Whether memtax cannot know what its videos were made from. A bundle's are imported, but memtax made them."""
+        return bool(self.table.videos) and not self.table.bundled
+
+    @property
     def gpus(self) -> int:
         if self.table.videos:
             return 0
@@ -58,6 +63,8 @@ class Method:
 
     @property
     def sweep(self) -> Sweep | None:
+        if self.table.bundled:
+            return self.table.bundled.sweep
         return self.table.point if isinstance(self.table, SweptMethod) else None
 
     def goes_by(self, name: str | None) -> bool:

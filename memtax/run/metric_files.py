@@ -13,7 +13,7 @@ from memtax.models.process import tracer
 from memtax.run.dependencies.ignore import Ignore
 from memtax.store.digests import ABSENT, Digests, stamp
 
-_WRITTEN = "written"
+WRITTEN = "written"
 """In place of the digest of a file that the metric writes, such as its log."""
 
 
@@ -41,7 +41,7 @@ class MetricFiles:
                 if stamp(Path(path)) != then:
                     raise MemtaxError(f"{path} changed during this run. Rerun to score with what is there now.")
         written = (path for metric in metrics for path in metric.files_written() if Path(path).is_file())
-        return {self._name(path): _WRITTEN for path in written if is_users(path, self._ignore)} | used
+        return {self._name(path): WRITTEN for path in written if is_users(path, self._ignore)} | used
 
     def changed(self, used: Mapping[str, str], metrics: Sequence[CustomMetric]) -> list[str]:
         """The names of those that are not as they were. One that has only now come to be named is among them."""
@@ -52,7 +52,7 @@ class MetricFiles:
                 file = self._project / name
                 self._today[name] = self._digests.of(file) if file.is_file() else ABSENT
             is_lacking = self._today[name] == ABSENT and name.startswith("/")
-            if then not in (self._today[name], _WRITTEN) and not is_lacking:
+            if then not in (self._today[name], WRITTEN) and not is_lacking:
                 changed.append(name)
         return changed[:3]
 

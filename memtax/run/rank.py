@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from memtax.analysis.leaderboard import leaderboard
 from memtax.config import CONFIG_NAME, read_config
 from memtax.config.values import locate
 from memtax.core.cpus import thread_share
 from memtax.core.errors import MemtaxError, some
+from memtax.metrics.columns import GAIN_COLUMN
 from memtax.reporting.build import report
 from memtax.reporting.ranking import ranking_text
 from memtax.reporting.selection import select
@@ -26,7 +28,7 @@ class Ranking:
     text: str
     project: Path
     is_complete: bool
-    """Whether every video was scored."""
+    """Whether every video was scored, and some model is ranked."""
     results: Path
     methods: list[str]
 
@@ -57,5 +59,8 @@ def rank(folders: Sequence[Path], *, truth: Path | None, poses: Path | None, hfo
         raise MemtaxError(f"nothing was ranked: `pytest benchmarks` in {project} ended with status {status}.")
 
     results = read_config(project / CONFIG_NAME).out
-    text = ranking_text(select(results, methods=written.methods).stored, seed=0)
-    return Ranking("\n".join([text, *written.notes]), project, status == 0, results, written.methods)
+    methods = select(results, methods=written.methods).stored
+    has_a_winner = bool(leaderboard(methods, [GAIN_COLUMN]).ranking(GAIN_COLUMN))
+    return Ranking(
+        ranking_text(methods, written.notes), project, status == 0 and has_a_winner, results, written.methods
+    )

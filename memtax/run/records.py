@@ -14,8 +14,8 @@ from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
 from memtax.run.manifests import manifest_of
 from memtax.store.digests import key_of, pixels_key
-from memtax.store.schema import FORMAT_VERSION, Generation, Provenance, Result, Stored, Timings
-from memtax.store.videos import VIDEO
+from memtax.store.schema import FORMAT_VERSION, Generation, Origin, Provenance, Result, Stored
+from memtax.store.videos import ORIGIN, VIDEO
 
 _OF_THE_SAMPLE = ("The input image is a stand-in", "The prompt is a stand-in", LENS_IS_UNSURE)
 """How a sample's own warnings begin. They follow today's config, whenever the video was scored."""
@@ -39,6 +39,7 @@ def new_result(
     generation: Generation | None,
 ) -> Result:
     image = case.input_image(context.config.closure_reference) if case.sample.task.closure else None
+    made = generation or _origin(case)
     provenance = Provenance(
         protocol_version=PROTOCOL_VERSION,
         **_keys(case, context, scored_inputs, generation),
@@ -47,9 +48,9 @@ def new_result(
         metric_files=measured.metric_files,
         input_pixels=pixels_key(first_frame(image)) if image else None,
         sample_seed=None if case.seed is None else sample_seed(case.seed, case.sample.id),
-        environment={"memtax": __version__, **measured.environment, **(generation.environment if generation else {})},
+        environment={"memtax": __version__, **measured.environment, **made.environment},
     )
-    timings = (generation.timings if generation else Timings()).model_copy(update={"score_s": measured.seconds})
+    timings = made.timings.model_copy(update={"score_s": measured.seconds})
     scores: dict[str, Any] = dict(measured.scores) | {"warnings": [*case.sample.warnings(), *measured.scores.warnings]}
     if generation:
         scores["trimmed_frames"] = generation.trimmed_frames
@@ -76,8 +77,15 @@ def _keys(
 ) -> dict[str, Any]:
     manifest = manifest_of(context.series[case.series_name], context)
     generation_key = generation.generation_key if generation else None
+    if generation:
+        method = generation.method
+    elif case.method.table.bundled:
+        method = context.identity(case.method).at_seed(case.seed)
+        method = method.model_copy(update={"lossless": _origin(case).lossless})
+    else:
+        method = manifest.method_info
     return {
-        "method": generation.method if generation else manifest.method_info,
+        "method": method,
         "scoring": manifest.scoring,
         "settings_key": manifest.settings_key,
         "generation_key": generation_key,
@@ -85,6 +93,11 @@ def _keys(
         "loaded": generation.loaded if generation else {},
         "kept": generation.kept if generation else [],
     }
+
+
+def _origin(case: CaseSpec) -> Origin:
+    """Of a video that was made elsewhere, nothing is known."""
+    return Origin.read(case.video().with_name(ORIGIN)) if case.method.table.bundled else Origin()
 
 
 def _facts(case: CaseSpec, context: Context, video: Path) -> dict[str, Any]:

@@ -100,7 +100,7 @@ class Scorer:
         self._models_on_gpus = any(spec.method.gpus for spec in selected)
         self._groups: dict[tuple[str, str], list[CaseSpec]] = defaultdict(list)
         for spec in selected:
-            if spec.method.imported and not spec.sample.task.closure:
+            if spec.method.made_elsewhere and not spec.sample.task.closure:
                 self._groups[spec.suite, spec.sample.id].append(spec)
         self._untried = iter(self._groups.values() if session else ())
         # Where there are fewer passes to make than workers, those that have one can have the others' CPUs.
@@ -150,10 +150,10 @@ class Scorer:
     def _against_ground_truth(
         self, spec: CaseSpec, frames: Source, key: str, scoring: Scoring
     ) -> Measured | MemtaxError:
-        group = self._groups[spec.suite, spec.sample.id] if spec.method.imported else [spec]
+        group = self._groups[spec.suite, spec.sample.id] if spec.method.made_elsewhere else [spec]
         lock = self._lock(group)
         while not lock.acquire(wait=False):
-            if not (spec.method.imported and self._score_another(scoring)):
+            if not (spec.method.made_elsewhere and self._score_another(scoring)):
                 lock.acquire()
                 break
         with _releasing(lock):
@@ -181,7 +181,7 @@ class Scorer:
 
     def _begin(self, group: list[CaseSpec]) -> bool:
         """Whether this is the run's first pass for these cases. Their results reach the store only some time after."""
-        if not self._session or not group[0].method.imported:
+        if not self._session or not group[0].method.made_elsewhere:
             return False
         try:
             (self._session / "begun" / self._lock(group).path.stem).mkdir(parents=True)
@@ -259,9 +259,9 @@ class Scorer:
             returns=task.returns,
             still=True,
             asked_frames=None if task.returns else spec.sample.frames,
-            may_end_early=bool(spec.method.imported) and isinstance(spec.sample, ClipSample) and not task.returns,
+            may_end_early=spec.method.made_elsewhere and isinstance(spec.sample, ClipSample) and not task.returns,
             truth_folder=self._session / "truths" / truth_key.rpartition(":")[2] if self._session else None,
-            progress=every_so_often(lambda count: self._context.say(f"{spec.name}: scored {count} frames")),
+            progress=every_so_often(lambda count: self._context.show_activity(f"{spec.name}: scored {count} frames")),
             **options,
         )
 

@@ -25,7 +25,7 @@ def measure_suite_metrics(series: Series, context: Context, stored: MethodResult
         return
     for metric in context.suite_metrics:
         if metric.name not in stored.suite_scores:
-            context.say(f"{series.name}: measuring {metric.name} over {len(stored.results)} samples")
+            context.show_activity(f"{series.name}: measuring {metric.name} over {len(stored.results)} samples")
             values = [
                 _value(metric, [case for case in series.cases if case.seed == seed], context) for seed in series.seeds
             ]

@@ -19,6 +19,7 @@ from pathlib import Path
 
 from memtax.core.errors import MemtaxError, ModelError
 from memtax.core.files import Lock
+from memtax.core.text import by_number
 from memtax.runtime.command import Command
 from memtax.runtime.devices import allotted_gpus, require_gpus
 from memtax.runtime.gpu_lock import GpuLock
@@ -205,7 +206,7 @@ class Slots:
         # One worker looks or claims at a time, since a look would pass for a claim.
         with Lock(self._session / "claims.lock"):
             for path in (self._session / "claims" / str(bool(model.launch.gpus))).glob("*/*"):
-                if path.parent.name < model.name:
+                if by_number(path.parent.name) < by_number(model.name):
                     lock = Lock(path)
                     if lock.acquire(wait=False):
                         path.unlink()

@@ -16,7 +16,7 @@ from memtax.datasets.disk import children
 from memtax.metrics.scores import METRICS, PerFrame
 from memtax.store.released.folder import ReleasedFolder, is_released, read_folder, suite_and_method
 from memtax.store.released.records import manifest_of, result_of
-from memtax.store.schema import Manifest, Notice, Problem, Result, SuiteScore, SuiteScores
+from memtax.store.schema import NO_LONGER_IN_CONFIG, Manifest, Notice, Problem, Result, SuiteScore, SuiteScores
 from memtax.store.seeds import mean_over_seeds
 from memtax.store.values import agree
 
@@ -96,6 +96,11 @@ class MethodResults:
     def released(self) -> bool:
         """Whether these scores were read from a release as they stand, and not measured by memtax."""
         return self.manifest.method_info.kind == "released"
+
+    @property
+    def left_the_config(self) -> bool:
+        """Whether the folder's last run found that the config no longer has this method on this suite."""
+        return self.notice is not None and self.notice.endswith(NO_LONGER_IN_CONFIG)
 
     def path(self, result: Result, name: str) -> Path:
         """Where a result's `video` or `reference_end` is."""

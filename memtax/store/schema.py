@@ -31,6 +31,9 @@ MAX_STORED_BYTES = 64 * 2**20
 SCORED_WITHOUT = "scored without this file"
 """How a result's note on a broken file of its sample begins."""
 
+NO_LONGER_IN_CONFIG = "no longer has it"
+"""How the notice of a method that was taken out of the config ends. The config's name comes before."""
+
 StoredT = TypeVar("StoredT", bound="Stored")
 Text = Annotated[str, AfterValidator(encodable), PlainSerializer(encodable)]
 """What comes from a dataset or a model. Both steps, since `model_copy` validates nothing."""
@@ -259,6 +262,14 @@ class Generation(Stored):
     @property
     def key(self) -> Key:
         return Key(method=self.method, loaded=self.loaded)
+
+
+class Origin(Stored):
+    """The record beside a video in a bundle: what only the run that generated it could know."""
+
+    timings: Timings = Timings()
+    environment: dict[Text, Text] = {}
+    lossless: bool | None = None
 
 
 class ManifestEntry(Record):

@@ -21,6 +21,7 @@ from memtax.store.layout import METRICS_FILE, write_record
 from memtax.store.schema import Generation, Result
 
 VIDEO = "video.mp4"
+ORIGIN = "origin.json"
 GENERATION = "generation.json"
 SUPERSEDED = "superseded"
 REJECTED = "rejected"

@@ -27,12 +27,29 @@ function currentView() {
 }
 
 // A value may be a list. An empty one leaves the address.
-function go(changes, { replace = false } = {}) {
+function addressWith(changes) {
   const asked = new URLSearchParams(location.hash.slice(1));
   for (const [name, values] of Object.entries(changes)) {
     asked.delete(name);
     for (const value of [values].flat().filter(Boolean)) asked.append(name, value);
   }
-  history[replace ? "replaceState" : "pushState"](null, "", `#${asked}`);
+  return `#${asked}`;
+}
+
+function go(changes, { replace = false } = {}) {
+  history[replace ? "replaceState" : "pushState"](null, "", addressWith(changes));
   draw();
+}
+
+// Where the address asks for what the page cannot show, as for a sample that a filter hides, it comes to name what is shown.
+function matchAddressTo(view, sample) {
+  const asked = new URLSearchParams(location.hash.slice(1));
+  const shown = {
+    suite: view.dataset.key, task: view.task, metric: view.column?.name, order: view.order, shared: view.shared && "1", show: view.shown, sample,
+  };
+  const differs = ([name, values]) => asked.has(name) && asked.getAll(name).join() !== [values].flat().join();
+  const corrections = Object.fromEntries(Object.entries(shown).filter(differs));
+  // The sample may be all that says which suite this is.
+  if ("sample" in corrections) corrections.suite = view.dataset.key;
+  if (Object.keys(corrections).length) history.replaceState(null, "", addressWith(corrections));
 }

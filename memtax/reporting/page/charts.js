@@ -4,9 +4,10 @@ const BARS_NOTE = "Benefit is what a method wins on the samples where it is bett
 
 function chartCard(chart, { dataset }) {
   const link = (suffix) => el("a", { href: `${chart.file}.${suffix}`, "aria-label": `${chart.title} as ${suffix.toUpperCase()}` }, suffix.toUpperCase());
-  const notes = chart.bars.length ? [BARS_NOTE, dataset.whyReference, ...chart.notes] : chart.notes;
+  const notes = [...(chart.bars.length ? [BARS_NOTE] : []), ...chart.notes, ...chart.advice, chart.bars.length > 0 && dataset.whyReference];
+  if (!chart.file) notes.push("`memtax report --all-charts` writes this chart as PDF, SVG and CSV.");
   return el("section", { "data-chart": chart.kind },
-    el("div", { class: "top" }, el("h2", {}, chart.title), el("p", { class: "files" }, ["pdf", "svg", "csv"].map(link))),
+    el("div", { class: "top" }, el("h2", {}, chart.title), chart.file && el("p", { class: "files" }, ["pdf", "svg", "csv"].map(link))),
     el("div", { class: "body" }),
     small(notes.filter(Boolean).join(" ")));
 }

@@ -24,6 +24,7 @@ function leaderboardColumns({ dataset, board }) {
       by: (row) => row.scores[column.name]?.value,
       cell: (row) => scoreCell(row.scores[column.name], column),
     })),
+    { id: "left", title: "View that left", number: true, first: -1, by: (row) => row.left, cell: (row) => (row.left == null ? "–" : `${Math.round(100 * row.left)}%`) },
   ];
   return columns.filter((column) => board.rows.some((row) => column.by(row) != null));
 }
@@ -55,5 +56,6 @@ function drawLeaderboard(view) {
       unchecked.length && `Videos whose camera was not measured: ${unchecked.join(", ")}.`,
     ].filter(Boolean).join(" ")));
   const terms = [...view.dataset.columns.map(({ title, meaning }) => [title, meaning]), ...Object.entries(view.board.terms)];
+  if (withId("left")) terms.push(["View that left", "The share of the first view that left the picture. A model that looks away less has less to remember."]);
   fill($("#terms"), terms.map(([term, meaning]) => meaning && el("div", {}, el("dt", {}, `${term}:`), " ", el("dd", {}, meaning))));
 }

@@ -23,9 +23,9 @@ function draw() {
   const view = currentView();
   const focused = document.activeElement.id;
   onChange("boards", [view.dataset.key, view.task, view.shared, view.column?.name, view.sort, view.reverse, innerWidth], () => {
-    for (const part of [drawChoices, drawVerdict, drawDistrust, drawLeaderboard, drawTasks, drawCharts]) part(view);
+    for (const part of [drawChoices, drawVerdict, drawDistrust, drawLeaderboard, drawTasks, drawCharts, drawTableNotice]) part(view);
   });
-  drawSamples(view);
+  matchAddressTo(view, drawSamples(view));
   document.getElementById(focused)?.focus({ preventScroll: true });
 }
 
@@ -41,7 +41,13 @@ listen("#metric", "change", ({ value }) => go({ metric: value, sort: null, rever
 listen("#shared", "change", ({ checked }) => go({ shared: checked && "1" }));
 listen("#order", "change", ({ value }) => go({ order: value, sample: null }));
 listen("#find", "input", ({ value }) => go({ find: value }, { replace: true }));
-listen("#sample-list", "change", ({ value }) => go({ sample: value }));
+// A click on the sample that is shown already changes nothing in the list, and must still name it in the address.
+for (const event of ["change", "click"]) {
+  listen("#sample-list", event, () => {
+    const [{ dataset, sample }, chosen] = [currentView(), $("#sample-list").value];
+    if (chosen && chosen !== sample) go({ suite: dataset.key, sample: chosen });
+  });
+}
 addEventListener("hashchange", drawLink);
 addEventListener("resize", draw);
 

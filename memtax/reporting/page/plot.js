@@ -47,7 +47,7 @@ function axis(values, from, to, ticks = []) {
 function seriesMarks(series, index, x, y, chart) {
   const { style } = series;
   const every = series.x.length <= MOST_MARKERS ? 1 : Math.floor(series.x.length / 6);
-  const tip = (i) => `${series.label}: ${score(series.y[i], chart)}`;
+  const tip = (i) => `${series.methods?.[i] ?? series.label}: ${score(series.y[i], chart)}`;
   return painted(style,
     series.x.length > 1 && curve(style, series.x.map((at, i) => [x(at), y(series.y[i])])),
     series.low.map((low, i) => low != null && rule("span", x(series.x[i]), y(low), x(series.x[i]), y(series.high[i]))),
@@ -78,7 +78,7 @@ function seriesPlot(chart, width, height) {
 }
 
 const legend = ({ series }) =>
-  el("ul", { class: "legend" }, series.map((one) => el("li", { class: "named" }, key(one.style, one.x.length > 1), el("span", {}, one.label, one.remark && `: ${one.remark}`))));
+  el("ul", { class: "legend" }, series.map((one) => el("li", { class: "named" }, key(one.style, one.x.length > 1), el("span", {}, one.label))));
 
 // Names stand above their bars as text, where they can wrap, so none is ever shortened.
 function barsPlot(chart, width) {

@@ -96,6 +96,7 @@ function drawDetails(view, sample, runs) {
   if (stage.player) markFrame(stage.player.place);
 }
 
+// It gives the id of the sample that the page now shows, or that it says it does not have.
 function drawSamples(view) {
   const { dataset, task, shared, column, order, find, shown } = view;
   const listed = listedSamples(view);
@@ -115,4 +116,5 @@ function drawSamples(view) {
   });
   drawDetails(view, sample, runs);
   fitTiles();
+  return absent ? view.sample : sample?.id;
 }

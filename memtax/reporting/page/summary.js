@@ -7,21 +7,34 @@ function folded(notes) {
 }
 
 function drawVerdict({ board, column, dataset, shared }) {
-  const { headline, details, clear } = board.verdicts[column?.name] ?? { headline: "Nothing is scored yet.", details: [] };
-  const [kind, words] = clear == null ? ["", "Not established"] : clear ? ["good", "Outside the noise"] : ["", "Within the noise"];
+  const lead = board.verdicts[column?.name] ?? board.noMemory;
+  const [kind, words] = lead.clear == null ? ["", "Not established"] : lead.clear ? ["good", "Outside the noise"] : ["", "Within the noise"];
+  const sureness = lead.leaders.length > 0 && [" ", el("span", { class: `tag neutral ${kind}` }, words)];
   const count = Math.max(...board.rows.map((row) => row.scored));
   const memory = dataset.columns.find((one) => one.ofMemory);
-  fill($("#verdict h2"), column?.ofMemory ? "Who remembers best" : "Who leads");
+  const paragraphs = ({ details, caveat }) => [...details, caveat].map((detail) => detail && el("p", {}, prose(detail)));
+  const isOtherScore = column && !column.ofMemory;
+  // Where memory was not measured, that is the answer, and a lead in another score comes second.
+  const answer = board.noMemory
+    ? [el("p", { class: "headline" }, board.noMemory.headline), paragraphs(board.noMemory),
+      isOtherScore && [el("p", { id: "other-lead" }, lead.headline, sureness), paragraphs(lead)]]
+    : [el("p", { class: "headline" }, lead.headline, sureness), paragraphs(lead)];
+  const unranked = board.unranked.filter((note) => !lead.details.some((detail) => note.startsWith(detail)));
+  fill($("#verdict h2"), isOtherScore && !board.noMemory ? "Who leads" : "Who remembers best");
   fill($("#verdict .body"),
-    el("p", { class: "headline" }, headline, " ", el("span", { class: `tag neutral ${kind}` }, words)),
-    details.map((detail) => el("p", {}, prose(detail))),
-    board.unranked.length > 0 && el("div", { id: "unranked" }, folded(board.unranked)),
+    answer,
+    unranked.length > 0 && el("div", { id: "unranked" }, folded(unranked)),
     small(column?.meaning && `${column.title}: ${column.meaning}`),
-    small(column && !column.ofMemory && (memory
-      ? `Memory itself is measured by “${memory.title}”.`
-      : "No score here measures memory alone: the revisit gain does, and these samples have none.")),
+    small(isOtherScore && !board.noMemory && `Memory itself is measured by “${memory.title}”.`),
     small(shared && `On the ${count} samples that all methods have.`),
     small(dataset.shared && !shared && "Some methods lack samples. “Shared samples only” ranks all on those that they share."));
+}
+
+// The paper's table and its files are written once, for all samples or for the shared ones.
+function drawTableNotice({ dataset, shared }) {
+  const counted = data.tableIsShared ? "only the shared samples. `memtax report` without `--shared`" : "all samples. `memtax report --shared`";
+  const notice = `This table and its files do not follow the switch “Shared samples only”. They count ${counted} writes the other version.`;
+  fill($("#table-notice"), prose(notice)).hidden = !dataset.shared || shared === data.tableIsShared;
 }
 
 function drawDistrust({ board, dataset, column }) {

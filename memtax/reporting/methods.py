@@ -1,0 +1,180 @@
+"""methods.md: a paragraph for a paper on how the table's results were measured, from what is stored with them."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+from memtax.analysis.leaderboard import PUBLISHED, SUITE_NAMES, Leaderboard, MethodRow
+from memtax.analysis.statistics import MIN_SCENES, RESAMPLES, scene_of
+from memtax.core.errors import some
+from memtax.core.version import __version__
+from memtax.metrics.catalog import BUILT_IN
+from memtax.metrics.columns import GAIN
+from memtax.reporting.cells import escape_markdown, facts
+from memtax.reporting.paths import without_paths
+from memtax.reporting.table import PaperTable
+from memtax.reporting.tasks import task_views
+
+_WORKS = {
+    "(He et al., 2026)": "He et al. Memory Tax: Dissecting the Net Value of Agent Memory. arXiv 2610.34073, 2026.",
+    "(Context as Memory, 2025)": "Context as Memory. arXiv 2506.03141, 2025.",
+    "(Chen et al., 2026)": "Chen et al. MemoBench. arXiv 2606.27537, 2026.",
+    "(Wang et al., 2004)": (
+        "Wang, Bovik, Sheikh and Simoncelli. Image Quality Assessment: From Error Visibility to Structural Similarity. "
+        "IEEE Transactions on Image Processing, 2004."
+    ),
+    "(Zhang et al., 2018)": (
+        "Zhang, Isola, Efros, Shechtman and Wang. The Unreasonable Effectiveness of Deep Features as a Perceptual "
+        "Metric. CVPR, 2018."
+    ),
+    "(Oquab et al., 2023)": "Oquab et al. DINOv2: Learning Robust Visual Features without Supervision. 2023.",
+}
+_DATASETS = {"casm": "CASM (Context as Memory, 2025)", "memobench": "MemoBench (Chen et al., 2026)"}
+_SSIM = {
+    "rgb-uniform": "in RGB with a 7×7 uniform window",
+    "rgb-gaussian": "in RGB with a Gaussian window",
+    "grey-uniform": "in grey with a 7×7 uniform window",
+    "grey-gaussian": "in grey with a Gaussian window",
+    "memobench": "as in MemoBench's evaluator",
+    "torchmetrics": "as in TorchMetrics",
+}
+_METRICS = {
+    "lpips": "LPIPS (Zhang et al., 2018) with AlexNet, shown as 1−LPIPS",
+    "dino": "the cosine of DINOv2 embeddings (Oquab et al., 2023)",
+    "obj_consist": "ObjConsist (Chen et al., 2026)",
+}
+
+
+def methods_text(table: PaperTable, seed: int) -> str:
+    """`seed` is the bootstrap's."""
+    boards = [board for board in table.blocks if board.dataset.source != PUBLISHED and _scored(board)]
+    measured = [board for board in boards if not board.dataset.source]
+    rows = [row for board in measured for row in _scored(board)]
+    sentences = [_opening(rows)] if rows else []
+    for board in measured:
+        sentences += _suite(board, shared=table.shared)
+    if rows:
+        sentences += [*_for_each(rows, _seeds), *_for_each(rows, _scoring), *_definitions(measured)]
+        sentences.append(_intervals(seed))
+    for board in boards:
+        if board.dataset.source:
+            who = _listed(row.name for row in _scored(board))
+            sentences.append(f"The figures of {who} on {board.title} (He et al., 2026), were not measured again.")
+    if any(board.dataset.source == PUBLISHED for board in table.blocks):
+        sentences.append("Published figures are quoted from Memory Tax (He et al., 2026), and were not measured here.")
+    sentences += facts({board.title: board for board in boards}, marked=False)
+    paragraph = without_paths(" ".join(dict.fromkeys(sentences))) or "No sample has a result yet."
+    works = [f"- {work}" for citation, work in _WORKS.items() if citation in paragraph]
+    return "\n".join(["\ufeff# Evaluation", "", escape_markdown(paragraph), "", "## References", "", *works, ""])
+
+
+def _scored(board: Leaderboard) -> list[MethodRow]:
+    return [row for row in board.rows if row.counts[0]]
+
+
+def _opening(rows: Sequence[MethodRow]) -> str:
+    versions = {result.provenance.environment.get("memtax", "") for row in rows for result in row.results}
+    program = f"memtax {_listed(sorted(versions - {''})) or __version__}"
+    who = _listed(row.name for row in rows)
+    return f"We evaluated {who} with {program}, which implements the protocol of Memory Tax (He et al., 2026)."
+
+
+def _suite(board: Leaderboard, *, shared: bool) -> list[str]:
+    """Its counts are those of the method with the most results. A note names any that has fewer."""
+    fullest = max(_scored(board), key=lambda row: row.counts[0])
+    (scored, listed), modes = fullest.counts, Counter(result.mode for result in fullest.results)
+    suite, is_demo = board.dataset.suite, board.dataset.demo
+    name = _DATASETS.get(suite, suite)
+    if is_demo:
+        name = f"memtax's rendered demo world, {f'laid out as {SUITE_NAMES[suite]}' if suite in SUITE_NAMES else suite}"
+    samples = _count(scored, "sample") if scored == listed else f"{scored} of {listed} samples"
+    if shared:
+        samples += " that all methods share"
+    scenes = _count(len(set(map(scene_of, fullest.results))), "scene")
+    sentences = [f"On {name}{',' if is_demo else ''} we scored {samples}, from {scenes}."]
+    for task in task_views([row.stored for row in board.rows]):
+        if task.name in modes:
+            line = task.line.replace(", which is called closure", "")
+            sentences.append(f"Task {task.name} ({_count(modes[task.name], 'sample')}): {line[0].lower()}{line[1:]}")
+    return sentences
+
+
+def _for_each(rows: Sequence[MethodRow], sentence_of: Callable[[MethodRow], str]) -> list[str]:
+    """One sentence if it holds for all of the methods, or else each with the names of those that it holds for."""
+    names = defaultdict(list)
+    for row in rows:
+        names[sentence_of(row)].append(row.name)
+    if len(names) == 1:
+        return [f"{sentence[0].upper()}{sentence[1:]}" for sentence in names]
+    return [f"For {_listed(methods)}, {sentence}" for sentence, methods in names.items()]
+
+
+def _seeds(row: MethodRow) -> str:
+    if seeds := row.stored.manifest.seeds:
+        return (
+            f"each sample was generated with {len(seeds)} seeds ({some(seeds, 100)}), its score is their mean, and ± "
+            "is the standard deviation of the seeds' means."
+        )
+    if (seed := row.stored.manifest.method_info.seed) is not None:
+        return f"each sample was generated once, with the seed {seed}."
+    return "one video of each sample was generated outside memtax."
+
+
+def _scoring(row: MethodRow) -> str:
+    scoring = row.stored.manifest.scoring
+    size, _, resampling = scoring.choices.get("resize", "").partition(" ")
+    at = ""
+    if size == "native":
+        at = f" at the video's own size ({resampling} resampling)"
+    elif size.startswith("long-side-"):
+        at = f" at a long side of at most {size.removeprefix('long-side-')} pixels ({resampling} resampling)"
+    elif size:
+        at = f" at {size.replace('x', '×')} pixels ({resampling} resampling)"
+    metrics = _listed(_metric(name, scoring.choices) for name in scoring.metrics)
+    return f"frames were compared{at}, under the scoring profile “{scoring.profile}”, by {metrics}."
+
+
+def _metric(name: str, choices: dict[str, str]) -> str:
+    if name == "psnr":
+        cap = choices.get("psnr_cap", "").partition(" ")[0]
+        return f"PSNR ({cap} dB for equal frames)" if cap else "PSNR"
+    if name == "ssim":
+        return f"SSIM (Wang et al., 2004) {_SSIM.get(choices.get('ssim', ''), '')}".rstrip()
+    return _METRICS[name] if name in BUILT_IN else f"our own metric {name}"
+
+
+def _definitions(boards: Sequence[Leaderboard]) -> list[str]:
+    columns = [column for board in boards for column in board.columns]
+    names, kinds = {column.name for column in columns}, {column.kind for column in columns}
+    with_a_gain = [row.stored for board in boards for row in board.rows if GAIN in row.scores]
+    has_todays_gain = any(not stored.manifest.scoring.has_earlier_gain for stored in with_a_gain)
+    targets = {result.closure_reference for board in boards for row in board.rows for result in row.results} - {None}
+    sentences = {
+        "The first view is the input image.": targets == {"input"},
+        "The first view is each video's own frame 0.": targets == {"frame0"},
+        "Memory is measured by memtax's revisit gain: of the view that left the picture, the share that came back, "
+        "from 0 to 1.": has_todays_gain,
+        "Aligned scores compare the returning view with its target after a small miss in aim or timing is "
+        "corrected.": "aligned" in kinds,
+        "The rotation error is the mean angle between the camera's measured and commanded rotation.": "rot_err"
+        in names,
+        "Scores are unweighted means over the samples that have them.": True,
+    }
+    return [sentence for sentence, applies in sentences.items() if applies]
+
+
+def _intervals(seed: int) -> str:
+    return (
+        f"Where 95% intervals are given, they come from a studentized bootstrap over scenes ({RESAMPLES:,} resamples, "
+        f"seed {seed}), widened to the jackknife's t interval where that is wider, and need {MIN_SCENES} scenes."
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def _listed(names: Iterable[str]) -> str:
+    *first, last = dict.fromkeys(names) or [""]
+    return f"{', '.join(first)} and {last}" if first else last
