@@ -1,0 +1,51 @@
+"""The last look at a bundle. What memtax writes is clean, but a copied file may hold anything."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from memtax.core.errors import InputError
+from memtax.core.secrets import has_a_literal_secret
+from memtax.core.text import MAX_TEXT_BYTES
+from memtax.run.bundle.contents import Contents
+from memtax.run.context import Context
+from memtax.run.dependencies.ignore import Ignore
+from memtax.run.logs import secrets_of
+from memtax.run.metric_files import is_users
+
+_SHORTEST = 8
+"""Fewer bytes turn up in a video by chance."""
+_PATH = re.compile(r"(?<![\w./:}])(?:/[\w.@+-]+){2,}")
+
+
+def refuse_leaks(contents: Contents, context: Context) -> None:
+    project, out = context.file.parent, context.config.out
+    folders = (project, project.resolve(), out, Path.home())
+    known = {f"{folder}/": f"the absolute path {folder}" for folder in folders}
+    known |= {secret: "a secret" for method in context.methods.values() for secret in secrets_of(method)}
+    known_bytes = {os.fsencode(text): what for text, what in known.items() if len(text) >= _SHORTEST}
+    ignore = Ignore(project, out)
+    for file in sorted(contents.folder.rglob("*")):
+        if file.is_file() and file.stat().st_size and (leak := next(_leaks_in(file, known_bytes, ignore), None)):
+            where = contents.sources.get(file, f"The bundle's {file.relative_to(contents.folder)}")
+            raise InputError(
+                f"{where} holds {leak}, so no bundle was written. Take it out: a path can start at the config, and "
+                "a secret can come from the environment. Then run `pytest benchmarks`, and this command again."
+            )
+
+
+def _leaks_in(file: Path, known: Mapping[bytes, str], ignore: Ignore) -> Iterator[str]:
+    with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        found = [what for text, what in known.items() if content.find(text) >= 0]
+        is_text = len(content) <= MAX_TEXT_BYTES and content.find(b"\0") < 0
+        text = content[:].decode(errors="replace") if is_text else ""
+    yield from found
+    if has_a_literal_secret(text):
+        yield "a secret"
+    for path in _PATH.findall(text):
+        if os.path.exists(path) and is_users(path, ignore):  # noqa: PTH110 (Path.exists may raise)
+            yield f"the absolute path {path}"
