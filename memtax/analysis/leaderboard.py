@@ -289,7 +289,7 @@ def _still_row(rows: Sequence[MethodRow], columns: Sequence[Column], seed: int |
     scores = {one.name: _score(stored, one, seed) for one in columns if one.kind in ("metric", "phase")}
     if not any(scores.values()):
         return None
-    why = Note(f"{name} is the first frame repeated: what doing nothing scores.")
+    why = Note(f"{name} is the first frame repeated, which shows what doing nothing scores.", methods=(name,))
     if len(held) < len(source.results):
         covers = f"It covers only the {len(held)} of {len(source.results)} samples with ground truth: compare by task."
         why = replace(why, detail=covers)

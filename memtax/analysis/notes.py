@@ -24,6 +24,7 @@ from memtax.store.schema import Result
 NOT_RUN = "not run"
 LOSSY = "lossy"
 UNKNOWN_CAMERA = "camera mostly unknown"
+OTHER_PROFILE = "frames were compared under the profile"
 _PLACES = ("model gpu", "model offload", "model placement")
 _MOST_OF_A_KIND = 3
 
@@ -84,15 +85,16 @@ def times_include_loading(stored: MethodResults) -> bool:
 def own_notes(stored: MethodResults) -> list[Note]:
     videos, notes = stored.every_result(), []
     if flags := ", ".join(f"{count} {flag}" for flag, count in flag_counts(stored.results.values()).items()):
-        fact = f"camera flags ({flags}, of {len(stored.results)})."
-        notes.append(Note(fact, "The camera did not follow its path there, so a good PSNR or SSIM is not memory."))
+        flagged = sum(bool(flag_counts([result])) for result in stored.results.values())
+        fact = f"the camera did not follow its path in {flagged} of {len(stored.results)} samples ({flags})."
+        notes.append(Note(fact, "A good PSNR or SSIM there is not memory."))
     if UNKNOWN_CAMERA in own_tags(stored):
         notes.append(Note("the camera could not be measured in most videos, so they may not follow their path."))
     if lossy := sum(video.provenance.method.lossless is False for video in videos):
         share = "the" if lossy == len(videos) else f"{lossy} of {len(videos)}"
         notes.append(Note(f"{share} videos were stored lossily, and scored from those files."))
     if (profile := stored.manifest.scoring.profile) != "memtax" and not stored.released:
-        notes.append(Note(f"scored with the profile {profile}."))
+        notes.append(Note(f"{OTHER_PROFILE} “{profile}”, not the default one."))
     if mixes_references(videos):
         notes.append(Note(f"{MIXED_REFERENCES}."))
     if mixed := mixed_environments(videos):

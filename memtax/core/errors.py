@@ -40,6 +40,12 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"Choose from: {some(by_lower.values(), 12)}." if by_lower else "There are none to choose from."
 
 
+def listed(names: Iterable[str]) -> str:
+    """Each once, as in `a, b and c`."""
+    *first, last = dict.fromkeys(names) or [""]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
 def some(names: Iterable[object], most: int = 5) -> str:
     """The first few names, and how many more there are."""
     texts = [str(name) for name in names]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from memtax.analysis.leaderboard import Leaderboard, Score, digits_of
+from memtax.analysis.leaderboard import SUITE_HAS_NO_INTERVAL, Leaderboard, Score, digits_of
 from memtax.analysis.note import MARK, Note
-from memtax.analysis.statistics import MIN_SCENES
+from memtax.analysis.statistics import MIN_SCENES, SAME_IN_EVERY_SCENE
+from memtax.core.errors import listed
 from memtax.metrics.columns import Column
 
 NO_VALUE = "–"
@@ -94,6 +95,7 @@ def legend(boards: Sequence[Leaderboard]) -> str:
     """It explains the signs that the cells use, and no others."""
     shown = [cell for board in boards for row in board.every_row for cell in cells(board, row.name)]
     scores = [score for board in boards for row in board.rows for score in row.scores.values()]
+    why_no_interval = {score.no_interval for score in scores} - {None, SUITE_HAS_NO_INTERVAL}
     places, has_intervals = {cell.place for cell in shown}, any(cell.interval for cell in shown)
     lower_is_better = any(column.shown_sign < 0 for board in boards for column in board.columns)
     sentences = {
@@ -102,7 +104,8 @@ def legend(boards: Sequence[Leaderboard]) -> str:
         "The best is bold, and the second underlined." if 2 in places else "The best is bold.": 1 in places,
         "± is the standard deviation over seeds.": any(cell.spread for cell in shown),
         "Brackets hold 95% intervals over scenes.": has_intervals,
-        f"An interval needs {MIN_SCENES} scenes that differ.": any(score.no_interval for score in scores),
+        f"An interval needs {MIN_SCENES} scenes.": bool(why_no_interval - {SAME_IN_EVERY_SCENE}),
+        "A score that is the same in every scene has no interval.": SAME_IN_EVERY_SCENE in why_no_interval,
         "n counts the samples that have the score.": any(cell.count for cell in shown),
         f"{WITH_LOADING} includes loading the model.": any(score.with_loading for score in scores),
     }
@@ -111,28 +114,28 @@ def legend(boards: Sequence[Leaderboard]) -> str:
 
 def facts(boards: Mapping[str, Leaderboard], *, marked: bool = True) -> list[str]:
     """What changes how to read these leaderboards, which are given by name: a line for each fact, and no advice."""
-    return _joined(boards, lambda note: note.fact if note.essential else "", marked=marked)
+    essential = {
+        name: [replace(note, detail="") for note in board.notes if note.essential] for name, board in boards.items()
+    }
+    return [f"{MARK} {note}" if marked and note.methods else str(note) for note in _joined(essential, boards)]
 
 
 def full_notes(boards: Mapping[str, Leaderboard]) -> list[str]:
-    return _joined(boards, str, marked=False)
+    return list(map(str, _joined({name: board.notes for name, board in boards.items()}, boards)))
 
 
-def _joined(boards: Mapping[str, Leaderboard], wording: Callable[[Note], str], *, marked: bool) -> list[str]:
-    """Each sentence once. It names its leaderboards, unless it holds on all that have its methods."""
-    places, methods = defaultdict[str, dict[str, None]](dict), {}
-    for name, board in boards.items():
-        for note in board.notes:
-            if text := wording(note):
-                places[text][name] = None
-                methods[text] = note.methods
-    lines = []
-    for text, names in places.items():
-        concerned = [name for name, board in boards.items() if all(map(board.row, methods[text]))]
-        where = "" if len(names) >= len(concerned) else f"{'; '.join(names)}: "
-        mark = f"{MARK} " if marked and methods[text] else ""
-        lines.append(f"{mark}{where}{text}")
-    return lines
+def _joined(notes: Mapping[str, Sequence[Note]], boards: Mapping[str, Leaderboard]) -> Iterator[Note]:
+    """Each note once. It names its leaderboards, unless it holds on all that have its methods."""
+    places = defaultdict[Note, dict[str, None]](dict)
+    for name, own in notes.items():
+        for note in own:
+            places[note][name] = None
+    for note, names in places.items():
+        concerned = [board for board in boards.values() if all(map(board.row, note.methods))]
+        if len(names) >= len(concerned):
+            yield note
+        else:
+            yield replace(note, fact=f"{note.fact.removesuffix('.')}, on {listed(names)}.")
 
 
 def escape_markdown(text: str) -> str:

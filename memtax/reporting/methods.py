@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from memtax.analysis.leaderboard import PUBLISHED, SUITE_NAMES, Leaderboard, MethodRow
+from memtax.analysis.notes import OTHER_PROFILE
 from memtax.analysis.statistics import MIN_SCENES, RESAMPLES, scene_of
-from memtax.core.errors import some
+from memtax.core.errors import listed, some
 from memtax.core.version import __version__
 from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.columns import GAIN
@@ -18,8 +19,14 @@ from memtax.reporting.tasks import task_views
 
 _WORKS = {
     "(He et al., 2026)": "He et al. Memory Tax: Dissecting the Net Value of Agent Memory. arXiv 2610.34073, 2026.",
-    "(Context as Memory, 2025)": "Context as Memory. arXiv 2506.03141, 2025.",
-    "(Chen et al., 2026)": "Chen et al. MemoBench. arXiv 2606.27537, 2026.",
+    "(Yu et al., 2025)": (
+        "Yu et al. Context as Memory: Scene-Consistent Interactive Long Video Generation with Memory Retrieval. "
+        "arXiv 2506.03141, 2025."
+    ),
+    "(Chen et al., 2026)": (
+        "Chen et al. MemoBench: Benchmarking World Modeling in Dynamically Changing Environments. "
+        "arXiv 2606.27537, 2026."
+    ),
     "(Wang et al., 2004)": (
         "Wang, Bovik, Sheikh and Simoncelli. Image Quality Assessment: From Error Visibility to Structural Similarity. "
         "IEEE Transactions on Image Processing, 2004."
@@ -28,9 +35,9 @@ _WORKS = {
         "Zhang, Isola, Efros, Shechtman and Wang. The Unreasonable Effectiveness of Deep Features as a Perceptual "
         "Metric. CVPR, 2018."
     ),
-    "(Oquab et al., 2023)": "Oquab et al. DINOv2: Learning Robust Visual Features without Supervision. 2023.",
+    "(Oquab et al., 2023)": "Oquab et al. DINOv2: Learning Robust Visual Features without Supervision. arXiv 2304.07193, 2023.",
 }
-_DATASETS = {"casm": "CASM (Context as Memory, 2025)", "memobench": "MemoBench (Chen et al., 2026)"}
+_DATASETS = {"casm": "CASM (Yu et al., 2025)", "memobench": "MemoBench (Chen et al., 2026)"}
 _SSIM = {
     "rgb-uniform": "in RGB with a 7×7 uniform window",
     "rgb-gaussian": "in RGB with a Gaussian window",
@@ -59,12 +66,13 @@ def methods_text(table: PaperTable, seed: int) -> str:
         sentences.append(_intervals(seed))
     for board in boards:
         if board.dataset.source:
-            who = _listed(row.name for row in _scored(board))
-            sentences.append(f"The figures of {who} on {board.title} (He et al., 2026), were not measured again.")
+            who, suite = listed(row.name for row in _scored(board)), board.dataset._replace(source="").title
+            sentences.append(f"Figures as released (He et al., 2026) were not measured again: {who}, on {suite}.")
     if any(board.dataset.source == PUBLISHED for board in table.blocks):
         sentences.append("Published figures are quoted from Memory Tax (He et al., 2026), and were not measured here.")
-    sentences += facts({board.title: board for board in boards}, marked=False)
-    paragraph = without_paths(" ".join(dict.fromkeys(sentences))) or "No sample has a result yet."
+    notes = facts({board.title: board.without_still() for board in boards}, marked=False)
+    sentences += [note for note in notes if OTHER_PROFILE not in note]
+    paragraph = without_paths(" ".join(sentences)) or "No sample has a result yet."
     works = [f"- {work}" for citation, work in _WORKS.items() if citation in paragraph]
     return "\n".join(["\ufeff# Evaluation", "", escape_markdown(paragraph), "", "## References", "", *works, ""])
 
@@ -75,29 +83,36 @@ def _scored(board: Leaderboard) -> list[MethodRow]:
 
 def _opening(rows: Sequence[MethodRow]) -> str:
     versions = {result.provenance.environment.get("memtax", "") for row in rows for result in row.results}
-    program = f"memtax {_listed(sorted(versions - {''})) or __version__}"
-    who = _listed(row.name for row in rows)
+    program = f"memtax {listed(sorted(versions - {''})) or __version__}"
+    who = listed(row.name for row in rows)
     return f"We evaluated {who} with {program}, which implements the protocol of Memory Tax (He et al., 2026)."
 
 
 def _suite(board: Leaderboard, *, shared: bool) -> list[str]:
     """Its counts are those of the method with the most results. A note names any that has fewer."""
     fullest = max(_scored(board), key=lambda row: row.counts[0])
-    (scored, listed), modes = fullest.counts, Counter(result.mode for result in fullest.results)
-    suite, is_demo = board.dataset.suite, board.dataset.demo
-    name = _DATASETS.get(suite, suite)
-    if is_demo:
-        name = f"memtax's rendered demo world, {f'laid out as {SUITE_NAMES[suite]}' if suite in SUITE_NAMES else suite}"
-    samples = _count(scored, "sample") if scored == listed else f"{scored} of {listed} samples"
+    (scored, expected), modes = fullest.counts, Counter(result.mode for result in fullest.results)
+    suite = board.dataset.suite
+    name = _DATASETS.get(suite, f"the suite “{suite}”")
+    if board.dataset.demo:
+        name = f"memtax's demo world ({SUITE_NAMES.get(suite, suite)} tasks)"
+    samples = _count(scored, "sample") if scored == expected else f"{scored} of {expected} samples"
     if shared:
         samples += " that all methods share"
     scenes = _count(len(set(map(scene_of, fullest.results))), "scene")
-    sentences = [f"On {name}{',' if is_demo else ''} we scored {samples}, from {scenes}."]
-    for task in task_views([row.stored for row in board.rows]):
-        if task.name in modes:
-            line = task.line.replace(", which is called closure", "")
-            sentences.append(f"Task {task.name} ({_count(modes[task.name], 'sample')}): {line[0].lower()}{line[1:]}")
-    return sentences
+    sentences = [f"On {name}, we scored {samples} from {scenes}."]
+    tasks = [task for task in task_views([row.stored for row in board.rows]) if task.name in modes]
+    if [task.name for task in tasks] == [suite]:
+        return [*sentences, tasks[0].path, tasks[0].scored]
+    names_by_scoring = defaultdict(list)
+    for task in tasks:
+        sentences.append(f"In the task {task.name} ({_count(modes[task.name], 'sample')}), {_continued(task.path)}")
+        names_by_scoring[task.scored].append(task.name)
+    return sentences + [f"In {listed(names)}, {_continued(scoring)}" for scoring, names in names_by_scoring.items()]
+
+
+def _continued(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:]
 
 
 def _for_each(rows: Sequence[MethodRow], sentence_of: Callable[[MethodRow], str]) -> list[str]:
@@ -107,7 +122,7 @@ def _for_each(rows: Sequence[MethodRow], sentence_of: Callable[[MethodRow], str]
         names[sentence_of(row)].append(row.name)
     if len(names) == 1:
         return [f"{sentence[0].upper()}{sentence[1:]}" for sentence in names]
-    return [f"For {_listed(methods)}, {sentence}" for sentence, methods in names.items()]
+    return [f"For {listed(methods)}, {sentence}" for sentence, methods in names.items()]
 
 
 def _seeds(row: MethodRow) -> str:
@@ -131,7 +146,7 @@ def _scoring(row: MethodRow) -> str:
         at = f" at a long side of at most {size.removeprefix('long-side-')} pixels ({resampling} resampling)"
     elif size:
         at = f" at {size.replace('x', '×')} pixels ({resampling} resampling)"
-    metrics = _listed(_metric(name, scoring.choices) for name in scoring.metrics)
+    metrics = listed(_metric(name, scoring.choices) for name in scoring.metrics)
     return f"frames were compared{at}, under the scoring profile “{scoring.profile}”, by {metrics}."
 
 
@@ -173,8 +188,3 @@ def _intervals(seed: int) -> str:
 
 def _count(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number} {noun}s"
-
-
-def _listed(names: Iterable[str]) -> str:
-    *first, last = dict.fromkeys(names) or [""]
-    return f"{', '.join(first)} and {last}" if first else last

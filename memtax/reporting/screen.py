@@ -16,7 +16,7 @@ from memtax.analysis.leaderboard import (
 )
 from memtax.analysis.means import mean_left, mean_of
 from memtax.analysis.rewinding import gains_on_spin
-from memtax.core.errors import some
+from memtax.core.errors import listed
 from memtax.metrics.columns import GAIN, Column
 from memtax.metrics.memory import GAIN_WITHOUT_MEMORY
 from memtax.reporting.cells import LOWER_IS_BETTER, facts
@@ -82,7 +82,7 @@ def _answer(boards: Sequence[Leaderboard], spin_gains: Mapping[str, float]) -> l
     agreeing = [name for name in others if lead.leaders and leads[name].leaders == lead.leaders]
     if agreeing:
         is_first = "is" if len(lead.leaders) == 1 else "are"
-        sentences.append(f"{some(lead.leaders)} {is_first} also first on {some(agreeing, 10)}.")
+        sentences.append(f"{listed(lead.leaders)} {is_first} also first on {listed(agreeing)}.")
     sentences += [f"{name}: {other.headline}" for name, other in leads.items() if name not in (first, *agreeing)]
     caveats = [leads[name].caveat for name in (first, *others)]
     return sentences + [caveat for caveat in caveats if caveat][:1]

@@ -40,7 +40,7 @@ from memtax.reporting.table_latex import latex
 from memtax.store.layout import MethodResults
 from memtax.store.released.records import RELEASED_NOTE
 
-CAPTION = "The scores of each method."
+CAPTION = "Memory and fidelity of each method, as means over samples."
 LABEL = "tab:memtax"
 _MARKDOWN_PLACES: dict[int | None, str] = {1: "**%s**", 2: "<ins>%s</ins>"}
 

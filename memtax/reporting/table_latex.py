@@ -17,7 +17,7 @@ from memtax.reporting.latex_text import escape_latex
 _PLACES: dict[int | None, str] = {1: r"\textbf{%s}", 2: r"\underline{%s}"}
 _SAMPLES = "Samples"
 # In letters. About so many fill a line of the article class, which is narrower than any conference's.
-_LINE, _LONGEST_NAME, _LONGEST_HEADING = 76, 24, 9
+_LINE, _LONGEST_NAME, _LONGEST_HEADING = 76, 24, 11
 _SMALL_LETTER = 0.72
 """The width of a letter of an interval, which is set smaller and has narrow signs."""
 _WIDEST = 1.35 * _LINE

@@ -16,15 +16,18 @@ _OPENINGS = {
     ("casm", "A"): "From a CASM frame, the camera",
     ("casm", "OV"): "From a picture outside the dataset, the camera",
     ("casm", "D"): "The camera follows a path recorded in CASM.",
-    ("memobench", "synthetic"): "A rendered clip, whose subject leaves the view and returns.",
-    ("memobench", "real"): "A filmed clip, whose subject leaves the view and returns.",
+    ("memobench", "synthetic"): "The subject of a rendered clip leaves the view and returns.",
+    ("memobench", "real"): "The subject of a filmed clip leaves the view and returns.",
 }
 
 
 @dataclass(frozen=True)
 class TaskView:
     name: str
-    line: str
+    path: str
+    """A sentence on what the camera does."""
+    scored: str
+    """A sentence on which frames are scored."""
     yaw: list[float]
     """Degrees to the right, at evenly spread frames. Empty where the camera follows the ground truth."""
 
@@ -37,8 +40,10 @@ def task_views(methods: Sequence[MethodResults]) -> list[TaskView]:
     # A release does not say which way it turns.
     knows_side = any(one.manifest.method_info.kind != "released" for one in methods)
     found = {mode: stored.get(mode) or _of_the_paper(mode) for mode in tasks_among(methods)}
+    # The demo has only the layouts of the datasets.
+    openings = {} if methods[0].manifest.demo else _OPENINGS
     return [
-        TaskView(mode, _line(_OPENINGS.get((suite, mode)), task, knows_side=knows_side), task.yaw)
+        TaskView(mode, _path(openings.get((suite, mode)), task, knows_side=knows_side), _scored(task), task.yaw)
         for mode, task in found.items()
         if task
     ]
@@ -54,18 +59,24 @@ def _of_the_paper(mode: str) -> TaskInfo | None:
     return TaskInfo(frames=task.frames, closure_frame=task.frames - 1, yaw=yaw.tolist())
 
 
-def _line(opening: str | None, task: TaskInfo, *, knows_side: bool) -> str:
-    if task.cycle:
-        return "The camera goes out along a recorded clip and comes back. Every frame is scored against the clip's."
-    if task.returns:
-        scored = (
-            "Every frame is scored against the ground truth." if task.closure_frame is None else "That view is scored."
-        )
-        return f"Each video is meant to end on the view that it began with. {scored}"
+def _scored(task: TaskInfo) -> str:
     if task.closure_frame is None:
-        return f"{opening or 'The camera follows a recorded clip.'} Every frame is scored against the ground truth."
+        return "Every frame is scored against the ground truth."
+    if not task.yaw and not task.returns:
+        return "If the camera comes back, the last frame is scored against the first view."
+    frame = "The last frame" if task.closure_frame == task.frames - 1 else f"Frame {task.closure_frame}"
+    return f"{frame} is scored against the first view."
+
+
+def _path(opening: str | None, task: TaskInfo, *, knows_side: bool) -> str:
+    if task.cycle:
+        return "The camera goes out along a recorded clip and comes back."
+    if task.returns:
+        return "Each video is meant to end on the view that it began with."
+    if task.closure_frame is None:
+        return opening or "The camera follows a recorded clip."
     if not task.yaw:
-        return "From one picture, the camera follows a path of its own. If it comes back, that view is scored."
+        return "From one picture, the camera follows a path of its own."
     peak = max(task.yaw, key=abs)
     side = "right" if peak > 0 else "left"
     if not knows_side:
@@ -75,6 +86,4 @@ def _line(opening: str | None, task: TaskInfo, *, knows_side: bool) -> str:
         turn += " and back" if abs(task.yaw[-1]) < 1 else ", back and away again"
     if round(peak) and any(a == b == c for a, b, c in zip(task.yaw, task.yaw[1:], task.yaw[2:], strict=False)):
         turn += ", with pauses,"
-    scored = "The last frame" if task.closure_frame == task.frames - 1 else f"Frame {task.closure_frame}"
-    path = f"{opening or 'The camera'} {turn} in {task.frames} frames."
-    return f"{path} {scored} is scored against the first view, which is called closure."
+    return f"{opening or 'The camera'} {turn} in {task.frames} frames."

@@ -19,7 +19,7 @@ from memtax.analysis.leaderboard import (
 from memtax.analysis.means import mean_left, score_range
 from memtax.analysis.rewinding import rewinding_caveat
 from memtax.analysis.statistics import SAME_IN_EVERY_SCENE, estimate, scene_of
-from memtax.core.errors import some
+from memtax.core.errors import listed, some
 from memtax.metrics.columns import GAIN, GAIN_COLUMN, Column, aligned_name
 from memtax.metrics.memory import GAIN_WITHOUT_MEMORY
 from memtax.reporting.cells import printed
@@ -140,7 +140,7 @@ def _looks_away_less(leader: MethodRow, second: MethodRow) -> str | None:
 def _tie(board: Leaderboard, tied: list[MethodRow], column: Column, aside: list[str], seed: int) -> Lead:
     names = [row.name for row in tied]
     ends = dict.fromkeys(printed(row.scores[column.name].value, digits_of(column)) for row in (tied[-1], tied[0]))
-    who, scores = f"{', '.join(names[:-1])} and {names[-1]}", " to ".join(ends)
+    who, scores = listed(names), " to ".join(ends)
     headline, details = f"{who} tie on {column.title}, with {scores}.", []
     if column.name == "psnr" and frame_0_decides(tied[0].results, tied[1].results):
         details = [frame_0_note(names[0], names[1])]

@@ -66,9 +66,9 @@ const recordedPicture = () => [
 ];
 
 function drawTasks({ dataset, task }) {
-  const item = ({ name, line, yaw }) => el("li", {},
+  const item = ({ name, path, scored, yaw }) => el("li", {},
     svg("svg", { viewBox: "0 0 64 64", role: "img", "aria-label": `The camera's path in ${name}, from above` },
       yaw.length ? turnPicture(yaw) : recordedPicture()),
-    el("p", {}, el("b", {}, `${name}: `), line));
+    el("p", {}, el("b", {}, `${name}: `), `${path} ${scored}`));
   fill($("#tasks"), dataset.tasks.filter(({ name }) => task === "all" || name === task).map(item));
 }
