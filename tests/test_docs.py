@@ -8,13 +8,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import memtax
 from memtax.config import parse_config
 from memtax.datasets.demo import ensure_demo
-from memtax.media.read import first_frame, read_frames
 from tests.suite.project import ALREADY_IMPORTED, ROOT, UNUSED_PLUGINS, Project, recipe, run_module
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
@@ -70,15 +68,16 @@ def test_the_tutorial_takes_a_script_to_a_ranked_row(tmp_path, demo_data):
     assert len(block("docs/tutorial.md", "toml").splitlines()) < 15 and "memtax" not in block(
         "docs/tutorial.md", "python"
     )
-    # Tracking and previews would take most of its time, and the demo's tests cover them.
+    # Previews would take much of its time, and the report's tests cover them.
     page = (ROOT / "docs/tutorial.md").read_text().replace("memtax report\n", "memtax report --max-previews 1\n")
-    page = page.replace("# memtax.toml\n", "# memtax.toml\ncamera_check = false\nrevisit_gain = false\n")
-    assert "18 passed" in follow(page, tmp_path, demo_data)
-    ranks = {row["method"]: row["demo_casm_ssim_rank"] for row in memtax.paper_table(tmp_path / "results").rows()}
-    assert ranks == {"mine": 1, "forget": 2, "still": None}
-    sample = next(tmp_path.glob("results/res_casm_test_mine/OV_*"))
-    *_, last = read_frames(sample / "video.mp4")
-    assert np.array_equal(last, first_frame(sample / "input.png")[::2, ::2])
+    text = follow(page, tmp_path, demo_data)
+    for words in ("20 passed", "recall remembers best", "That is outside the noise", "mine: the camera did not follow"):
+        assert words in text
+    header = next(line for line in text.splitlines() if line.startswith("suite "))
+    explained = page.partition("pytest benchmarks")[0]
+    assert [word for word in header.replace("↓", "").split() if word not in explained] == []
+    gains = {row["method"]: row["demo_casm_revisit_gain"] for row in memtax.paper_table(tmp_path / "results").rows()}
+    assert gains["mine"] < 0.1 and gains["recall"] > 0.9
 
 
 def test_the_keyboard_recipe_turns_a_quarter_and_comes_back(tmp_path, demo_data):

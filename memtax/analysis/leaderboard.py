@@ -269,7 +269,7 @@ def _who_is_ranked(methods: Sequence[MethodResults], listed: set[str]) -> tuple[
     comparisons = against_the_most([stored for stored in methods if stored.manifest.method not in reasons])
     for name, comparison in comparisons.items():
         if comparison.obstacles:
-            reasons[name] = Note("it was not scored like the others.", " ".join(comparison.obstacles))
+            reasons[name] = Note.of_message(" ".join(comparison.obstacles))
     unranked = {name: Note(f"{name} is not ranked: {why.fact}", why.detail, (name,)) for name, why in reasons.items()}
     return unranked, {name: comparison.remarks for name, comparison in comparisons.items()}
 

@@ -98,7 +98,7 @@ def own_notes(stored: MethodResults) -> list[Note]:
     if mixes_references(videos):
         notes.append(Note(f"{MIXED_REFERENCES}."))
     if mixed := mixed_environments(videos):
-        notes.append(Note(f"{mixed}.", essential=False))
+        notes.append(Note(f"{mixed}."))
     if stored.stated and not videos:
         notes.append(Note("no sample has a score, so the means are those of its own summary."))
     if absent := stored.manifest.absent:

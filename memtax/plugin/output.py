@@ -92,10 +92,11 @@ class Output:
     def pytest_terminal_summary(self, terminalreporter: Any, exitstatus: int) -> None:
         lines = [self._results(), ""] if self.tables else []
         if self._run.selection():
-            lines += wrapped(self._account(in_full=self._run.is_verbose))
+            lines += self._account(in_full=self._run.is_verbose)
         elif self._announced:
             lines += self._nothing_selected()
-        if lines:
+        is_shown = not self._run.config.option.no_summary
+        if lines and is_shown:
             terminalreporter.section("memtax")
             terminalreporter.line("\n".join(lines))
         # The table's notes say again what was not measured.
@@ -105,8 +106,8 @@ class Output:
             terminalreporter.line("\n".join(wrapped([f"WARNING: {warning}"])), yellow=True)
         for fault in self.faults:
             terminalreporter.line(f"ERROR: {fault}", red=True)
-        if self.tables:
-            terminalreporter.line("\n".join(wrapped([self._next_step(exitstatus)])), bold=True)
+        if self.tables and is_shown:
+            terminalreporter.line(self._next_step(exitstatus), bold=True)
 
     def write_markdown(self) -> None:
         outcomes = Counter(verdict.outcome for verdict in self.verdicts)

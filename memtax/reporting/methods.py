@@ -35,7 +35,9 @@ _WORKS = {
         "Zhang, Isola, Efros, Shechtman and Wang. The Unreasonable Effectiveness of Deep Features as a Perceptual "
         "Metric. CVPR, 2018."
     ),
-    "(Oquab et al., 2023)": "Oquab et al. DINOv2: Learning Robust Visual Features without Supervision. arXiv 2304.07193, 2023.",
+    "(Oquab et al., 2023)": (
+        "Oquab et al. DINOv2: Learning Robust Visual Features without Supervision. arXiv 2304.07193, 2023."
+    ),
 }
 _DATASETS = {"casm": "CASM (Yu et al., 2025)", "memobench": "MemoBench (Chen et al., 2026)"}
 _SSIM = {

@@ -15,6 +15,7 @@ from memtax.analysis.leaderboard import (
     leaderboard,
 )
 from memtax.analysis.means import mean_left, mean_of
+from memtax.analysis.note import MARK
 from memtax.analysis.rewinding import gains_on_spin
 from memtax.core.errors import listed
 from memtax.metrics.columns import GAIN, Column
@@ -44,11 +45,12 @@ def screen(methods: Sequence[MethodResults], also_known: Sequence[MethodResults]
     if any(heading.endswith(LOWER_IS_BETTER) for heading in headings):
         legend.append(f"{LOWER_IS_BETTER} marks columns where lower is better.")
     notes = facts({suite_name(board): board for board in boards})
+    answer = _answer(boards, gains_on_spin([*methods, *also_known]))
+    notes = [note for note in notes if note.removeprefix(f"{MARK} ") not in answer]
     if len(notes) > _MOST_FACTS:
         notes[_MOST_FACTS - 1 :] = [f"`memtax summarize` has {len(notes) - _MOST_FACTS + 1} more notes."]
     if any(board.dataset.demo for board in boards):
         notes.append(DEMO_NOTE)
-    answer = _answer(boards, gains_on_spin([*methods, *also_known]))
     paragraphs = [[table, *wrapped([*legend[:1], " ".join(legend[1:])])], wrapped(answer), wrapped(notes)]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
@@ -59,7 +61,7 @@ def answer(methods: Sequence[MethodResults], also_known: Sequence[MethodResults]
 
 
 def wrapped(sentences: Iterable[str]) -> list[str]:
-    """Paths and commands stay whole, so that they can be pasted."""
+    """No name or path is split, unless it has a space."""
     wrapper = textwrap.TextWrapper(WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
     return [line for sentence in sentences for line in wrapper.wrap(sentence)]
 

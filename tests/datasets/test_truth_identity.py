@@ -74,7 +74,7 @@ def test_two_folders_on_other_frames_are_not_ranked_together(project, line, keys
     configure(project, line, top={"out": "other"}, methods={"two": {"videos": "again"}}, **keys)
     project.run()
     ran = project.memtax("summarize", "results", "other")
-    assert "two is not ranked. two and one differ in the reference image or ground truth" in ran
+    assert "two is not ranked: two and one differ in the reference image or ground truth" in ran
 
 
 def test_a_suites_metric_is_measured_again_on_other_frames(project):

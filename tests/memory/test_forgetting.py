@@ -29,10 +29,10 @@ def stored(out, *samples, **scoring):
 @pytest.mark.parametrize(
     ("gains", "half_life", "summary"),
     [
-        ([(100, 0.4), (200, 0.3), (300, 0.1), (400, 0.3)], 250, "half gone after 250 frames"),
-        ([(100, 0.4), (200, 0.21)], None, "not reached"),
-        ([(100, 0.2), (200, 0.0)], None, "no gain to lose"),
-        ([(100, 0.4), (110, 0.1)], None, "only one length of absence"),
+        ([(100, 0.4), (200, 0.3), (300, 0.1), (400, 0.3)], 250, "loses half of its gain after 250 frames"),
+        ([(100, 0.4), (200, 0.21)], None, "still remembers after 200 frames, the longest absence tested"),
+        ([(100, 0.2), (200, 0.0)], None, "shows no memory to lose"),
+        ([(100, 0.4), (110, 0.1)], None, "was tested on only one length of absence"),
     ],
 )
 def test_the_figure_that_sums_it_up(tmp_path, gains, half_life, summary):
@@ -53,13 +53,13 @@ def test_each_sample_counts_once_and_intervals_are_over_scenes(tmp_path):
 
 def test_a_gain_that_its_interval_cannot_tell_from_nothing_has_no_half_life(tmp_path):
     samples = [record((100, gain), (200, 0)) for gain in (1, 0, 0.1, 0, 0.1)]
-    assert forgetting_curves(stored(tmp_path, *samples))[0].summary == "no gain to lose"
+    assert forgetting_curves(stored(tmp_path, *samples))[0].summary == "shows no memory to lose"
 
 
 def test_a_small_gain_has_no_half_life_however_sure_it_is(tmp_path):
     samples = [record((100, 0.18 + index / 1000), (200, 0)) for index in range(8)]
     [curve] = forgetting_curves(stored(tmp_path, *samples))
-    assert curve.points[0].gain.low > 0 and (curve.half_life, curve.summary) == (None, "no gain to lose")
+    assert curve.points[0].gain.low > 0 and (curve.half_life, curve.summary) == (None, "shows no memory to lose")
 
 
 def test_there_is_no_curve_without_pairs_of_a_pure_kind_that_wholly_left(tmp_path):

@@ -30,9 +30,9 @@ def rollout(frames, start=0, degrees=80, forgets=False):
 def rank(folder, *arguments, status=0):
     """The table's rows by model, and all that was printed."""
     ran = Project.existing(folder).memtax("rank", *arguments, status=status)
-    lines = ran.text.partition("\nplace ")[2].partition("\n\n")[0].splitlines()
-    header = ["place", *lines[0].split()]
-    return {line.split()[1]: dict(zip(header, line.split(), strict=False)) for line in lines[1:]}, ran
+    header, *lines = (line.split() for line in ran.text.splitlines() if line.startswith(("suite ", "rollouts ")))
+    names = [name.removesuffix("↓").lower() for name in header]
+    return {line[2].removesuffix("†"): dict(zip(names, line, strict=False)) for line in lines}, ran
 
 
 def test_folders_of_any_lengths_are_ranked_and_the_suite_repeats_it(tmp_path):
@@ -52,7 +52,7 @@ def test_folders_of_any_lengths_are_ranked_and_the_suite_repeats_it(tmp_path):
         assert words in ran
     assert "number of frames" not in ran
     project = Project.existing(tmp_path / "ranking")
-    assert str(project.out / "report/index.html") in ran and (project.out / "report/index.html").is_file()
+    assert "open ranking/results/report/index.html" in ran and (project.out / "report/index.html").is_file()
 
     shutil.copy(tmp_path / "my model/Yard 2.mp4", tmp_path / "unfinished")
     assert "0 generated, 1 scored from existing videos, 7 reused" in project.run()
@@ -69,14 +69,22 @@ def test_truth_poses_and_a_lens_hold_the_camera_to_its_path(tmp_path):
     rows, ran = rank(tmp_path, "short/videos", "full/videos", "--truth=truth", "--poses=poses", f"--hfov={HFOV}")
     assert (rows["full"]["place"], rows["short"]["revisit_gain"]) == ("1", "0.000")
     assert float(rows["full"]["rot_err"]) < 1 and float(rows["full"]["psnr"]) > float(rows["short"]["psnr"])
-    assert "short: gain was lost on 1 sample (a), because the camera turned too little" in ran
+    assert "short: the camera's motion cost it revisit gain on 1 of 1 samples." in ran
+    summary = Project.existing(tmp_path / "ranking").memtax("summarize")
+    assert "Gain was lost on 1 sample (a), because the camera turned too little" in summary
 
 
 def test_a_truth_does_not_rule_out_playing_backwards_and_the_ranking_says_so(tmp_path):
     for name in ("truth", "copy"):
         video(tmp_path / name / "a.mp4", rollout(25))
     _, ran = rank(tmp_path, "copy", "--truth=truth")
-    assert "plays its way out backwards" in ran and "looks away less" not in ran
+    assert "plays its first half backwards" in ran and "looks away less" not in ran
+
+
+def test_a_ranking_with_no_ranked_model_fails_and_says_why(tmp_path):
+    video(tmp_path / "frozen/a.mp4", rollout(9, degrees=0))
+    _, ran = rank(tmp_path, "frozen", status=1)
+    assert "No method is ranked" in ran and ran.text.count("most of its videos do not move") == 1
 
 
 @pytest.fixture

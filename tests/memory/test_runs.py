@@ -112,7 +112,7 @@ def test_phases_and_a_metric_of_one_file_and_one_line_reach_summaries_gates_and_
     assert float(row["brightness"]) == pytest.approx(float(row["reappear_brightness"]) / 3)
     assert name == "mean[memobench-loses-all]" and "visible_ssim" not in failure
     assert f"reappear_ssim {reappear['ssim']:.6f} is below" in failure and "is above the maximum 5" in failure
-    assert f" {reappear['ssim']:.4f}" in ran
+    assert f" {reappear['ssim']:.4f}" in project.memtax("summarize", "results")
     effects = {one.metric: one for one in memtax.compare(project.out, reference="loses")[0].effects}
     assert effects["reappear_ssim"].net.value == pytest.approx(1 - reappear["ssim"])
     assert effects["brightness"].wins == 1

@@ -79,7 +79,8 @@ def test_the_main_path(hub, tmp_path, monkeypatch):
     )
     config.write_text('metrics = ["psnr", "ssim"]\ncamera_check = false\nrevisit_gain = false\n' + config.read_text())
     ran = project.run()
-    assert "6 passed" in ran and "stand-in: frame 0 of i3dm's video. [A_001, OV_bear]" in ran
+    assert "6 passed" in ran and "stand-in: frame 0 of i3dm's video (2 of " in ran
+    assert "[A_001, OV_bear]" in project.memtax("summarize")
 
     command("download", "memobench")
     command("download", "casm")
@@ -153,7 +154,7 @@ def test_a_stand_in_is_never_the_target_of_its_own_method_and_its_warning_follow
     listed.write_text(lines)
     config.write_text(config.read_text().replace('\nclosure_reference = "frame0"', '\nclosure_reference = "input"'))
     [(name, reason)] = unranked().items()
-    assert name == "i3dm" and "on 1 sample (OV_s1) the target is its own frame 0" in reason and warned()
+    assert name == "i3dm" and "its own frame 0" in reason.fact and "1 sample (OV_s1)" in reason.detail and warned()
 
 
 def test_without_a_match_the_profile_is_memtaxs_own(tmp_path):

@@ -54,6 +54,7 @@ def test_the_command_writes_the_page_and_the_table_and_leaves_the_results_alone(
         "index.html",
         "charts",
         "media",
+        "methods.md",
         *(f"table.{suffix}" for suffix in ("md", "csv", "tex")),
     }
     assert "0.704" in (tmp_path / "report" / "table.tex").read_text()
@@ -67,9 +68,9 @@ def test_the_reference_is_i3dm_or_the_one_asked_for_or_one_that_the_page_names(t
 
     for method in ("alpha", "forget"):
         add_method(tmp_path, method, {"D_1": 0.5})
-    assert chosen() == ("forget", "i3dm has no results here, so forget is the reference (--reference chooses).")
+    assert chosen() == ("forget", "`--reference` chooses another method to compare against.")
     add_method(tmp_path, "i3dm", {"D_1": 0.5})
-    assert chosen() == ("i3dm", "")
+    assert chosen()[0] == "i3dm"
     assert chosen(reference="alpha") == ("alpha", "")
     with pytest.raises(ConfigError, match="i3dm, alpha, forget"):
         chosen(reference="nobody")
@@ -322,8 +323,8 @@ def test_a_users_task_is_explained_from_its_manifest(tmp_path):
     samples = [ManifestEntry(sample=mode, mode=mode) for mode in tasks]
     manifest = Manifest.read(folder / MANIFEST).model_copy(update={"suite": "own", "tasks": tasks, "samples": samples})
     write_record(folder / MANIFEST, manifest)
-    scored = "Frame 324 is scored against the first view, which is called closure."
-    assert [task["line"] for task in page_data(report(tmp_path))["datasets"][0]["tasks"]] == [
+    scored = "Frame 324 is scored against the first view."
+    assert [f"{task['path']} {task['scored']}" for task in page_data(report(tmp_path))["datasets"][0]["tasks"]] == [
         f"The camera turns 540° right in 486 frames. {scored}",
         f"The camera turns 60° left, back and away again, with pauses, in 405 frames. {scored}",
     ]
@@ -350,8 +351,8 @@ def test_what_to_distrust_names_stale_warned_and_mixed_results(tmp_path):
     ]
     notes = " ".join(dataset["boards"]["all"]["unranked"] + dataset["boards"]["all"]["notes"] + dataset["notes"])
     for words in (
-        "gone is not current: it left the config",
-        "WARNING: mine: It is BGR. [D_1]",
+        "gone is not ranked: its results are not current. The last run found that it left the config.",
+        "mine: It is BGR (1 of 2 samples). [D_1]",
         "torch 2.0 (1) and 2.1 (1)",
         "LPIPS was not measured for mine: its weights could not be had",
     ):

@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import re
 import shutil
 import subprocess
 from dataclasses import replace
@@ -49,11 +50,11 @@ def test_every_chart_is_written_with_its_data_and_drawn_again_only_when_it_chang
     colour = page_data(page)["methods"]["_$x^$ <b>"]["colour"]
     for file in files.values():
         assert ElementTree.parse(f"{file}.svg") and colour in file.with_suffix(".svg").read_text(encoding="utf-8")
-        assert table(file.with_suffix(".csv"))[-1]["method"] == "_$x^$ <b> (1 frozen, not ranked)"
+        assert table(file.with_suffix(".csv"))[-1]["method"] == "_$x^$ <b>"
         assert b"/Type3" not in file.with_suffix(".pdf").read_bytes()
         if shutil.which("pdftotext"):
             text = subprocess.run(["pdftotext", f"{file}.pdf", "-"], capture_output=True, text=True, check=True).stdout
-            assert "_$x^$ <b> (1 frozen, not ranked)" in text
+            assert "_$x^$ <b>†" in text and "† _$x^$ <b> is not ranked: most of its videos do not move." in text
     assert float(table(files["benefit"].with_suffix(".csv"))[0]["net"]) == pytest.approx(0.2)
     assert [row["Seconds to generate a sample"] for row in table(files["time"].with_suffix(".csv"))] == ["50.0", "70.0"]
 
@@ -94,8 +95,8 @@ def test_the_forgetting_curve_is_drawn_once_for_a_metric_and_its_gain(tmp_path):
     assert chart["file"] == "charts/casm-all-revisit_gain-forgetting-input"
     rows = table(page.parent / f"{chart['file']}.csv")
     assert [(row["Frames out of view"], row["Revisit gain"], row["remark"]) for row in rows[2:4]] == [
-        ("300", "0.2", "half gone after 250 frames"),
-        ("100", "0.6", "half-life not reached"),
+        ("300", "0.2", "loses half of its gain after 250 frames"),
+        ("100", "0.6", "still remembers after 300 frames, the longest absence tested"),
     ]
 
 
@@ -121,8 +122,8 @@ def test_a_sweep_of_two_options_has_a_chart_for_each_and_no_line_through_an_unra
         )
     charts = charts_of(build(tmp_path))
     assert [word for _, word in charts["sweep-mine-memory"]["ticks"]] == ["2", "4", "16"]
-    lines = {one["label"]: one["y"] for one in charts["sweep-mine-memory"]["series"] if not one["style"]["marker"]}
-    assert lines == {"mine, kind = frames": [0.1, 0.2, 0.8], "mine, kind = kv": [0.1, 0.8]}
+    lines = {one["label"]: one["y"] for one in charts["sweep-mine-memory"]["series"]}
+    assert lines == {"mine, kind = frames": [0.1, 0.2, 0.8], "mine, kind = kv": [0.1, 0.8], "mine_4_kv†": [0.2]}
     assert [word for _, word in charts["sweep-mine-kind"]["ticks"]] == ["frames", "kv"]
 
 
@@ -132,10 +133,52 @@ def test_a_sweep_over_paths_has_short_labels_that_differ(tmp_path, form):
         sweep = Sweep(of="mine", values={"checkpoint": form.format(step), "scale": scale})
         add(tmp_path, f"mine_{step}_{scale}", scale / 2, sweep=sweep)
     charts = charts_of(build(tmp_path))
-    assert [word for _, word in charts["sweep-mine-checkpoint"]["ticks"]] == ["step_2000", "step_4000"]
+    assert charts["sweep-mine-checkpoint"]["ticks"] == [[2000, "2000"], [4000, "4000"]]
     assert [word for _, word in charts["sweep-mine-scale"]["ticks"]] == ["0.5", "1.5"]
-    lines = [one["label"] for one in charts["sweep-mine-scale"]["series"] if not one["style"]["marker"]]
+    lines = [one["label"] for one in charts["sweep-mine-scale"]["series"]]
     assert lines == ["mine, checkpoint = step_2000", "mine, checkpoint = step_4000"]
+
+
+@pytest.mark.parametrize("form", ["runs/checkpoint-{}", "v2/epoch=1-step={}-loss=0.{}.ckpt"])
+def test_a_training_run_is_one_line_on_a_numeric_axis_and_keeps_its_order(tmp_path, run, form):
+    for step, ssim in ((20, 0.3), (60, 0.7), (300, 0.5)):
+        add(tmp_path, f"mine_{step}", ssim, sweep=Sweep(of="mine", values={"ckpt": form.format(step, 1000 - step)}))
+    add(tmp_path, "i3dm", 0.4)
+    page, names = memtax.report(tmp_path), ["mine_20", "mine_60", "mine_300"]
+    chart = charts_of(page)["sweep-mine-ckpt"]
+    assert [(line["x"], line["y"]) for line in chart["series"]] == [([20, 60, 300], [0.3, 0.7, 0.5])]
+    rows = table(page.parent / f"{chart['file']}.csv")
+    assert [(row["method"], row["ckpt"]) for row in rows] == list(zip(names, ["20", "60", "300"], strict=True))
+    assert [bar["label"] for bar in charts_of(page)["benefit"]["bars"]] == names
+    texts = [run(command, tmp_path).stdout for command in ("summarize", "compare")]
+    for text in (*texts, (page.parent / "table.csv").read_text("utf-8")):
+        assert sorted(names, key=text.index) == names
+
+
+def test_only_the_opening_view_is_written_as_files_unless_more_is_asked_for(tmp_path):
+    for method, gain in (("i3dm", 0.1), ("mine", 0.9)):
+        add_method(tmp_path, method, {name: {"revisit_gain": gain} for name in ("A_1", "OV_1")}, revisit_gain=True)
+
+    def written(**options):
+        [dataset] = page_data(memtax.report(tmp_path, **options))["datasets"]
+        charts = [chart for board in dataset["boards"].values() for own in board["charts"].values() for chart in own]
+        files = {path.stem for path in (tmp_path / "report/charts").glob("*.pdf")}
+        assert {f"charts/{name}" for name in files} == {chart["file"] for chart in charts} - {None}
+        return {name.removeprefix("casm-").removesuffix("-benefit") for name in files}
+
+    assert len(written(all_charts=True)) == 12
+    assert written(metrics=["ssim"], tasks=["A"]) == {"all-revisit_gain", "all-ssim", "A-revisit_gain", "A-ssim"}
+    assert written() == {"all-revisit_gain"}
+
+
+def test_an_exported_chart_over_unequal_counts_says_so_and_gives_no_advice(tmp_path):
+    add_method(tmp_path, "i3dm", {"D_1": 0.5, "D_2": 0.5})
+    add_method(tmp_path, "mine", {"D_1": 0.9, "D_2": None})
+    page = memtax.report(tmp_path)
+    for kind, note in (("frames", "(n = 1 or 2)"), ("benefit", "mine is not ranked: it lacks 1 of 2 samples.")):
+        file = page.parent / charts_of(page)[kind]["file"]
+        drawn = " ".join(re.findall("<!-- (.*) -->", file.with_suffix(".svg").read_text("utf-8")))
+        assert note in drawn and note in table(file.with_suffix(".csv"))[0]["note"] and "seeds" not in drawn
 
 
 def test_a_swept_method_that_is_named_after_a_whole_path_gets_a_short_label(tmp_path):

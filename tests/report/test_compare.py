@@ -5,6 +5,7 @@ import pytest
 
 from memtax.analysis.compare import compare
 from memtax.core.errors import ConfigError, InputError
+from tests.report.pages import build, page_data
 from tests.report.stores import add_method, camera
 
 FOUR = {"D_1": 0.5, "D_2": 0.5, "D_3": 0.4, "D_4": 0.6}
@@ -112,14 +113,14 @@ def test_seeds_libraries_and_camera_flags_are_named(tmp_path):
     _, notes = against(tmp_path, ours, {"A_1": {"camera": camera("unknown"), "environment": {"av": "14"}}}, seed=1)
     assert "seed 1 against 42" in notes
     assert "av 18 against 14" in notes
-    assert "mine: camera flags (1 frozen" in notes
-    assert "i3dm: camera flags" not in notes
+    assert "mine: the camera did not follow its path in 1 of 1 samples (1 frozen)" in notes
+    assert "i3dm: the camera did not" not in notes
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "default reference, 'i3dm'. Pass --reference with one of: forget, recall"),
+        ({"reference": "i3dm"}, "the reference, 'i3dm'. Pass --reference with one of: forget, recall"),
         ({"reference": "forget", "methods": ["recal"]}, "Did you mean 'recall'"),
         ({"reference": "forget", "methods": ["forget"]}, "is the reference"),
         ({"reference": "forget", "suite": "CASM"}, "Did you mean 'casm'"),
@@ -132,11 +133,22 @@ def test_a_wrong_name_gets_the_choices(tmp_path, options, message):
         compare(tmp_path, **options)
 
 
+@pytest.mark.parametrize(
+    ("methods", "reference"), [(["a", "forget", "i3dm"], "i3dm"), (["a", "forget"], "forget"), (["b", "c"], "b")]
+)
+def test_without_a_reference_it_picks_the_one_that_the_page_picks(tmp_path, methods, reference):
+    add_method(tmp_path, "_frozen", {"D_1": {"camera": camera("frozen")}})
+    for method in methods:
+        add_method(tmp_path, method, {"D_1": 0.5})
+    assert {one.reference for one in compare(tmp_path)} == {reference}
+    assert page_data(build(tmp_path))["datasets"][0]["reference"] == reference
+
+
 def test_a_folder_with_nothing_to_compare_says_so(tmp_path):
     with pytest.raises(InputError, match="no memtax results"):
         compare(tmp_path)
     add_method(tmp_path, "i3dm", FOUR)
-    with pytest.raises(InputError, match="holds only the reference"):
+    with pytest.raises(InputError, match="holds only one method"):
         compare(tmp_path)
 
 
@@ -150,7 +162,7 @@ def test_the_command_prints_the_figures_with_their_caveats(tmp_path, run):
     add_method(tmp_path, "i3dm", FOUR, demo=True)
     add_method(tmp_path, "mine", FOUR | {"D_1": 0.7, "D_2": 0.4}, demo=True)
     add_method(tmp_path, "mine", {"007": 0.5}, suite="memobench", demo=True)
-    outcome = run("compare", tmp_path)
+    outcome = run("compare", tmp_path, "--reference=i3dm")
     assert outcome.exit_code == 0
     assert "mine all SSIM 4 4 0.0500 0.0250 +0.0250 1 1 2" in " ".join(outcome.stdout.split())
     for words in ("too few scenes", "Seed noise", "backbones", "not CASM or MemoBench", "i3dm has no results on this"):

@@ -2,7 +2,9 @@
 
 import shutil
 import subprocess
+from fractions import Fraction
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
@@ -70,7 +72,15 @@ def test_the_strip_has_labels_scores_and_flags(results, tmp_path):
     text = subprocess.run(["pdftotext", strip, "-"], capture_output=True, text=True, check=True).stdout
     for words in ("Demo world (CASM layout): D_1", "Ground truth", "Frame 8", "Ours\nPSNR 36.00\n1−LPIPS 0.450"):
         assert words in text
-    assert "short (frozen)\nPSNR 20.00" in text
+    assert "short†\nPSNR 20.00" in text and "† short: frozen." in text
+
+
+@pytest.mark.parametrize("fps", [16, 30, Fraction(30000, 1001)])
+def test_the_video_plays_at_the_rate_of_the_longest(tmp_path, fps):
+    for method, frames, rate in (("brief", 5, 8), ("long", FRAMES, fps)):
+        add_video(add_method(tmp_path, method, {"A_1": {"frames": frames}}) / "A_1/video.mp4", frames=frames, fps=rate)
+    with av.open(figure(tmp_path, "A_1", tmp_path / "teaser.mp4")) as teaser:
+        assert teaser.streams.video[0].average_rate == fps
 
 
 @pytest.mark.parametrize(("sample", "first"), [("D_1", [0, 0, 0, 1, 1, 1, 2, 2, 2]), ("A_1", [1] * FRAMES)])

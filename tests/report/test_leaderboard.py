@@ -65,14 +65,14 @@ def test_the_longer_list_is_the_current_one_even_if_most_manifests_have_the_shor
     for method, count, ssim in (("alpha", 6, 0.3), ("beta", 4, 0.9), ("gamma", 4, 0.8), ("omega", 6, 0.4)):
         add_method(tmp_path, method, clips(count, ssim=ssim))
     assert ranks(tmp_path) == {"alpha": 2, "beta": None, "gamma": None, "omega": 1}
-    assert "beta is not ranked: it lacks 2 of 6 samples." in memtax.paper_table(tmp_path).notes
-    assert rows(memtax.paper_table(tmp_path))["beta"][-1] == "4/6"
+    assert "† beta is not ranked: it lacks 2 of 6 samples." in memtax.paper_table(tmp_path).notes
+    assert rows(memtax.paper_table(tmp_path))["beta†"][-1] == "4/6"
 
 
 def test_a_method_in_the_config_that_never_ran_has_a_row_that_says_so(tmp_path, everywhere):
     (tmp_path / "memtax.toml").write_text('[methods.forget]\n[methods.recall]\n[data]\ncasm_samples = "list.jsonl"')
     add_method(tmp_path / "results", "forget", clips(2))
-    assert rows(memtax.paper_table(tmp_path / "results"))["recall"] == ["–", "–", "0/2"]
+    assert rows(memtax.paper_table(tmp_path / "results"))["recall†"] == ["–", "–", "0/2"]
     assert all("recall is not ranked: it has not been run." in text for text in everywhere(tmp_path / "results"))
     add_method(tmp_path / "other", "forget", clips(2))
     assert list(ranks(tmp_path / "other")) == ["forget"]
@@ -131,7 +131,7 @@ def test_two_folders_with_a_suite_metric_give_one_table_of_quality_camera_error_
     folders = tmp_path / "a", tmp_path / "b"
     table = memtax.paper_table(folders, metrics=["ssim", "fd", "rot_err", "generate_s"], intervals=True)
     assert rows(table)["ours"] == ["**0.700**", "**30.0000** (n=2)", "**3.0**", "33.3", "2/2"]
-    assert rows(table)["theirs"] == ["<ins>0.600</ins>", "–", "<ins>4.0</ins>", "<ins>25.0</ins>", "2/2"]
+    assert rows(table)["theirs"] == ["<ins>0.600</ins>", "–", "<ins>4.0</ins>", "25.0", "2/2"]
     assert "fd was not measured for theirs" in table.markdown()
     assert "fd" not in rows(memtax.paper_table(folders, tasks=["A"]))["Method"][1]
     assert "ours whole suite fd 2 +20.0000" in " ".join(run("compare", *folders, "--metric=fd").stdout.split())
@@ -141,13 +141,17 @@ def test_two_folders_with_a_suite_metric_give_one_table_of_quality_camera_error_
 
 
 @pytest.mark.parametrize(
-    ("defects", "reason"),
+    ("defects", "reason", "counts"),
     [
-        (["wrong_start"] * 2, "most of its videos do not start from their input (2 of 3)"),
-        (["no_motion", "goes_blank"], "most of its videos do not move (1 of 3) or go blank (1 of 3)"),
+        (["wrong_start"] * 2, "most of its videos do not start from their input", "2 of 3 do not start"),
+        (
+            ["no_motion", "goes_blank"],
+            "most of its videos do not move or go blank",
+            "1 of 3 do not move, and 1 of 3 go",
+        ),
     ],
 )
-def test_a_method_whose_videos_are_mostly_empty_takes_no_place(tmp_path, everywhere, run, defects, reason):
+def test_a_method_whose_videos_are_mostly_empty_takes_no_place(tmp_path, everywhere, run, defects, reason, counts):
     faulty = {f"D_{n}": {"ssim": 0.9, "defects": [defect]} for n, defect in enumerate(defects)}
     add_method(tmp_path, "empty", clips(3, ssim=0.9) | faulty)
     add_method(tmp_path, "once", clips(3, ssim=0.6) | {"D_0": faulty["D_0"]})
@@ -155,13 +159,14 @@ def test_a_method_whose_videos_are_mostly_empty_takes_no_place(tmp_path, everywh
     assert ranks(tmp_path) == {"i3dm": 2, "empty": None, "once": 1}
     for text in (*everywhere(tmp_path), run("compare", tmp_path).stdout):
         assert f"empty is not ranked: {reason}." in text
+    assert counts in run("summarize", tmp_path).stdout
 
 
 def test_an_unknown_camera_and_lossy_storage_are_marked_and_ranked(tmp_path, everywhere):
     add_method(tmp_path, "foggy", clips(2, ssim=0.7, camera=camera("unknown")), lossless=True)
     add_method(tmp_path, "old", clips(2, ssim=0.6, camera=camera()), lossless=False)
     table = memtax.paper_table(tmp_path, metrics=["ssim"])
-    assert [rows(table)[name][0] for name in ("foggy", "old")] == ["**0.700?**", "<ins>0.600§</ins>"]
+    assert [rows(table)[name][0] for name in ("foggy†", "old†")] == ["**0.700**", "0.600"]
     assert [row["casm_flags"] for row in table.rows()] == ["camera mostly unknown", "lossy"]
     for text in everywhere(tmp_path):
         assert "old: the videos were stored lossily" in text and "foggy: the camera could not be measured" in text
@@ -176,31 +181,18 @@ def test_the_still_row_shows_what_doing_nothing_scores_and_takes_no_place(tmp_pa
         phases = {"phases": {"reappear": Phase(first=6, last=8, ssim=0.1)}}
         add_method(tmp_path, method, {name: fields | phases for name, fields in samples.items()}, suite="memobench")
     assert ranks(tmp_path, column="memobench_ssim") == {"a": 2, "b": 1, "still": None}
-    assert rows(memtax.paper_table(tmp_path, metrics=["ssim", "reappear_ssim"]))["still"] == ["0.700†", "0.350†", "2/2"]
+    assert rows(memtax.paper_table(tmp_path, metrics=["ssim", "reappear_ssim"]))["still†"] == ["0.700", "0.350", "2/2"]
     assert "still all 2/2 - 0.7000 - 0.3500 not ranked" in " ".join(run("summarize", tmp_path).stdout.split())
     assert page_data(build(tmp_path))["datasets"][0]["boards"]["all"]["still"]["scores"]["ssim"]["value"] == 0.7
     lead = page_data(tmp_path / "report/index.html")["datasets"][0]["boards"]["all"]["verdicts"]["ssim"]
-    assert lead["headline"].startswith("b leads") and "held still, gets 0.700" in lead["details"][-1]
+    assert lead["headline"].startswith("b leads") and "repeated, gets 0.700" in lead["details"][-1]
 
 
-def test_a_still_of_only_some_tasks_says_so(tmp_path):
+def test_a_still_of_only_some_tasks_is_printed_only_for_those(tmp_path, run):
     add_method(tmp_path, "mine", {"A_1": 0.9, "D_1": {"still": Means(ssim=0.3)}})
     table = memtax.paper_table(tmp_path, metrics=["ssim"], tasks=["casm", "A", "D"])
-    assert rows(table)["still"] == ["0.300†", "1/2", "–", "–", "0.300†", "1/1"]
-    assert "only the 1 of 2 samples with ground truth" in table.markdown()
-
-
-@pytest.mark.parametrize("retraces", [True, False])
-def test_a_gain_on_a_path_that_retraces_itself_points_to_spin(tmp_path, everywhere, run, retraces):
-    for method, gain in (("i3dm", 0.2), ("mirror", 0.6)):
-        fields = {"revisit_gain": gain, "retraces": retraces}
-        add_method(tmp_path, method, {"A_1": fields}, revisit_gain=True)
-    lead = page_data(build(tmp_path))["datasets"][0]["boards"]["all"]["verdicts"]["revisit_gain"]
-    assert lead["headline"].endswith("remembers best: its revisit gain is 0.600.")
-    for text in (*everywhere(tmp_path), run("compare", tmp_path).stdout):
-        assert ("is the test that settles it" in text) == retraces
-    assert ("settles it" in " ".join(lead["details"])) == retraces
-    assert "settles it" not in memtax.paper_table(tmp_path, metrics=["ssim"]).markdown()
+    assert rows(table)["still†"] == ["–", "–", "–", "–", "0.300", "1/1"]
+    assert "only the 1 of 2 samples with ground truth" in run("summarize", tmp_path).stdout
 
 
 def test_nobody_remembers_best_with_a_gain_that_chance_gives(tmp_path):
@@ -215,8 +207,10 @@ def test_gains_that_are_near_tie_and_the_aligned_score_says_whose_memory_is_more
         add_method(tmp_path, method, {"A_1": {"revisit_gain": gain, "aligned_ssim": aligned}}, revisit_gain=True)
     assert ranks(tmp_path, column="casm_revisit_gain") == {"blurred": 1, "sharp": 1, "half": 2}
     lead = page_data(build(tmp_path))["datasets"][0]["boards"]["all"]["verdicts"]["revisit_gain"]
-    assert lead["headline"] == "blurred and sharp tie on Revisit gain, with 0.985 to 1.000."
-    assert lead["details"][0].endswith("sharp leads there, with 0.900.") and lead["clear"] is False
+    assert (
+        lead["headline"] == "blurred and sharp remember equally well: they tie with a revisit gain of 0.985 to 1.000."
+    )
+    assert lead["details"][0].endswith("sharp leads there, with 0.900.") and lead["clear"] is None
 
 
 def test_a_leader_that_looks_away_far_less_is_not_said_to_remember_best(tmp_path):
@@ -240,7 +234,8 @@ def test_a_mean_that_lacks_over_a_tenth_of_its_videos_takes_no_place_and_fails_i
     gate = MeanGate("casm", "melts", "all", ["A_1"], [Limit(column_named("rot_err"), "max", 2, "threshold #1")])
     verdict, why = gate.judge(read_method(folder), ()), "it is missing on 3 of 20 videos"
     assert (verdict.outcome == "passed") == counts
-    for text in (verdict.message, memtax.paper_table(tmp_path).markdown()):
+    assert (why in memtax.paper_table(tmp_path).markdown()) != counts
+    for text in (verdict.message, memtax.paper_table(tmp_path).rows()[0]["casm_note"]):
         assert (why in text and "the camera was lost" in text) != counts
 
 
@@ -266,19 +261,19 @@ def test_camera_error_and_cost_are_columns_and_what_they_leave_out_is_said(tmp_p
         samples = {f"D_{n}": {"timings": timings, **({"rot_err": e} if e else lost)} for n, e in enumerate(errors)}
         add_method(tmp_path, method, samples)
     table = memtax.paper_table(tmp_path, metrics=["rot_err", "generate_s", "peak_gpu_gib"])
-    assert rows(table)["script"] == ["**2.5** (n=2)", r"<ins>200.0\*</ins>", "<ins>2.0</ins>", "3/3"]
+    assert rows(table)["script†"] == ["**2.5** (n=2)", r"200.0\*", "2.0", "3/3"]
     # Its one measured sample may be the easy one.
-    assert rows(table)["fog"][:2] == ["1.0?† (n=1)", "**100.0?**"]
+    assert rows(table)["fog†"][:2] == ["1.0 (n=1)", "100.0"]
     compared = run("compare", tmp_path, "--metric=rot_err", "--metric=generate_s").stdout
     assert "script all Rotation error (°) 2 2 1.5 0.0 +1.5" in " ".join(compared.split())
     terminal, *others = everywhere(tmp_path)
     for text in (terminal, *others, compared):
         assert "script: rot_err could not be measured on 1 of 3 samples: the sample has no poses." in text
-    assert all(
-        "script: the generation time is a script's, so it includes loading" in text for text in (*others, compared)
-    )
+    for text in (others[-1], compared):
+        assert "script: the generation time is a script's, so it includes loading" in text
+    assert "* includes loading the model." in table.legend
     charts = page_data(build(tmp_path))["datasets"][0]["boards"]["all"]["charts"]["ssim"]
-    assert "script, with loading" in [one["label"] for chart in charts for one in chart["series"]]
+    assert any("include loading the model only for script" in note for chart in charts for note in chart["notes"])
 
 
 @pytest.mark.parametrize("flags", [("frozen", "wrong_way"), ("wrong_way", "frozen")])

@@ -104,10 +104,10 @@ def test_the_seed_decides_the_interval_and_the_order_of_samples_does_not():
 @pytest.mark.parametrize(
     ("values", "scenes", "reason"),
     [
-        ([0.3], ["a"], "too few scenes: 1,"),
-        (range(100), list("abcd") * 25, "too few scenes: 4,"),
+        ([0.3], ["a"], "too few scenes: there is 1,"),
+        (range(100), list("abcd") * 25, "too few scenes: there are 4,"),
         (range(100), ["a"] * 94 + clips(6), "a few large ones make the 7 count as 1"),
-        ([0.1] * 10, clips(10), "too few scenes differ"),
+        ([0.1] * 10, clips(10), "the same in every scene"),
     ],
 )
 def test_too_little_evidence_gives_a_reason_and_no_interval(values, scenes, reason):

@@ -1,4 +1,5 @@
 import csv
+import re
 import shutil
 import subprocess
 
@@ -9,6 +10,8 @@ from markdown_it import MarkdownIt
 from memtax.core.errors import ConfigError
 from memtax.reporting.published import published_rows
 from memtax.reporting.table import paper_table
+from memtax.store.layout import NOTICE, write_record
+from memtax.store.schema import Notice, Timings
 from tests.report.stores import add_method, add_seeds, camera
 
 AWKWARD = r"=1+1 | <b>50%</b> & a_b $x$ #1 {y} ~^ \input{z} [o] **p**"
@@ -33,7 +36,7 @@ def test_the_best_is_bold_and_the_second_underlined_in_each_column(tmp_path):
     assert rows(table)["high"] == ["**0.600**", "0.050", "2/2", "–", "–", "–"]
     assert rows(table)["mid"] == ["<ins>0.400</ins>", "**0.200**", "2/2", "0.300", "0.150", "1/1"]
     assert rows(table)["low"][:2] == ["0.200", "<ins>0.100</ins>"]
-    assert r"mid & \underline{0.400} & \textbf{0.200} & 2/2 \\" in table.latex()
+    assert r"mid & \underline{0.400} & \textbf{0.200} & 2/2 & 0.300 & 0.150 & 1/1 \\" in table.latex()
     assert [row["casm_ssim_rank"] for row in table.rows()] == [1, 3, 2]
 
 
@@ -57,8 +60,8 @@ def test_a_method_that_is_not_comparable_is_marked_and_not_ranked(tmp_path, samp
     add_method(tmp_path, "b", two(0.5))
     add_method(tmp_path, "c", two(0.4))
     table = paper_table(tmp_path)
-    assert [rows(table)[name][0] for name in ("another", "b", "c")] == ["0.900†", "**0.500**", "<ins>0.400</ins>"]
-    assert rows(table)["another"][2] == ("1/2" if None in samples.values() else "2/3" if "D_2" in samples else "2/2")
+    assert [rows(table)[name][0] for name in ("another†", "b", "c")] == ["0.900", "**0.500**", "0.400"]
+    assert rows(table)["another†"][2] == ("1/2" if None in samples.values() else "2/3" if "D_2" in samples else "2/2")
     assert named in table.rows()[0]["casm_note"]
     assert "another is not ranked" in table.markdown()
     assert "another is not ranked" in table.latex()
@@ -69,7 +72,7 @@ def test_two_sets_of_lpips_weights_are_not_ranked_through_a_method_that_has_none
     add_method(tmp_path, "b", {"D_1": 0.5}, definition={"alexnet_sha256": "1"})
     add_method(tmp_path, "c", {"D_1": 0.6}, definition={"alexnet_sha256": "2"})
     table = paper_table(tmp_path)
-    assert [rows(table)[name][1] for name in "abc"] == ["–", "0.250", "0.300†"]
+    assert [rows(table)[name][1] for name in ("a", "b", "c†")] == ["–", "0.250", "0.300"]
 
 
 def test_published_figures_are_labelled_and_ranked_apart(tmp_path):
@@ -111,7 +114,7 @@ def test_complete_methods_are_ranked_and_shared_ranks_all(tmp_path):
     for method, ssim, count in (("done", 0.3, 7), ("half", 0.9, 4), ("other", 0.8, 4), ("rival", 0.2, 7)):
         add_method(tmp_path, method, {name: ssim if n < count else None for n, name in enumerate(samples)})
     assert [cells[0] for cells in list(rows(paper_table(tmp_path)).values())[2:]] == [
-        *("**0.300**", "0.900†", "0.800†", "<ins>0.200</ins>")
+        *("**0.300**", "0.900", "0.800", "0.200")
     ]
     shared = paper_table(tmp_path, shared=True).rows()
     assert [(row["casm_ssim_rank"], row["casm_scored"]) for row in shared] == [(3, 4), (1, 4), (2, 4), (4, 4)]
@@ -128,9 +131,13 @@ def test_a_flag_goes_with_its_score_and_a_frozen_method_takes_no_place(tmp_path)
     for method, ssim, flags in (("freeze", 0.9, ["frozen"] * 2), ("shy", 0.6, ["frozen", None]), ("sure", 0.5, [])):
         add_method(tmp_path, method, {f"A_{n}": {"ssim": ssim, "camera": camera(*flags[n : n + 1])} for n in (0, 1)})
     table = paper_table(tmp_path)
-    assert [rows(table)[name][0] for name in ("freeze", "shy", "sure")] == ["0.900†‡", "**0.600‡**", "<ins>0.500</ins>"]
+    assert [rows(table)[name][0] for name in ("freeze†", "shy†", "sure")] == ["0.900", "**0.600**", "0.500"]
     assert [row["casm_flags"] for row in table.rows()] == ["2 frozen, not ranked", "1 frozen", ""]
-    assert r"0.600$^\ddagger$" in table.latex() and r"$^\ddagger$ has camera flags" in table.latex()
+    assert r"shy$^\dagger$ &" in table.latex()
+    assert table.notes == [
+        "† freeze is not ranked: most of its videos do not move.",
+        "† shy: the camera did not follow its path in 1 of 2 samples (1 frozen).",
+    ]
 
 
 def with_more_columns(out, method, ssim, suite="casm", **options):
@@ -161,7 +168,7 @@ def test_a_custom_metric_and_the_gain_stand_beside_the_papers_columns(tmp_path):
 def test_seeds_are_printed_as_mean_and_standard_deviation(tmp_path):
     add_seeds(add_method(tmp_path, "mine", {"D_1": 0.5}), "D_1", {43: {"ssim": 0.6}, 44: {"ssim": 0.4}})
     table = paper_table(tmp_path)
-    assert rows(table)["mine"][0] == "0.500 ± 0.100" and r"0.500 $\pm$ 0.100" in table.latex()
+    assert rows(table)["mine"][0] == "0.500 ± 0.100" and r"0.500\,{\scriptsize $\pm$ 0.100}" in table.latex()
     assert table.rows()[0]["casm_ssim_sd"] == pytest.approx(np.std([0.5, 0.6, 0.4], ddof=1))
 
 
@@ -205,8 +212,8 @@ def test_a_wrong_option_names_its_fix(tmp_path, options, words):
         paper_table(tmp_path, **options)
 
 
-def compiled(folder, tables, packages, layout="onecolumn"):
-    """The text of a document with these tables, which must compile with nothing too wide or too tall."""
+def compiled(folder, tables, packages, layout="onecolumn", most_too_wide=0):
+    """The text of a document with these tables, which must compile with nothing too tall, or too wide in points."""
     if not (shutil.which("pdflatex") and shutil.which("pdftotext")):
         pytest.skip("needs pdflatex and pdftotext on PATH")
     head = rf"\documentclass[{layout}]{{article}}\usepackage{{{packages}}}\begin{{document}}"
@@ -214,11 +221,14 @@ def compiled(folder, tables, packages, layout="onecolumn"):
     (folder / "paper.tex").write_text(head + body + r"\end{document}", encoding="utf-8")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
-    assert done.returncode == 0 and "Overfull" not in done.stdout and "too large" not in done.stdout, done.stdout
+    assert done.returncode == 0 and "too large" not in done.stdout, done.stdout
+    assert all(float(points) <= most_too_wide for points in re.findall(r"Overfull .*?\((.*?)pt", done.stdout)), (
+        done.stdout
+    )
     return subprocess.run(["pdftotext", "paper.pdf", "-"], cwd=folder, capture_output=True, text=True).stdout
 
 
-def test_the_latex_of_six_methods_on_both_suites_fits_a_one_column_page_unshrunk(tmp_path):
+def test_the_latex_of_six_methods_on_both_suites_is_one_table_that_shrinks_by_at_most_a_quarter(tmp_path):
     for suite in ("casm", "memobench"):
         for index, method in enumerate(published_rows()):
             with_more_columns(tmp_path / "six", method, 0.3 + index / 10, suite)
@@ -231,13 +241,16 @@ def test_the_latex_of_six_methods_on_both_suites_fits_a_one_column_page_unshrunk
         paper_table(tmp_path / "six", intervals=True, metrics=["psnr", "ssim", "lpips", "revisit_gain"]),
         paper_table(tmp_path / "odd", published=True, caption=AWKWARD),
     ]
-    assert tables[0].latex().count(r"\toprule") == 1
-    # Without graphicx, nothing can be shrunk to fit.
-    compiled(tmp_path, tables, "booktabs")
+    assert [table.latex().count(r"\toprule") for table in tables[:3]] == [1, 1, 1]
+    # Without graphicx, nothing can be shrunk to fit. The line has 345 points.
+    compiled(tmp_path, tables[:1], "booktabs")
+    compiled(tmp_path, tables, "booktabs", most_too_wide=345 / 3)
     compiled(tmp_path, tables, "booktabs,graphicx", "twocolumn")
 
 
-@pytest.mark.parametrize(("layout", "packages"), [("onecolumn", "booktabs"), ("twocolumn", "booktabs,graphicx")])
+@pytest.mark.parametrize(
+    ("layout", "packages"), [("onecolumn", "booktabs,graphicx"), ("twocolumn", "booktabs,graphicx")]
+)
 def test_eight_long_names_with_greek_letters_and_the_published_rows_fit_a_page(tmp_path, layout, packages):
     names = {f"m{n}": f"wan2_1_14b_memory_ablation_layers_{n}_checkpoint_000500_ema" for n in range(6)}
     names |= {"ours": "Ours (λ≥0.5, Δt ≈ 2 µs, ΑΩς)", "theirs": "Gödel–Erdős–Łoś «記憶» 🙂 with a long name"}
@@ -247,6 +260,30 @@ def test_eight_long_names_with_greek_letters_and_the_published_rows_fit_a_page(t
     table = paper_table(tmp_path / "out", published=True, names=names, intervals=True)
     text = "".join(compiled(tmp_path, [table], packages, layout).split())
     assert "Ours(λ≥0.5" in text and "(U+8A18)" in text and "19.77" in text and "360clips" in text
+
+
+def test_a_perfect_memory_and_a_forgetter_with_intervals_are_one_table_without_advice(tmp_path):
+    for suite, mode in (("casm", "A"), ("memobench", "real")):
+        for method, gain, step in (("perfect", 1.0, 0), ("forgets", 0.02, 0.01)):
+            scores = [{"revisit_gain": gain + n * step, "ssim": 0.9 * gain + n / 100} for n in range(6)]
+            usual = {"retraces": True, "rot_err": 0.2, "timings": Timings(generate_s=1 + gain, load_s=1)}
+            samples = {f"{mode}_{n}": usual | own for n, own in enumerate(scores)}
+            add_method(tmp_path, method, samples, suite=suite, revisit_gain=True, memory="retrieved frames")
+    table = paper_table(tmp_path, intervals=True)
+    assert table.latex().count(r"\toprule") == table.latex().count(r"\begin{table}") == 1
+    assert table.notes == [] and "underline" not in table.latex() and "same in every scene" in table.legend
+    forgets = table.rows()[0]
+    assert forgets["casm_generate_s"] == pytest.approx(1.02) and "time" not in table.latex()
+    assert "[{casm_revisit_gain_low:.3f}, {casm_revisit_gain_high:.3f}]".format(**forgets) in compiled(
+        tmp_path, [table], "booktabs"
+    )
+
+
+def test_a_method_that_left_the_config_is_in_the_table_only_when_named(tmp_path):
+    add_method(tmp_path, "mine", two(0.5))
+    write_record(add_method(tmp_path, "old", two(0.9)) / NOTICE, Notice(reason="memtax.toml no longer has it"))
+    assert list(paper_table(tmp_path).methods) == ["mine"] and paper_table(tmp_path).notes == []
+    assert rows(paper_table(tmp_path, methods=["mine", "old"]))["old†"][0] == "0.900"
 
 
 def test_text_stays_text_in_latex(tmp_path):

@@ -45,6 +45,22 @@ def test_it_passes_its_gates_without_lpips_and_says_so(demo):
     assert {"mean[casm-recall-all]", "mean[spin-recall-all]", "mean[spin-freeze-all]"} <= set(demo.ran.cases())
 
 
+def test_it_ends_on_one_screen_with_an_established_winner_and_stores_little(demo):
+    closing = demo.ran.text.partition(" memtax ==")[2].splitlines()[1:]
+    # The rules and the line of JUnit's path are pytest's, and as wide as this terminal.
+    own = [line for line in closing if not line.startswith(("=", "-"))]
+    assert len(closing) < 30 and max(map(len, own)) <= 120
+    assert [line.split()[:3] for line in own[1:4]] == [
+        ["casm", "1", "recall"],
+        ["casm", "2", "forget"],
+        ["casm", "-", "freeze†"],
+    ]
+    for words in ("recall remembers best", "That is outside the noise", "freeze is not ranked", "Next: `"):
+        assert sum(words in line for line in own) == 1, words
+    assert "backwards" not in demo.ran
+    assert sum(path.stat().st_size for path in demo.out.rglob("*") if path.is_file()) < 200e6
+
+
 def test_it_writes_the_result_layout(demo):
     folders = sorted(path.name for path in demo.out.iterdir() if path.name != ".memtax")
     assert folders == [f"res_{suite}_{method}" for suite in SUITES for method in METHODS]
@@ -91,7 +107,8 @@ def test_recall_is_first_by_gain_and_alone_has_a_curve_to_keep(demo):
     for suite in ("casm_test", "spin", "linger"):
         forget, freeze, recall = (float(demo.summary(f"res_{suite}_{name}")[0]["revisit_gain"]) for name in METHODS)
         assert recall >= 0.9 and max(forget, freeze) <= 0.2
-    for method, summary in zip(METHODS, ("no gain to lose", "no gain to lose", "not reached"), strict=True):
+    kept, none = "still remembers after 357 frames, the longest absence tested", "shows no memory to lose"
+    for method, summary in zip(METHODS, (none, none, kept), strict=True):
         curves = forgetting_curves(read_method(demo.out / f"res_linger_{method}"))
         assert [(len(curve.points), curve.summary) for curve in curves] == [(4, summary)] * 2
 

@@ -57,7 +57,9 @@ def test_a_method_that_is_stale_or_deleted_is_named_and_not_ranked(project):
     ran = project.run("--memtax-method=toy")
     assert "casm/tuned was not selected, and is not current: weights.pt changed" in ran
     assert "casm/dropped was not selected, and is not current: memtax.toml no longer has it" in ran
-    assert ranked() == {"toy", "twin"} and "tuned is not current" in memtax.paper_table(project.out).markdown()
+    assert ranked() == {"toy", "twin"}
+    assert memtax.paper_table(project.out).notes == ["† tuned is not ranked: its results are not current."]
+    assert [line.split()[2] for line in ran.text.splitlines() if line.startswith("casm  ")] == ["toy", "twin"]
     weights.write_text("remember")
     assert "casm/tuned" not in project.run("--memtax-method=toy")
     assert ranked() == {"toy", "twin", "tuned"}

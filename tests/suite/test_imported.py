@@ -186,7 +186,8 @@ def test_an_odd_video_is_scored_with_a_warning_that_is_kept(project):
     warning, later = project.metrics(method="wan")["warnings"]
     assert "Frame 0 is blank" in warning and "video is blank" in later
     assert project.metrics("OV_s1", "wan")["warnings"] == []
-    assert f"WARNING: wan: {warning} [OV_s0]" in project.memtax("summarize")
+    fact, advice = warning.split(". ")
+    assert f"wan: {fact} (1 of 2 samples). {advice} [OV_s0]" in project.memtax("summarize")
 
 
 def test_unlike_closure_references_are_named_before_the_run_and_one_key_mends_them(project):

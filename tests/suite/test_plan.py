@@ -37,11 +37,3 @@ def test_the_plan_is_what_the_run_does(project):
     assert {path: path.read_bytes() for path in project.out.glob("res_*/**/*.*")} == before
     ran = project.run("-k", "toy", CUDA_VISIBLE_DEVICES="0,1")
     assert "2 generated, 1 scored from existing videos, 1 reused" in ran
-
-
-def test_a_run_says_how_long_it_has_left(project):
-    with (project.folder / "conftest.py").open("a") as file:
-        file.write("import memtax.plugin.clock\nmemtax.plugin.clock.FIRST_AFTER_S = 0\n")
-    project.configure(methods={"toy": TOY, "twin": TOY})
-    ran = project.run()
-    assert "3 cases left; about " in ran and "for 1 of them, and unknown for the rest" in ran

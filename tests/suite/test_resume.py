@@ -105,7 +105,7 @@ def test_regenerate_keeps_the_old_video(project):
 def test_a_changed_input_of_an_unselected_sample_is_not_averaged_in(project):
     project.run()
     Image.fromarray(picture(99)).save(project.folder / "s1.png")
-    assert "OV_s1: stale" in project.run("--memtax-sample=OV_s0")
+    assert "OV_s1: stale" in project.run("--memtax-sample=OV_s0", "-v")
     assert project.summary()[0]["scored"] == "1"
     project.memtax("summarize")
     assert project.summary()[0]["scored"] == "1"

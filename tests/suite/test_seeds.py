@@ -30,7 +30,7 @@ def test_seeds_are_kept_apart_and_summarised_together(project):
     row = project.summary()[0]
     assert scores[0, 0] == first and len(set(scores.ravel())) == 6
     assert [float(row["ssim"]), float(row["ssim_sd"])] == pytest.approx([scores.mean(), scores.mean(1).std(ddof=1)])
-    assert f"{scores.mean():.4f} ± {scores.mean(1).std(ddof=1):.4f}" in ran
+    assert f"{scores.mean():.3f} ± {scores.mean(1).std(ddof=1):.3f}" in ran
     assert [row["seed"] for row in project.summary(name="per_sample.csv")] == ["42", "43", "44"] * 2
 
     [effect] = [one for one in memtax.compare(project.out, reference="once")[0].effects[:2] if one.metric == "ssim"]
@@ -49,7 +49,8 @@ def test_seeds_are_kept_apart_and_summarised_together(project):
 
     project.configure(methods=methods, seeds=[44, 42, 43, 45], threshold=[rule | {"scope": "mean"}])
     ran = project.run("-k", "OV_s0", CI="true", status=1)
-    assert "1 generated" in ran and "lacks OV_s1: seed 45: not run" in ran and "is not judged" in ran
+    assert "1 generated" in ran and "is not judged" in ran
+    assert "lacks OV_s1: seed 45: not run" in project.memtax("summarize")
 
 
 def test_a_sweep_makes_a_method_for_each_value(project):
