@@ -99,10 +99,7 @@ class Output:
         if lines and is_shown:
             terminalreporter.section("memtax")
             terminalreporter.line("\n".join(lines))
-        # The table's notes say again what was not measured.
-        in_the_table = not_measured(self._run.context.unmeasured) if self.tables else []
-        warnings = [warning for warning in self.warnings if warning not in in_the_table]
-        for warning in warnings + self._limited(self.stale, "more results are not current", self._run.is_verbose):
+        for warning in self.warnings + self._limited(self.stale, "more results are not current", self._run.is_verbose):
             terminalreporter.line("\n".join(wrapped([f"WARNING: {warning}"])), yellow=True)
         for fault in self.faults:
             terminalreporter.line(f"ERROR: {fault}", red=True)

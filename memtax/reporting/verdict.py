@@ -78,8 +78,10 @@ def verdict(board: Leaderboard, column: Column, seed: int) -> Lead:
         detail = f"The best revisit gain is {leader.name}'s {best}, and chance can give up to {GAIN_WITHOUT_MEMORY}."
         return Lead("No ranked method shows memory here.", [detail, *aside])
     if not others:
-        has = "shows memory: its revisit gain is" if column.name == GAIN else f"has a {column.title} of"
-        return Lead(f"{leader.name} {has} {best}.", ["It is the only ranked method.", *aside], leaders=[leader.name])
+        headline = f"{leader.name} scores {best} on {column.title}."
+        if column.name == GAIN:
+            headline = f"{leader.name} shows memory: its revisit gain is {best}."
+        return Lead(headline, ["It is the only ranked method.", *aside], leaders=[leader.name])
     if tied := [row for row in others if row.scores[column.name].rank == 1]:
         return _tie(board, [leader, *tied], column, aside, seed)
     if column.name == GAIN and (easier := _looks_away_less(leader, others[0])):

@@ -52,5 +52,8 @@ def test_on_linger_forget_loses_its_gain_where_its_window_ends(context, town, tm
 def test_on_linger_recall_stays_flat(town, tmp_path):
     for curve in linger_curves(Recall, town, tmp_path):
         gains = [point.gain.value for point in curve.points]
-        assert (curve.half_life, curve.summary) == (None, "not reached")
+        assert (curve.half_life, curve.summary) == (
+            None,
+            "still remembers after 357 frames, the longest absence tested",
+        )
         assert min(gains) >= 0.9 and np.ptp(gains) < 0.05

@@ -107,7 +107,7 @@ def test_a_real_model_that_remembers_gains_and_one_that_forgets_does_not(real_da
     project.configure(
         camera_check=True, revisit_gain=True, tasks={"turn": {"poses": "poses.npy"}}, methods=imported(name)
     )
-    assert "`spin` is the test that settles it" in project.run("-m", "turn")
+    assert ("plays its first half backwards" in project.run("-m", "turn")) == (name == "lyra")
 
     result = results_of(project, "turn", name)["OV_s0"]
     given, invented = result["revisits"]["pairs"]
@@ -139,7 +139,7 @@ def test_real_previews_rank_by_camera_error_and_empty_videos_take_no_place(real_
     methods = {name: {"videos": str(previews / "generated" / name)} for name in MODELS}
     methods |= imported("blurred", "black", "other")
     project.configure(camera_check=True, data={"memobench": str(previews / "dataset")}, methods=methods)
-    ran = project.run()
+    ran = project.run("-v")
 
     found = {name: list(results_of(project, "memobench", name).values()) for name in methods}
     order = sorted(MODELS, key=lambda name: sum(result["rot_err"] for result in found[name]))

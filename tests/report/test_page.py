@@ -4,6 +4,7 @@ import base64
 import io
 import shutil
 from dataclasses import replace
+from urllib.parse import parse_qs, urlparse
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from memtax.metrics.scores import PerFrame, Phase, Revisit, Revisits
 from memtax.store.schema import Timings
 from tests.report.pages import build, choose, chosen, methods_in, overflowing, ranking, settle
 from tests.report.stores import FRAMES, HOSTILE, add_method, add_video, camera, level, ramp
+from tests.report.test_table import with_more_columns
 from tests.suite.project import picture
 
 pytestmark = pytest.mark.slow
@@ -247,6 +249,33 @@ def test_the_address_holds_the_suite_the_task_and_the_sample(page):
     assert view() == ("casm", ["D", "SSIM"], ODD_ID)
 
 
+def test_the_address_names_the_sample_that_is_shown(page):
+    def named():
+        return parse_qs(urlparse(page.url).fragment).get("sample")
+
+    assert named() is None
+    page.locator("#sample-list option").first.click()
+    assert named() == [ODD_ID]
+    page.get_by_label("Find a sample").fill("quiet")
+    assert named() == ["A_1"] == [page.locator("#sample-name").inner_text()]
+    page.get_by_label("Find a sample").fill("")
+    choose(page, "D")
+    assert named() == [ODD_ID]
+    page.get_by_label("Find a sample").fill("no such thing")
+    assert named() is None
+
+
+def test_the_papers_table_is_never_cut_off(visit, tmp_path):
+    for suite in ("casm", "memobench"):
+        for index, method in enumerate(("a_method_with_a_long_name", "b", "c")):
+            with_more_columns(tmp_path, method, 0.3 + index / 10, suite)
+    page = visit(build(tmp_path, intervals=True, published=True))
+    for width in (1920, 1440, 1280, 1024, 800, 375):
+        page.set_viewport_size({"width": width, "height": 768})
+        page.evaluate("new Promise(requestAnimationFrame)")
+        assert overflowing(page) == [], width
+
+
 def test_text_stays_text_and_what_is_missing_is_explained(page):
     assert page.locator("#prompt").inner_text() == HOSTILE
     for place in ("#leaderboard", "#details [data-method=deleted]"):
@@ -265,7 +294,7 @@ def test_the_charts_draw_the_stored_numbers(page):
     assert page.locator("[data-chart=time] .plot title").all_text_contents() == [
         "i3dm: 0.500",
         "deleted: 0.200",
-        "lossless (2 frozen, not ranked): 0.800",
+        "lossless†: 0.800",
     ]
     assert not page.locator("#banner").is_visible()
     choose(page, "1−LPIPS")
@@ -273,7 +302,7 @@ def test_the_charts_draw_the_stored_numbers(page):
 
     page.get_by_label("Suite").select_option(label="Demo world (MemoBench layout)")
     assert "not CASM or MemoBench results" in page.locator("#banner").inner_text()
-    assert "forget is the reference" in page.locator("[data-chart=benefit]").inner_text()
+    assert "Benefit and tax against forget" in page.locator("[data-chart=benefit]").inner_text()
     box = "(bar) => ({ x: bar.x.baseVal.value, width: bar.width.baseVal.value })"
     bars = {name: page.locator(f"rect.{name}").evaluate(box) for name in ("benefit", "tax")}
     assert bars["benefit"]["width"] / bars["tax"]["width"] == pytest.approx(25.2 / 12, rel=0.01)
@@ -303,7 +332,9 @@ def test_an_unfinished_run_ranks_the_complete_and_compares_like_with_like(visit,
     page = visit(build(tmp_path))
     assert ranking(page) == ["done", "half", "other"]
     assert methods_in(page, "#leaderboard tr:has(.tag)") == ["half", "other"]
-    assert "done is the only method ranked" in page.locator("#verdict").inner_text()
+    assert page.locator("#verdict .headline").inner_text().startswith("Memory was not measured: ")
+    assert "It is the only ranked method" in page.locator("#verdict").inner_text()
+    assert page.locator("#other-lead").inner_text().startswith("done") and page.locator("#table-notice").is_hidden()
     assert page.locator("#paper .place-1").count() == 0
     listed = page.locator("#sample-list option")
     assert [text.split() for text in listed.all_inner_texts()] == [
@@ -311,6 +342,7 @@ def test_an_unfinished_run_ranks_the_complete_and_compares_like_with_like(visit,
     ]
 
     page.get_by_role("switch", name="Shared samples only").check()
+    assert "They count all samples" in page.locator("#table-notice").inner_text()
     assert (ranking(page), page.locator("#leaderboard .tag").count()) == (["half", "other", "done"], 0)
     assert "4/4\t\n0.328" in page.locator("#leaderboard tr[data-method=done]").inner_text().replace("\n\t", "\t")
     assert [text.split()[0] for text in listed.all_inner_texts()] == ["0.633", "0.667", "0.700", "0.703", *"–––"]
@@ -356,5 +388,5 @@ def test_a_release_with_nothing_but_scores_opens(visit, tmp_path):
 def test_a_run_with_no_result_yet_opens(visit, tmp_path):
     add_method(tmp_path, "mine", {"D_1": None})
     page = visit(build(tmp_path))
-    assert "Nothing is scored yet" in page.locator("#verdict").inner_text()
+    assert "no sample has a result" in page.locator("#verdict").inner_text()
     assert "mine is not ranked: it has not been run" in page.locator("#verdict").inner_text()

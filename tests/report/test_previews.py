@@ -68,20 +68,22 @@ def test_it_opens_with_who_leads_and_what_to_distrust(page, real_data):
     with (real_data / "memobench-previews" / "expected.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if [*row.values()][::3][:2] == [CLIP, "all"]]
     ssim = {row["method"]: float(row["ssim"]) for row in rows if row["profile"] == "memtax"}
+    page.locator("#distrust summary").click()
     verdict, distrust = (page.locator(place).inner_text() for place in ("#verdict", "#distrust"))
     assert f"svc leads on SSIM, with {ssim['svc']:.3f}" in verdict
     assert f"over lingbot is {ssim['svc'] - ssim['lingbot']:.3f}" in verdict and "too few scenes" in verdict
     assert "ltxvideo: Frame 0 is a crop from the middle of the input" in distrust
-    page.locator("#distrust summary").click()
-    assert "LPIPS was not measured: it is not in the config's metrics" in page.locator("#distrust").inner_text()
+    assert "LPIPS was not measured: it is not in the config's metrics" in distrust
     assert "Every frame is scored against the ground truth" in page.locator("#tasks").inner_text()
 
     # This model's camera stands still, and nothing may show its score without saying so.
     assert "ltxvideo is not ranked: most of its videos do not move" in verdict
-    assert "ltxvideo: camera flags (1 frozen" in distrust
-    for place in ("#leaderboard tr", "[data-chart=benefit] .bar", "[data-chart=frames] li", ".tile", "#details tr"):
+    assert "ltxvideo: the camera did not follow its path in 1 of 1 samples (1 frozen)" in distrust
+    for place in ("[data-chart=benefit]", "[data-chart=frames]", "#paper"):
+        text = page.locator(place).inner_text()
+        assert "ltxvideo†" in text and "† ltxvideo is not ranked: most of its videos do not move" in text, place
+    for place in ("#leaderboard tr", ".tile", "#details tr"):
         assert "frozen" in page.locator(place, has_text="ltxvideo").inner_text(), place
-    assert f"{ssim['ltxvideo']:.3f}†‡" in page.locator("#paper").inner_text()
 
     choose(page, "mae")
     errors = page.locator("#leaderboard tbody [data-title^=mae]").all_inner_texts()
