@@ -156,7 +156,7 @@ def _charts_with_marks(
     board: Leaderboard, column: Column, styles: Styles, comparisons: Sequence[Comparison], seed: int
 ) -> Iterator[tuple[str, Chart]]:
     """A chart leaves the page with the facts that change how to read it."""
-    facts = [f"{MARK} {note.fact}" for note in board.notes if note.essential and note.methods]
+    facts = [f"{MARK} {note.fact}" for note in board.without_still().notes if note.essential and note.methods]
     for plotted, chart in _charts(board, column, styles, comparisons, seed):
         yield plotted, replace(chart, notes=without_paths([*chart.notes, *facts]))
 
