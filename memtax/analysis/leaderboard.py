@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -159,13 +159,12 @@ def leaderboard(
     methods = [_on_task(_held_to(stored, listed), task) for stored in methods]
     samples = {entry.sample for entry in listed if task in (ALL, entry.mode)}
     unranked, remarks = _who_is_ranked(methods, samples)
-    own_notes = {}
-    for stored in methods:
-        name = stored.manifest.method
-        own = notes.own_notes(stored) + notes.column_notes(stored, columns) + notes.warning_notes(stored)
-        # Once a method is out of the ranking, nothing else about it changes how to read the table.
-        own_notes[name] = [replace(note, essential=False) for note in own] if name in unranked else own
-    named_notes = with_names(own_notes)
+    scores = {stored.manifest.method: _scores(stored, columns, seed) for stored in methods}
+    measured = [column for column in columns if any(column.name in own for own in scores.values())]
+    empty = [column for column in columns if column not in measured]
+    named_notes = with_names(
+        {stored.manifest.method: _own_notes(stored, measured, empty, unranked) for stored in methods}
+    )
     rows = []
     for stored in methods:
         name = stored.manifest.method
@@ -175,10 +174,8 @@ def leaderboard(
         said = [why] if why else []
         said += [note for note in named_notes if name in note.methods or not note.methods]
         said += [Note(remark, methods=(name,), essential=not why) for remark in remarks.get(name, ())]
-        scores = {column.name: score for column in columns if (score := _score(stored, column, seed))}
-        rows.append(MethodRow(stored, scores, why, tags, said))
+        rows.append(MethodRow(stored, scores[name], why, tags, said))
     on_places = [note for column in columns for note in _set_ranks(rows, column)]
-    measured = [column for column in columns if any(column.name in row.scores for row in rows)]
     said = [row.unranked for row in rows if row.unranked] + [note for row in rows for note in row.notes]
     said += on_places
     said += notes.metric_notes(methods, dict.fromkeys(column.metric for column in columns))
@@ -286,14 +283,29 @@ def _still_row(rows: Sequence[MethodRow], columns: Sequence[Column], seed: int |
     }
     name = STILL if all(row.name != STILL for row in rows) else f"{STILL} (frame 0)"
     stored = replace(renamed(source.stored, name), results=held, seeds={}, stated={}, stated_counts={})
-    scores = {one.name: _score(stored, one, seed) for one in columns if one.kind in ("metric", "phase")}
-    if not any(scores.values()):
+    scores = _scores(stored, [column for column in columns if column.kind in ("metric", "phase")], seed)
+    if not scores:
         return None
     why = Note(f"{name} is the first frame repeated, which shows what doing nothing scores.", methods=(name,))
     if len(held) < len(source.results):
         covers = f"It covers only the {len(held)} of {len(source.results)} samples with ground truth: compare by task."
         why = replace(why, detail=covers)
-    return MethodRow(stored, {column: score for column, score in scores.items() if score}, why, ["not ranked"], [why])
+    return MethodRow(stored, scores, why, ["not ranked"], [why])
+
+
+def _own_notes(
+    stored: MethodResults, measured: Sequence[Column], empty: Sequence[Column], unranked: Container[str]
+) -> list[Note]:
+    """Neither an empty column, nor anything more on an unranked method, changes how to read the table."""
+    own = notes.own_notes(stored) + notes.column_notes(stored, measured) + notes.warning_notes(stored)
+    minor = notes.column_notes(stored, empty)
+    if stored.manifest.method in unranked:
+        own, minor = [], own + minor
+    return own + [replace(note, essential=False) for note in minor]
+
+
+def _scores(stored: MethodResults, columns: Sequence[Column], seed: int | None) -> dict[str, Score]:
+    return {column.name: score for column in columns if (score := _score(stored, column, seed))}
 
 
 def _score(stored: MethodResults, column: Column, seed: int | None) -> Score | None:

@@ -13,7 +13,7 @@ from memtax.store.layout import MethodResults
 SPIN = "spin"
 RETRACES = "These paths come back the way they went, so a model that plays its first half backwards gains too."
 MAY_RETRACE = "If these paths come back the way they went, a model that plays its first half backwards gains too."
-SPIN_SETTLES_IT = "The task `spin` settles it."
+SPIN_SETTLES_IT = "The task `spin` would settle it."
 
 
 def gains_on_spin(methods: Iterable[MethodResults]) -> dict[str, float]:

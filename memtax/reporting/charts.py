@@ -13,6 +13,7 @@ import numpy as np
 from memtax.analysis.compare import CAVEATS, NO_SEEDS, Comparison, Effect
 from memtax.analysis.forgetting import forgetting_curves
 from memtax.analysis.leaderboard import Leaderboard, Score, digits_of
+from memtax.analysis.statistics import MIN_SCENES
 from memtax.core.errors import some
 from memtax.core.protocol import CHUNK
 from memtax.metrics.columns import Column
@@ -26,6 +27,7 @@ Mark = tuple[float, str]
 TIME = "generate_s"
 _MINUTES_FROM_S = 300
 _TURN_STEP = 15
+_NO_INTERVAL = f"An interval needs {MIN_SCENES} scenes that differ, with a win for benefit and with a loss for tax."
 _VIEWS = {"input": "Forgetting curve: the input view", "invented": "Forgetting curve: invented views"}
 
 
@@ -115,7 +117,7 @@ def effects_chart(
     if not board.has_sweep:
         order.sort(key=lambda name: (name not in ranked, -effects[name].net.value))
     lacking = (part.no_interval for effect in effects.values() for part in (effect.net, effect.benefit, effect.tax))
-    notes = [f"No interval: {reason}." for reason in lacking if reason][:1]
+    notes = [_NO_INTERVAL] if any(lacking) else []
     if absent := [one.method for one in comparisons if one.method not in effects]:
         notes.append(f"Not compared here: {some(absent)}.")
     advice = list(CAVEATS)

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from memtax.analysis.leaderboard import Leaderboard
-from memtax.reporting.cells import Cell, cells, headings, label_of
+from memtax.reporting.cells import NO_VALUE, Cell, cells, headings, label_of
 from memtax.reporting.latex_text import escape_latex
 
 _PLACES: dict[int | None, str] = {1: r"\textbf{%s}", 2: r"\underline{%s}"}
@@ -74,7 +74,7 @@ class _Grid:
         lines = 5 + 2 * sum(bool(group.title) for group in self.groups)
         for row in self.rows:
             has_intervals = any(row.cells[key].interval for key in self.columns if key in row.cells)
-            lines += has_intervals + 1 + (max(map(len, row.names)) - 1) // _LONGEST_NAME
+            lines += 1 + max(has_intervals, (max(map(len, row.names)) - 1) // _LONGEST_NAME)
         return lines
 
 
@@ -201,8 +201,7 @@ def _tabular(grid: _Grid) -> list[str]:
         if group.title:
             title = rf"\emph{{{escape_latex(group.title)}}}"
             lines.append(_line([rf"\multicolumn{{{len(wraps) + len(grid.columns)}}}{{l}}{{{title}}}"]))
-        for row in group.rows:
-            lines += _row_lines(row, grid.columns, wraps)
+        lines += [_row_line(row, grid.columns, wraps) for row in group.rows]
     return [*lines, r"\bottomrule", r"\end{tabular}}%", _FIT_WIDTH, r"\usebox0\par\medskip"]
 
 
@@ -219,22 +218,21 @@ def _titles(grid: _Grid) -> list[str]:
     return [_line(spans), rules]
 
 
-def _row_lines(row: _Row, columns: Sequence[tuple[str, str]], wraps: Sequence[bool]) -> list[str]:
-    """Intervals stand in a small line of their own, under their means."""
+def _row_line(row: _Row, columns: Sequence[tuple[str, str]], wraps: Sequence[bool]) -> str:
     names = [
         (r"\raggedright " if wrap else "") + escape_latex(name) for name, wrap in zip(row.names, wraps, strict=True)
     ]
-    own = [row.cells.get(key, Cell("–")) for key in columns]
-    means = []
-    for cell in own:
-        mean = _PLACES.get(cell.place, "%s") % escape_latex(cell.text)
-        beside = f"{cell.spread} {cell.count}".strip()
-        means.append(rf"{mean}\,{_small(beside)}" if beside else mean)
-    lines = [_line([*names, *means])]
-    if any(cell.interval for cell in own):
-        lines[0] += "[-2pt]"
-        lines.append(_line([""] * len(names) + [cell.interval and _small(cell.interval) for cell in own]) + "[1pt]")
-    return lines
+    return _line([*names, *(_entry(row.cells.get(key, Cell(NO_VALUE))) for key in columns)])
+
+
+def _entry(cell: Cell) -> str:
+    """An interval stands under its mean."""
+    mean = _PLACES.get(cell.place, "%s") % escape_latex(cell.text)
+    if beside := f"{cell.spread} {cell.count}".strip():
+        mean += rf"\,{_small(beside)}"
+    if not cell.interval:
+        return mean
+    return rf"\begin{{tabular}}[t]{{@{{}}c@{{}}}}{mean}\\[-2pt]{_small(cell.interval)}\\[2pt]\end{{tabular}}"
 
 
 def _small(text: str) -> str:

@@ -142,16 +142,17 @@ def _looks_away_less(leader: MethodRow, second: MethodRow) -> str | None:
 def _tie(board: Leaderboard, tied: list[MethodRow], column: Column, aside: list[str], seed: int) -> Lead:
     names = [row.name for row in tied]
     ends = dict.fromkeys(printed(row.scores[column.name].value, digits_of(column)) for row in (tied[-1], tied[0]))
-    who, scores = listed(names), " to ".join(ends)
-    headline, details = f"{who} tie on {column.title}, with {scores}.", []
+    headline, details = f"{listed(names)} tie on {column.title}, with {' to '.join(ends)}.", []
     if column.name == "psnr" and frame_0_decides(tied[0].results, tied[1].results):
         details = [frame_0_note(names[0], names[1])]
     if column.name == GAIN:
-        headline = f"{who} remember equally well: they tie with a revisit gain of {scores}."
+        headline = f"{listed(names)} remember best, and tie: their revisit gain is {' to '.join(ends)}."
         details = _whose_memory_is_more_faithful(board, tied, seed)
-    # Scores this close are a tie even where they differ by more than the noise.
-    _, clear = _gap(tied[0], tied[1], column, seed)
-    return Lead(headline, [*details, *aside], None if clear else clear, names)
+    clear = None
+    if behind := board.ranking(column)[len(tied) :]:
+        sentence, clear = _gap(tied[-1], behind[0], column, seed, whose=f"{names[-1]}'s")
+        details.insert(0, sentence)
+    return Lead(headline, [*details, *aside], clear, names)
 
 
 def _whose_memory_is_more_faithful(board: Leaderboard, tied: list[MethodRow], seed: int) -> list[str]:
@@ -168,7 +169,9 @@ def _whose_memory_is_more_faithful(board: Leaderboard, tied: list[MethodRow], se
     return [faithful, _gap(ranking[0], ranking[1], aligned, seed)[0]]
 
 
-def _gap(leader: MethodRow, second: MethodRow, column: Column, seed: int) -> tuple[str, bool | None]:
+def _gap(
+    leader: MethodRow, second: MethodRow, column: Column, seed: int, whose: str = "Its"
+) -> tuple[str, bool | None]:
     """A sentence on the lead over the samples that both have, and whether it is outside the noise."""
     gaps, results = [], []
     for sample in sorted(leader.stored.results.keys() & second.stored.results.keys()):
@@ -179,15 +182,15 @@ def _gap(leader: MethodRow, second: MethodRow, column: Column, seed: int) -> tup
             results.append(result)
     if not gaps:
         why = SUITE_HAS_NO_INTERVAL if column.kind == "suite" else "no sample has this score for both"
-        return f"Whether its lead over {second.name} is noise cannot be told: {why}.", None
+        return f"Whether {leader.name}'s lead over {second.name} is noise cannot be told: {why}.", None
     scenes = list(map(scene_of, results))
     least, most = score_range(results, column)
     gap = estimate(gaps, scenes, seed=seed).within(most - least)
     samples = "1 sample" if len(gaps) == 1 else f"{len(gaps)} samples"
     if gap.value <= _ROUNDING:
-        return f"On the {samples} with a score for both, it does not lead {second.name}.", None
+        return f"On the {samples} with a score for both, {leader.name} does not lead {second.name}.", None
     digits = _digits_to_show(gap.value, digits_of(column))
-    lead = f"Its lead over {second.name} is {printed(gap.value, digits)}, on {samples}"
+    lead = f"{whose} lead over {second.name} is {printed(gap.value, digits)}, on {samples}"
     if gap.no_interval == SAME_IN_EVERY_SCENE:
         return f"{lead}. That is outside the noise: it is the same in each of the {len(set(scenes))} scenes.", True
     if gap.low is None or gap.high is None:

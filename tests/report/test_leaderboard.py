@@ -207,10 +207,8 @@ def test_gains_that_are_near_tie_and_the_aligned_score_says_whose_memory_is_more
         add_method(tmp_path, method, {"A_1": {"revisit_gain": gain, "aligned_ssim": aligned}}, revisit_gain=True)
     assert ranks(tmp_path, column="casm_revisit_gain") == {"blurred": 1, "sharp": 1, "half": 2}
     lead = page_data(build(tmp_path))["datasets"][0]["boards"]["all"]["verdicts"]["revisit_gain"]
-    assert (
-        lead["headline"] == "blurred and sharp remember equally well: they tie with a revisit gain of 0.985 to 1.000."
-    )
-    assert lead["details"][0].endswith("sharp leads there, with 0.900.") and lead["clear"] is None
+    assert lead["headline"] == "blurred and sharp remember best, and tie: their revisit gain is 0.985 to 1.000."
+    assert lead["details"][1].endswith("sharp leads there, with 0.900.") and lead["clear"] is None
 
 
 def test_a_leader_that_looks_away_far_less_is_not_said_to_remember_best(tmp_path):

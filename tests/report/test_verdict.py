@@ -78,7 +78,7 @@ def test_a_sweep_that_ties_keeps_its_order(tmp_path):
     ("retraces", "on_spin", "words"),
     [
         (False, None, None),
-        (True, None, "The task `spin` settles it."),
+        (True, None, "The task `spin` would settle it."),
         (True, 0.21, None),
         (True, 0.2, "On `spin`, where that fails, mirror shows no memory."),
     ],
@@ -121,13 +121,26 @@ def test_nobody_is_unranked_without_a_reason(tmp_path):
         ([1.0], [0.0], None),
         ([1.0] * 4, [0.0] * 4, None),
         ([1.0] * 5, [0.0] * 5, True),
-        ([0.9, 0.5, 0.7, 0.6, 0.8], [0.5, 0.9, 0.6, 0.7, 0.79], False),
+        ([0.9, 0.5, 0.7, 0.6, 0.8], [0.5, 0.9, 0.6, 0.7, 0.6], False),
     ],
 )
 def test_noise_is_judged_only_from_enough_scenes(tmp_path, ours, theirs, clear):
     add_gains(tmp_path, "ours", ours)
     add_gains(tmp_path, "theirs", theirs)
     assert lead(tmp_path)["clear"] is clear
+
+
+def test_methods_that_tie_are_held_against_the_next(tmp_path):
+    for method, gains in (("a", [1.0] * 6), ("b", [0.99] * 6), ("c", [0, 0.1, 0.2] * 2)):
+        add_gains(tmp_path, method, gains)
+    verdict = lead(tmp_path)
+    assert verdict["details"][0].startswith("b's lead over c is 0.890") and verdict["clear"]
+
+
+def test_a_column_that_nobody_has_gets_no_note_in_short_output(tmp_path):
+    add_gains(tmp_path, "a", [1.0], more={"nulls": {"rot_err": "the sample has no poses"}})
+    assert "rot_err" not in shown(tmp_path) and memtax.paper_table(tmp_path).notes == []
+    assert "the sample has no poses" in memtax.paper_table(tmp_path).rows()[0]["casm_note"]
 
 
 def test_no_lead_prints_as_zero(tmp_path):
