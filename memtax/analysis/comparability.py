@@ -7,6 +7,7 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from memtax.analysis.note import Note
 from memtax.core.errors import some
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
@@ -47,7 +48,7 @@ class Comparability:
 
     shared: list[str] = field(default_factory=list)
     """The samples that both scored, in the same way and against the same target."""
-    obstacles: list[str] = field(default_factory=list)
+    obstacles: list[Note] = field(default_factory=list)
     """Why the two may not be ranked together."""
     remarks: list[str] = field(default_factory=list)
     """Other differences, which may explain a gap between them."""
@@ -87,10 +88,11 @@ def _facts(stored: MethodResults) -> Facts:
 def _comparability(ours: MethodResults, theirs: MethodResults, our_facts: Facts, their_facts: Facts) -> Comparability:
     both = f"{ours.manifest.method} and {theirs.manifest.method}"
     if ours.manifest.demo != theirs.manifest.demo:
-        return Comparability(obstacles=[f"Only one of {both} ran on the demo world."])
+        return Comparability(obstacles=[Note(f"Only one of {both} ran on the demo world.")])
     profiles = [{"profile": stored.manifest.scoring.profile} for stored in (ours, theirs)]
     if scoring := unequal(*profiles) or unequal(_definition(ours), _definition(theirs)):
-        return Comparability(obstacles=[f"{both} were scored differently: {scoring}. Rerun both with one config."])
+        obstacle = Note(f"{both} were scored differently: {scoring}.", "Rerun both with one config.")
+        return Comparability(obstacles=[obstacle])
 
     samples = sorted(ours.results.keys() & theirs.results.keys())
     pairs = [(ours.results[one], theirs.results[one]) for one in samples if our_facts[one] != their_facts[one]]
@@ -104,7 +106,7 @@ def _comparability(ours: MethodResults, theirs: MethodResults, our_facts: Facts,
     if seeds := unequal(_seeds(ours), _seeds(theirs)):
         remarks.append(f"{both} ran with different settings: {seeds}.")
     left_out = {sample for differing in targets.values() for sample in differing}
-    return Comparability([sample for sample in samples if sample not in left_out], obstacles, remarks)
+    return Comparability([sample for sample in samples if sample not in left_out], list(map(Note, obstacles)), remarks)
 
 
 def narrowed(stored: MethodResults, samples: Container[str]) -> MethodResults:

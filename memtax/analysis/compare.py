@@ -157,7 +157,7 @@ def compare_pair(ours: MethodResults, theirs: MethodResults, *, seed: int, only:
     names = (manifest.method, theirs.manifest.method)
     pairs = [(ours.results[sample], theirs.results[sample]) for sample in found.shared]
     expected = len({entry.sample for entry in (*manifest.samples, *theirs.manifest.samples)})
-    notes = [*found.obstacles, *found.remarks]
+    notes = [*map(str, found.obstacles), *found.remarks]
     if not pairs:
         notes.append(f"{names[0]} is not compared with {names[1]}: no sample is comparable.")
     elif len(pairs) < expected:

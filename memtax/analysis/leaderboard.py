@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -162,9 +162,7 @@ def leaderboard(
     scores = {stored.manifest.method: _scores(stored, columns, seed) for stored in methods}
     measured = [column for column in columns if any(column.name in own for own in scores.values())]
     empty = [column for column in columns if column not in measured]
-    named_notes = with_names(
-        {stored.manifest.method: _own_notes(stored, measured, empty, unranked) for stored in methods}
-    )
+    named_notes = with_names({stored.manifest.method: _own_notes(stored, measured, empty) for stored in methods})
     rows = []
     for stored in methods:
         name = stored.manifest.method
@@ -173,7 +171,7 @@ def leaderboard(
             tags.append("not current" if stored.notice else "not ranked")
         said = [why] if why else []
         said += [note for note in named_notes if name in note.methods or not note.methods]
-        said += [Note(remark, methods=(name,), essential=not why) for remark in remarks.get(name, ())]
+        said += [Note(remark, methods=(name,)) for remark in remarks.get(name, ())]
         rows.append(MethodRow(stored, scores[name], why, tags, said))
     on_places = [note for column in columns for note in _set_ranks(rows, column)]
     said = [row.unranked for row in rows if row.unranked] + [note for row in rows for note in row.notes]
@@ -265,8 +263,8 @@ def _who_is_ranked(methods: Sequence[MethodResults], listed: set[str]) -> tuple[
             reasons[name] = fault
     comparisons = against_the_most([stored for stored in methods if stored.manifest.method not in reasons])
     for name, comparison in comparisons.items():
-        if comparison.obstacles:
-            reasons[name] = Note.of_message(" ".join(comparison.obstacles))
+        if obstacles := comparison.obstacles:
+            reasons[name] = Note(" ".join(one.fact for one in obstacles), obstacles[0].detail)
     unranked = {name: Note(f"{name} is not ranked: {why.fact}", why.detail, (name,)) for name, why in reasons.items()}
     return unranked, {name: comparison.remarks for name, comparison in comparisons.items()}
 
@@ -293,13 +291,11 @@ def _still_row(rows: Sequence[MethodRow], columns: Sequence[Column], seed: int |
     return MethodRow(stored, scores, why, ["not ranked"], [why])
 
 
-def _own_notes(
-    stored: MethodResults, measured: Sequence[Column], empty: Sequence[Column], unranked: Container[str]
-) -> list[Note]:
-    """Neither an empty column, nor anything more on an unranked method, changes how to read the table."""
+def _own_notes(stored: MethodResults, measured: Sequence[Column], empty: Sequence[Column]) -> list[Note]:
+    """Notes are minor if their column is empty, or if the method's videos have a fault that says it all."""
     own = notes.own_notes(stored) + notes.column_notes(stored, measured) + notes.warning_notes(stored)
     minor = notes.column_notes(stored, empty)
-    if stored.manifest.method in unranked:
+    if notes.why_unranked(stored):
         own, minor = [], own + minor
     return own + [replace(note, essential=False) for note in minor]
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from memtax.analysis.comparability import counted
@@ -178,10 +177,10 @@ def metric_notes(methods: Sequence[MethodResults], names: Iterable[str]) -> list
         title = metric.title if metric else column_named(name).title
         for reason, who in lacking.items():
             whom = "" if len(who) == len(methods) else f" for {some(who)}"
-            note = Note.of_message(f"{title} was not measured{whom}: {reason.rstrip('.')}.")
+            why = Note.of_message(f"{reason.rstrip('.')}.")
             # Nobody misses a column that no method was to have.
             is_missed = bool(whom) or any(name in stored.manifest.scoring.unmeasured for stored in methods)
-            notes.append(replace(note, essential=is_missed))
+            notes.append(Note(f"{title} was not measured{whom}: {why.fact}", why.detail, essential=is_missed))
         if metric and metric.caveat:
             notes.append(Note.of_message(metric.caveat))
     return notes

@@ -72,7 +72,7 @@ def _refuse_overlap(path: Path, config: Config) -> None:
     out = config.out.resolve()
     for name, method in config.methods.items():
         videos = method.videos and method.videos.resolve()
-        if videos == path.resolve().parent == out.parent and _holds_methods(videos, out):
+        if videos == path.resolve().parent and _holds_methods(videos, out):
             continue
         if videos and (videos.is_relative_to(out) or out.is_relative_to(videos)):
             raise ConfigError(
@@ -83,4 +83,5 @@ def _refuse_overlap(path: Path, config: Config) -> None:
 
 def _holds_methods(videos: Path, out: Path) -> bool:
     """As in a bundle, whose videos are all in `res_*` folders beside its config and its results."""
-    return any(videos.glob("res_*/")) and not out.name.lower().startswith("res_")
+    methods = list(videos.glob("res_*/"))
+    return bool(methods) and videos in out.parents and not any(map(out.is_relative_to, methods))

@@ -54,10 +54,11 @@ def is_surely_secret(name: str, value: str) -> bool:
     return bool(_SURE_NAME.fullmatch(_snake_case(name)) or _KNOWN_SHAPE.fullmatch(value))
 
 
-def has_a_literal_secret(text: str) -> bool:
-    """Whether code or a config surely spells one out. `api_key = os.environ["API_KEY"]` does not."""
-    quoted = re.findall(rf"""(\w+)['"]? *[=:] *['"]([^'"\s]{{{_SHORTEST_RANDOM},}})['"]""", text)
-    values = [value for name, value in quoted if is_surely_secret(name, value)]
+def has_a_literal_secret(text: str, *, is_code: bool) -> bool:
+    """Whether a file surely spells one out. `api_key = os.environ["API_KEY"]` does not, nor any code without quotes."""
+    quote = "['\"]" if is_code else "['\"]?"
+    settings = re.findall(rf"""\b(\w+)['"]? *[=:] *{quote}([^'"\s]{{{_SHORTEST_RANDOM},}})""", text)
+    values = [value for name, value in settings if is_surely_secret(name, value)]
     return bool(_KNOWN_SHAPE.search(text)) or any(not re.fullmatch(r"[A-Z_]+|.*[{$].*", value) for value in values)
 
 

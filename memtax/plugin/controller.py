@@ -18,7 +18,7 @@ from memtax.analysis.saved_run import save_run
 from memtax.analysis.summary import write_summaries
 from memtax.core.commands import shown_path
 from memtax.core.errors import MemtaxError
-from memtax.plugin.output import Output
+from memtax.plugin.output import INCOMPLETE, Output
 from memtax.plugin.progress import Progress
 from memtax.plugin.run import Run, path_option
 from memtax.plugin.verdicts import emit
@@ -117,7 +117,7 @@ class Controller:
             ended = f"{len(selection & self._ended)} of {len(selection)} cases ended" if selection else "no case began"
             message = f"The run is incomplete: {ended}, and the mean gates were not all judged. Run it again to resume."
             suite = next(iter(self._run.context.suites))
-            emit(session, self._benchmarks, Verdict("run[incomplete]", suite, "failed", message), in_shard=False)
+            emit(session, self._benchmarks, Verdict(INCOMPLETE, suite, "failed", message), in_shard=False)
             self._output.append_markdown([f"**memtax: {message}**"])
 
     @pytest.hookimpl(trylast=True)
@@ -189,6 +189,7 @@ class Controller:
         context, suites = self._run.context, {SPIN, *(series.suite.name for series in selected)}
         current, stale = review_others(context, [series for series in selected if series.cases], mark=self._writes)
         self._output.stale += stale
+        self._output.others = []
         for series in current:
             if series.suite.name in suites and (stored := self._audit(series, selected=False)) and stored.results:
                 self._output.others.append(replace(stored, notice=None))

@@ -29,6 +29,8 @@ from memtax.run.remarks import unlike_references
 from memtax.run.selection import series_name
 from memtax.store.layout import MethodResults
 
+INCOMPLETE = "run[incomplete]"
+"""The test case that fails when a run is cut short."""
 _MOST_NOTES, _MOST_NOTES_IN_BRIEF = 20, 3
 
 
@@ -43,8 +45,8 @@ class Output:
         self._announced = False
         self.tables: list[MethodResults] = []
         """The results of the selected methods."""
-        self.others: list[MethodResults] = []
-        """The current results that were not selected."""
+        self.others: list[MethodResults] | None = None
+        """The current results that were not selected. None in a shard or an interrupted run, which does not look."""
         self.stale: list[str] = []
         """A sentence for each folder that was not selected, and is not current."""
         self.verdicts: list[Verdict] = []
@@ -117,7 +119,7 @@ class Output:
         sections = {f"Failed ({len(failed)})": failed[:50], "Notes": notes}
         parts = ["## memtax"]
         if self.tables:
-            parts += [escape_markdown(" ".join(answer(*self._rivals()))), markdown_table(self.tables)]
+            parts += [*map(escape_markdown, self._answer()), markdown_table(self.tables)]
         for title, lines in sections.items():
             if lines:
                 parts += [f"### {title}", "\n".join(f"- {escape_markdown(line)}" for line in lines)]
@@ -157,7 +159,7 @@ class Output:
     def _rivals(self) -> tuple[list[MethodResults], list[MethodResults]]:
         """The results on the suites that were selected, and those on other suites."""
         suites = {stored.manifest.suite for stored in self.tables}
-        known = sorted([*self.tables, *self.others], key=method_order)
+        known = sorted([*self.tables, *(self.others or ())], key=method_order)
         return (
             [stored for stored in known if stored.manifest.suite in suites],
             [stored for stored in known if stored.manifest.suite not in suites],
@@ -166,8 +168,11 @@ class Output:
     def _results(self) -> str:
         rivals, on_other_suites = self._rivals()
         if self._run.is_verbose:
-            return "\n".join([terminal_table(rivals), "", *answer(rivals, on_other_suites)])
-        return screen(rivals, on_other_suites)
+            return "\n".join([terminal_table(rivals), "", *self._answer()])
+        return screen(rivals, on_other_suites, names_a_winner=self.others is not None)
+
+    def _answer(self) -> list[str]:
+        return [] if self.others is None else answer(*self._rivals())
 
     def _account(self, *, in_full: bool) -> list[str]:
         """What the run did, and why it did any of it again."""
@@ -192,7 +197,7 @@ class Output:
         return lines if len(lines) <= most + 1 else [*lines[:most], f"{len(lines) - most} {the_rest}."]
 
     def _next_step(self, exitstatus: int) -> str:
-        if exitstatus == pytest.ExitCode.INTERRUPTED and not self._failed:
+        if exitstatus == pytest.ExitCode.INTERRUPTED and self._failed.keys() <= {INCOMPLETE}:
             return "Next: run the same command again to resume."
         if self._failed or self.faults:
             return "Next: mend what failed, and run the same command again. Finished work is kept."

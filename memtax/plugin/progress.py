@@ -40,7 +40,14 @@ class Progress:
         try:
             yield
         finally:
-            self._stopped.set()
+            self._stop()
+
+    def pytest_enter_pdb(self) -> None:
+        self._stop()
+
+    def _stop(self) -> None:
+        self._stopped.set()
+        if self._thread.is_alive():
             self._thread.join()
 
     def ended(self, name: str, *, failed: bool) -> None:
@@ -64,7 +71,7 @@ class Progress:
             self._write_lines()
 
     def _draw_bar(self) -> None:
-        """Only when it has changed, so that it leaves a debugger's prompt alone."""
+        """Only when it has changed, so that it leaves the prompt of a model's `breakpoint()` alone."""
         drawn = ""
         while not self._stopped.wait(_LOOK_EVERY_S):
             if not (text := self._text()):

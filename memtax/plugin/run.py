@@ -42,7 +42,7 @@ class Run:
         # Taken now, while pytest is not capturing. A worker's stderr is the controller's.
         self._stderr = os.dup(2)
         config.add_cleanup(lambda: os.close(self._stderr))
-        self.is_verbose = config.option.verbose > 0
+        self.is_verbose = config.getoption("verbose", 0) > 0
         self.has_bar = os.isatty(self._stderr) and os.environ.get("TERM") != "dumb" and not self.is_verbose
 
         file = Path(handover.config_file)

@@ -48,12 +48,11 @@ class Worker:
     @pytest.fixture
     def case(self, request: pytest.FixtureRequest) -> Iterator[Case]:
         """One method on one sample."""
-        options = self._run.config.option
         case = request.node.stash[_CASE] = Case(
             request.param,
             self._run.context,
             self._scorer,
-            progress_every_s=0 if options.verbose > 0 else 2,
+            progress_every_s=0 if self._run.is_verbose else 2,
         )
         yield case
         case.close()

@@ -18,7 +18,7 @@ from memtax.analysis.means import mean_left, mean_of
 from memtax.analysis.note import MARK
 from memtax.analysis.rewinding import gains_on_spin
 from memtax.core.errors import listed
-from memtax.metrics.columns import GAIN, Column
+from memtax.metrics.columns import GAIN, GAIN_COLUMN, Column
 from memtax.metrics.memory import GAIN_WITHOUT_MEMORY
 from memtax.reporting.cells import LOWER_IS_BETTER, facts
 from memtax.reporting.terminal import aligned_table, plain_score, short_title, suite_name
@@ -37,15 +37,20 @@ _MEANINGS = {
 }
 
 
-def screen(methods: Sequence[MethodResults], also_known: Sequence[MethodResults] = ()) -> str:
-    """`also_known` are results of other suites. They get no row, but those of `spin` bear on the verdict."""
+def screen(
+    methods: Sequence[MethodResults], also_known: Sequence[MethodResults] = (), *, names_a_winner: bool = True
+) -> str:
+    """`also_known` are results of other suites. They get no row, but those of `spin` bear on the verdict.
+
+    Without `names_a_winner` there is no verdict and no place, as for a run that may not know all of the rivals.
+    """
     boards = _boards(methods)
-    table, headings = _table(boards)
+    table, headings = _table(boards, with_places=names_a_winner)
     legend = [meaning for name, meaning in _MEANINGS.items() if name in headings]
     if any(heading.endswith(LOWER_IS_BETTER) for heading in headings):
         legend.append(f"{LOWER_IS_BETTER} marks columns where lower is better.")
     notes = facts({suite_name(board): board for board in boards})
-    answer = _answer(boards, gains_on_spin([*methods, *also_known]))
+    answer = _answer(boards, gains_on_spin([*methods, *also_known])) if names_a_winner else []
     notes = [note for note in notes if note.removeprefix(f"{MARK} ") not in answer]
     if len(notes) > _MOST_FACTS:
         notes[_MOST_FACTS - 1 :] = [f"`memtax summarize` has {len(notes) - _MOST_FACTS + 1} more notes."]
@@ -81,7 +86,8 @@ def _answer(boards: Sequence[Leaderboard], spin_gains: Mapping[str, float]) -> l
     first, *others = measured or list(leads)
     lead = leads[first]
     sentences = [f"{first}: {lead.headline}" if len(leads) > 1 else lead.headline, *lead.details]
-    agreeing = [name for name in others if lead.leaders and leads[name].leaders == lead.leaders]
+    contested = [suite_name(board) for board in boards if len(board.ranking(GAIN_COLUMN)) > 1]
+    agreeing = [name for name in others if name in contested and lead.leaders and leads[name].leaders == lead.leaders]
     if agreeing:
         is_first = "is" if len(lead.leaders) == 1 else "are"
         sentences.append(f"{listed(lead.leaders)} {is_first} also first on {listed(agreeing)}.")
@@ -90,7 +96,7 @@ def _answer(boards: Sequence[Leaderboard], spin_gains: Mapping[str, float]) -> l
     return sentences + [caveat for caveat in caveats if caveat][:1]
 
 
-def _table(boards: Sequence[Leaderboard]) -> tuple[str, list[str]]:
+def _table(boards: Sequence[Leaderboard], *, with_places: bool) -> tuple[str, list[str]]:
     """The table and its headings. Its last columns give way where it would be too wide."""
     columns = {column.name: column for board in boards for column in board.columns}
     in_order = sorted(columns.values(), key=_importance)
@@ -102,7 +108,8 @@ def _table(boards: Sequence[Leaderboard]) -> tuple[str, list[str]]:
         headings.insert(5, _LEFT)
     lines = [headings]
     for board in boards:
-        for place, row in _in_order_of_place(board):
+        rows = _in_order_of_place(board) if with_places else [("-", row) for row in board.rows]
+        for place, row in rows:
             line = [suite_name(board), place, row.label, "{}/{}".format(*row.counts)]
             line += [plain_score(row.scores.get(column.name), digits_of(column)) for column in in_order]
             if has_left:

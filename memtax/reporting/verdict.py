@@ -16,7 +16,7 @@ from memtax.analysis.leaderboard import (
     digits_of,
     leaderboard,
 )
-from memtax.analysis.means import mean_left, score_range
+from memtax.analysis.means import having, mean_left, score_range
 from memtax.analysis.rewinding import rewinding_caveat
 from memtax.analysis.statistics import SAME_IN_EVERY_SCENE, estimate, scene_of
 from memtax.core.errors import listed, some
@@ -36,7 +36,7 @@ class Lead:
     clear: bool | None = None
     """Whether the lead is outside the noise. None where that cannot be told."""
     leaders: list[str] = field(default_factory=list)
-    """The methods in first place. Empty where nobody is ranked, or nobody shows memory."""
+    """The methods in first place. Empty where nobody can be said to win."""
     caveat: str | None = None
     """That playing a video backwards could explain the leaders' gain."""
 
@@ -74,19 +74,20 @@ def verdict(board: Leaderboard, column: Column, seed: int) -> Lead:
     leader, *others = ranking
     best = printed(leader.scores[column.name].value, digits_of(column))
     aside = _better_but_unranked(board, leader, column)
-    if column.name == GAIN and leader.scores[GAIN].value <= GAIN_WITHOUT_MEMORY:
-        detail = f"The best revisit gain is {leader.name}'s {best}, and chance can give up to {GAIN_WITHOUT_MEMORY}."
+    tied = [row for row in others if row.scores[column.name].rank == 1]
+    if column.name == GAIN and [leader, *tied][-1].scores[GAIN].value <= GAIN_WITHOUT_MEMORY:
+        detail = f"The best revisit gain is {leader.name}'s {best}, and chance can give about {GAIN_WITHOUT_MEMORY}."
         return Lead("No ranked method shows memory here.", [detail, *aside])
+    if not others and column.name == GAIN:
+        detail, clear = _against_chance(leader, seed)
+        headline = f"{leader.name} is the only ranked method: its revisit gain is {best}."
+        return Lead(headline, [detail, *aside], clear, [leader.name])
     if not others:
-        headline = f"{leader.name} scores {best} on {column.title}."
-        if column.name == GAIN:
-            headline = f"{leader.name} shows memory: its revisit gain is {best}."
-        return Lead(headline, ["It is the only ranked method.", *aside], leaders=[leader.name])
-    if tied := [row for row in others if row.scores[column.name].rank == 1]:
+        return Lead(f"{leader.name} is the only method ranked on {column.title}, with {best}.", aside)
+    if tied:
         return _tie(board, [leader, *tied], column, aside, seed)
     if column.name == GAIN and (easier := _looks_away_less(leader, others[0])):
-        headline = f"{leader.name} has the highest revisit gain, {best}, but looks away less."
-        return Lead(headline, [easier, *aside], leaders=[leader.name])
+        return Lead(f"{leader.name} has the highest revisit gain, {best}, but looks away less.", [easier, *aside])
     leads = "remembers best: its revisit gain is" if column.name == GAIN else f"leads on {column.title}, with"
     detail, clear = _gap(leader, others[0], column, seed)
     return Lead(f"{leader.name} {leads} {best}.", [detail, *aside], clear, [leader.name])
@@ -109,6 +110,21 @@ def _why_nobody_is_ranked(board: Leaderboard, column: Column) -> list[str]:
         else:
             reasons.append("These samples have no such score.")
     return list(dict.fromkeys(reasons))[:_MOST_REASONS]
+
+
+def _against_chance(row: MethodRow, seed: int) -> tuple[str, bool | None]:
+    """With no rival, the question is whether it remembers at all."""
+    results = having(row.results, GAIN_COLUMN)
+    gains, scenes = [result.get(GAIN) or 0 for result in results], list(map(scene_of, results))
+    gain = estimate(gains, scenes, seed=seed, floor=0.0, ceiling=1.0)
+    chance = f"Chance can give {GAIN_WITHOUT_MEMORY}"
+    if gain.no_interval == SAME_IN_EVERY_SCENE:
+        return f"{chance}. This is memory, outside the noise: it is the same in all {len(set(scenes))} scenes.", True
+    if gain.low is None or gain.high is None:
+        return f"{chance}. Whether the rest is noise cannot be told ({gain.no_interval}).", None
+    clear = gain.low > GAIN_WITHOUT_MEMORY
+    interval = f"the 95% interval runs from {gain.low:.3f} to {gain.high:.3f}"
+    return f"{chance}. {'This is memory, outside' if clear else 'The rest is within'} the noise: {interval}.", clear
 
 
 def _better_but_unranked(board: Leaderboard, leader: MethodRow, column: Column) -> list[str]:

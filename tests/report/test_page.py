@@ -333,7 +333,7 @@ def test_an_unfinished_run_ranks_the_complete_and_compares_like_with_like(visit,
     assert ranking(page) == ["done", "half", "other"]
     assert methods_in(page, "#leaderboard tr:has(.tag)") == ["half", "other"]
     assert page.locator("#verdict .headline").inner_text().startswith("Memory was not measured: ")
-    assert "It is the only ranked method" in page.locator("#verdict").inner_text()
+    assert "done is the only method ranked" in page.locator("#verdict").inner_text()
     assert page.locator("#other-lead").inner_text().startswith("done") and page.locator("#table-notice").is_hidden()
     assert page.locator("#paper .place-1").count() == 0
     listed = page.locator("#sample-list option")

@@ -130,6 +130,27 @@ def test_noise_is_judged_only_from_enough_scenes(tmp_path, ours, theirs, clear):
     assert lead(tmp_path)["clear"] is clear
 
 
+@pytest.mark.parametrize(
+    ("gains", "clear"), [([0.21], None), ([0, 0, 0, 0.9, 0.5, 0], False), ([1, 0.9] * 3, True), ([1] * 6, True)]
+)
+def test_a_method_without_a_rival_is_held_against_chance(tmp_path, gains, clear):
+    add_gains(tmp_path, "mine", gains)
+    assert lead(tmp_path)["clear"] is clear and ("This is memory" in shown(tmp_path)) == bool(clear)
+
+
+def test_a_tie_with_chance_is_no_memory(tmp_path):
+    for method, gain in (("a", 0.21), ("b", 0.195)):
+        add_gains(tmp_path, method, [gain])
+    assert lead(tmp_path)["headline"] == "No ranked method shows memory here."
+
+
+def test_a_papers_notes_keep_every_fact_on_an_unranked_method_whatever_its_name(tmp_path):
+    add_gains(tmp_path, "a", [0.8, 0.8])
+    add_gains(tmp_path, "b", [0.9, 0.9], more={"camera": camera("wrong_way")}, profile="memobench")
+    notes = " ".join(memtax.paper_table(tmp_path, names={"b": "Mem w. KV"}).notes)
+    assert "Mem w. KV and a were scored differently" in notes and "2 wrong way" in notes and "Rerun" not in notes
+
+
 def test_methods_that_tie_are_held_against_the_next(tmp_path):
     for method, gains in (("a", [1.0] * 6), ("b", [0.99] * 6), ("c", [0, 0.1, 0.2] * 2)):
         add_gains(tmp_path, method, gains)

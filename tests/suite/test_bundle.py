@@ -151,6 +151,7 @@ def test_a_sample_without_a_current_result_is_named_and_stays_missing(project, t
     [
         (f'api_key = "{SECRET}"', "holds a secret"),
         ("# Trained in {folder}/runs", "holds the absolute path"),
+        ("# See /cluster/ada/notes.txt", "holds the absolute path /cluster/ada/notes.txt"),
     ],
 )
 def test_a_file_that_would_leak_is_named_and_nothing_is_written(project, line, words):
@@ -159,6 +160,37 @@ def test_a_file_that_would_leak_is_named_and_nothing_is_written(project, line, w
     project.run()
     ran = project.memtax("bundle", "sent/release", status=1)
     assert f"own.py {words}" in ran and SECRET not in ran and not list((project.folder / "sent").iterdir())
+
+
+def test_a_models_files_credentials_and_logs_stay_out_even_if_a_metric_watches_them(project):
+    files = {"mine.py": MODEL, "model.ckpt": "2", "token.txt": "x", ".env": "A=1", "train.out": "", "own.py": MAE}
+    (project.folder / "lab").mkdir()
+    for name, text in (files | {"table.csv": "1,2"}).items():
+        (project.folder / "lab" / name).write_text(text)
+    options = {"checkpoint": "lab/model.ckpt", "api_key": SECRET}
+    methods = {"mine": {"adapter": "lab/mine.py:Mine", "options": options, "gpus": 0}}
+    own = {"function": "lab/own.py:mae", "better": "lower", "watch": ["lab"]}
+    project.configure(methods=methods, metrics=["mae"], custom_metrics={"mae": own})
+    project.run()
+    assert "lab/mine.py, lab/model.ckpt, lab/token.txt, which" in project.memtax("bundle", "one")
+    assert sorted(path.name for path in (project.folder / "one/lab").iterdir()) == ["own.py", "table.csv"]
+
+    (project.folder / "lab/judge.yaml").write_text("api_key: 9f8e7d6c5b4a")
+    project.run()
+    assert "judge.yaml holds a secret" in project.memtax("bundle", "two", status=1)
+    (project.folder / "lab/own.py").write_text(f"import mine\n{MAE}")
+    project.run()
+    assert "mine.py is the code of mine" in project.memtax("bundle", "two", status=1)
+
+
+def test_an_option_that_is_only_named_like_a_secret_refuses_nothing(project):
+    (project.folder / "mine.py").write_text(MODEL.replace("api_key", "cond_key"))
+    (project.folder / "model.ckpt").write_text("2")
+    options = {"checkpoint": "model.ckpt", "cond_key": "reference"}
+    project.configure(methods={"mine": {"adapter": "mine.py:Mine", "options": options, "gpus": 0}})
+    project.run()
+    project.memtax("bundle", "release")
+    assert "2 scored" in Project.existing(project.folder / "release").run("--memtax-out=results/second")
 
 
 def test_it_replaces_nothing_and_needs_results(project):

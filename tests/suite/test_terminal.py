@@ -53,6 +53,15 @@ def test_a_terminal_gets_one_bar_and_no_line_for_a_case(project):
     assert process.returncode == 0 and "] 3/4 cases" in during and during.count("\n") <= 4
 
 
+def test_an_interrupted_run_names_no_winner_and_says_how_to_resume(project):
+    project.configure(methods={"forget": {}, "recall": {}}, revisit_gain=True)
+    assert "recall remembers best" in project.run() and "recall remembers best" in project.run("-k", "forget")
+    with (project.folder / "conftest.py").open("a") as file:
+        file.write("def pytest_runtest_call(item):\n    if 's1' in item.name:\n        raise KeyboardInterrupt\n")
+    ran = project.run("-k", "forget", status=2)
+    assert "Next: run the same command again to resume" in ran and "revisit gain is" not in ran
+
+
 def test_a_reason_to_generate_again_is_said_once_for_a_method(project):
     project.run()
     project.configure(seed=1)

@@ -65,8 +65,9 @@ def bundle(folder: Path, config: Path | None = None, out: Path | None = None) ->
             for series, stored in audited.items():
                 if stored.missing:
                     contents.lacks.append(f"{series.name} has no current result for {some(stored.missing, 3)}.")
-            _write_project(contents, tables)
+            _write_config_and_readme(contents, tables)
             refuse_leaks(contents, context)
+            init(contents.folder)
             contents.folder.rename(folder)
     except OSError as error:
         raise WriteError(folder, error) from error
@@ -89,8 +90,7 @@ def _scoring_settings(context: Context) -> dict[str, Any]:
     return settings
 
 
-def _write_project(contents: Contents, tables: dict[str, Any]) -> None:
-    init(contents.folder)
+def _write_config_and_readme(contents: Contents, tables: dict[str, Any]) -> None:
     write_text(contents.folder / CONFIG_NAME, tomli_w.dumps(tables))
     readme = _README.format(version=__version__)
     if contents.lacks:

@@ -9,12 +9,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from memtax.core.errors import InputError
-from memtax.core.secrets import has_a_literal_secret
-from memtax.core.text import MAX_TEXT_BYTES
+from memtax.core.secrets import has_a_literal_secret, is_surely_secret
+from memtax.core.text import MAX_TEXT_BYTES, texts_in
 from memtax.run.bundle.contents import Contents
 from memtax.run.context import Context
 from memtax.run.dependencies.ignore import Ignore
 from memtax.run.logs import secrets_of
+from memtax.run.method import Method
 from memtax.run.metric_files import is_users
 
 _SHORTEST = 8
@@ -26,7 +27,7 @@ def refuse_leaks(contents: Contents, context: Context) -> None:
     project, out = context.file.parent, context.config.out
     folders = (project, project.resolve(), out, Path.home())
     known = {f"{folder}/": f"the absolute path {folder}" for folder in folders}
-    known |= {secret: "a secret" for method in context.methods.values() for secret in secrets_of(method)}
+    known |= {secret: "a secret" for method in context.methods.values() for secret in _secrets(method)}
     known_bytes = {os.fsencode(text): what for text, what in known.items() if len(text) >= _SHORTEST}
     ignore = Ignore(project, out)
     for file in sorted(contents.folder.rglob("*")):
@@ -38,14 +39,23 @@ def refuse_leaks(contents: Contents, context: Context) -> None:
             )
 
 
+def _secrets(method: Method) -> list[str]:
+    """Elsewhere, memtax takes `cond_key = "reference"` for a secret at no cost. Here that would refuse a clean run."""
+    swept = list(texts_in(method.sweep.values)) if method.sweep else []
+    sure = [value for name, value in method.options.items() if isinstance(value, str) and is_surely_secret(name, value)]
+    return sure + [text for text in secrets_of(method) if re.search("[0-9]", text) and text not in swept]
+
+
 def _leaks_in(file: Path, known: Mapping[bytes, str], ignore: Ignore) -> Iterator[str]:
     with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as content:
         found = [what for text, what in known.items() if content.find(text) >= 0]
         is_text = len(content) <= MAX_TEXT_BYTES and content.find(b"\0") < 0
         text = content[:].decode(errors="replace") if is_text else ""
     yield from found
-    if has_a_literal_secret(text):
+    if has_a_literal_secret(text, is_code=file.suffix == ".py"):
         yield "a secret"
     for path in _PATH.findall(text):
-        if os.path.exists(path) and is_users(path, ignore):  # noqa: PTH110 (Path.exists may raise)
+        # A route such as /v1/models is no file's path.
+        is_a_path = Path(path).suffix or Path(*Path(path).parts[:2]).exists()
+        if is_a_path and is_users(path, ignore):
             yield f"the absolute path {path}"

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from memtax.core.errors import some
+from memtax.core.errors import ConfigError, some
+from memtax.core.secrets import is_secret
 from memtax.metrics.custom import CustomMetric
+from memtax.models.process.tracer import WEIGHTS_SUFFIXES
+from memtax.run.arguments import named_files
 from memtax.run.bundle.contents import Contents
 from memtax.run.cases import Series
 from memtax.run.context import Context
+from memtax.run.dependencies.entries import parse
 from memtax.run.dependencies.ignore import Ignore
+from memtax.run.dependencies.names import FileNames
 from memtax.run.metric_files import WRITTEN, is_users
 from memtax.store.layout import MethodResults
+
+_LOG = re.compile(r"\.(log|out|err)(\.[0-9]+)?$")
 
 
 def metric_tables(context: Context, results: Mapping[Series, MethodResults], contents: Contents) -> dict[str, Any]:
@@ -32,18 +40,55 @@ def metric_tables(context: Context, results: Mapping[Series, MethodResults], con
         if file := _file_of(metric):
             tables[metric.name]["function"] = f"{_place(file, homes)}:{metric.source.rpartition(':')[2]}"
 
-    ignore, copied, elsewhere = Ignore(project, context.config.out), [], []
-    for file in sorted(file for file in files if file.is_file() and file.suffix != ".log"):
-        if place := _place(file, homes):
+    code = {Path(path).resolve() for metric in metrics for path in metric.code().sources}
+    _refuse_shared_code(context, code)
+    of_the_models, ignore = _files_of_the_models(context, results) - code, Ignore(project, context.config.out)
+    copied, withheld = [], []
+    for file in sorted(file for file in files if file.is_file() and not _LOG.search(file.name)):
+        place = _place(file, homes)
+        if place and not _is_private(file, of_the_models):
             contents.copy(file, place)
             copied.append(place)
-        elif is_users(str(file), ignore):
-            elsewhere.append(file.name)
+        elif place or is_users(str(file), ignore):
+            withheld.append(place or file.name)
     if copied:
-        contents.remarks.append(f"Your metrics' files are in it: {some(copied, 10)}.")
-    if elsewhere:
-        contents.lacks.append(f"{some(elsewhere, 10)}, which the custom metrics read from outside the project.")
+        contents.remarks.append(f"Your metrics' files are in it: {some(copied, 50)}.")
+    if withheld:
+        contents.lacks.append(
+            f"{some(withheld, 50)}, which a custom metric may read. Files of a model, credentials, and files outside "
+            "the project are never copied."
+        )
     return {"custom_metrics": tables} if tables else {}
+
+
+def _refuse_shared_code(context: Context, metric_code: set[Path]) -> None:
+    for method in context.methods.values():
+        own = named_files(method.table, context.file.parent) if method.table.command else [Path(method.source)]
+        for file in own:
+            if file.resolve() in metric_code:
+                raise ConfigError(
+                    f"{file} is the code of {method.name}, and a custom metric needs it too. A bundle holds no model, "
+                    "so move what the metric needs to a file of its own."
+                )
+
+
+def _files_of_the_models(context: Context, results: Mapping[Series, MethodResults]) -> set[Path]:
+    """Their Python files and weights. A folder stands for all that is in it."""
+    paths = set()
+    for series, stored in results.items():
+        identity = context.identity(series.method)
+        names = FileNames(series.method, identity.weights)
+        paths |= {*names.weights, *map(Path, identity.code)}
+        for entry in map(parse, stored.entries()):
+            if entry.kind == "file" and entry.name.endswith((".py", *WEIGHTS_SUFFIXES)):
+                paths.add(names.path(entry.name) or Path(entry.name))
+    return {path.resolve() for path in paths}
+
+
+def _is_private(file: Path, of_the_models: set[Path]) -> bool:
+    real = file.resolve()
+    is_a_credential = file.name.startswith(".env") or (file.suffix != ".py" and is_secret(file.stem, ""))
+    return is_a_credential or not of_the_models.isdisjoint([real, *real.parents])
 
 
 def _file_of(metric: CustomMetric) -> Path | None:
