@@ -14,7 +14,7 @@ from memtax.analysis.comparability import comparability, counted, environment_of
 from memtax.analysis.folders import Folders, folder_paths, method_order, own_name, read_folders
 from memtax.analysis.frame_0 import frame_0_decides, frame_0_note
 from memtax.analysis.means import ALL, may_pool, score_range
-from memtax.analysis.notes import column_notes, own_notes, why_unranked
+from memtax.analysis.notes import column_notes, own_notes, warning_notes, why_unranked
 from memtax.analysis.rewinding import gains_on_spin, rewinding_caveat
 from memtax.analysis.statistics import Estimate, benefit_tax_net, scene_of
 from memtax.core.errors import ConfigError, InputError, some, suggest
@@ -94,6 +94,8 @@ def compare(
     """
     paths = folder_paths(results)
     out, stored = some(paths), read_folders(paths)
+    named = {reference, *methods}
+    stored = [one for one in stored if not one.left_the_config or one.manifest.method in named] or stored
     spin_gains = gains_on_spin(stored)
     if suite is not None:
         if suite not in (suites := sorted({one.manifest.suite for one in stored})):
@@ -206,7 +208,8 @@ def _side_notes(stored: MethodResults, other: MethodResults, shared: set[str], c
         notes.append(f"{name} is not current: {stored.notice}.")
     if fault := why_unranked(compared):
         notes.append(f"{name} is not ranked: {fault}")
-    return notes + [f"{name}: {note}" for note in own_notes(compared) + column_notes(compared, columns)]
+    own = own_notes(compared) + column_notes(compared, columns) + warning_notes(compared)
+    return notes + [f"{name}: {note}" for note in own]
 
 
 def _seed_noise(methods: Sequence[MethodResults], samples: Sequence[str], column: Column) -> float | None:

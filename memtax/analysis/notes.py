@@ -13,7 +13,7 @@ from memtax.analysis.note import Note
 from memtax.core.errors import some
 from memtax.datasets.casm.samplelist import stand_in_warning
 from memtax.metrics.catalog import BUILT_IN
-from memtax.metrics.columns import GAIN, Column, column_named
+from memtax.metrics.columns import GAIN, GAIN_COLUMN, Column, column_named
 from memtax.metrics.scores import DEFECTS
 from memtax.store.layout import MethodResults
 from memtax.store.legacy import as_named_today
@@ -115,11 +115,19 @@ def column_notes(stored: MethodResults, columns: Iterable[Column]) -> list[Note]
         if (why := why_unranked_in(stored, column)) and (column.kind != "gain" or having(results, column)):
             notes.append(Note.of_message(f"not ranked on {column.name}: {why}."))
         elif column.kind == "gain":
-            notes += _gain_notes(results)
+            notes += _gain_notes(results) + _pathless_notes(results)
         elif reasons := Counter(one.nulls[column.name] for one in results if column.name in one.nulls):
             count, reason = f"{reasons.total()} of {len(stored.results)}", reasons.most_common(1)[0][0].rstrip(".")
             notes.append(Note.of_message(f"{column.name} could not be measured on {count} samples: {reason}."))
     return notes
+
+
+def _pathless_notes(results: Sequence[Result]) -> list[Note]:
+    """Neither poses nor a ground truth say how far these samples' cameras were to go."""
+    for result in having(results, GAIN_COLUMN):
+        if result.comparison == "closure" and result.provenance.scored_inputs.get("poses") == "none":
+            return [Note("no camera path was given, so a video that looks away less has less to remember.")]
+    return []
 
 
 def _gain_notes(results: Sequence[Result]) -> list[Note]:

@@ -18,7 +18,9 @@ def figure(
     methods: Methods = "",
     frames: Annotated[str, typer.Option(metavar="0,80,242", help="The strip's frames.", show_default="five")] = "",
     suite: Annotated[str | None, typer.Option(help="For a sample that several suites have.")] = None,
-    metrics: Annotated[str, typer.Option(metavar="A,B", help="The scores to print.", show_default="the paper's")] = "",
+    metrics: Annotated[
+        str, typer.Option(metavar="A,B", help="The scores to print.", show_default="ssim,lpips,revisit_gain")
+    ] = "",
     names: Names = None,
 ) -> None:
     """Draw one sample's frames for each method, with the ground truth, or put its videos side by side."""

@@ -34,6 +34,8 @@ def rank(
     ranking = run(folders, truth=truth, poses=poses, hfov=hfov, out=out)
     typer.echo(f"\n{ranking.text}\n")
     typer.echo(f"Next: open {shown_path(ranking.write_report())} for the videos, and tables for a paper.")
-    typer.echo(f"To repeat this, or to add gates, run `pytest benchmarks` in {shown_path(ranking.project)}")
+    typer.echo(
+        f"To run `pytest benchmarks`, `memtax report` or `memtax bundle` on these, go to {shown_path(ranking.project)}"
+    )
     if not ranking.is_complete:
         raise typer.Exit(1)

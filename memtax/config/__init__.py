@@ -20,7 +20,9 @@ def find_config(root: Path) -> Path:
     for path in (root / CONFIG_NAME, root / DEMO_CONFIG):
         if path.exists() or path.is_symlink():
             return path
-    raise ConfigError(f"{root} has neither {CONFIG_NAME} nor the demo's {DEMO_CONFIG}. Run `memtax init` there.")
+    raise ConfigError(
+        f"{root} has neither {CONFIG_NAME} nor the demo's {DEMO_CONFIG}. Go to your project, or run `memtax init` there."
+    )
 
 
 def project_root() -> Path:

@@ -97,8 +97,14 @@ def legend(boards: Sequence[Leaderboard]) -> str:
     scores = [score for board in boards for row in board.rows for score in row.scores.values()]
     why_no_interval = {score.no_interval for score in scores} - {None, SUITE_HAS_NO_INTERVAL}
     places, has_intervals = {cell.place for cell in shown}, any(cell.interval for cell in shown)
-    lower_is_better = any(column.shown_sign < 0 for board in boards for column in board.columns)
+    columns = [column for board in boards for column in board.columns]
+    lower_is_better = any(column.shown_sign < 0 for column in columns)
+    kinds, phases = {column.kind for column in columns}, {column.name.partition("_")[0] for column in columns}
     sentences = {
+        "Revisit gain is the share of a view that came back after it left the picture.": "gain" in kinds,
+        "Aligned scores forgive a small miss in aim.": "aligned" in kinds,
+        "“reappear” counts the frames after the subject's return.": "phase" in kinds and "reappear" in phases,
+        "“back” counts the frames of the way back.": "phase" in kinds and "back" in phases,
         "Higher is better.": not lower_is_better,
         f"{LOWER_IS_BETTER} marks columns where lower is better.": lower_is_better,
         "The best is bold, and the second underlined." if 2 in places else "The best is bold.": 1 in places,

@@ -13,6 +13,7 @@ import numpy as np
 from memtax.analysis.compare import CAVEATS, NO_SEEDS, Comparison, Effect
 from memtax.analysis.forgetting import forgetting_curves
 from memtax.analysis.leaderboard import Leaderboard, Score, digits_of
+from memtax.analysis.note import MARK
 from memtax.analysis.statistics import MIN_SCENES
 from memtax.core.errors import some
 from memtax.core.protocol import CHUNK
@@ -73,6 +74,10 @@ class Chart:
     advice: list[str] = field(default_factory=list)
     """Only the page shows this."""
     digits: int = 3
+
+    def methods(self) -> set[str]:
+        names = {name for line in self.series for name in line.methods or [line.label]}
+        return {name.removesuffix(MARK) for name in names | {bar.label for bar in self.bars}}
 
 
 def forgetting_charts(board: Leaderboard, gain: Column, styles: Styles, seed: int) -> Iterator[Chart]:

@@ -155,9 +155,10 @@ def _row(row: MethodRow) -> Json:
 def _charts_with_marks(
     board: Leaderboard, column: Column, styles: Styles, comparisons: Sequence[Comparison], seed: int
 ) -> Iterator[tuple[str, Chart]]:
-    """A chart leaves the page with the facts that change how to read it."""
-    facts = [f"{MARK} {note.fact}" for note in board.without_still().notes if note.essential and note.methods]
+    """A chart leaves the page with the facts on the methods that it shows."""
     for plotted, chart in _charts(board, column, styles, comparisons, seed):
+        shown = chart.methods() | ({comparisons[0].reference} if chart.bars else set())
+        facts = [f"{MARK} {note.fact}" for note in board.notes if note.essential and shown.intersection(note.methods)]
         yield plotted, replace(chart, notes=without_paths([*chart.notes, *facts]))
 
 

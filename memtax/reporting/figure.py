@@ -13,7 +13,7 @@ from memtax.analysis.leaderboard import by_dataset, digits_of
 from memtax.analysis.note import MARK
 from memtax.core.errors import ConfigError, MissingInput
 from memtax.core.files import user_path
-from memtax.metrics.columns import Column
+from memtax.metrics.columns import GAIN, Column
 from memtax.reporting.cells import printed
 from memtax.reporting.clips import NO_VIDEO, scored_frame, target_of, video_of
 from memtax.reporting.panels import Panel, draw_strip, write_teaser
@@ -57,7 +57,7 @@ def figure(
         raise ConfigError(f"{lacking[0]} has no result for {sample} in {title}. Run it, or leave it out of --methods.")
 
     known = [one for one in selection.columns(members) if any(_has(stored, sample, one) for stored in members)]
-    wanted = selection.asked or PAPER_COLUMNS
+    wanted = selection.asked or (*PAPER_COLUMNS, GAIN)
     columns = [column for column in known if column.name in wanted] or known[:1]
     scored = [(stored, next(iter(stored.seeds.values()), stored.results)[sample]) for stored in members]
     stored, longest = max(scored, key=lambda pair: (pair[1].frames, pair[1].reference_end is not None))

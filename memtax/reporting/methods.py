@@ -62,7 +62,9 @@ def methods_text(table: PaperTable, seed: int) -> str:
     rows = [row for board in measured for row in _scored(board)]
     sentences = [_opening(rows)] if rows else []
     for board in measured:
-        sentences += _suite(board, shared=table.shared)
+        sentences += _suite(board)
+    if table.shared:
+        sentences.append("Only the samples that all methods have are counted.")
     if rows:
         sentences += [*_for_each(rows, _seeds), *_for_each(rows, _scoring), *_definitions(measured)]
         sentences.append(_intervals(seed))
@@ -72,11 +74,15 @@ def methods_text(table: PaperTable, seed: int) -> str:
             sentences.append(f"Figures as released (He et al., 2026) were not measured again: {who}, on {suite}.")
     if any(board.dataset.source == PUBLISHED for board in table.blocks):
         sentences.append("Published figures are quoted from Memory Tax (He et al., 2026), and were not measured here.")
+    paragraph = " ".join(sentences) or "No sample has a result yet."
+    sections = ["# Evaluation", escape_markdown(without_paths(paragraph))]
     notes = facts({board.title: board.without_still() for board in boards}, marked=False)
-    sentences += [note for note in notes if OTHER_PROFILE not in note]
-    paragraph = without_paths(" ".join(sentences)) or "No sample has a result yet."
-    works = [f"- {work}" for citation, work in _WORKS.items() if citation in paragraph]
-    return "\n".join(["\ufeff# Evaluation", "", escape_markdown(paragraph), "", "## References", "", *works, ""])
+    if notes := [note for note in without_paths(notes) if OTHER_PROFILE not in note]:
+        sections += ["## Also worth stating", "\n".join(f"- {escape_markdown(note)}" for note in notes)]
+    if works := [f"- {work}" for citation, work in _WORKS.items() if citation in paragraph]:
+        sections += ["## References", "\n".join(works)]
+    # Nothing but a byte order mark tells a browser that a text file is UTF-8.
+    return "\ufeff" + "\n\n".join(sections) + "\n"
 
 
 def _scored(board: Leaderboard) -> list[MethodRow]:
@@ -90,7 +96,7 @@ def _opening(rows: Sequence[MethodRow]) -> str:
     return f"We evaluated {who} with {program}, which implements the protocol of Memory Tax (He et al., 2026)."
 
 
-def _suite(board: Leaderboard, *, shared: bool) -> list[str]:
+def _suite(board: Leaderboard) -> list[str]:
     """Its counts are those of the method with the most results. A note names any that has fewer."""
     fullest = max(_scored(board), key=lambda row: row.counts[0])
     (scored, expected), modes = fullest.counts, Counter(result.mode for result in fullest.results)
@@ -99,8 +105,6 @@ def _suite(board: Leaderboard, *, shared: bool) -> list[str]:
     if board.dataset.demo:
         name = f"memtax's demo world ({SUITE_NAMES.get(suite, suite)} tasks)"
     samples = _count(scored, "sample") if scored == expected else f"{scored} of {expected} samples"
-    if shared:
-        samples += " that all methods share"
     scenes = _count(len(set(map(scene_of, fullest.results))), "scene")
     sentences = [f"On {name}, we scored {samples} from {scenes}."]
     tasks = [task for task in task_views([row.stored for row in board.rows]) if task.name in modes]

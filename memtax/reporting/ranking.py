@@ -11,7 +11,7 @@ from memtax.reporting.screen import screen, wrapped
 from memtax.store.layout import MethodResults
 from memtax.store.schema import SCORED_WITHOUT, Result
 
-_WITHOUT_A_PATH = "Without --poses or --truth, a video that looks away less can gain as much as one that remembers."
+_WITHOUT_A_PATH = "--poses or --truth would hold every model to one path."
 
 
 def ranking_text(methods: Sequence[MethodResults], more_notes: Sequence[str]) -> str:

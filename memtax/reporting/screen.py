@@ -49,6 +49,8 @@ def screen(
     legend = [meaning for name, meaning in _MEANINGS.items() if name in headings]
     if any(heading.endswith(LOWER_IS_BETTER) for heading in headings):
         legend.append(f"{LOWER_IS_BETTER} marks columns where lower is better.")
+    if any(stored.seeds for stored in methods):
+        legend.append("± is the standard deviation over seeds.")
     notes = facts({suite_name(board): board for board in boards})
     answer = _answer(boards, gains_on_spin([*methods, *also_known])) if names_a_winner else []
     notes = [note for note in notes if note.removeprefix(f"{MARK} ") not in answer]

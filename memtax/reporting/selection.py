@@ -80,9 +80,11 @@ def select(
     paper = published_rows()
     measured = dict.fromkeys(one.manifest.method for one in sorted(stored, key=method_order))
     rows = [name for name in paper if published or name in measured] + [name for name in measured if name not in paper]
-    _check_names(folders, "method", [*methods, *(names or ())], rows)
+    sweeps = [sweep.of for one in stored if (sweep := one.manifest.method_info.sweep)]
+    _check_names(folders, "method", methods, rows)
+    _check_names(folders, "method", names or (), [*rows, *sweeps])
     _check_names(folders, "metric", metrics, columns_among(stored))
-    labels, left_out = method_labels(stored) | dict(names or {}), None
+    labels, left_out = method_labels(stored, names or {}) | dict(names or {}), None
     removed, current = (
         [one for one in stored if one.left_the_config],
         [one for one in stored if not one.left_the_config],

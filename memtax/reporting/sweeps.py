@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from memtax.analysis.folders import short_labels
@@ -19,21 +19,30 @@ def value_labels(values: Sequence[Any]) -> list[str]:
     return stems if len(set(stems)) == len(set(words)) else words
 
 
-def method_labels(methods: Iterable[MethodResults]) -> dict[str, str]:
-    """For each swept method whose name spells out a whole path, one like `mine (checkpoint = step_2000)`."""
+def method_labels(methods: Iterable[MethodResults], names: Mapping[str, str]) -> dict[str, str]:
+    """Labels like `mine (checkpoint = step_2000)`, for swept methods that need one.
+
+    A method needs one if `names` has a display name for its sweep, or if its own name spells out a whole path.
+    """
     sweeps = defaultdict[tuple[str, ...], dict[str, dict[str, Any]]](dict)
     for stored in methods:
         if sweep := stored.manifest.method_info.sweep:
             _, at, folder = stored.manifest.method.partition("@")
-            sweeps[(sweep.of + at + folder, *sweep.values)][stored.manifest.method] = sweep.values
+            sweeps[(sweep.of, at + folder, *sweep.values)][stored.manifest.method] = sweep.values
     labels = {}
-    for (title, *options), members in sweeps.items():
+    for (title, folder, *options), members in sweeps.items():
         words = {option: value_labels([values[option] for values in members.values()]) for option in options}
         for index, (name, values) in enumerate(members.items()):
             paths = [value for value in values.values() if isinstance(value, str) and "/" in value]
-            if any(_letters(path) in _letters(name) for path in paths):
-                labels[name] = f"{title} ({', '.join(f'{option} = {words[option][index]}' for option in options)})"
+            if title in names or any(_letters(path) in _letters(name) for path in paths):
+                settings = ", ".join(_setting(option, words[option][index]) for option in options)
+                labels[name] = f"{names.get(title, title)}{folder} ({settings})"
     return labels
+
+
+def _setting(option: str, word: str) -> str:
+    """`checkpoint-20` says by itself what it is."""
+    return word if word.startswith(option) else f"{option} = {word}"
 
 
 def _letters(text: str) -> str:

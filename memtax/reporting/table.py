@@ -40,7 +40,7 @@ from memtax.reporting.table_latex import latex
 from memtax.store.layout import MethodResults
 from memtax.store.released.records import RELEASED_NOTE
 
-CAPTION = "Memory and fidelity of each method, as means over samples."
+CAPTION = "The mean scores of each method."
 LABEL = "tab:memtax"
 _MARKDOWN_PLACES: dict[int | None, str] = {1: "**%s**", 2: "<ins>%s</ins>"}
 

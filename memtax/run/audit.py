@@ -21,6 +21,7 @@ from memtax.store.layout import (
     MethodResults,
     case_lock,
     current_result,
+    notice_of,
     read_method,
     without_frames,
     write_problem,
@@ -100,9 +101,11 @@ def review_others(context: Context, selected: Collection[Series], *, mark: bool)
             first_line = str(error).partition("\n")[0]
             sentences.append(f"{folder.name} was not selected, and could not be checked: {first_line}")
             continue
-        if why:
+        # Taking a method out of the config is no accident, so it is said once.
+        is_known_to_be_gone = not series and why == notice_of(folder)
+        if why and not is_known_to_be_gone:
             sentences.append(f"{manifest.name} was not selected, and is not current: {why}.")
-        elif series:
+        if series and not why:
             current.append(series)
         with suppress(OSError, WriteError):
             if mark and why:

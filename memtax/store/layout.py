@@ -158,7 +158,7 @@ def read_method(
     if manifest is None and is_released(folder):
         return MethodResults.of_release(read_folder(folder), per_frame=per_frame)
     manifest = manifest or Manifest.read(folder / MANIFEST)
-    stored = MethodResults(folder, manifest, {}, {}, {seed: {} for seed in manifest.seeds}, _notice(folder))
+    stored = MethodResults(folder, manifest, {}, {}, {seed: {} for seed in manifest.seeds}, notice_of(folder))
     seeds: list[int | None] = [*manifest.seeds] or [None]
     for entry in manifest.samples:
         results = []
@@ -185,7 +185,7 @@ def without_frames(result: Result) -> Result:
     return result.model_copy(update={"per_frame": _NO_FRAMES, "frame_0_psnr": result.psnr_of_frame_0})
 
 
-def _notice(folder: Path) -> str | None:
+def notice_of(folder: Path) -> str | None:
     with suppress(InputError):
         return Notice.read(folder / NOTICE).reason
     return None

@@ -48,7 +48,7 @@ def test_folders_of_any_lengths_are_ranked_and_the_suite_repeats_it(tmp_path):
     assert [(row["place"], name) for name, row in rows.items()][:2] == [("1", "my_model"), ("2", "forgets")]
     assert rows["frozen"]["place"] == rows["unfinished"]["place"] == "-"
     assert float(rows["my_model"]["revisit_gain"]) >= 0.9 and float(rows["forgets"]["revisit_gain"]) <= 0.2
-    for words in ("my_model remembers best", "Left out of forgets: grid", "unfinished lacks Yard 2", "Without --poses"):
+    for words in ("my_model remembers best", "Left out of forgets: grid", "unfinished lacks Yard 2", "looks away less"):
         assert words in ran
     assert "number of frames" not in ran
     project = Project.existing(tmp_path / "ranking")

@@ -143,13 +143,16 @@ def test_a_sweep_over_paths_has_short_labels_that_differ(tmp_path, form):
 def test_a_training_run_is_one_line_on_a_numeric_axis_and_keeps_its_order(tmp_path, run, form):
     for step, ssim in ((20, 0.3), (60, 0.7), (300, 0.5)):
         add(tmp_path, f"mine_{step}", ssim, sweep=Sweep(of="mine", values={"ckpt": form.format(step, 1000 - step)}))
-    add(tmp_path, "i3dm", 0.4)
+    add(tmp_path, "i3dm", 0.4, lossless=False)
     page, names = memtax.report(tmp_path), ["mine_20", "mine_60", "mine_300"]
     chart = charts_of(page)["sweep-mine-ckpt"]
     assert [(line["x"], line["y"]) for line in chart["series"]] == [([20, 60, 300], [0.3, 0.7, 0.5])]
+    assert chart["notes"] == [] and "† i3dm: the videos were stored lossily" in charts_of(page)["benefit"]["notes"][-1]
     rows = table(page.parent / f"{chart['file']}.csv")
     assert [(row["method"], row["ckpt"]) for row in rows] == list(zip(names, ["20", "60", "300"], strict=True))
     assert [bar["label"] for bar in charts_of(page)["benefit"]["bars"]] == names
+    renamed = memtax.paper_table(tmp_path, names={"mine": "Ours"})
+    assert [name.partition(" (")[0] for name in renamed.methods] == ["i3dm", "Ours", "Ours", "Ours"]
     texts = [run(command, tmp_path).stdout for command in ("summarize", "compare")]
     for text in (*texts, (page.parent / "table.csv").read_text("utf-8")):
         assert sorted(names, key=text.index) == names

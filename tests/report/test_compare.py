@@ -5,6 +5,8 @@ import pytest
 
 from memtax.analysis.compare import compare
 from memtax.core.errors import ConfigError, InputError
+from memtax.store.layout import NOTICE, write_record
+from memtax.store.schema import Notice
 from tests.report.pages import build, page_data
 from tests.report.stores import add_method, camera
 
@@ -142,6 +144,15 @@ def test_without_a_reference_it_picks_the_one_that_the_page_picks(tmp_path, meth
         add_method(tmp_path, method, {"D_1": 0.5})
     assert {one.reference for one in compare(tmp_path)} == {reference}
     assert page_data(build(tmp_path))["datasets"][0]["reference"] == reference
+
+
+def test_it_names_the_references_warnings_and_leaves_out_what_left_the_config(tmp_path):
+    add_method(tmp_path, "a", {"D_1": {"warnings": ["It is BGR."]}})
+    add_method(tmp_path, "b", {"D_1": 0.5})
+    write_record(add_method(tmp_path, "old", {"D_1": 0.5}) / NOTICE, Notice(reason="memtax.toml no longer has it"))
+    [comparison] = compare(tmp_path)
+    assert (comparison.method, comparison.reference) == ("b", "a") and "a: It is BGR" in " ".join(comparison.notes)
+    assert [one.method for one in compare(tmp_path, methods=["old"])] == ["old"]
 
 
 def test_a_folder_with_nothing_to_compare_says_so(tmp_path):

@@ -61,7 +61,7 @@ def test_a_method_that_is_stale_or_deleted_is_named_and_not_ranked(project):
     assert memtax.paper_table(project.out).notes == ["† tuned is not ranked: its results are not current."]
     assert [line.split()[2] for line in ran.text.splitlines() if line.startswith("casm  ")] == ["toy", "twin"]
     weights.write_text("remember")
-    assert "casm/tuned" not in project.run("--memtax-method=toy")
+    assert "was not selected" not in project.run("--memtax-method=toy")
     assert ranked() == {"toy", "twin", "tuned"}
 
 

@@ -25,7 +25,8 @@ const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 
 const empty = (text) => el("p", { class: "empty" }, prose(text));
 const small = (text) => text && el("p", { class: "small" }, prose(text));
 const tags = (words) => words.map((word) => [" ", el("span", { class: "tag" }, word)]);
-const named = (method) => el("span", { class: "named" }, data.methods[method] && key(data.methods[method], false), el("span", {}, method));
+const breakable = (name) => name.split(/(?<=[_/])/).map((part) => [part, el("wbr")]);
+const named = (method) => el("span", { class: "named" }, data.methods[method] && key(data.methods[method], false), el("span", {}, breakable(method)));
 
 const score = (value, { digits }) => (value == null ? "–" : (+value.toFixed(digits)).toFixed(digits).replace("-", "−"));
 const signed = (value, scale) => (value < 0 ? "−" : "+") + score(Math.abs(value), scale);
