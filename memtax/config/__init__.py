@@ -20,9 +20,8 @@ def find_config(root: Path) -> Path:
     for path in (root / CONFIG_NAME, root / DEMO_CONFIG):
         if path.exists() or path.is_symlink():
             return path
-    raise ConfigError(
-        f"{root} has neither {CONFIG_NAME} nor the demo's {DEMO_CONFIG}. Go to your project, or run `memtax init` there."
-    )
+    fix = "Go to your project's folder, or run `memtax init` to start one."
+    raise ConfigError(f"{root} has neither {CONFIG_NAME} nor the demo's {DEMO_CONFIG}. {fix}")
 
 
 def project_root() -> Path:

@@ -100,7 +100,7 @@ def test_init_sets_each_tasks_own_side(tmp_path, a, ov):
 
 def test_the_report_of_a_release_alone_names_no_side(tmp_path, videos):
     [task] = task_views(memtax.summarize(release(tmp_path, videos, [["left"]])))
-    assert "turns 45° to one side and back" in task.line
+    assert "turns 45° to one side and back" in task.path
 
 
 def test_echo_memorys_left_turn_is_not_flagged(tmp_path, real_data):

@@ -32,7 +32,7 @@ def widest_yaw(folder):
 
 
 def described(project):
-    return {task.name: task.line for task in task_views(memtax.summarize(project.out))}
+    return {task.name: task.path for task in task_views(memtax.summarize(project.out))}
 
 
 @pytest.mark.parametrize(("turns", "a", "ov"), [({}, 90, 45), ({"OV": "left"}, 90, -45), ({"A": "Left"}, -90, 45)])
