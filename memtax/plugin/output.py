@@ -187,7 +187,7 @@ class Output:
         if work := self._work:
             lines.append(
                 f"{work['generated']} generated, {work['scored']} scored from existing videos, "
-                f"{work['reused']} reused. Results are in {shown_path(self._run.context.config.out)}"
+                f"{work['reused']} reused. Results are in {shown_path(self._run.context.config.out)}/"
             )
         return lines + self.remarks
 

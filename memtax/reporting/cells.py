@@ -112,6 +112,7 @@ def legend(boards: Sequence[Leaderboard]) -> str:
         "Brackets hold 95% intervals over scenes.": has_intervals,
         f"An interval needs {MIN_SCENES} scenes.": bool(why_no_interval - {SAME_IN_EVERY_SCENE}),
         "A score that is the same in every scene has no interval.": SAME_IN_EVERY_SCENE in why_no_interval,
+        "Samples are scored/expected.": any(row.counts[0] < row.counts[1] for board in boards for row in board.rows),
         "n counts the samples that have the score.": any(cell.count for cell in shown),
         f"{WITH_LOADING} includes loading the model.": any(score.with_loading for score in scores),
     }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from memtax.analysis.leaderboard import PUBLISHED, SUITE_NAMES, Leaderboard, MethodRow
 from memtax.analysis.notes import OTHER_PROFILE
@@ -165,24 +165,21 @@ def _metric(name: str, choices: dict[str, str]) -> str:
     return _METRICS[name] if name in BUILT_IN else f"our own metric {name}"
 
 
-def _definitions(boards: Sequence[Leaderboard]) -> list[str]:
+def _definitions(boards: Sequence[Leaderboard]) -> Iterator[str]:
+    rows = [row for board in boards for row in board.rows]
     columns = [column for board in boards for column in board.columns]
-    names, kinds = {column.name for column in columns}, {column.kind for column in columns}
-    with_a_gain = [row.stored for board in boards for row in board.rows if GAIN in row.scores]
-    has_todays_gain = any(not stored.manifest.scoring.has_earlier_gain for stored in with_a_gain)
-    targets = {result.closure_reference for board in boards for row in board.rows for result in row.results} - {None}
-    sentences = {
-        "The first view is the input image.": targets == {"input"},
-        "The first view is each video's own frame 0.": targets == {"frame0"},
-        "Memory is measured by memtax's revisit gain: of the view that left the picture, the share that came back, "
-        "from 0 to 1.": has_todays_gain,
-        "Aligned scores compare the returning view with its target after a small miss in aim or timing is "
-        "corrected.": "aligned" in kinds,
-        "The rotation error is the mean angle between the camera's measured and commanded rotation.": "rot_err"
-        in names,
-        "Scores are unweighted means over the samples that have them.": True,
-    }
-    return [sentence for sentence, applies in sentences.items() if applies]
+    targets = {result.closure_reference for row in rows for result in row.results} - {None}
+    if targets == {"input"}:
+        yield "The first view is the input image."
+    if targets == {"frame0"}:
+        yield "The first view is each video's own frame 0."
+    if any(GAIN in row.scores and not row.stored.manifest.scoring.has_earlier_gain for row in rows):
+        yield "Memory is measured by the revisit gain: of the view that left the picture, the share that came back."
+    if any(column.kind == "aligned" for column in columns):
+        yield "Aligned scores compare the returning view with its target after correcting a small miss in aim or time."
+    if any(column.name == "rot_err" for column in columns):
+        yield "The rotation error is the mean angle between the camera's measured and commanded rotation."
+    yield "Scores are unweighted means over the samples that have them."
 
 
 def _intervals(seed: int) -> str:
