@@ -14,7 +14,7 @@ from memtax.core.errors import ConfigError, some, suggest
 from memtax.metrics.columns import Column
 from memtax.reporting.published import PAPER_COLUMNS, published_rows
 from memtax.reporting.styles import Style, style_of
-from memtax.reporting.sweeps import method_labels
+from memtax.reporting.sweeps import method_labels, with_sweep_named
 from memtax.store.digests import Digests
 from memtax.store.layout import MethodResults, work_folder
 
@@ -107,6 +107,7 @@ def select(
     dealt = [name for name in rows if name in measured]
     styles = {display[name]: style_of(index) for index, name in enumerate(dealt) if name in display}
     chosen = [renamed(one, shown) for name, shown in display.items() for one in stored if one.manifest.method == name]
+    chosen = [with_sweep_named(one, names or {}) for one in chosen]
     return ResultSelection(folders, chosen, display, memory, styles, list(dict.fromkeys(metrics)), left_out)
 
 

@@ -6,10 +6,12 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from memtax.analysis.folders import short_labels
 from memtax.store.layout import MethodResults
+from memtax.store.schema import Sweep
 
 
 def value_labels(values: Sequence[Any]) -> list[str]:
@@ -38,6 +40,15 @@ def method_labels(methods: Iterable[MethodResults], names: Mapping[str, str]) ->
                 settings = ", ".join(_setting(option, words[option][index]) for option in options)
                 labels[name] = f"{names.get(title, title)}{folder} ({settings})"
     return labels
+
+
+def with_sweep_named(stored: MethodResults, names: Mapping[str, str]) -> MethodResults:
+    """With its sweep under the display name that `names` has for it, if any."""
+    info = stored.manifest.method_info
+    if not info.sweep or info.sweep.of not in names:
+        return stored
+    info = info.model_copy(update={"sweep": Sweep(of=names[info.sweep.of], values=info.sweep.values)})
+    return replace(stored, manifest=stored.manifest.model_copy(update={"method_info": info}))
 
 
 def _setting(option: str, word: str) -> str:

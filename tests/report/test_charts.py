@@ -153,6 +153,8 @@ def test_a_training_run_is_one_line_on_a_numeric_axis_and_keeps_its_order(tmp_pa
     assert [bar["label"] for bar in charts_of(page)["benefit"]["bars"]] == names
     renamed = memtax.paper_table(tmp_path, names={"mine": "Ours"})
     assert [name.partition(" (")[0] for name in renamed.methods] == ["i3dm", "Ours", "Ours", "Ours"]
+    named = charts_of(build(tmp_path, names={"mine": "Ours"}, out=tmp_path / "named"))
+    assert [line["label"] for line in named["sweep-Ours-ckpt"]["series"]] == ["Ours"]
     texts = [run(command, tmp_path).stdout for command in ("summarize", "compare")]
     for text in (*texts, (page.parent / "table.csv").read_text("utf-8")):
         assert sorted(names, key=text.index) == names
