@@ -18,21 +18,26 @@ from tests.suite.project import ROOT, Project, clean_environment
 NO_DOWNLOAD = (
     "import memtax.metrics.lpips.weights as w\nw.ALEXNET_URL = Path('gone/alexnet-00.pth').absolute().as_uri()\n"
 )
-SUITES = ("casm_test", "linger", "memobench", "spin")
+SUITES = ("casm_test", "memobench", "spin")
 METHODS = ("forget", "freeze", "recall")
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("demo"))
+def offline_demo(folder):
+    project = Project(folder)
     (project.folder / "memtax.toml").unlink()
     with (project.folder / "conftest.py").open("a") as file:
         file.write(NO_DOWNLOAD)
     project.offline = {"MEMTAX_ALEXNET": None, "TORCH_HOME": str(project.folder / "torch"), "CI": "true"}
-    project.ran = project.run("-n", "2", **project.offline)
     project.out /= "demo"
+    return project
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    project = offline_demo(tmp_path_factory.mktemp("demo"))
+    project.ran = project.run("-n", "2", **project.offline)
     return project
 
 
@@ -41,7 +46,7 @@ def test_it_passes_its_gates_without_lpips_and_says_so(demo):
     [note] = [note for note in memtax.paper_table(demo.out).notes if "AlexNet" in note]
     assert note.startswith("LPIPS was not measured: AlexNet's weights could not be downloaded")
     assert "skipped" not in demo.ran
-    assert len([name for name in demo.ran.cases() if name.startswith("test_case")]) == 42
+    assert len([name for name in demo.ran.cases() if name.startswith("test_case")]) == 30
     assert {"mean[casm-recall-all]", "mean[spin-recall-all]", "mean[spin-freeze-all]"} <= set(demo.ran.cases())
 
 
@@ -103,10 +108,23 @@ def test_recall_beats_forget_and_freeze_wins_with_a_flag(demo):
         assert float(row["peak_turn_deg"]) == pytest.approx(float(row["commanded_turn_deg"]), rel=0.1)
 
 
-def test_recall_is_first_by_gain_and_alone_has_a_curve_to_keep(demo):
-    for suite in ("casm_test", "spin", "linger"):
-        forget, freeze, recall = (float(demo.summary(f"res_{suite}_{name}")[0]["revisit_gain"]) for name in METHODS)
-        assert recall >= 0.9 and max(forget, freeze) <= 0.2
+def assert_recall_alone_remembers(project, suite):
+    forget, freeze, recall = (float(project.summary(f"res_{suite}_{name}")[0]["revisit_gain"]) for name in METHODS)
+    assert recall >= 0.9 and max(forget, freeze) <= 0.2
+
+
+@pytest.mark.parametrize("suite", ["casm_test", "spin"])
+def test_recall_is_first_by_gain(demo, suite):
+    assert_recall_alone_remembers(demo, suite)
+
+
+def test_with_linger_added_recall_alone_has_a_curve_to_keep(tmp_path):
+    demo = offline_demo(tmp_path)
+    with (demo.folder / "fixtures/demo.toml").open("a") as file:
+        file.write("\n[tasks.linger]\n")
+    demo.run("-n", "2", "-k", "linger", **demo.offline)
+    assert_recall_alone_remembers(demo, "linger")
+    assert all(float(row["revisit_gain"]) >= 0.9 for row in demo.summary("res_linger_recall", "per_sample.csv"))
     kept, none = "still remembers after 357 frames, the longest absence tested", "shows no memory to lose"
     for method, summary in zip(METHODS, (none, none, kept), strict=True):
         curves = forgetting_curves(read_method(demo.out / f"res_linger_{method}"))
