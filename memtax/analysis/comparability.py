@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from memtax.analysis.note import Note
-from memtax.core.errors import some
+from memtax.core.errors import quantity, some
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
 
@@ -151,7 +151,7 @@ def unequal(ours: Mapping[str, object], theirs: Mapping[str, object]) -> str:
 
 
 def counted(samples: Sequence[str]) -> str:
-    return f"{len(samples)} {'sample' if len(samples) == 1 else 'samples'} ({some(samples, 3)})"
+    return f"{quantity(len(samples), 'sample')} ({some(samples, 3)})"
 
 
 def _definition(stored: MethodResults) -> dict[str, object]:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from memtax.core.errors import MemtaxError, some
+from memtax.core.errors import MemtaxError, quantity, some
 
 
 def keep(
@@ -37,7 +37,7 @@ def keep(
         nothing = f"{method or 'The config'} has no video to keep in {proposal.context.config.out}"
         typer.echo("Nothing was kept." if proposal.left else nothing)
         return
-    videos = "1 video" if len(proposal.to_keep) == 1 else f"{len(proposal.to_keep)} videos"
+    videos = quantity(len(proposal.to_keep), "video")
     if not yes and not sys.stdin.isatty():
         raise MemtaxError(f"Nothing was kept, since there is no terminal to ask on. To keep {videos}, add --yes.")
     if not yes:

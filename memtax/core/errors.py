@@ -40,6 +40,11 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"Choose from: {some(by_lower.values(), 12)}." if by_lower else "There are none to choose from."
 
 
+def quantity(number: int, noun: str) -> str:
+    """As in `1 sample` and `3 samples`."""
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
+
+
 def listed(names: Iterable[str]) -> str:
     """Each once, as in `a, b and c`."""
     *first, last = dict.fromkeys(names) or [""]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from memtax.core.errors import InputError
+from memtax.core.errors import InputError, quantity
 from memtax.media.read import Source, name_of
 
 FEWEST_FRAMES = 8
@@ -21,7 +21,7 @@ def check_length(video: Source, frames: int, expected: int | None) -> None:
 def check_enough(video: Source, frames: int, truth_frames: int) -> None:
     if frames < FEWEST_FRAMES <= truth_frames:
         raise InputError(
-            f"{name_of(video)}: has {frames} {'frame' if frames == 1 else 'frames'}, and its ground truth "
+            f"{name_of(video)}: has {quantity(frames, 'frame')}, and its ground truth "
             f"{truth_frames}. Under {FEWEST_FRAMES} frames would score too high: give the whole video."
         )
 

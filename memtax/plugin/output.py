@@ -13,7 +13,7 @@ from memtax.analysis.folders import method_order
 from memtax.analysis.limits import Verdict
 from memtax.config import default_out
 from memtax.core.commands import memtax_command, shown_path
-from memtax.core.errors import MemtaxError, some, suggest
+from memtax.core.errors import MemtaxError, quantity, some, suggest
 from memtax.core.files import WriteError
 from memtax.core.secrets import hide, secrets_in_the_environment
 from memtax.plugin.run import Run, path_option
@@ -72,7 +72,7 @@ class Output:
         context = self._run.context
         lines = [f"config {context.file}, results in {context.config.out}"]
         for suite, listing in context.listings.items():
-            line = f"{suite} has {len(listing.samples)} {'sample' if len(listing.samples) == 1 else 'samples'}"
+            line = f"{suite} has {quantity(len(listing.samples), 'sample')}"
             if listing.absent:
                 line += f", {len(listing.absent)} absent from the download ({some(listing.absent, 3)})"
             lines += [line, *listing.notes]
@@ -151,7 +151,7 @@ class Output:
         reporter = self._run.config.pluginmanager.get_plugin("terminalreporter")
         if counts and reporter:
             suites, names = (dict.fromkeys(part) for part in zip(*(name.split("/") for name in counts), strict=True))
-            total = "1 case" if counts.total() == 1 else f"{counts.total()} cases"
+            total = quantity(counts.total(), "case")
             reporter.write_line(f"memtax: selected {total}: {some(names, 10)} on {some(suites, 10)}")
             for warning in warnings:
                 reporter.write_line(f"memtax: WARNING: {warning}", yellow=True)

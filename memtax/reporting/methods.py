@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from memtax.analysis.leaderboard import PUBLISHED, SUITE_NAMES, Leaderboard, MethodRow
 from memtax.analysis.notes import OTHER_PROFILE
 from memtax.analysis.statistics import MIN_SCENES, RESAMPLES, scene_of
-from memtax.core.errors import listed, some
+from memtax.core.errors import listed, quantity, some
 from memtax.core.version import __version__
 from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.columns import GAIN
@@ -104,15 +104,15 @@ def _suite(board: Leaderboard) -> list[str]:
     name = _DATASETS.get(suite, f"the suite “{suite}”")
     if board.dataset.demo:
         name = f"memtax's demo world ({SUITE_NAMES.get(suite, suite)} tasks)"
-    samples = _count(scored, "sample") if scored == expected else f"{scored} of {expected} samples"
-    scenes = _count(len(set(map(scene_of, fullest.results))), "scene")
+    samples = quantity(scored, "sample") if scored == expected else f"{scored} of {expected} samples"
+    scenes = quantity(len(set(map(scene_of, fullest.results))), "scene")
     sentences = [f"On {name}, we scored {samples} from {scenes}."]
     tasks = [task for task in task_views([row.stored for row in board.rows]) if task.name in modes]
     if [task.name for task in tasks] == [suite]:
         return [*sentences, tasks[0].path, tasks[0].scored]
     names_by_scoring = defaultdict(list)
     for task in tasks:
-        sentences.append(f"In the task {task.name} ({_count(modes[task.name], 'sample')}), {_continued(task.path)}")
+        sentences.append(f"In the task {task.name} ({quantity(modes[task.name], 'sample')}), {_continued(task.path)}")
         names_by_scoring[task.scored].append(task.name)
     return sentences + [f"In {listed(names)}, {_continued(scoring)}" for scoring, names in names_by_scoring.items()]
 
@@ -187,7 +187,3 @@ def _intervals(seed: int) -> str:
         f"Where 95% intervals are given, they come from a studentized bootstrap over scenes ({RESAMPLES:,} resamples, "
         f"seed {seed}), widened to the jackknife's t interval where that is wider, and need {MIN_SCENES} scenes."
     )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number} {noun}s"

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from memtax.analysis.leaderboard import Leaderboard
+from memtax.core.errors import quantity
 from memtax.reporting.cells import NO_VALUE, Cell, cells, headings, label_of
 from memtax.reporting.latex_text import escape_latex
 
@@ -136,7 +137,7 @@ def _one_below_another(methods: Mapping[str, str], boards: Sequence[Leaderboard]
         title = board.title
         (scored, expected), *other_counts = {row.counts for row in board.every_row}
         if scored == expected and not other_counts:
-            title += ": 1 sample" if scored == 1 else f": {scored} samples"
+            title += f": {quantity(scored, 'sample')}"
             for own in by_method.values():
                 del own[_SAMPLES]
         rows = [

@@ -19,7 +19,7 @@ from memtax.analysis.leaderboard import (
 from memtax.analysis.means import having, mean_left, score_range
 from memtax.analysis.rewinding import rewinding_caveat
 from memtax.analysis.statistics import SAME_IN_EVERY_SCENE, estimate, scene_of
-from memtax.core.errors import listed, some
+from memtax.core.errors import listed, quantity, some
 from memtax.metrics.columns import GAIN, GAIN_COLUMN, Column, aligned_name
 from memtax.metrics.memory import GAIN_WITHOUT_MEMORY
 from memtax.reporting.cells import printed
@@ -202,7 +202,7 @@ def _gap(
     scenes = list(map(scene_of, results))
     least, most = score_range(results, column)
     gap = estimate(gaps, scenes, seed=seed).within(most - least)
-    samples = "1 sample" if len(gaps) == 1 else f"{len(gaps)} samples"
+    samples = quantity(len(gaps), "sample")
     if gap.value <= _ROUNDING:
         return f"On the {samples} with a score for both, {leader.name} does not lead {second.name}.", None
     digits = _digits_to_show(gap.value, digits_of(column))

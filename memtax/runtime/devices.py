@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from xml.etree import ElementTree
 
-from memtax.core.errors import ConfigError
+from memtax.core.errors import ConfigError, quantity
 
 
 @dataclass
@@ -39,7 +39,7 @@ def require_gpus(method: str, count: int) -> None:
     if count > len(found):
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         source = "nvidia-smi lists" if visible is None else f"CUDA_VISIBLE_DEVICES={visible} allots"
-        needed = "1 GPU" if count == 1 else f"{count} GPUs"
+        needed = quantity(count, "GPU")
         raise ConfigError(
             f"{method} needs {needed}, but {source} {len(found)}. Run it where it has enough, "
             f"or change `gpus` under [methods.{method}]. For a CPU model, set it to 0."

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from memtax.core.camera import Lens, Poses, relative_to
-from memtax.core.errors import InputError, MissingInput
+from memtax.core.errors import InputError, MissingInput, quantity
 from memtax.core.files import user_path
 from memtax.core.played import PlayedFrames
 from memtax.core.protocol import MOST_FRAMES, Frame
@@ -187,7 +187,7 @@ class ClipSample(Sample):
                 f"and end_frame is included. Mend its line in {self.clip_list.name}."
             )
         chosen = range(first, last + 1, self._stride)
-        has = f"{file}: has {len(chosen)} {'frame' if len(chosen) == 1 else 'frames'}"
+        has = f"{file}: has {quantity(len(chosen), 'frame')}"
         if self.cut:
             has += f" from {first} to {last} at a stride of {self._stride}"
         if self.task.context >= len(chosen):
