@@ -64,9 +64,10 @@ def _line(label: str, points: Sequence[tuple[float, MethodRow]], column: Column,
 def _axis(values: Sequence[Any], words: Sequence[str]) -> tuple[list[float], list[Mark]]:
     """Where each value goes, and the axis's ticks."""
     if all(type(value) in (int, float) for value in values):
-        if 0 < min(values) <= max(values) / _WIDE_RANGE and _are_apart(list(map(math.log, values))):
+        if 0 < min(values) <= max(values) / _WIDE_RANGE:
             logarithms = list(map(math.log, values))
-            return logarithms, sorted(set(zip(logarithms, words, strict=True)))
+            if _are_apart(logarithms):
+                return logarithms, sorted(set(zip(logarithms, words, strict=True)))
         return _to_scale(values)
     if numbers := _numbers_in(words):
         return _to_scale(numbers)

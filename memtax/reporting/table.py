@@ -133,10 +133,11 @@ def table_of(
             if task in (ALL, *tasks_among(methods)):
                 members = _on_shared_samples(methods, dataset.title) if shared else methods
                 columns = _columns(selection, methods, published)
-                csv_blocks.append(leaderboard(members, columns, task, seed=seed))
+                board = leaderboard(members, columns, task, seed=seed)
+                csv_blocks.append(board)
                 if not selection.asked:
-                    columns = [column for column in columns if column.headline]
-                blocks.append(leaderboard(members, columns, task, seed=seed).without_partial_still())
+                    board = leaderboard(members, [column for column in columns if column.headline], task, seed=seed)
+                blocks.append(board.without_partial_still())
     general = {
         DEMO_NOTE: any(dataset.demo for dataset in datasets),
         Note.of_message(RELEASED_NOTE).fact: any(dataset.source for dataset in datasets),
