@@ -17,6 +17,7 @@ from memtax.core.errors import InputError, MissingInput
 from memtax.core.played import PlayedFrames
 from memtax.datasets.casm.files import frame_path
 from memtax.media.read import Picked, lazy_frames, name_of
+from memtax.media.video import open_header
 from memtax.store.digests import Digests
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
@@ -83,7 +84,7 @@ class ScoredClip:
     def rate(self) -> Fraction:
         """Its frames a second. A folder or an array of frames states none, and gets the usual one."""
         if self.path.is_file():
-            with suppress(av.FFmpegError, IndexError), av.open(f"file:{self.path}") as container:
+            with suppress(av.FFmpegError, IndexError), open_header(self.path) as container:
                 return container.streams.video[0].average_rate or USUAL_RATE
         return USUAL_RATE
 

@@ -27,6 +27,7 @@ from memtax.core.errors import InputError
 from memtax.core.files import atomic, write_json
 from memtax.core.progress import progress
 from memtax.media.read import frame_size
+from memtax.media.video import open_header
 from memtax.media.write import write_video
 from memtax.reporting.clips import ChangedFile, ScoredClip
 from memtax.store.digests import Digests
@@ -173,9 +174,7 @@ def _playable_rate(path: Path, clip: ScoredClip) -> float | None:
     """The rate of a video that every browser plays, and in which a frame's number gives its time. Otherwise None."""
     if path.suffix.lower() != ".mp4":
         return None
-    # With no decoder allowed, opening reads the header alone, which is thirty times faster.
-    header_only = {"codec_whitelist": "none"}
-    with suppress(av.FFmpegError, IndexError), av.open(f"file:{path}", format="mp4", options=header_only) as container:
+    with suppress(av.FFmpegError, IndexError), open_header(path, "mp4") as container:
         stream = container.streams.video[0]
         codec = stream.codec_context
         plays = codec and codec.name == "h264" and (codec.extradata or b"")[1:2] in _BROWSER_PROFILES

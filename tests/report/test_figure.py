@@ -13,6 +13,7 @@ from skimage.measure import label, regionprops
 from memtax.core.errors import MemtaxError
 from memtax.media.images import write_image
 from memtax.media.read import read_frames
+from memtax.reporting.build import report
 from memtax.reporting.figure import figure
 from tests.report.pages import build, page_data
 from tests.report.stores import FRAMES, add_method, add_video, camera, level, ramp
@@ -81,6 +82,15 @@ def test_the_video_plays_at_the_rate_of_the_longest(tmp_path, fps):
         add_video(add_method(tmp_path, method, {"A_1": {"frames": frames}}) / "A_1/video.mp4", frames=frames, fps=rate)
     with av.open(figure(tmp_path, "A_1", tmp_path / "teaser.mp4")) as teaser:
         assert teaser.streams.video[0].average_rate == fps
+
+
+def test_a_video_with_a_tag_in_latin_1_is_shown(tmp_path):
+    video = add_video(add_method(tmp_path, "mine", {"A_1": {"frames": FRAMES}}) / "A_1/video.mp4", fps=30)
+    video.write_bytes(video.read_bytes().replace(b"VideoHandler", "VidéoHandler".encode("latin-1")))
+    assert b"Vid\xe9o" in video.read_bytes()
+    assert report(tmp_path).is_file()
+    with av.open(figure(tmp_path, "A_1", tmp_path / "teaser.mp4")) as teaser:
+        assert teaser.streams.video[0].average_rate == 30
 
 
 @pytest.mark.parametrize(("sample", "first"), [("D_1", [0, 0, 0, 1, 1, 1, 2, 2, 2]), ("A_1", [1] * FRAMES)])

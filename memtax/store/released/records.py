@@ -95,7 +95,8 @@ def _stated_frames(video: Path | None) -> int:
     if video and video.suffix.lower() == ".mp4" and video.is_file():
         import av
 
-        header_only = {"codec_whitelist": "none"}
-        with suppress(av.FFmpegError, IndexError), av.open(f"file:{video}", format="mp4", options=header_only) as file:
+        from memtax.media.video import open_header
+
+        with suppress(av.FFmpegError, IndexError), open_header(video, "mp4") as file:
             return file.streams.video[0].frames
     return 0
