@@ -206,8 +206,9 @@ class Output:
         with suppress(MemtaxError):
             if default_out() == out:
                 folder = []
+        # Each has its own line, since outside an activated environment each begins with the program's path.
         report, summarize = memtax_command("report", *folder), memtax_command("summarize", *folder)
-        return f"Next: `{report}` for the videos, and tables for a paper. `{summarize}` has each task."
+        return f"Next: `{report}` for the videos, and tables for a paper.\n      `{summarize}` has each task."
 
     def _nothing_selected(self) -> list[str]:
         context, words = self._run.context, keyword_words(self._run.config)

@@ -1,10 +1,12 @@
 """The whole demo, as on a machine that cannot get the LPIPS weights, and from an installed memtax."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 import venv
+from pathlib import Path
 from statistics import fmean
 
 import pytest
@@ -30,6 +32,8 @@ def offline_demo(folder):
     with (project.folder / "conftest.py").open("a") as file:
         file.write(NO_DOWNLOAD)
     project.offline = {"MEMTAX_ALEXNET": None, "TORCH_HOME": str(project.folder / "torch"), "CI": "true"}
+    # As in an activated environment. In another, the last lines are as wide as the path of this checkout makes them.
+    project.offline["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     project.out /= "demo"
     return project
 

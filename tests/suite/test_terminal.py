@@ -77,6 +77,12 @@ def test_the_next_command_works_as_it_is_printed(project):
     assert "Next: mend what failed" in project.run(status=1)
 
 
+def test_outside_an_activated_environment_each_next_command_has_its_own_line(project):
+    ran = project.run(PATH=os.defpath)
+    lines = ran.text.partition("Next: ")[2].splitlines()[:2]
+    assert [shlex.split(line.split("`")[1])[1:] for line in lines] == [["report"], ["summarize"]]
+
+
 def test_a_baseline_that_is_not_configured_is_named_in_its_link(project):
     assert "docs/baselines.md#worldkv" in project.run("-k", "worldkv", status=4)
 
