@@ -13,6 +13,11 @@ from memtax.core.version import __version__ as __version__
 if TYPE_CHECKING:
     from memtax.analysis.compare import compare
     from memtax.analysis.summary import summarize
+    from memtax.commands.clean import clean
+    from memtax.commands.doctor import doctor
+    from memtax.commands.evaluate import evaluate
+    from memtax.commands.export import export
+    from memtax.commands.plan import plan
     from memtax.core.errors import MemtaxError
     from memtax.core.protocol import Request
     from memtax.datasets.casm.subset import subset
@@ -27,11 +32,6 @@ if TYPE_CHECKING:
     from memtax.reporting.figure import figure
     from memtax.reporting.table import paper_table
     from memtax.run.case import Case
-    from memtax.run.clean import clean
-    from memtax.run.doctor import doctor
-    from memtax.run.evaluate import evaluate
-    from memtax.run.export import export
-    from memtax.run.forecast import plan
     from memtax.run.gates import Gates
     from memtax.run.gpu import Gpu
     from memtax.store.schema import Result
@@ -73,16 +73,16 @@ _HOMES = {
     "Request": "core.protocol",
     "Result": "store.schema",
     "Suite": "datasets.suite",
-    "clean": "run.clean",
+    "clean": "commands.clean",
     "compare": "analysis.compare",
-    "doctor": "run.doctor",
+    "doctor": "commands.doctor",
     "download": "downloads.api",
-    "evaluate": "run.evaluate",
-    "export": "run.export",
+    "evaluate": "commands.evaluate",
+    "export": "commands.export",
     "figure": "reporting.figure",
     "init": "release.project",
     "paper_table": "reporting.table",
-    "plan": "run.forecast",
+    "plan": "commands.plan",
     "report": "reporting.build",
     "score": "metrics.api",
     "subset": "datasets.casm.subset",

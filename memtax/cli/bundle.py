@@ -14,6 +14,6 @@ def bundle(
     out: Annotated[Path | None, typer.Option(help="The results folder.", show_default="the config's")] = None,
 ) -> None:
     """Pack the videos, inputs and a config, so that anyone can score them again without your model."""
-    from memtax.run.bundle import bundle as write_bundle
+    from memtax.commands.bundle import bundle as write_bundle
 
     typer.echo("\n".join(write_bundle(folder, config, out)))

@@ -15,8 +15,8 @@ def clean(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
 ) -> None:
     """Delete superseded and rejected videos, and the half-written files of killed runs. Current results stay."""
+    from memtax.commands import clean as cleaning
     from memtax.config import default_out
-    from memtax.run import clean as cleaning
 
     results = results or default_out()
     asks = not yes and sys.stdin.isatty()

@@ -15,7 +15,7 @@ def doctor(
     method: Annotated[list[str] | None, typer.Option(help="Check only this method. May be repeated.")] = None,
 ) -> None:
     """Check the config, data, weights, disk, GPUs and each method's environment, without generating."""
-    from memtax.run.doctor import findings
+    from memtax.commands.doctor import findings
 
     faults = 0
     for finding in findings(config, method or ()):

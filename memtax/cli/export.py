@@ -14,7 +14,7 @@ def export(context: typer.Context, folder: Annotated[Path, typer.Argument(help="
 
     Other arguments go to pytest: memtax export inputs -- -m "A or OV"
     """
-    from memtax.run import export as exporting
+    from memtax.commands import export as exporting
 
     if str(folder).startswith("-"):
         raise typer.BadParameter("give the folder first, as in `memtax export inputs -- -m OV`.")

@@ -23,7 +23,7 @@ def keep(
 
     With neither METHOD nor --all, it keeps only the videos that a run asks about.
     """
-    from memtax.run import keep as keeping
+    from memtax.commands import keep as keeping
 
     proposal = keeping.propose(method, config, out, only_questions=method is None and not everything)
     groups = defaultdict(list)

@@ -12,7 +12,7 @@ import typer
 from memtax.core.errors import some
 
 if TYPE_CHECKING:
-    from memtax.run.forecast import Cost, Forecast
+    from memtax.commands.plan import Cost, Forecast
 
 _ACTIONS = ("generate", "score", "reuse", "fail")
 _MOST_REASONS = 30
@@ -26,7 +26,7 @@ def plan(
 
     Other arguments go to pytest: memtax plan -- -k "casm and worldkv"
     """
-    from memtax.run import forecast
+    from memtax.commands import plan as forecast
 
     found = forecast.plan(context.args)
     if as_json:

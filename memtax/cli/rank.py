@@ -29,7 +29,7 @@ def rank(
     ),
 ) -> None:
     """Rank models by memory, from videos that are meant to end where they began."""
-    from memtax.run.rank import rank as run
+    from memtax.commands.rank import rank as run
 
     ranking = run(folders, truth=truth, poses=poses, hfov=hfov, out=out)
     typer.echo(f"\n{ranking.text}\n")

@@ -24,7 +24,7 @@ def submit(
 
     Other arguments go to pytest: memtax submit --shards 8 -- -k "casm and worldkv" -n auto
     """
-    from memtax.run.submit import Resources, prepare
+    from memtax.commands.submit import Resources, prepare
 
     job = prepare(context.args, shards, Resources(time_limit, gpus, cpus, mem, partition, sbatch or ()), junitxml)
     if dry_run:

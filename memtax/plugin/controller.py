@@ -16,6 +16,7 @@ from memtax.analysis.limits import Verdict
 from memtax.analysis.rewinding import SPIN
 from memtax.analysis.saved_run import save_run
 from memtax.analysis.summary import write_summaries
+from memtax.commands.selection import series_name
 from memtax.core.commands import shown_path
 from memtax.core.errors import MemtaxError
 from memtax.plugin.output import INCOMPLETE, Output
@@ -28,7 +29,6 @@ from memtax.run.gates import task_paths
 from memtax.run.logs import hide_secrets_in_logs
 from memtax.run.manifests import publish, publish_entries, update_sample_list
 from memtax.run.regenerate import finish_regeneration
-from memtax.run.selection import series_name
 from memtax.run.suite_metrics import measure_suite_metrics
 from memtax.runtime.session import Session
 from memtax.store.layout import MethodResults, without_frames, write_result

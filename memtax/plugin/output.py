@@ -11,6 +11,7 @@ import pytest
 
 from memtax.analysis.folders import method_order
 from memtax.analysis.limits import Verdict
+from memtax.commands.selection import series_name
 from memtax.config import default_out
 from memtax.core.commands import memtax_command, shown_path
 from memtax.core.errors import MemtaxError, quantity, some, suggest
@@ -26,7 +27,6 @@ from memtax.run.context import not_measured
 from memtax.run.fingerprint import commit_warning
 from memtax.run.regenerate import resuming
 from memtax.run.remarks import unlike_references
-from memtax.run.selection import series_name
 from memtax.store.layout import MethodResults
 
 INCOMPLETE = "run[incomplete]"

@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 
 from memtax.analysis.saved_run import SavedRun
+from memtax.commands.selection import with_on_change
 from memtax.config import parse_config
 from memtax.config.schema import Config, locate
 from memtax.core.files import write_json
 from memtax.run.context import Context
 from memtax.run.gates import Gates
-from memtax.run.selection import with_on_change
 from memtax.run.shards import parse_shard
 from memtax.store.digests import key_of
 
@@ -112,7 +112,7 @@ def only_lists(config: pytest.Config) -> bool:
 def settings_of(config: pytest.Config, text: str, file: Path) -> Config:
     settings = with_on_change(parse_config(text, file, path_option(config, "out")), config.option)
     if config.option.memtax_inputs_only and config.option.collectonly:
-        from memtax.run.export import inputs_only
+        from memtax.commands.export import inputs_only
 
         return inputs_only(settings)
     return settings

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from memtax.commands.doctor import Finding, doctor
 from memtax.core.camera import Lens
 from memtax.core.errors import InputError
 from memtax.media.images import resize
 from memtax.media.read import read_frames
-from memtax.run.doctor import Finding, doctor
 from tests.datasets.rooms import HFOV, VFOV, dataset, film, only_case, path_of, video, write_poses
 from tests.datasets.test_pose_check import REAL_WALKS
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from memtax.commands.rank_project import write_project
 from memtax.core.camera import yaw_poses
 from memtax.core.errors import MemtaxError
-from memtax.run.rank_project import write_project
 from tests.datasets.downloads import put, sample_list
 from tests.datasets.rooms import HFOV, SmallProject, film, path_of, video
 from tests.metrics.oracles import save_folder

@@ -7,7 +7,7 @@ import tomllib
 import numpy as np
 from safetensors.numpy import save_file
 
-from memtax.run import keep
+from memtax.commands import keep
 from tests.suite.project import to_toml
 
 LOAD = "from safetensors.numpy import load_file"

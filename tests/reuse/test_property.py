@@ -25,11 +25,11 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from PIL import Image
 from safetensors.numpy import save_file
 
+from memtax.commands import keep
+from memtax.commands.plan import forecast
 from memtax.config import read_config
 from memtax.core.protocol import sample_seed
-from memtax.run import keep
 from memtax.run.context import Context
-from memtax.run.forecast import forecast
 from memtax.store.layout import read_results
 from tests.suite.project import UNUSED_PLUGINS, Project, Ran, run_module
 

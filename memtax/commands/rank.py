@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from memtax.analysis.leaderboard import leaderboard
+from memtax.commands.rank_project import write_project
 from memtax.config import CONFIG_NAME, read_config
 from memtax.config.values import locate
 from memtax.core.cpus import thread_share
@@ -17,7 +18,6 @@ from memtax.metrics.columns import GAIN_COLUMN
 from memtax.reporting.build import report
 from memtax.reporting.ranking import ranking_text
 from memtax.reporting.selection import select
-from memtax.run.rank_project import write_project
 
 _MOST_WORKERS = 8
 _PYTEST_STATUS_OF_FAILED_CASES = 1

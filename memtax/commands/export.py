@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from memtax.commands.selection import Selection
 from memtax.config.methods import MethodTable
 from memtax.config.schema import Config
 from memtax.core.errors import ConfigError, InputError, MemtaxError
@@ -17,7 +18,6 @@ from memtax.datasets.jsonlines import json_lines
 from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
 from memtax.run.sample_checks import check_sample, check_suite
-from memtax.run.selection import Selection
 from memtax.runtime.inputs import INPUTS, facts_of
 from memtax.store.videos import VIDEO
 

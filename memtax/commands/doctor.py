@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from memtax.commands import model_checks
+from memtax.commands.plan import BYTES_A_FRAME
 from memtax.config import find_config, project_root, read_config
 from memtax.config.schema import locate
 from memtax.core.errors import ConfigError, InputError, MemtaxError, some, suggest
@@ -18,11 +20,9 @@ from memtax.datasets.checks import data_faults
 from memtax.datasets.exported import check_export
 from memtax.media.read import count_frames
 from memtax.metrics.lengths import FEWEST_FRAMES, check_enough, check_length
-from memtax.run import model_checks
 from memtax.run.cases import Series
 from memtax.run.context import Context, unmeasurable
 from memtax.run.fingerprint import commit_warning
-from memtax.run.forecast import BYTES_A_FRAME
 from memtax.run.gates import Gates
 from memtax.run.method import Method
 from memtax.run.remarks import unlike_references

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from memtax.analysis.summary import write_csvs
+from memtax.commands.bundle.contents import Contents
 from memtax.config.methods import SHAPING
 from memtax.config.sweeps import as_word
 from memtax.core.progress import progress
 from memtax.datasets.exported import EXPORTED_FILES
 from memtax.media.folders import INPUT_IMAGE, frame_files
 from memtax.reporting.paths import without_paths
-from memtax.run.bundle.contents import Contents
 from memtax.run.cases import CaseSpec, Series
 from memtax.run.method import Method
 from memtax.store.layout import MethodResults, method_folder, write_record

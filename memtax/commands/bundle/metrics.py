@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from memtax.commands.bundle.contents import Contents
 from memtax.core.errors import ConfigError, some
 from memtax.core.secrets import is_secret
 from memtax.metrics.custom import CustomMetric
 from memtax.models.process.tracer import WEIGHTS_SUFFIXES
 from memtax.run.arguments import named_files
-from memtax.run.bundle.contents import Contents
 from memtax.run.cases import Series
 from memtax.run.context import Context
 from memtax.run.dependencies.entries import parse

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from memtax.commands.selection import Selection, series_name
 from memtax.core.errors import ConfigError
 from memtax.models import needs
 from memtax.models.catalog import built_in_class
@@ -19,7 +20,6 @@ from memtax.run.cases import CaseSpec
 from memtax.run.context import Context, unmeasurable
 from memtax.run.generate import last_problem
 from memtax.run.regenerate import begin_regeneration, resuming, unfinished_requests
-from memtax.run.selection import Selection, series_name
 from memtax.run.status import status
 from memtax.runtime import slurm
 from memtax.store.layout import METRICS_FILE, PROBLEM, work_folder

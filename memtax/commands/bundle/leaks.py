@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from memtax.commands.bundle.contents import Contents
 from memtax.core.errors import InputError
 from memtax.core.secrets import has_a_literal_secret, is_surely_secret
 from memtax.core.text import MAX_TEXT_BYTES, texts_in
-from memtax.run.bundle.contents import Contents
 from memtax.run.context import Context
 from memtax.run.dependencies.ignore import Ignore
 from memtax.run.logs import secrets_of

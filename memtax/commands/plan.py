@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
+from memtax.commands.selection import Selection, series_name
 from memtax.core.progress import progress
 from memtax.models import needs
 from memtax.models.catalog import built_in_class
@@ -16,7 +17,6 @@ from memtax.run.context import Context, not_measured, unmeasurable
 from memtax.run.method import Method
 from memtax.run.regenerate import resuming, suppose_regeneration
 from memtax.run.remarks import unlike_references
-from memtax.run.selection import Selection, series_name
 from memtax.run.status import status
 from memtax.store.videos import CaseVideos
 

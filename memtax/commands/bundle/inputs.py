@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from memtax.commands.bundle.contents import INPUTS, Contents
 from memtax.config.extensions import DatasetTable, TaskTable
 from memtax.core.errors import InputError, some
 from memtax.core.files import user_path, write_text
@@ -20,7 +21,6 @@ from memtax.datasets.photos import photos_in
 from memtax.datasets.pose_files import files_of_track
 from memtax.datasets.turns import own_list
 from memtax.media.folders import frame_files
-from memtax.run.bundle.contents import INPUTS, Contents
 from memtax.run.cases import Series
 from memtax.run.context import Context
 from memtax.store.layout import MethodResults

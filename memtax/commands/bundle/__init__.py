@@ -9,6 +9,11 @@ from typing import Any
 import tomli_w
 from rich.filesize import decimal
 
+from memtax.commands.bundle.contents import Contents
+from memtax.commands.bundle.inputs import data_tables
+from memtax.commands.bundle.leaks import refuse_leaks
+from memtax.commands.bundle.metrics import metric_tables
+from memtax.commands.bundle.videos import method_tables
 from memtax.config import CONFIG_NAME, find_config, project_root, read_config
 from memtax.config.scaffold import init
 from memtax.config.values import locate
@@ -17,11 +22,6 @@ from memtax.core.errors import ConfigError, InputError, some
 from memtax.core.files import WriteError, write_text
 from memtax.core.version import __version__
 from memtax.run.audit import audit
-from memtax.run.bundle.contents import Contents
-from memtax.run.bundle.inputs import data_tables
-from memtax.run.bundle.leaks import refuse_leaks
-from memtax.run.bundle.metrics import metric_tables
-from memtax.run.bundle.videos import method_tables
 from memtax.run.context import Context, unmeasurable
 
 _SCORING_SETTINGS = {"profile", "closure_reference", "revisit_gain", "camera_check", "kernels"}
