@@ -31,9 +31,9 @@ if TYPE_CHECKING:
     from memtax.reporting.build import report
     from memtax.reporting.figure import figure
     from memtax.reporting.table import paper_table
-    from memtax.run.case import Case
-    from memtax.run.gates import Gates
-    from memtax.run.gpu import Gpu
+    from memtax.run.finish.gates import Gates
+    from memtax.run.steps.case import Case
+    from memtax.run.steps.gpu import Gpu
     from memtax.store.schema import Result
 
 __all__ = [
@@ -64,9 +64,9 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Case": "run.case",
-    "Gates": "run.gates",
-    "Gpu": "run.gpu",
+    "Case": "run.steps.case",
+    "Gates": "run.finish.gates",
+    "Gpu": "run.steps.gpu",
     "MemtaxError": "core.errors",
     "Metric": "metrics.metric",
     "Model": "models",

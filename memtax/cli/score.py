@@ -104,7 +104,7 @@ def _named(profile: str, metrics: list[str]) -> tuple[Profile | str, list[Metric
     if profile in PROFILES and set(metrics) <= set(BUILT_IN):
         return profile, [*metrics]
     from memtax.config import CONFIG_NAME, project_root, read_config
-    from memtax.run.custom_metrics import metrics_of
+    from memtax.run.dependencies.custom_metrics import metrics_of
     from memtax.store.digests import Digests
 
     if not (file := project_root() / CONFIG_NAME).exists():

@@ -20,13 +20,13 @@ from memtax.datasets.checks import data_faults
 from memtax.datasets.exported import check_export
 from memtax.media.read import count_frames
 from memtax.metrics.lengths import FEWEST_FRAMES, check_enough, check_length
-from memtax.run.cases import Series
 from memtax.run.context import Context, unmeasurable
-from memtax.run.fingerprint import commit_warning
-from memtax.run.gates import Gates
-from memtax.run.method import Method
+from memtax.run.dependencies.fingerprint import commit_warning
+from memtax.run.finish.gates import Gates
 from memtax.run.remarks import unlike_references
-from memtax.run.shaping import commanded_path
+from memtax.run.spec.case_spec import Series
+from memtax.run.spec.method import Method
+from memtax.run.spec.shaping import commanded_path
 from memtax.runtime.devices import allotted_gpus
 
 

@@ -32,14 +32,14 @@ from memtax.media.write import write_video
 from memtax.metrics.catalog import BUILT_IN
 from memtax.models import Model
 from memtax.models.process.frames import checked
-from memtax.run.cases import CaseSpec, Series
 from memtax.run.context import Context, not_measured, unmeasurable
+from memtax.run.finish.suite_metrics import measure_suite_metrics
 from memtax.run.manifests import manifest_of
 from memtax.run.sample_checks import check_sample, check_suite
-from memtax.run.scorer import Scorer
-from memtax.run.shaping import commanded_path
-from memtax.run.suite_metrics import measure_suite_metrics
-from memtax.run.suites import suites_of
+from memtax.run.spec.case_spec import CaseSpec, Series
+from memtax.run.spec.shaping import commanded_path
+from memtax.run.spec.suites import suites_of
+from memtax.run.steps.scorer import Scorer
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
 from memtax.store.videos import VIDEO

@@ -11,18 +11,18 @@ from memtax.analysis.summary import write_summaries
 from memtax.config import find_config, project_root, read_config
 from memtax.config.values import locate
 from memtax.core.errors import ConfigError, MemtaxError, suggest
-from memtax.run.audit import audit
-from memtax.run.cases import CaseSpec
 from memtax.run.context import Context, unmeasurable
 from memtax.run.dependencies.entries import parse
+from memtax.run.finish.audit import audit
 from memtax.run.keys import model_inputs
 from memtax.run.manifests import publish
-from memtax.run.method import Method
-from memtax.run.records import reused_result
 from memtax.run.regenerate import REGENERATE_REASON, ruled_out_before, withdraw_regeneration
 from memtax.run.reuse.compare import Comparison, Difference, comparison_of
 from memtax.run.reuse.judge import Judgement, judge, under_todays_key
+from memtax.run.spec.case_spec import CaseSpec
+from memtax.run.spec.method import Method
 from memtax.run.status import input_changes, places_of, status
+from memtax.run.steps.records import reused_result
 from memtax.store.digests import ABSENT
 from memtax.store.layout import case_lock, write_result
 from memtax.store.schema import KEY_RULE, Generation, Kept

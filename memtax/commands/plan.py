@@ -14,9 +14,9 @@ from memtax.core.progress import progress
 from memtax.models import needs
 from memtax.models.catalog import built_in_class
 from memtax.run.context import Context, not_measured, unmeasurable
-from memtax.run.method import Method
 from memtax.run.regenerate import resuming, suppose_regeneration
 from memtax.run.remarks import unlike_references
+from memtax.run.spec.method import Method
 from memtax.run.status import status
 from memtax.store.videos import CaseVideos
 

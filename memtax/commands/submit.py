@@ -16,11 +16,11 @@ from memtax.commands.selection import Selection, series_name
 from memtax.core.errors import ConfigError
 from memtax.models import needs
 from memtax.models.catalog import built_in_class
-from memtax.run.cases import CaseSpec
 from memtax.run.context import Context, unmeasurable
-from memtax.run.generate import last_problem
 from memtax.run.regenerate import begin_regeneration, resuming, unfinished_requests
+from memtax.run.spec.case_spec import CaseSpec
 from memtax.run.status import status
+from memtax.run.steps.generate import last_problem
 from memtax.runtime import slurm
 from memtax.store.layout import METRICS_FILE, PROBLEM, work_folder
 

@@ -25,7 +25,7 @@ from memtax.plugin.run import Handover, Run, only_lists, path_option, settings_o
 from memtax.plugin.selectors import Selectors, named_methods, require_named_methods
 from memtax.plugin.worker import Worker
 from memtax.run.context import unmeasurable
-from memtax.run.method import resolve_method
+from memtax.run.spec.method import resolve_method
 from memtax.runtime.devices import allotted_gpus
 from memtax.runtime.session import Session
 

@@ -8,7 +8,7 @@ from collections.abc import Set
 
 from memtax.core.progress import duration
 from memtax.plugin.run import Run
-from memtax.run.cases import CaseSpec
+from memtax.run.spec.case_spec import CaseSpec
 from memtax.run.status import status
 
 FIRST_AFTER_S = 15

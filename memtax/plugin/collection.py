@@ -13,8 +13,8 @@ from memtax.core.text import by_number
 from memtax.plugin import own_suite
 from memtax.plugin.run import Run
 from memtax.plugin.selectors import Selectors
-from memtax.run.cases import CaseSpec, Series
-from memtax.run.shards import shard
+from memtax.run.spec.case_spec import CaseSpec, Series
+from memtax.run.spec.shards import shard
 
 
 def spec_of(item: pytest.Item | None) -> CaseSpec | None:

@@ -23,13 +23,13 @@ from memtax.plugin.output import INCOMPLETE, Output
 from memtax.plugin.progress import Progress
 from memtax.plugin.run import Run, path_option
 from memtax.plugin.verdicts import emit
-from memtax.run.audit import audit, review_others
-from memtax.run.cases import Series
-from memtax.run.gates import task_paths
-from memtax.run.logs import hide_secrets_in_logs
+from memtax.run.finish.audit import audit, review_others
+from memtax.run.finish.gates import task_paths
+from memtax.run.finish.suite_metrics import measure_suite_metrics
 from memtax.run.manifests import publish, publish_entries, update_sample_list
 from memtax.run.regenerate import finish_regeneration
-from memtax.run.suite_metrics import measure_suite_metrics
+from memtax.run.spec.case_spec import Series
+from memtax.run.steps.logs import hide_secrets_in_logs
 from memtax.runtime.session import Session
 from memtax.store.layout import MethodResults, without_frames, write_result
 from memtax.store.schema import Result

@@ -22,11 +22,11 @@ from memtax.plugin.selectors import DATA_KEYS, keyword_words
 from memtax.reporting.cells import escape_markdown
 from memtax.reporting.screen import answer, screen, wrapped
 from memtax.reporting.terminal import markdown_table, terminal_table
-from memtax.run.cases import CaseSpec
 from memtax.run.context import not_measured
-from memtax.run.fingerprint import commit_warning
+from memtax.run.dependencies.fingerprint import commit_warning
 from memtax.run.regenerate import resuming
 from memtax.run.remarks import unlike_references
+from memtax.run.spec.case_spec import CaseSpec
 from memtax.store.layout import MethodResults
 
 INCOMPLETE = "run[incomplete]"

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from memtax.run.case import Case
-from memtax.run.gates import Gates
-from memtax.run.gpu import Gpu
+from memtax.run.finish.gates import Gates
+from memtax.run.steps.case import Case
+from memtax.run.steps.gpu import Gpu
 from memtax.store.schema import Result
 
 

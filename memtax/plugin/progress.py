@@ -12,7 +12,7 @@ import pytest
 
 from memtax.plugin.clock import Clock
 from memtax.plugin.run import CLEAR_LINE, Run
-from memtax.run.cases import CaseSpec
+from memtax.run.spec.case_spec import CaseSpec
 
 FIRST_LINE_AFTER_S, MOST_BETWEEN_LINES_S = 30, 600
 _LOOK_EVERY_S = 0.25

@@ -16,8 +16,8 @@ from memtax.config import parse_config
 from memtax.config.schema import Config, locate
 from memtax.core.files import write_json
 from memtax.run.context import Context
-from memtax.run.gates import Gates
-from memtax.run.shards import parse_shard
+from memtax.run.finish.gates import Gates
+from memtax.run.spec.shards import parse_shard
 from memtax.store.digests import key_of
 
 CLEAR_LINE = "\r\x1b[K"

@@ -16,9 +16,9 @@ from memtax.core.errors import ConfigError, suggest
 from memtax.core.protocol import SUITES, TASKS, Task
 from memtax.datasets.memobench.ids import clip_key
 from memtax.models.catalog import BASELINES
-from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
-from memtax.run.method import Method
+from memtax.run.spec.case_spec import CaseSpec
+from memtax.run.spec.method import Method
 
 DATA_KEYS = {
     "casm": ['casm = "path/to/Context-as-Memory-Dataset"', 'casm_samples = "casm_test.jsonl"  # from `memtax subset`'],

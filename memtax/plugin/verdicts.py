@@ -9,7 +9,7 @@ from typing import Any, Literal
 import pytest
 
 from memtax.analysis.limits import Verdict
-from memtax.run.gates import in_ci
+from memtax.run.finish.gates import in_ci
 
 
 def emit(session: pytest.Session, benchmarks: Path, verdict: Verdict, *, in_shard: bool) -> None:

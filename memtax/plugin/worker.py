@@ -15,12 +15,12 @@ from memtax.core.errors import MemtaxError
 from memtax.core.files import Lock, encodable
 from memtax.plugin.collection import spec_of
 from memtax.plugin.run import Run
-from memtax.run.case import Case
-from memtax.run.gates import Gates
-from memtax.run.gpu import Gpu
+from memtax.run.finish.gates import Gates
 from memtax.run.manifests import manifest_of
 from memtax.run.regenerate import begin_regeneration
-from memtax.run.scorer import Scorer
+from memtax.run.steps.case import Case
+from memtax.run.steps.gpu import Gpu
+from memtax.run.steps.scorer import Scorer
 from memtax.runtime.slots import Slots
 from memtax.runtime.supervised import SESSION_LOCK, Rollout
 from memtax.store.layout import work_folder

@@ -20,13 +20,13 @@ from memtax.metrics.memory import GAIN_VERSION
 from memtax.metrics.settings import Scoring, definition
 from memtax.models.catalog import TOYS
 from memtax.run.cache import RunCache
-from memtax.run.cases import CaseSpec, Series
-from memtax.run.custom_metrics import metrics_of
-from memtax.run.fingerprint import identify
-from memtax.run.identity import Identity
-from memtax.run.method import Method, resolve_method
-from memtax.run.metric_files import MetricFiles
-from memtax.run.suites import suites_of
+from memtax.run.dependencies.custom_metrics import metrics_of
+from memtax.run.dependencies.fingerprint import identify
+from memtax.run.dependencies.identity import Identity
+from memtax.run.dependencies.metric_files import MetricFiles
+from memtax.run.spec.case_spec import CaseSpec, Series
+from memtax.run.spec.method import Method, resolve_method
+from memtax.run.spec.suites import suites_of
 from memtax.store.digests import Digests
 from memtax.store.layout import method_folder
 from memtax.store.legacy import as_words

@@ -10,9 +10,9 @@ import numpy as np
 
 from memtax.core.camera import Lens, Poses
 from memtax.media.read import read_frames
-from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
-from memtax.run.shaping import commanded_path
+from memtax.run.spec.case_spec import CaseSpec
+from memtax.run.spec.shaping import commanded_path
 from memtax.store.digests import key_of, pixels_key
 from memtax.store.schema import MethodInfo
 

@@ -12,9 +12,9 @@ import numpy as np
 from memtax.analysis.summary import write_summaries
 from memtax.core.errors import ConfigError, InputError
 from memtax.core.protocol import Task
-from memtax.run.cases import Series
 from memtax.run.context import Context
 from memtax.run.reuse.compare import comparison_of
+from memtax.run.spec.case_spec import Series
 from memtax.store.digests import changes, key_of
 from memtax.store.layout import MANIFEST, NOTICE, write_record
 from memtax.store.schema import Manifest, ManifestEntry, ScoringInfo, TaskInfo

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
+from memtax.run.spec.case_spec import CaseSpec
 from memtax.store.layout import void_result, write_record
 from memtax.store.regeneration import REGENERATION, Regeneration, case_key, regeneration_lock
 

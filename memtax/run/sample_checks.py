@@ -11,9 +11,9 @@ from memtax.core.errors import InputError
 from memtax.core.records import Record
 from memtax.datasets.disk import remembered
 from memtax.datasets.exported import EXPORTED_FILES, check_export
-from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
 from memtax.run.keys import poses_key
+from memtax.run.spec.case_spec import CaseSpec
 from memtax.store.layout import work_folder
 
 CHECK_VERSION = 2

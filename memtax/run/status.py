@@ -13,7 +13,6 @@ from memtax.core.errors import InputError, MemtaxError
 from memtax.core.records import Record
 from memtax.core.secrets import HIDDEN
 from memtax.datasets.sample import AbsentSample
-from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
 from memtax.run.keys import FIRST_FRAME, generation_key, given_pixels, model_inputs, scored_inputs
 from memtax.run.manifests import scoring_changes, stored_manifest
@@ -22,6 +21,7 @@ from memtax.run.reuse.compare import Difference, comparison_of
 from memtax.run.reuse.judge import Judgement, judge, reason_of, under_todays_key
 from memtax.run.reuse.question import since_its_videos
 from memtax.run.sample_checks import check_sample, check_suite
+from memtax.run.spec.case_spec import CaseSpec
 from memtax.store.digests import changes
 from memtax.store.layout import METRICS_FILE, method_folder
 from memtax.store.schema import Generation, Result

@@ -8,7 +8,7 @@ import pytest
 from memtax.core.errors import ConfigError, InputError, MissingInput
 from memtax.datasets.pose_files import CONVENTIONS, PoseOptions, read_track
 from memtax.datasets.pose_files.track import MAX_POSES
-from memtax.run.suites import suites_of
+from memtax.run.spec.suites import suites_of
 from tests.datasets.downloads import put
 from tests.datasets.rooms import (
     FOCAL,

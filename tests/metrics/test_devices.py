@@ -8,7 +8,7 @@ import torch
 from memtax.config import read_config
 from memtax.metrics import scoring
 from memtax.run.context import Context
-from memtax.run.scorer import Scorer
+from memtax.run.steps.scorer import Scorer
 from memtax.runtime import scoring_gpu
 from tests.suite.project import Project, clip
 

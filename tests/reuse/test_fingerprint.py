@@ -14,8 +14,8 @@ from memtax.core.errors import ConfigError
 from memtax.models.toys import Recall
 from memtax.models.worldkv.adapter import WorldKV
 from memtax.run.context import Context
-from memtax.run.fingerprint import commit_warning
-from memtax.run.sources import adapter_sources, head_commit
+from memtax.run.dependencies.fingerprint import commit_warning
+from memtax.run.dependencies.sources import adapter_sources, head_commit
 from memtax.store import digests
 
 

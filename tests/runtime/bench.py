@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from memtax.config import read_config
 from memtax.core.errors import MemtaxError
 from memtax.media.read import first_frame
-from memtax.run.case import Case
 from memtax.run.context import Context
-from memtax.run.gpu import Gpu
+from memtax.run.steps.case import Case
+from memtax.run.steps.gpu import Gpu
 from memtax.runtime.session import Session
 from memtax.runtime.slots import Slots
 

@@ -12,7 +12,7 @@ from memtax.core.errors import ConfigError
 from memtax.core.protocol import TASKS, sample_seed
 from memtax.media.read import read_frames
 from memtax.media.write import write_video
-from memtax.run.commands import command_faults
+from memtax.run.spec.command_checks import command_faults
 from tests.reuse.test_fingerprint import plan_of
 from tests.suite.project import picture
 from tests.suite.test_models import gone

@@ -13,7 +13,7 @@ from memtax.core.keyboard import press_keys
 from memtax.core.protocol import TASKS, Request
 from memtax.media.read import count_frames, read_frames
 from memtax.media.write import write_video
-from memtax.run.shaping import MOST_OFF_DEG
+from memtax.run.spec.shaping import MOST_OFF_DEG
 from memtax.runtime.inputs import INPUTS
 from tests.runtime.test_command import use
 from tests.suite.project import picture

@@ -8,7 +8,7 @@ import pytest
 from memtax.config import read_config
 from memtax.core.errors import MemtaxError
 from memtax.run.context import Context
-from memtax.run.gates import Gates
+from memtax.run.finish.gates import Gates
 from tests.suite.project import ROOT
 
 CLEAN = """out = "my results"

@@ -14,7 +14,7 @@ from memtax.core.camera import yaw_poses
 from memtax.core.errors import MemtaxError
 from memtax.media.read import count_frames, read_frames
 from memtax.run.context import Context
-from memtax.run.gates import Gates
+from memtax.run.finish.gates import Gates
 from tests.datasets.rooms import SmallProject
 from tests.suite.project import MAE, TOY, clip, picture
 

@@ -17,7 +17,7 @@ from memtax.core.camera import Lens, yaw_poses
 from memtax.core.errors import ModelError
 from memtax.core.protocol import Request
 from memtax.models.process.wire import receive_request, send_request
-from memtax.run.method import resolve_method
+from memtax.run.spec.method import resolve_method
 from memtax.runtime.session import Session
 from memtax.runtime.slots import Slots
 from tests.suite.project import TOY, UNUSED_PLUGINS, clean_environment, picture, wait_until

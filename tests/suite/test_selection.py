@@ -12,7 +12,7 @@ from PIL import Image
 
 from memtax.core.camera import yaw_poses
 from memtax.core.errors import ConfigError
-from memtax.run.shards import parse_shard
+from memtax.run.spec.shards import parse_shard
 from tests.suite.project import TOY, clean_environment, clip, picture
 
 

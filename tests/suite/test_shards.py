@@ -4,7 +4,7 @@ from collections import Counter
 
 from memtax.config import read_config
 from memtax.run.context import Context
-from memtax.run.shards import shard
+from memtax.run.spec.shards import shard
 from tests.suite.project import TOY
 
 

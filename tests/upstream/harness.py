@@ -18,7 +18,7 @@ from memtax.datasets.demo import ensure_demo
 from memtax.datasets.memobench.suite import list_memobench
 from memtax.models import needs
 from memtax.models.catalog import built_in_class
-from memtax.run.method import resolve_method
+from memtax.run.spec.method import resolve_method
 from memtax.runtime.session import Session
 from memtax.runtime.slots import Slots
 from memtax.store.layout import read_results

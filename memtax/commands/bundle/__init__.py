@@ -21,8 +21,8 @@ from memtax.core.commands import shown_path
 from memtax.core.errors import ConfigError, InputError, some
 from memtax.core.files import WriteError, write_text
 from memtax.core.version import __version__
-from memtax.run.audit import audit
 from memtax.run.context import Context, unmeasurable
+from memtax.run.finish.audit import audit
 
 _SCORING_SETTINGS = {"profile", "closure_reference", "revisit_gain", "camera_check", "kernels"}
 _README = """\

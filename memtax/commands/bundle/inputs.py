@@ -21,8 +21,8 @@ from memtax.datasets.photos import photos_in
 from memtax.datasets.pose_files import files_of_track
 from memtax.datasets.turns import own_list
 from memtax.media.folders import frame_files
-from memtax.run.cases import Series
 from memtax.run.context import Context
+from memtax.run.spec.case_spec import Series
 from memtax.store.layout import MethodResults
 
 _CASM, _MEMOBENCH = Path("data/casm"), Path("data/memobench")

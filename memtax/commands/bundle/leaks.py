@@ -14,9 +14,9 @@ from memtax.core.secrets import has_a_literal_secret, is_surely_secret
 from memtax.core.text import MAX_TEXT_BYTES, texts_in
 from memtax.run.context import Context
 from memtax.run.dependencies.ignore import Ignore
-from memtax.run.logs import secrets_of
-from memtax.run.method import Method
-from memtax.run.metric_files import is_users
+from memtax.run.dependencies.metric_files import is_users
+from memtax.run.spec.method import Method
+from memtax.run.steps.logs import secrets_of
 
 _SHORTEST = 8
 """Fewer bytes turn up in a video by chance."""

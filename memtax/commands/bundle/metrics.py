@@ -12,13 +12,13 @@ from memtax.core.errors import ConfigError, some
 from memtax.core.secrets import is_secret
 from memtax.metrics.custom import CustomMetric
 from memtax.models.process.tracer import WEIGHTS_SUFFIXES
-from memtax.run.arguments import named_files
-from memtax.run.cases import Series
 from memtax.run.context import Context
 from memtax.run.dependencies.entries import parse
 from memtax.run.dependencies.ignore import Ignore
+from memtax.run.dependencies.metric_files import WRITTEN, is_users
 from memtax.run.dependencies.names import FileNames
-from memtax.run.metric_files import WRITTEN, is_users
+from memtax.run.spec.arguments import named_files
+from memtax.run.spec.case_spec import Series
 from memtax.store.layout import MethodResults
 
 _LOG = re.compile(r"\.(log|out|err)(\.[0-9]+)?$")

@@ -16,8 +16,8 @@ from memtax.core.progress import progress
 from memtax.datasets.exported import EXPORTED_FILES
 from memtax.media.folders import INPUT_IMAGE, frame_files
 from memtax.reporting.paths import without_paths
-from memtax.run.cases import CaseSpec, Series
-from memtax.run.method import Method
+from memtax.run.spec.case_spec import CaseSpec, Series
+from memtax.run.spec.method import Method
 from memtax.store.layout import MethodResults, method_folder, write_record
 from memtax.store.schema import Origin, Result
 from memtax.store.videos import ORIGIN, VIDEO

@@ -11,8 +11,8 @@ from memtax.config.values import locate
 from memtax.core.files import user_path
 from memtax.core.text import texts_in
 from memtax.models.process.tracer import upwards
-from memtax.run.arguments import path_arguments
-from memtax.run.method import Method
+from memtax.run.spec.arguments import path_arguments
+from memtax.run.spec.method import Method
 
 
 class FileNames:

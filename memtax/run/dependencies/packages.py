@@ -13,8 +13,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from memtax.core.errors import ConfigError
-from memtax.run.arguments import fixed_text
-from memtax.run.method import Method
+from memtax.run.spec.arguments import fixed_text
+from memtax.run.spec.method import Method
 
 _FIND = """
 import sys

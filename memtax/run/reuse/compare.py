@@ -13,10 +13,10 @@ from memtax.models.process.tracer import CONFIG_SUFFIXES, WEIGHTS_SUFFIXES
 from memtax.run.context import Context
 from memtax.run.dependencies.entries import parse
 from memtax.run.dependencies.ignore import as_pattern, package_of
-from memtax.run.method import Method
 from memtax.run.reuse.named import Named, Uses, set_variables_in
 from memtax.run.reuse.pins import Pins
 from memtax.run.reuse.today import Today
+from memtax.run.spec.method import Method
 from memtax.store.digests import ABSENT
 from memtax.store.values import UNKNOWN, agree, is_another_build
 from memtax.store.videos import CaseVideos

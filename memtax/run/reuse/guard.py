@@ -20,12 +20,12 @@ from memtax.run.context import Context
 from memtax.run.dependencies.entries import parse
 from memtax.run.dependencies.ignore import hub_folder
 from memtax.run.dependencies.written import Write
-from memtax.run.method import Method
 from memtax.run.reuse.compare import Difference, comparison_of
 from memtax.run.reuse.named import Uses
 from memtax.run.reuse.question import Question, during_the_run
 from memtax.run.reuse.seen import seen_in, uses_of, written_refs
 from memtax.run.reuse.today import Version
+from memtax.run.spec.method import Method
 from memtax.runtime.read_log import Read, ReadLog
 from memtax.store.digests import ABSENT
 from memtax.store.values import UNKNOWN

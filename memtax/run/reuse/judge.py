@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
 from memtax.run.keys import generation_key, given_pixels
 from memtax.run.reuse import older
 from memtax.run.reuse.compare import Difference, comparison_of
+from memtax.run.spec.case_spec import CaseSpec
 from memtax.store.schema import FORMAT_VERSION, KEY_RULE, Generation, Key
 from memtax.store.videos import StoredVideo
 

@@ -15,12 +15,12 @@ from pathlib import Path
 from memtax.config.values import locate
 from memtax.core.text import texts_in
 from memtax.models.process.tracer import WEIGHTS_SUFFIXES, is_installed, upwards
-from memtax.run.arguments import fixed_text
 from memtax.run.dependencies.mentions import Mentions, files_and_folders, is_text, mentions_in, of_shell
 from memtax.run.dependencies.packages import Interpreter, installed_from_a_folder, is_python, module_at, python_files
-from memtax.run.method import Method
+from memtax.run.dependencies.sources import module_files, with_imports
 from memtax.run.reuse.today import Today
-from memtax.run.sources import module_files, with_imports
+from memtax.run.spec.arguments import fixed_text
+from memtax.run.spec.method import Method
 
 COMPILED_SOURCES = ".c,.cc,.cpp,.cu,.cuh,.h,.hpp"
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9_]+")

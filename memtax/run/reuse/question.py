@@ -11,8 +11,8 @@ from pathlib import Path
 from memtax.config import find_config, project_root, read_config
 from memtax.core.errors import MemtaxError, some
 from memtax.run.context import Context
-from memtax.run.method import Method
 from memtax.run.reuse.compare import Difference
+from memtax.run.spec.method import Method
 
 _MOST_NAMED = 8
 

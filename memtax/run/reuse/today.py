@@ -29,7 +29,7 @@ from memtax.run.dependencies.names import FileNames
 from memtax.run.dependencies.packages import Interpreter, python_files, version_of
 from memtax.run.dependencies.syntax import syntax_digest
 from memtax.run.dependencies.written import OwnFiles
-from memtax.run.method import Method
+from memtax.run.spec.method import Method
 from memtax.store.digests import ABSENT, key_of
 
 

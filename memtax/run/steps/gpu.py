@@ -11,11 +11,11 @@ from memtax.core.errors import MemtaxError
 from memtax.core.files import WriteError
 from memtax.core.protocol import Request
 from memtax.models.process.frames import WrongCount, WrongFrames
-from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
 from memtax.run.reuse.guard import Guard
 from memtax.run.reuse.question import Question
-from memtax.run.writer import VideoRequest, VideoWriter
+from memtax.run.spec.case_spec import CaseSpec
+from memtax.run.steps.writer import VideoRequest, VideoWriter
 from memtax.runtime.command import Command
 from memtax.runtime.health import Health, amended, likeness
 from memtax.runtime.launcher import Launcher

@@ -11,8 +11,8 @@ from memtax.core.errors import MemtaxError
 from memtax.media.read import Source, read_frames
 from memtax.media.write import write_video
 from memtax.metrics.custom import CustomMetric
-from memtax.run.cases import CaseSpec, Series
 from memtax.run.context import Context
+from memtax.run.spec.case_spec import CaseSpec, Series
 from memtax.store.layout import SUITE_SCORES, MethodResults, write_record
 from memtax.store.schema import SuiteScore, SuiteScores
 

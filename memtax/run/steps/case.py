@@ -9,16 +9,16 @@ from pathlib import Path
 from memtax.core.errors import MemtaxError
 from memtax.core.secrets import hide
 from memtax.datasets.sample import AbsentSample
-from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
-from memtax.run.generate import generate, last_problem
-from memtax.run.gpu import Gpu
-from memtax.run.logs import secrets_of
 from memtax.run.manifests import publish
-from memtax.run.records import reused_result
 from memtax.run.reuse.question import Question
-from memtax.run.scorer import Scorer
+from memtax.run.spec.case_spec import CaseSpec
 from memtax.run.status import Status, status
+from memtax.run.steps.generate import generate, last_problem
+from memtax.run.steps.gpu import Gpu
+from memtax.run.steps.logs import secrets_of
+from memtax.run.steps.records import reused_result
+from memtax.run.steps.scorer import Scorer
 from memtax.store.layout import case_lock, void_result
 from memtax.store.schema import Generation, Result
 from memtax.store.videos import CaseVideos

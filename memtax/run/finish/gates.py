@@ -18,10 +18,10 @@ from memtax.core.protocol import PHASES, SUITES, TASKS
 from memtax.datasets.sample import AbsentSample
 from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.columns import CYCLE_PHASES, GAIN, Column, columns_of, is_a_former_gain
-from memtax.run.cases import CaseSpec, Series
 from memtax.run.context import Context
 from memtax.run.keys import poses_key
 from memtax.run.manifests import stored_manifest, task_info
+from memtax.run.spec.case_spec import CaseSpec, Series
 from memtax.store.digests import key_of
 from memtax.store.schema import Result
 

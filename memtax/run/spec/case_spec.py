@@ -18,8 +18,8 @@ from memtax.datasets.suite import Suite
 from memtax.media.echo import starts_with_context
 from memtax.media.folders import INPUT_IMAGE
 from memtax.media.read import Picked, Source, Trimmed, count_frames, name_of, read_frames
-from memtax.run.method import Method
-from memtax.run.shaping import commanded_path, shaped
+from memtax.run.spec.method import Method
+from memtax.run.spec.shaping import commanded_path, shaped
 from memtax.store.schema import SCORED_WITHOUT
 from memtax.store.videos import VIDEO
 

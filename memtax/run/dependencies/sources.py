@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from memtax.core.errors import ConfigError
-from memtax.run.method import Method
+from memtax.run.spec.method import Method
 
 _FIND_PACKAGE = """
 import importlib.util, os, sys

@@ -18,11 +18,11 @@ from memtax.core.protocol import PROTOCOL_VERSION
 from memtax.core.secrets import hide, real_secrets_in
 from memtax.models.catalog import BUILT_IN, built_in_class
 from memtax.models.process.tracer import WEIGHTS_SUFFIXES
-from memtax.run.arguments import path_arguments
-from memtax.run.commands import command_faults
-from memtax.run.identity import Identity
-from memtax.run.method import Method
-from memtax.run.sources import adapter_sources, head_commit, script_sources
+from memtax.run.dependencies.identity import Identity
+from memtax.run.dependencies.sources import adapter_sources, head_commit, script_sources
+from memtax.run.spec.arguments import path_arguments
+from memtax.run.spec.command_checks import command_faults
+from memtax.run.spec.method import Method
 from memtax.store.digests import ABSENT, Digests, digest_of, key_of
 from memtax.store.legacy import Respelling
 from memtax.store.schema import KEY_RULE, MethodInfo

@@ -7,10 +7,10 @@ import os
 from contextlib import suppress
 
 from memtax.core.secrets import hide, longest_first, real_secrets_in, secrets_in_the_environment
-from memtax.run.arguments import named_files
 from memtax.run.context import Context
 from memtax.run.dependencies.mentions import is_shell_script
-from memtax.run.method import Method
+from memtax.run.spec.arguments import named_files
+from memtax.run.spec.method import Method
 from memtax.store.layout import work_folder
 
 

@@ -29,11 +29,11 @@ from memtax.metrics.camera import Commanded
 from memtax.metrics.libraries import empty_gpu_cache
 from memtax.metrics.scores import Scores
 from memtax.metrics.settings import Scoring
-from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
 from memtax.run.keys import scored_inputs
-from memtax.run.records import Measured, new_result, scoring_key
+from memtax.run.spec.case_spec import CaseSpec
 from memtax.run.status import status
+from memtax.run.steps.records import Measured, new_result, scoring_key
 from memtax.runtime.devices import allotted_gpus
 from memtax.runtime.scoring_gpu import give_up, scoring_gpu
 from memtax.store.digests import key_of

@@ -15,7 +15,7 @@ from memtax.core.protocol import Request
 from memtax.core.views import SAME_DEG, SAME_M
 from memtax.datasets.sample import Sample
 from memtax.media.images import resize
-from memtax.run.method import Method
+from memtax.run.spec.method import Method
 
 MOST_OFF_DEG, MOST_OFF_M = 5.0, 0.25
 """How far the keys may stray from the sample's path."""

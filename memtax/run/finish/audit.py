@@ -7,11 +7,11 @@ from contextlib import suppress
 
 from memtax.core.errors import MemtaxError, some
 from memtax.core.files import WriteError
-from memtax.run.cases import CaseSpec, Series
 from memtax.run.context import Context
 from memtax.run.manifests import manifest_of, scoring_changes
-from memtax.run.records import reused_result
+from memtax.run.spec.case_spec import CaseSpec, Series
 from memtax.run.status import Status, status
+from memtax.run.steps.records import reused_result
 from memtax.store.digests import changes
 from memtax.store.layout import (
     MANIFEST,

@@ -10,8 +10,8 @@ from pathlib import Path
 from memtax.config.values import locate
 from memtax.core.errors import ConfigError
 from memtax.core.placeholders import fill
-from memtax.run.arguments import SCRIPT_SUFFIXES, path_arguments
-from memtax.run.method import Method
+from memtax.run.spec.arguments import SCRIPT_SUFFIXES, path_arguments
+from memtax.run.spec.method import Method
 
 
 def command_faults(method: Method) -> list[str]:

@@ -9,12 +9,12 @@ from contextlib import suppress
 from memtax.core.errors import InputError
 from memtax.core.secrets import hide
 from memtax.media.read import count_frames
-from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
-from memtax.run.gpu import Gpu
 from memtax.run.keys import generation_key, given_pixels
-from memtax.run.logs import secrets_of
-from memtax.run.writer import VideoRequest
+from memtax.run.spec.case_spec import CaseSpec
+from memtax.run.steps.gpu import Gpu
+from memtax.run.steps.logs import secrets_of
+from memtax.run.steps.writer import VideoRequest
 from memtax.runtime.supervised import Rollout
 from memtax.store.layout import PROBLEM
 from memtax.store.schema import Generation, Problem, Timings

@@ -10,9 +10,9 @@ from memtax.core.version import __version__
 from memtax.datasets.sample import LENS_IS_UNSURE
 from memtax.media.read import first_frame
 from memtax.metrics.scores import Scores
-from memtax.run.cases import CaseSpec
 from memtax.run.context import Context
 from memtax.run.manifests import manifest_of
+from memtax.run.spec.case_spec import CaseSpec
 from memtax.store.digests import key_of, pixels_key
 from memtax.store.schema import FORMAT_VERSION, Generation, Origin, Provenance, Result, Stored
 from memtax.store.videos import ORIGIN, VIDEO

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from memtax.core.errors import ConfigError
-from memtax.run.cases import CaseSpec
+from memtax.run.spec.case_spec import CaseSpec
 
 
 def parse_shard(text: str) -> tuple[int, int]:

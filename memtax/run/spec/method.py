@@ -19,7 +19,7 @@ from memtax.models.catalog import BASELINES, BUILT_IN, built_in_class
 from memtax.models.description import Description, Labels
 from memtax.models.options import check_options
 from memtax.models.process.wire import Launch
-from memtax.run.arguments import named_files
+from memtax.run.spec.arguments import named_files
 from memtax.runtime.launcher import Launcher
 from memtax.store.schema import Sweep
 

@@ -18,8 +18,8 @@ from memtax.models.process.tracer import WEIGHTS_SUFFIXES
 from memtax.run.cache import RunCache
 from memtax.run.dependencies.ignore import Ignore
 from memtax.run.dependencies.mentions import MOST_NAMED_FILES, files_and_folders, mentions_in, paths_of
-from memtax.run.metric_files import is_users
-from memtax.run.sources import sources_of, with_imports
+from memtax.run.dependencies.metric_files import is_users
+from memtax.run.dependencies.sources import sources_of, with_imports
 from memtax.store.digests import Digests, key_of, stamp
 
 

@@ -1,0 +1,1 @@
+"""What needs all of a method's results: the audit of stored ones, suite metrics and gates."""

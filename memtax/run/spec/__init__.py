@@ -1,0 +1,1 @@
+"""What a config asks for, as plain values: its methods, suites and cases."""
