@@ -15,8 +15,8 @@ from memtax.core.protocol import CASM_HFOV, TASKS
 from memtax.media.images import resize
 from memtax.media.read import first_frame
 from memtax.metrics.camera import Commanded
+from memtax.metrics.engine.scoring import score_closure
 from memtax.metrics.lpips.weights import alexnet_file
-from memtax.metrics.scoring import score_closure
 from memtax.metrics.settings import Scoring
 from speed.clips import FRAMES, write_repeated, write_turn
 from speed.processes import Run, peak_of_scoring, run_python

@@ -19,7 +19,7 @@ from memtax.core.progress import progress
 from memtax.datasets.checks import data_faults
 from memtax.datasets.exported import check_export
 from memtax.media.read import count_frames
-from memtax.metrics.lengths import FEWEST_FRAMES, check_enough, check_length
+from memtax.metrics.checks.lengths import FEWEST_FRAMES, check_enough, check_length
 from memtax.run.context import Context, unmeasurable
 from memtax.run.dependencies.fingerprint import commit_warning
 from memtax.run.finish.gates import Gates

@@ -19,11 +19,11 @@ from memtax.media.read import InMemory, Source, count_frames, first_frame, name_
 from memtax.metrics.camera import Commanded
 from memtax.metrics.camera.check import check_camera
 from memtax.metrics.columns import GAIN
-from memtax.metrics.libraries import check_device
+from memtax.metrics.engine.scoring import score_closure, score_videos
+from memtax.metrics.kernels.libraries import check_device
 from memtax.metrics.metric import Metric
 from memtax.metrics.profiles import Profile
 from memtax.metrics.scores import METRICS, CameraCheck, Scores
-from memtax.metrics.scoring import score_closure, score_videos
 from memtax.metrics.settings import Scoring
 
 PathLike = str | os.PathLike[str]

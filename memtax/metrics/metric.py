@@ -13,7 +13,7 @@ from memtax.metrics.profiles import Profile
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from memtax.metrics.batch import Batch
+    from memtax.metrics.kernels.batch import Batch
 
 Better = Literal["higher", "lower"]
 Scope = Literal["frame", "video", "suite"]

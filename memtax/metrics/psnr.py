@@ -13,7 +13,7 @@ from memtax.metrics.profiles import Profile
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from memtax.metrics.batch import Batch
+    from memtax.metrics.kernels.batch import Batch
 
 
 class Psnr(Metric):
@@ -58,7 +58,7 @@ class BatchedPsnr(BatchKernel):
     def measure(self, batch: Batch) -> Tensor:
         import torch
 
-        from memtax.metrics.batch import divided
+        from memtax.metrics.kernels.batch import divided
 
         a, b = batch.sides(batch.frames)
         errors = a.int().sub_(b)

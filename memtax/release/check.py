@@ -9,8 +9,8 @@ from statistics import fmean
 
 from memtax.core.errors import MemtaxError
 from memtax.core.progress import progress
+from memtax.metrics.engine.scoring import score_closure, score_videos
 from memtax.metrics.scores import Scores
-from memtax.metrics.scoring import score_closure, score_videos
 from memtax.metrics.settings import Scoring
 from memtax.release.candidates import Settings
 from memtax.release.contents import Video

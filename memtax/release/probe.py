@@ -16,10 +16,10 @@ from memtax.core.errors import InputError
 from memtax.core.protocol import Frame, pair_frames
 from memtax.media.read import Source, count_frames, first_frame, frame_size, lazy_frames, name_of
 from memtax.metrics.catalog import BUILT_IN
-from memtax.metrics.lengths import check_enough, check_length
-from memtax.metrics.pairs import PairScorer
+from memtax.metrics.checks.lengths import check_enough, check_length
+from memtax.metrics.engine.pairs import PairScorer
+from memtax.metrics.kernels.resize import resizer
 from memtax.metrics.profiles import FILTERS, SSIM_VARIANTS, Size
-from memtax.metrics.resize import resizer
 from memtax.metrics.settings import Scoring
 from memtax.release.candidates import Settings
 from memtax.release.contents import TOLERANCE, Video

@@ -14,7 +14,7 @@ from statistics import fmean
 from memtax.core.errors import MemtaxError
 from memtax.core.progress import progress
 from memtax.media.read import count_frames, frame_size
-from memtax.metrics.lengths import check_length
+from memtax.metrics.checks.lengths import check_length
 from memtax.metrics.profiles import SSIM_VARIANTS, Size
 from memtax.metrics.settings import Scoring
 from memtax.release.candidates import Reference, Settings, candidates

@@ -19,7 +19,7 @@ sys.stdin.read()
 """
 ON_THE_SECOND_GPU = """
 import numpy, torch, memtax
-from memtax.metrics.libraries import empty_gpu_cache
+from memtax.metrics.kernels.libraries import empty_gpu_cache
 frames, truth = numpy.random.default_rng(0).integers(0, 256, (2, 12, 48, 64, 3), numpy.uint8)
 memtax.score(frames, truth, device="cuda:1", camera=True)
 empty_gpu_cache("cuda:1")

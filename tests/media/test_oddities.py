@@ -5,7 +5,7 @@ from PIL import Image, ImageOps
 from memtax.media.images import resize
 from memtax.media.oddities import Start, oddities
 from memtax.media.read import Trimmed, first_frame, hdr_tag
-from memtax.metrics.defects import check_start
+from memtax.metrics.checks.defects import check_start
 from tests.media.clips import encode, noise, scene
 
 TRUTH = scene(1, 160, 90)[0]

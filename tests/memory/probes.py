@@ -10,7 +10,7 @@ from memtax.core.protocol import CASM_HFOV, TASKS, Request, turn_path
 from memtax.datasets.turns import READY_MADE, closure_task
 from memtax.media.read import InMemory
 from memtax.metrics.camera import Commanded
-from memtax.metrics.scoring import score_closure
+from memtax.metrics.engine.scoring import score_closure
 from memtax.metrics.settings import Scoring
 from memtax.models.toys import Forget, Freeze, Recall
 

@@ -16,7 +16,7 @@ from memtax.core.errors import ConfigError, InputError, MissingInput
 from memtax.media.read import InMemory, Trimmed, read_frames
 from memtax.metrics.columns import column_named, columns_of
 from memtax.metrics.dino import network, weights
-from memtax.metrics.scoring import score_closure, score_videos
+from memtax.metrics.engine.scoring import score_closure, score_videos
 from memtax.metrics.settings import Scoring, definition
 from memtax.models.toys import Forget, Recall
 from tests.memory.probes import missing_its_pose, request_for, rollout, scored

@@ -6,10 +6,10 @@ import pytest
 from memtax.core.camera import Lens, yaw_poses
 from memtax.media.read import InMemory, Picked
 from memtax.metrics.camera import Commanded
+from memtax.metrics.engine.scoring import score_closure, score_videos
 from memtax.metrics.memory.alignment import best_match, overlap
 from memtax.metrics.profiles import Profile
 from memtax.metrics.scores import IDENTITY
-from memtax.metrics.scoring import score_closure, score_videos
 from memtax.metrics.settings import Scoring
 from tests.datasets.rooms import HFOV, VFOV, film, path_of, wallpaper
 from tests.memory import known, panorama

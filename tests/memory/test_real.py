@@ -13,7 +13,7 @@ import memtax
 from memtax.core.camera import yaw_poses
 from memtax.media.images import resize, write_image
 from memtax.media.read import InMemory, count_frames, first_frame, read_frames
-from memtax.metrics.scoring import score_closure, score_videos
+from memtax.metrics.engine.scoring import score_closure, score_videos
 from tests.datasets.downloads import put
 from tests.datasets.rooms import dataset, video
 from tests.media.clips import encode

@@ -9,9 +9,9 @@ import pytest
 import memtax
 from memtax.core.protocol import pair_phases
 from memtax.media.read import InMemory
+from memtax.metrics.engine.scoring import score_closure, score_videos
 from memtax.metrics.metric import Metric, Pairwise
 from memtax.metrics.profiles import Profile
-from memtax.metrics.scoring import score_closure, score_videos
 from memtax.metrics.settings import Scoring
 from tests.datasets.rooms import dataset, film, path_of, video
 from tests.metrics.oracles import psnr_of, ssim_of

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from memtax.config import read_config
-from memtax.metrics import scoring
+from memtax.metrics.engine import scoring
 from memtax.run.context import Context
 from memtax.run.steps.scorer import Scorer
 from memtax.runtime import scoring_gpu

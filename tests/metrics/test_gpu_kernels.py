@@ -12,15 +12,15 @@ from torch.overrides import TorchFunctionMode
 
 import memtax
 from memtax.media.read import InMemory, Trimmed
-from memtax.metrics import scoring
-from memtax.metrics.batch import Batch
-from memtax.metrics.gpu import pairs as gpu_pairs
-from memtax.metrics.gpu import resize
+from memtax.metrics.engine import scoring
+from memtax.metrics.engine.gpu import pairs as gpu_pairs
+from memtax.metrics.engine.gpu import resize
+from memtax.metrics.engine.scoring import score_closure, score_videos
+from memtax.metrics.kernels.batch import Batch
 from memtax.metrics.lpips.batched import BatchedLpips
 from memtax.metrics.metric import Metric, Pairwise
 from memtax.metrics.profiles import MEMTAX, Profile
 from memtax.metrics.psnr import BatchedPsnr
-from memtax.metrics.scoring import score_closure, score_videos
 from memtax.metrics.settings import Scoring
 from memtax.metrics.ssim.batched import BatchedSsim
 from tests.metrics.oracles import clip, lpips_of, psnr_of, save_folder, ssim_of, stretched
@@ -38,7 +38,7 @@ SHARING_FIXTURES = {"suppress_health_check": [HealthCheck.function_scoped_fixtur
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=NEEDS_CUDA)])
 def device(request, monkeypatch, weights):
     """Where the tensors of a `Scoring` for cuda are."""
-    monkeypatch.setattr("memtax.metrics.lengths.FEWEST_FRAMES", 1)
+    monkeypatch.setattr("memtax.metrics.checks.lengths.FEWEST_FRAMES", 1)
     monkeypatch.setattr(gpu_pairs, "_trusted", set())
     if request.param == "cpu":
         real = scoring._pair_scorer

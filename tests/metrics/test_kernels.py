@@ -4,14 +4,14 @@ import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from memtax.metrics import bicubic
-from memtax.metrics.libraries import exact_torch
+from memtax.metrics.engine.pairs import PairScorer
+from memtax.metrics.kernels import bicubic
+from memtax.metrics.kernels.libraries import exact_torch
 from memtax.metrics.lpips import Lpips
 from memtax.metrics.lpips.batched import BatchedLpips
 from memtax.metrics.lpips.cpu import CpuLpips
 from memtax.metrics.lpips.package import PackageLpips
 from memtax.metrics.metric import Pairwise
-from memtax.metrics.pairs import PairScorer
 from memtax.metrics.profiles import MEMOBENCH, MEMTAX, Profile
 from memtax.metrics.psnr import decibels, mean_squared_error
 from memtax.metrics.settings import Scoring

@@ -12,14 +12,14 @@ from memtax.core.errors import InputError
 from memtax.media import video as decoder
 from memtax.media.read import InMemory
 from memtax.media.write import write_video
-from memtax.metrics import pairs
 from memtax.metrics.camera import Commanded
 from memtax.metrics.camera.check import check_camera
+from memtax.metrics.engine import pairs
+from memtax.metrics.engine.scoring import score_closure, score_videos
 from memtax.metrics.memory.closure import ClosureSearch
 from memtax.metrics.memory.gain import GainWatcher
 from memtax.metrics.memory.plan import plan_revisits
 from memtax.metrics.profiles import Profile
-from memtax.metrics.scoring import score_closure, score_videos
 from memtax.metrics.settings import Scoring
 from tests.metrics.oracles import clip, save_folder
 

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from memtax.media.write import write_video
-from memtax.metrics.scoring import score_videos
+from memtax.metrics.engine.scoring import score_videos
 from memtax.metrics.settings import Scoring
 from tests.metrics.command import json_lines, run_score
 from tests.metrics.oracles import save_folder

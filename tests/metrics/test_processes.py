@@ -12,7 +12,7 @@ from tests.metrics.oracles import clip, save_folder
 HEAVY = {"cv2", "lpips", "numba", "scipy", "skimage", "torch", "torchvision", "transformers"}
 KERNEL = """
 from numba import int64
-from memtax.metrics.jit import kernel
+from memtax.metrics.kernels.jit import kernel
 
 @kernel(int64(int64))
 def double(x):
@@ -39,7 +39,7 @@ def test_settings_and_the_command_import_no_heavy_library(weights):
 def test_scoring_imports_only_what_it_needs(weights, tmp_path, metrics, unwanted):
     code = f"""
 import sys, memtax
-from memtax.metrics.scoring import Scoring, environment
+from memtax.metrics.engine.scoring import Scoring, environment
 memtax.score(sys.argv[1], sys.argv[1], metrics={metrics})
 environment(Scoring(metrics={metrics}))
 """

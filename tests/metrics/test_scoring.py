@@ -13,10 +13,10 @@ from PIL import Image
 
 from memtax.core.errors import ConfigError, InputError, MemtaxError, MissingInput
 from memtax.media.write import write_video
-from memtax.metrics import pipeline, scoring
+from memtax.metrics.engine import pipeline, scoring
+from memtax.metrics.engine.pairs import PairScorer
+from memtax.metrics.engine.scoring import environment, score_closure, score_videos
 from memtax.metrics.lpips.cpu import CpuLpips
-from memtax.metrics.pairs import PairScorer
-from memtax.metrics.scoring import environment, score_closure, score_videos
 from memtax.metrics.settings import Scoring
 from tests.metrics.oracles import clip, lpips_of, psnr_of, save_folder, ssim_of, stretched
 
@@ -29,7 +29,7 @@ SMALL_PIXELS = replace(PIXELS, profile="memobench")
 @pytest.fixture(autouse=True)
 def _any_length(monkeypatch):
     """Few frames keep these quick."""
-    monkeypatch.setattr("memtax.metrics.lengths.FEWEST_FRAMES", 1)
+    monkeypatch.setattr("memtax.metrics.checks.lengths.FEWEST_FRAMES", 1)
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 
 import memtax
 from memtax.media.read import lazy_frames
-from memtax.metrics.libraries import exact_torch, use_one_thread
+from memtax.metrics.kernels.libraries import exact_torch, use_one_thread
 from memtax.release.candidates import Settings
 from tests.metrics.oracles import lpips_model
 from tests.release.releases import Harness, flat, nested, save, tree

@@ -7,9 +7,9 @@ import pytest
 
 from memtax.config import parse_config
 from memtax.core.errors import ConfigError
-from memtax.metrics.pairs import PairScorer
+from memtax.metrics.engine.pairs import PairScorer
+from memtax.metrics.kernels.resize import resizer
 from memtax.metrics.profiles import Profile
-from memtax.metrics.resize import resizer
 from memtax.metrics.settings import Scoring
 from memtax.metrics.ssim import library_ssim, windowed
 from tests.release.releases import imitation, view

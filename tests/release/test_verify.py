@@ -13,7 +13,7 @@ import memtax
 from memtax.cli import app
 from memtax.config import parse_config
 from memtax.core.errors import ConfigError, InputError
-from memtax.metrics.pairs import PairScorer
+from memtax.metrics.engine.pairs import PairScorer
 from memtax.metrics.profiles import Profile
 from memtax.release.candidates import Settings
 from memtax.release.wording import verification_text

@@ -11,7 +11,7 @@ from pathlib import Path
 FILES = {
     "generation": "memtax/models/process/wire.py",
     "encoding": "memtax/media/write.py",
-    "scoring": "memtax/metrics/scoring.py",
+    "scoring": "memtax/metrics/engine/scoring.py",
     "summary": "memtax/analysis/summary.py",
 }
 steps = Counter()

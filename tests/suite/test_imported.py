@@ -16,7 +16,7 @@ from tests.datasets.rooms import SmallProject
 from tests.suite.project import MAE, TOY, clip, picture
 
 COUNT_GROUND_TRUTH_READS = """
-import memtax.metrics.scoring as scoring
+import memtax.metrics.engine.scoring as scoring
 real = scoring.score_videos
 def counted(videos, reference, *arguments, **keywords):
     print(reference.stem, len(videos), file=open("reads.txt", "a"))

@@ -15,7 +15,7 @@ from memtax.metrics.camera import Commanded
 from memtax.metrics.camera.judging import CommandedTurn, judge
 from memtax.metrics.camera.rotations import Array, path_errors
 from memtax.metrics.camera.tracking import Motion, Tracker
-from memtax.metrics.libraries import single_threaded_opencv
+from memtax.metrics.kernels.libraries import single_threaded_opencv
 from memtax.metrics.metric import Watcher
 from memtax.metrics.profiles import MEMTAX, STRETCHED_SIZE
 from memtax.metrics.psnr import decibels, mean_squared_error

@@ -17,7 +17,7 @@ from torch.nn import functional
 from memtax.core.errors import InputError
 from memtax.core.protocol import Frame
 from memtax.metrics.dino.weights import FIX, digest_of, dinov2_folder
-from memtax.metrics.libraries import check_device
+from memtax.metrics.kernels.libraries import check_device
 
 SIDE = 224
 _IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))

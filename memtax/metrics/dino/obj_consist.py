@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from memtax.core.protocol import PHASES, Frame
 from memtax.metrics.dino import OnDinov2
+from memtax.metrics.kernels.resize import resizer
 from memtax.metrics.metric import Better, KernelOptions, Scope, VideoKernel
 from memtax.metrics.profiles import MEMOBENCH
-from memtax.metrics.resize import resizer
 
 if TYPE_CHECKING:
     from memtax.metrics.dino.network import Network

@@ -9,7 +9,7 @@ from torch.linalg import vector_norm
 from torch.nn import functional
 
 from memtax.core.protocol import Frame
-from memtax.metrics.batch import Batch, means
+from memtax.metrics.kernels.batch import Batch, means
 from memtax.metrics.lpips.engine import EPSILON, SCALE, SHIFT
 from memtax.metrics.lpips.weights import load_alexnet, load_channel_weights
 from memtax.metrics.metric import BatchKernel

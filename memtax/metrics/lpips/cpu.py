@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from memtax.core.protocol import Frame
-from memtax.metrics.jit import kernel, reads, writes
+from memtax.metrics.kernels.jit import kernel, reads, writes
 from memtax.metrics.lpips.engine import EPSILON, SCALE, SHIFT, Pair, Picture
 from memtax.metrics.lpips.weights import load_alexnet, load_channel_weights
 from memtax.metrics.lpips.winograd import Convolution

@@ -5,7 +5,7 @@ from __future__ import annotations
 from torch import Tensor
 from torch.nn import functional
 
-from memtax.metrics.batch import Batch, means
+from memtax.metrics.kernels.batch import Batch, means
 from memtax.metrics.metric import BatchKernel
 from memtax.metrics.ssim.fast import AREA, C1, C2, WINDOW
 

@@ -6,7 +6,7 @@ import numpy as np
 from numba import float64, uint8
 
 from memtax.core.protocol import Frame
-from memtax.metrics.jit import kernel, reads, rows_of
+from memtax.metrics.kernels.jit import kernel, reads, rows_of
 
 WINDOW = 7
 AREA = WINDOW**2

@@ -26,7 +26,7 @@ from memtax.media.images import write_image
 from memtax.media.oddities import IS_A_CROP
 from memtax.media.read import Source, count_frames
 from memtax.metrics.camera import Commanded
-from memtax.metrics.libraries import empty_gpu_cache
+from memtax.metrics.kernels.libraries import empty_gpu_cache
 from memtax.metrics.scores import Scores
 from memtax.metrics.settings import Scoring
 from memtax.run.context import Context
@@ -191,7 +191,7 @@ class Scorer:
 
     def _pass(self, spec: CaseSpec, videos: list[Source], scoring: Scoring) -> list[Measured | MemtaxError]:
         """Score videos of this case's sample. Closure takes one."""
-        from memtax.metrics.scoring import environment
+        from memtax.metrics.engine.scoring import environment
 
         def warn(message: str) -> None:
             nonlocal scoring
@@ -229,7 +229,7 @@ class Scorer:
     def _scores(
         self, spec: CaseSpec, videos: list[Source], scoring: Scoring, warn: Callable[[str], None]
     ) -> Sequence[Scores | MemtaxError]:
-        from memtax.metrics.scoring import score_closure, score_videos
+        from memtax.metrics.engine.scoring import score_closure, score_videos
 
         task, config, extras = spec.sample.task, self._context.config, spec.extras
         options: dict[str, Any] = {

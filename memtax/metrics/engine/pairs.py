@@ -13,10 +13,10 @@ from typing import Any
 from memtax.core.cpus import thread_share
 from memtax.core.errors import MemtaxError
 from memtax.core.protocol import Frame
-from memtax.metrics.libraries import check_device, exact_torch, single_threaded_opencv, use_one_thread
+from memtax.metrics.kernels.libraries import check_device, exact_torch, single_threaded_opencv, use_one_thread
+from memtax.metrics.kernels.resize import resizer
 from memtax.metrics.metric import Metric
 from memtax.metrics.profiles import Size
-from memtax.metrics.resize import resizer
 from memtax.metrics.settings import Scoring
 
 Reading = dict[str, float | MemtaxError]

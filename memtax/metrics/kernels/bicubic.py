@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from memtax.core.protocol import Frame
 from memtax.media import images
-from memtax.metrics.jit import kernel, reads, writes
+from memtax.metrics.kernels.jit import kernel, reads, writes
 
 BITS = 22
 """Pillow's weights are fixed-point numbers with this many binary places."""

@@ -19,11 +19,11 @@ from memtax.media.read import Picked, Source, count_frames, hdr_tag
 from memtax.metrics.camera import Commanded
 from memtax.metrics.camera.check import MotionWatcher
 from memtax.metrics.camera.rotations import nearest_rotation, spread
-from memtax.metrics.defects import Thumbnails
+from memtax.metrics.checks.defects import Thumbnails
+from memtax.metrics.engine.pairs import mean_readings
+from memtax.metrics.engine.pipeline import Indices, Reads
 from memtax.metrics.memory.gain import GainWatcher
 from memtax.metrics.memory.plan import Outing
-from memtax.metrics.pairs import mean_readings
-from memtax.metrics.pipeline import Indices, Reads
 from memtax.metrics.profiles import Size
 from memtax.metrics.scores import Means, Phase
 

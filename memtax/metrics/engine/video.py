@@ -16,25 +16,25 @@ from memtax.core.errors import InputError, MemtaxError
 from memtax.core.protocol import Frame
 from memtax.media.oddities import IS_A_CROP, Start
 from memtax.media.read import Source, hdr_tag, name_of
-from memtax.metrics import defects
 from memtax.metrics.camera import Commanded
 from memtax.metrics.camera.check import CameraWatcher
 from memtax.metrics.camera.tracking import Motion
+from memtax.metrics.checks import defects
+from memtax.metrics.checks.lengths import length_warnings
 from memtax.metrics.columns import CAMERA_COLUMNS, CYCLE_PHASES, GAIN, aligned_name
-from memtax.metrics.lengths import length_warnings
+from memtax.metrics.engine.pairs import PairScorer, Prepared, mean_readings
+from memtax.metrics.engine.pipeline import Indices, Readings, Reads
+from memtax.metrics.engine.truth import Truth, TruthFacts, TruthScorer
+from memtax.metrics.kernels.resize import resizer
 from memtax.metrics.memory import GAIN_VERSION
 from memtax.metrics.memory.alignment import overlap
 from memtax.metrics.memory.closure import ClosureSearch
 from memtax.metrics.memory.gain import GainWatcher
 from memtax.metrics.memory.plan import RevisitPlan, plan_revisits
 from memtax.metrics.metric import Metric, Watcher
-from memtax.metrics.pairs import PairScorer, Prepared, mean_readings
-from memtax.metrics.pipeline import Indices, Readings, Reads
 from memtax.metrics.profiles import Size
-from memtax.metrics.resize import resizer
 from memtax.metrics.scores import METRICS, CameraCheck, PerFrame, Phase, Revisits, Scores
 from memtax.metrics.settings import Scoring
-from memtax.metrics.truth import Truth, TruthFacts, TruthScorer
 
 _GLANCES = 32
 """How many frames are checked for defects where nothing else would convert them all."""

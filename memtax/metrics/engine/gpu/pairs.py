@@ -17,10 +17,10 @@ import torch
 from torch import Tensor
 
 from memtax.core.protocol import Frame
-from memtax.metrics.batch import Batch
-from memtax.metrics.gpu.resize import resize
-from memtax.metrics.libraries import check_device, use_one_thread
-from memtax.metrics.pairs import Pace, Pair, PairScorer, Prepared, Reading
+from memtax.metrics.engine.gpu.resize import resize
+from memtax.metrics.engine.pairs import Pace, Pair, PairScorer, Prepared, Reading
+from memtax.metrics.kernels.batch import Batch
+from memtax.metrics.kernels.libraries import check_device, use_one_thread
 from memtax.metrics.profiles import Size
 from memtax.metrics.settings import Scoring
 

@@ -14,7 +14,7 @@ from memtax.metrics.profiles import OPENCV_FILTERS
 def resizer(name: str, kernels: str = "fast") -> Callable[[Frame, int, int], Frame]:
     """The function that stretches a frame to a width and height with this filter."""
     if name == "bicubic" and kernels == "fast":
-        from memtax.metrics.bicubic import resize
+        from memtax.metrics.kernels.bicubic import resize
 
         return resize
     if name == "torch-bilinear":

@@ -15,16 +15,16 @@ from memtax.core.errors import InputError, MemtaxError
 from memtax.core.progress import Update
 from memtax.core.protocol import pair_frames, pair_phases
 from memtax.media.read import Source, Trimmed, count_frames, decoder_name, name_of
+from memtax.metrics.checks.lengths import check_enough, check_length
 from memtax.metrics.columns import CYCLE_PHASES
-from memtax.metrics.lengths import check_enough, check_length
-from memtax.metrics.libraries import check_device, empty_gpu_cache
-from memtax.metrics.pairs import PairScorer
-from memtax.metrics.pipeline import compare
+from memtax.metrics.engine.pairs import PairScorer
+from memtax.metrics.engine.pipeline import compare
+from memtax.metrics.engine.truth import Truth
+from memtax.metrics.engine.video import Extra, FramePairs, VideoScorer
+from memtax.metrics.kernels.libraries import check_device, empty_gpu_cache
 from memtax.metrics.profiles import OPENCV_FILTERS
 from memtax.metrics.scores import Scores
 from memtax.metrics.settings import Scoring
-from memtax.metrics.truth import Truth
-from memtax.metrics.video import Extra, FramePairs, VideoScorer
 
 VIDEOS_AT_ONCE = 64
 """Each open video holds a decoder and a file, so a longer list takes one pass over the truth for each 64."""
@@ -151,7 +151,7 @@ def environment(scoring: Scoring) -> dict[str, str]:
 
 def _pair_scorer(scoring: Scoring) -> PairScorer:
     if scoring.uses_gpu and scoring.kernels == "fast":
-        from memtax.metrics.gpu.pairs import GpuPairScorer
+        from memtax.metrics.engine.gpu.pairs import GpuPairScorer
 
         return GpuPairScorer(scoring)
     return PairScorer(scoring)

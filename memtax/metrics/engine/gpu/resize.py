@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from memtax.media import images
-from memtax.metrics.bicubic import BITS, taps
+from memtax.metrics.kernels.bicubic import BITS, taps
 from memtax.metrics.profiles import Size
 
 _DOWN, _ACROSS = 1, 2

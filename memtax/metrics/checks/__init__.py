@@ -1,0 +1,1 @@
+"""Whether a video can stand for its sample at all."""

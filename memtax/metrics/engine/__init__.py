@@ -1,0 +1,1 @@
+"""Scoring videos: each is decoded once, and its frames go to every metric and check."""

@@ -1,0 +1,1 @@
+"""What the metrics' kernels share: resizing, batches, compiling and the libraries' settings."""
