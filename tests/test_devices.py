@@ -2,8 +2,8 @@
 
 import pytest
 
-from memtax.runtime import devices
-from memtax.runtime.devices import allotted_gpus, gpu_identity, gpu_memory
+from memtax.machine import devices
+from memtax.machine.devices import allotted_gpus, gpu_identity, gpu_memory
 from tests.nvidia_smi import FakeGpu, install
 
 FIRST, SECOND = FakeGpu("GPU-8a3f-01", 81920, 1024), FakeGpu("GPU-8a77-02", 81920, 40448)

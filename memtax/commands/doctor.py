@@ -18,6 +18,7 @@ from memtax.core.errors import ConfigError, InputError, MemtaxError, some, sugge
 from memtax.core.progress import progress
 from memtax.datasets.checks import data_faults
 from memtax.datasets.exported import check_export
+from memtax.machine.devices import allotted_gpus
 from memtax.media.read import count_frames
 from memtax.metrics.checks.lengths import FEWEST_FRAMES, check_enough, check_length
 from memtax.run.context import Context, unmeasurable
@@ -27,7 +28,6 @@ from memtax.run.remarks import unlike_references
 from memtax.run.spec.case_spec import Series
 from memtax.run.spec.method import Method
 from memtax.run.spec.shaping import commanded_path
-from memtax.runtime.devices import allotted_gpus
 
 
 @dataclass(frozen=True)

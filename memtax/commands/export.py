@@ -15,10 +15,10 @@ from memtax.core.files import atomic, user_path, write_text
 from memtax.core.progress import progress
 from memtax.core.protocol import Request
 from memtax.datasets.jsonlines import json_lines
+from memtax.machine.inputs import INPUTS, facts_of
 from memtax.run.context import Context
 from memtax.run.sample_checks import check_sample, check_suite
 from memtax.run.spec.case_spec import CaseSpec
-from memtax.runtime.inputs import INPUTS, facts_of
 from memtax.store.videos import VIDEO
 
 INDEX = "index.jsonl"

@@ -14,13 +14,13 @@ import psutil
 from memtax.config.values import locate
 from memtax.core.errors import InputError, MemtaxError, ModelError
 from memtax.core.protocol import TASKS
+from memtax.machine.devices import allotted_gpus, gpu_memory, require_gpus
 from memtax.models.catalog import built_in_class
 from memtax.models.needs import shortfalls
 from memtax.models.shards import missing_shards
 from memtax.run.context import Context
 from memtax.run.spec.command_checks import command_faults
 from memtax.run.spec.method import Method
-from memtax.runtime.devices import allotted_gpus, gpu_memory, require_gpus
 
 _PROBE_TIMEOUT_S = 600
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from memtax.commands.selection import Selection, series_name
 from memtax.core.errors import ConfigError
+from memtax.machine import slurm
 from memtax.models import needs
 from memtax.models.catalog import built_in_class
 from memtax.run.context import Context, unmeasurable
@@ -21,7 +22,6 @@ from memtax.run.regenerate import begin_regeneration, resuming, unfinished_reque
 from memtax.run.spec.case_spec import CaseSpec
 from memtax.run.status import status
 from memtax.run.steps.generate import last_problem
-from memtax.runtime import slurm
 from memtax.store.layout import METRICS_FILE, PROBLEM, work_folder
 
 # Only the verdict reads the baseline, and writes the files that stand for the whole run.

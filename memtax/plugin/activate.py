@@ -18,16 +18,16 @@ from memtax.core.cpus import thread_share
 from memtax.core.errors import ConfigError, MemtaxError
 from memtax.core.protocol import TASKS
 from memtax.core.text import read_text
+from memtax.machine.devices import allotted_gpus
+from memtax.machine.session import Session
 from memtax.metrics.custom import stop_custom_metrics
 from memtax.plugin.collection import Collection
 from memtax.plugin.controller import Controller
-from memtax.plugin.run import Handover, Run, only_lists, path_option, settings_of
 from memtax.plugin.selectors import Selectors, named_methods, require_named_methods
+from memtax.plugin.state import Handover, Run, only_lists, path_option, settings_of
 from memtax.plugin.worker import Worker
 from memtax.run.context import unmeasurable
 from memtax.run.spec.method import resolve_method
-from memtax.runtime.devices import allotted_gpus
-from memtax.runtime.session import Session
 
 
 def activate(config: pytest.Config, benchmarks: Path) -> None:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Set
 
 from memtax.core.progress import duration
-from memtax.plugin.run import Run
+from memtax.plugin.state import Run
 from memtax.run.spec.case_spec import CaseSpec
 from memtax.run.status import status
 

@@ -11,8 +11,8 @@ import pytest
 from memtax.core.protocol import SUITES
 from memtax.core.text import by_number
 from memtax.plugin import own_suite
-from memtax.plugin.run import Run
 from memtax.plugin.selectors import Selectors
+from memtax.plugin.state import Run
 from memtax.run.spec.case_spec import CaseSpec, Series
 from memtax.run.spec.shards import shard
 

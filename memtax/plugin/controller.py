@@ -19,9 +19,10 @@ from memtax.analysis.summary import write_summaries
 from memtax.commands.selection import series_name
 from memtax.core.commands import shown_path
 from memtax.core.errors import MemtaxError
+from memtax.machine.session import Session
 from memtax.plugin.output import INCOMPLETE, Output
 from memtax.plugin.progress import Progress
-from memtax.plugin.run import Run, path_option
+from memtax.plugin.state import Run, path_option
 from memtax.plugin.verdicts import emit
 from memtax.run.finish.audit import audit, review_others
 from memtax.run.finish.gates import task_paths
@@ -30,7 +31,6 @@ from memtax.run.manifests import publish, publish_entries, update_sample_list
 from memtax.run.regenerate import finish_regeneration
 from memtax.run.spec.case_spec import Series
 from memtax.run.steps.logs import hide_secrets_in_logs
-from memtax.runtime.session import Session
 from memtax.store.layout import MethodResults, without_frames, write_result
 from memtax.store.schema import Result
 

@@ -17,8 +17,8 @@ from memtax.core.commands import memtax_command, shown_path
 from memtax.core.errors import MemtaxError, quantity, some, suggest
 from memtax.core.files import WriteError
 from memtax.core.secrets import hide, secrets_in_the_environment
-from memtax.plugin.run import Run, path_option
 from memtax.plugin.selectors import DATA_KEYS, keyword_words
+from memtax.plugin.state import Run, path_option
 from memtax.reporting.cells import escape_markdown
 from memtax.reporting.screen import answer, screen, wrapped
 from memtax.reporting.terminal import markdown_table, terminal_table

@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from memtax.plugin.clock import Clock
-from memtax.plugin.run import CLEAR_LINE, Run
+from memtax.plugin.state import CLEAR_LINE, Run
 from memtax.run.spec.case_spec import CaseSpec
 
 FIRST_LINE_AFTER_S, MOST_BETWEEN_LINES_S = 30, 600

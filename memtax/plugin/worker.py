@@ -13,16 +13,16 @@ import pytest
 from memtax.core.cpus import thread_share
 from memtax.core.errors import MemtaxError
 from memtax.core.files import Lock, encodable
+from memtax.machine.slots import Slots
+from memtax.machine.supervised import SESSION_LOCK, Rollout
 from memtax.plugin.collection import spec_of
-from memtax.plugin.run import Run
+from memtax.plugin.state import Run
 from memtax.run.finish.gates import Gates
 from memtax.run.manifests import manifest_of
 from memtax.run.regenerate import begin_regeneration
 from memtax.run.steps.case import Case
 from memtax.run.steps.gpu import Gpu
 from memtax.run.steps.scorer import Scorer
-from memtax.runtime.slots import Slots
-from memtax.runtime.supervised import SESSION_LOCK, Rollout
 from memtax.store.layout import work_folder
 from memtax.store.schema import Result
 

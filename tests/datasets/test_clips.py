@@ -5,10 +5,10 @@ import pytest
 from PIL import Image
 
 from memtax.core.errors import InputError
+from memtax.machine.inputs import INPUTS
 from memtax.media.read import count_frames, read_frames
 from memtax.run.keys import model_inputs, scored_inputs
 from memtax.run.status import status
-from memtax.runtime.inputs import INPUTS
 from tests.datasets.downloads import put
 from tests.datasets.rooms import dataset, elsewhere, numbered, only_case, path_of, video
 

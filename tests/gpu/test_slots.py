@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from memtax.runtime.devices import allotted_gpus, gpu_identity
+from memtax.machine.devices import allotted_gpus, gpu_identity
 from tests.suite.project import Project, wait_until
 
 pytestmark = pytest.mark.gpu

@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from memtax.config import read_config
+from memtax.machine import scoring_gpu
 from memtax.metrics.engine import scoring
 from memtax.run.context import Context
 from memtax.run.steps.scorer import Scorer
-from memtax.runtime import scoring_gpu
 from tests.suite.project import Project, clip
 
 

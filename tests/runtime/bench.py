@@ -6,12 +6,12 @@ from contextlib import contextmanager
 
 from memtax.config import read_config
 from memtax.core.errors import MemtaxError
+from memtax.machine.session import Session
+from memtax.machine.slots import Slots
 from memtax.media.read import first_frame
 from memtax.run.context import Context
 from memtax.run.steps.case import Case
 from memtax.run.steps.gpu import Gpu
-from memtax.runtime.session import Session
-from memtax.runtime.slots import Slots
 
 # Each frame is filled with the value of `level`, an expression, so a video tells what the model had read.
 FLAT = """

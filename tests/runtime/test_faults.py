@@ -156,7 +156,7 @@ def test_a_command_that_times_out_can_stop_its_container_and_still_fails(bench):
 
 
 def test_a_command_that_ignores_sigterm_is_killed_after_the_wait(bench, monkeypatch):
-    monkeypatch.setattr("memtax.runtime.supervised.GRACE_S", 0.2)
+    monkeypatch.setattr("memtax.machine.supervised.GRACE_S", 0.2)
     bench.write({"run.sh": "trap '' TERM; sleep 600 & echo $! > child; wait"})
     bench.project.configure(methods={"toy": {"command": ["sh", "run.sh", "{out}"], "gpus": 0, "timeout": 1}})
     assert "timeout of 1 s" in bench.once()

@@ -11,10 +11,10 @@ from memtax.core.camera import Lens, relative_to, yaw_poses
 from memtax.core.errors import ConfigError
 from memtax.core.keyboard import press_keys
 from memtax.core.protocol import TASKS, Request
+from memtax.machine.inputs import INPUTS
 from memtax.media.read import count_frames, read_frames
 from memtax.media.write import write_video
 from memtax.run.spec.shaping import MOST_OFF_DEG
-from memtax.runtime.inputs import INPUTS
 from tests.runtime.test_command import use
 from tests.suite.project import picture
 

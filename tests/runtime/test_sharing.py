@@ -13,11 +13,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from memtax.runtime import devices
-from memtax.runtime.gpu_lock import GpuLock
-from memtax.runtime.scoring_gpu import give_up, scoring_gpu
-from memtax.runtime.session import Session
-from memtax.runtime.slots import Slots
+from memtax.machine import devices
+from memtax.machine.gpu_lock import GpuLock
+from memtax.machine.scoring_gpu import give_up, scoring_gpu
+from memtax.machine.session import Session
+from memtax.machine.slots import Slots
 from tests import nvidia_smi
 from tests.reuse.test_fingerprint import plan_of
 from tests.suite.project import wait_until
@@ -92,15 +92,15 @@ def test_two_runs_take_turns_and_say_so(project, gpus, runs, model, pool, monkey
     assert use(first, model).folder == held.folder and len(project.events("load")) == 1
 
     # However busy it is, the first run cannot keep the gpu past its turn, or take it straight back.
-    monkeypatch.setattr("memtax.runtime.slots.SHORTEST_TURN_S", 0)
-    monkeypatch.setattr("memtax.runtime.slots.LOADS_A_TURN", 0)
-    monkeypatch.setattr("memtax.runtime.slots.SHORTEST_IDLE_S", 600)
+    monkeypatch.setattr("memtax.machine.slots.SHORTEST_TURN_S", 0)
+    monkeypatch.setattr("memtax.machine.slots.LOADS_A_TURN", 0)
+    monkeypatch.setattr("memtax.machine.slots.SHORTEST_IDLE_S", 600)
     back = pool.submit(use, first, model)
     assert waiting.result(60).ready() and not back.done()
     assert gone(project.events("load")[0]["pid"])
 
     # Nor can a run that has no work for its model, as when it waits for a sample that the other has.
-    monkeypatch.setattr("memtax.runtime.slots.SHORTEST_IDLE_S", 0)
+    monkeypatch.setattr("memtax.machine.slots.SHORTEST_IDLE_S", 0)
     assert back.result(60).ready() and not waiting.result().alive()
 
 
@@ -122,7 +122,7 @@ def test_a_number_that_names_no_known_gpu_is_not_locked(gpus):
 
 def test_another_user_with_another_tmpdir_waits_and_a_killed_run_frees_its_gpu(gpus, tmp_path):
     code = (
-        "import os, sys; from memtax.runtime.gpu_lock import GpuLock\n"
+        "import os, sys; from memtax.machine.gpu_lock import GpuLock\n"
         "gpus = GpuLock(['0']); os.getuid() or os.setuid(65534); print(gpus.take(), flush=True); sys.stdin.read()"
     )
     command, mine = [sys.executable, "-c", code], GpuLock(gpus[:1])
@@ -156,7 +156,7 @@ def cuda(gpus, monkeypatch):
     cuda = SimpleNamespace(is_available=lambda: True, device_count=lambda: 2)
     cuda.get_device_properties = lambda index: SimpleNamespace(uuid=gpus[1 - index].removeprefix("GPU-"))
     monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
-    monkeypatch.setattr("memtax.runtime.scoring_gpu._given_up", set())
+    monkeypatch.setattr("memtax.machine.scoring_gpu._given_up", set())
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
     return cuda
 
@@ -237,7 +237,7 @@ def test_places_are_counted_once_there_is_room_and_kept_between_passes(gpus, cud
 
 SCORES_ONCE = """
 import pathlib, sys
-from memtax.runtime import scoring_gpu
+from memtax.machine import scoring_gpu
 
 scoring_gpu._torch_devices = lambda: {"cuda:0": "0"}
 with scoring_gpu.scoring_gpu(3, pathlib.Path(sys.argv[1])) as device:

@@ -10,7 +10,7 @@ import uuid
 import pytest
 
 from memtax.core.errors import MemtaxError
-from memtax.runtime.slurm import sbatch_options, submit_array, wait_for, with_defaults
+from memtax.machine.slurm import sbatch_options, submit_array, wait_for, with_defaults
 from tests import nvidia_smi
 from tests.suite.project import wait_until
 
@@ -155,7 +155,7 @@ def test_a_job_from_inside_an_allocation_runs_once_with_what_it_asked_for(slurm,
     ],
 )
 def test_a_job_that_can_never_start_is_named_and_left_queued(slurm, tmp_path, monkeypatch, chosen, reason, fix):
-    monkeypatch.setattr("memtax.runtime.slurm._SETTLED_AFTER_S", 0)
+    monkeypatch.setattr("memtax.machine.slurm._SETTLED_AFTER_S", 0)
     job = submit_array([["true"]] * 2, tmp_path, sbatch_options(2, 240, 0, chosen))
     wait_until(lambda: slurm("squeue", "-h", "-o", "%r", "-j", job.id) == reason, 60)
     shown = []
@@ -172,8 +172,8 @@ def test_slurms_refusal_is_shown(slurm, tmp_path):
 
 HOLDS_THE_GPU = """
 import os, pathlib, sys, time
-from memtax.runtime.devices import allotted_gpus
-from memtax.runtime.gpu_lock import GpuLock
+from memtax.machine.devices import allotted_gpus
+from memtax.machine.gpu_lock import GpuLock
 
 lock, folder, deadline = GpuLock(allotted_gpus()), pathlib.Path(sys.argv[1]), time.monotonic() + 60
 (folder / f"{os.getpid()}.took").write_text(f"{lock.take()} {len(lock.descriptors())}")

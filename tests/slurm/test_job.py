@@ -11,10 +11,10 @@ from memtax.commands.selection import Selection
 from memtax.commands.submit import CaseCounter, Resources, prepare
 from memtax.config import read_config
 from memtax.core.errors import ConfigError, MemtaxError
+from memtax.machine import slurm
 from memtax.models.catalog import built_in_class
 from memtax.models.needs import shortfalls
 from memtax.run.context import Context
-from memtax.runtime import slurm
 from tests.suite.project import TOY
 
 

@@ -16,10 +16,10 @@ from memtax.config import read_config
 from memtax.core.camera import Lens, yaw_poses
 from memtax.core.errors import ModelError
 from memtax.core.protocol import Request
+from memtax.machine.session import Session
+from memtax.machine.slots import Slots
 from memtax.models.process.wire import receive_request, send_request
 from memtax.run.spec.method import resolve_method
-from memtax.runtime.session import Session
-from memtax.runtime.slots import Slots
 from tests.suite.project import TOY, UNUSED_PLUGINS, clean_environment, picture, wait_until
 
 # xdist starts each worker cold.
@@ -228,7 +228,7 @@ def test_a_crashed_worker_costs_one_case(project):
     project.configure({"gpus": 1, "options": {"pause": 0.3}})
     with (project.folder / "conftest.py").open("a") as file:
         file.write(
-            "import os, memtax.runtime.process as process\n"
+            "import os, memtax.machine.process as process\n"
             "real = process.send_request\n"
             "def send(connection, request):\n"
             "    real(connection, request)\n"

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from memtax.runtime import devices
+from memtax.machine import devices
 from tests.suite.project import TOY
 
 

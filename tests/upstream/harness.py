@@ -16,11 +16,11 @@ from memtax.core.protocol import TASKS
 from memtax.datasets.casm.suite import list_casm
 from memtax.datasets.demo import ensure_demo
 from memtax.datasets.memobench.suite import list_memobench
+from memtax.machine.session import Session
+from memtax.machine.slots import Slots
 from memtax.models import needs
 from memtax.models.catalog import built_in_class
 from memtax.run.spec.method import resolve_method
-from memtax.runtime.session import Session
-from memtax.runtime.slots import Slots
 from memtax.store.layout import read_results
 from tests.suite.project import ROOT, clean_environment, to_toml
 

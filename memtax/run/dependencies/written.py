@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from memtax.core.files import Lock, append_text, whole_lines
-from memtax.runtime.read_log import being_written
+from memtax.machine.read_log import being_written
 from memtax.store.digests import ABSENT
 from memtax.store.layout import WRITTEN, work_folder
 

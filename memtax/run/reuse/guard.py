@@ -14,6 +14,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from memtax.core.errors import MemtaxError
+from memtax.machine.read_log import Read, ReadLog
 from memtax.models.process.tracer import WEIGHTS_SUFFIXES, WRITING
 from memtax.models.process.wire import post
 from memtax.run.context import Context
@@ -26,7 +27,6 @@ from memtax.run.reuse.question import Question, during_the_run
 from memtax.run.reuse.seen import seen_in, uses_of, written_refs
 from memtax.run.reuse.today import Version
 from memtax.run.spec.method import Method
-from memtax.runtime.read_log import Read, ReadLog
 from memtax.store.digests import ABSENT
 from memtax.store.values import UNKNOWN
 

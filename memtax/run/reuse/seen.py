@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from memtax.machine.read_log import Read, ReadLog
 from memtax.models.process.tracer import CONFIG_SUFFIXES, WEIGHTS_SUFFIXES, in_site_packages
 from memtax.run.dependencies.ignore import hub_folder
 from memtax.run.reuse.named import Uses
 from memtax.run.reuse.today import Today
-from memtax.runtime.read_log import Read, ReadLog
 from memtax.store.digests import ABSENT, key_of
 
 

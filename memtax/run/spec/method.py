@@ -15,12 +15,12 @@ from memtax.config.methods import MethodTable, SweptMethod
 from memtax.config.values import locate
 from memtax.core.errors import ConfigError, suggest
 from memtax.datasets.imported import ImportedVideos
+from memtax.machine.launcher import Launcher
 from memtax.models.catalog import BASELINES, BUILT_IN, built_in_class
 from memtax.models.description import Description, Labels
 from memtax.models.options import check_options
 from memtax.models.process.wire import Launch
 from memtax.run.spec.arguments import named_files
-from memtax.runtime.launcher import Launcher
 from memtax.store.schema import Sweep
 
 

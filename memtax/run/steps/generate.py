@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from memtax.core.errors import InputError
 from memtax.core.secrets import hide
+from memtax.machine.supervised import Rollout
 from memtax.media.read import count_frames
 from memtax.run.context import Context
 from memtax.run.keys import generation_key, given_pixels
@@ -15,7 +16,6 @@ from memtax.run.spec.case_spec import CaseSpec
 from memtax.run.steps.gpu import Gpu
 from memtax.run.steps.logs import secrets_of
 from memtax.run.steps.writer import VideoRequest
-from memtax.runtime.supervised import Rollout
 from memtax.store.layout import PROBLEM
 from memtax.store.schema import Generation, Problem, Timings
 from memtax.store.videos import CaseVideos

@@ -10,17 +10,17 @@ from pathlib import Path
 from memtax.core.errors import MemtaxError
 from memtax.core.files import WriteError
 from memtax.core.protocol import Request
+from memtax.machine.command import Command
+from memtax.machine.health import Health, amended, likeness
+from memtax.machine.launcher import Launcher
+from memtax.machine.slots import NoSlot, Process, Slot, Slots
+from memtax.machine.supervised import Failure, Rollout
 from memtax.models.process.frames import WrongCount, WrongFrames
 from memtax.run.context import Context
 from memtax.run.reuse.guard import Guard
 from memtax.run.reuse.question import Question
 from memtax.run.spec.case_spec import CaseSpec
 from memtax.run.steps.writer import VideoRequest, VideoWriter
-from memtax.runtime.command import Command
-from memtax.runtime.health import Health, amended, likeness
-from memtax.runtime.launcher import Launcher
-from memtax.runtime.slots import NoSlot, Process, Slot, Slots
-from memtax.runtime.supervised import Failure, Rollout
 
 Timed = Callable[[Callable[[], Rollout]], Rollout]
 

@@ -6,11 +6,11 @@ from collections import Counter
 from pathlib import Path
 
 from memtax.core.errors import some
+from memtax.machine.command import OUT_NAME
 from memtax.media.animations import ANIMATION_SUFFIXES, is_animation
 from memtax.media.array_files import ARRAY_SUFFIXES, holds_frames
 from memtax.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from memtax.models.process.frames import WrongFrames
-from memtax.runtime.command import OUT_NAME
 
 
 def files_in(folder: Path) -> list[Path]:

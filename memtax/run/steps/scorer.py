@@ -20,6 +20,8 @@ from memtax.core.files import Lock, WriteError
 from memtax.core.progress import every_so_often
 from memtax.core.views import is_same_place
 from memtax.datasets.clips import ClipSample
+from memtax.machine.devices import allotted_gpus
+from memtax.machine.scoring_gpu import give_up, scoring_gpu
 from memtax.media.echo import starts_with_context
 from memtax.media.folders import INPUT_IMAGE
 from memtax.media.images import write_image
@@ -34,8 +36,6 @@ from memtax.run.keys import scored_inputs
 from memtax.run.spec.case_spec import CaseSpec
 from memtax.run.status import status
 from memtax.run.steps.records import Measured, new_result, scoring_key
-from memtax.runtime.devices import allotted_gpus
-from memtax.runtime.scoring_gpu import give_up, scoring_gpu
 from memtax.store.digests import key_of
 from memtax.store.layout import work_folder, write_record
 from memtax.store.schema import Generation, Result

@@ -15,12 +15,12 @@ import numpy as np
 from memtax.core.errors import InputError, MemtaxError
 from memtax.core.files import atomic
 from memtax.core.protocol import Frame
+from memtax.machine.supervised import Rollout
 from memtax.media.echo import starts_with_context
 from memtax.media.read import Picked, Source, count_frames, lazy_frames, read_frames
 from memtax.media.write import write_video
 from memtax.models.process.frames import WrongFrames, too_few, too_many
 from memtax.run.steps.outputs import files_in, video_to_score, videos_in
-from memtax.runtime.supervised import Rollout
 from memtax.store.schema import Generation
 from memtax.store.videos import CaseVideos
 

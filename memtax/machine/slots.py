@@ -20,13 +20,13 @@ from pathlib import Path
 from memtax.core.errors import MemtaxError, ModelError
 from memtax.core.files import Lock
 from memtax.core.text import by_number
-from memtax.runtime.command import Command
-from memtax.runtime.devices import allotted_gpus, require_gpus
-from memtax.runtime.gpu_lock import GpuLock
-from memtax.runtime.health import FEW, Health, amended
-from memtax.runtime.launcher import Launcher
-from memtax.runtime.process import ModelProcess
-from memtax.runtime.supervised import Failure
+from memtax.machine.command import Command
+from memtax.machine.devices import allotted_gpus, require_gpus
+from memtax.machine.gpu_lock import GpuLock
+from memtax.machine.health import FEW, Health, amended
+from memtax.machine.launcher import Launcher
+from memtax.machine.process import ModelProcess
+from memtax.machine.supervised import Failure
 
 Process = ModelProcess | Command
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from memtax.core.errors import MemtaxError
 from memtax.core.files import Lock
-from memtax.runtime.devices import allotted_gpus, gpu_memory
-from memtax.runtime.gpu_lock import GpuLock
+from memtax.machine.devices import allotted_gpus, gpu_memory
+from memtax.machine.gpu_lock import GpuLock
 
 _MOST_WORKERS = 8
 """On one GPU. Eight were no faster than one process with all the cores, so more would only take memory."""

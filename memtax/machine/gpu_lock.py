@@ -16,7 +16,7 @@ from contextlib import suppress
 
 import psutil
 
-from memtax.runtime.devices import gpu_identity
+from memtax.machine.devices import gpu_identity
 
 # What Slurm sets in a job that has `--gres=shard` or `--gres=mps`.
 _SHARE_VARIABLES = ("SLURM_SHARDS_ON_NODE", "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE")

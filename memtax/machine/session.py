@@ -11,8 +11,8 @@ from pathlib import Path
 
 from memtax.core.errors import MemtaxError
 from memtax.core.files import Lock
-from memtax.runtime.slots import hand_over_idle_gpus
-from memtax.runtime.supervised import ALIVE_LOCK, SESSION_LOCK, Supervised
+from memtax.machine.slots import hand_over_idle_gpus
+from memtax.machine.supervised import ALIVE_LOCK, SESSION_LOCK, Supervised
 
 CLOSED = "closed"
 _LONGEST_BASE = 60  # A Unix socket's whole path must fit in about 100 bytes.

@@ -11,11 +11,11 @@ from memtax.core.errors import InputError
 from memtax.core.files import WriteError
 from memtax.core.placeholders import fill, names_in, starts_with_placeholder
 from memtax.core.protocol import Frame, Request
+from memtax.machine.inputs import INPUTS, facts_of
+from memtax.machine.launcher import Launcher
+from memtax.machine.read_log import ReadLog, note_rollout
+from memtax.machine.supervised import Failure, Rollout, Supervised, ending, may_be_gpu_fault, tail, timed_out
 from memtax.models.process.loading import with_memory_hint
-from memtax.runtime.inputs import INPUTS, facts_of
-from memtax.runtime.launcher import Launcher
-from memtax.runtime.read_log import ReadLog, note_rollout
-from memtax.runtime.supervised import Failure, Rollout, Supervised, ending, may_be_gpu_fault, tail, timed_out
 
 OUT_NAME = "video.mp4"
 # Linux's limit for one argument.

@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from memtax.core.protocol import Frame, Request
+from memtax.machine.launcher import Launcher
+from memtax.machine.read_log import note_rollout
+from memtax.machine.supervised import Failure, Rollout, Supervised, ending, may_be_gpu_fault, timed_out
 from memtax.models.process.wire import receive, send_request, socket_of
-from memtax.runtime.launcher import Launcher
-from memtax.runtime.read_log import note_rollout
-from memtax.runtime.supervised import Failure, Rollout, Supervised, ending, may_be_gpu_fault, timed_out
 
 
 class ModelProcess(Supervised):

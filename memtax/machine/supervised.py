@@ -19,10 +19,10 @@ import psutil
 
 from memtax.core.errors import ModelError
 from memtax.core.files import Lock, WriteError
+from memtax.machine.launcher import Launcher
+from memtax.machine.open_files import watch_open_files
+from memtax.machine.read_log import ReadLog
 from memtax.models.process import tracer
-from memtax.runtime.launcher import Launcher
-from memtax.runtime.open_files import watch_open_files
-from memtax.runtime.read_log import ReadLog
 
 SESSION_LOCK = "session.lock"
 ALIVE_LOCK = "alive.lock"
