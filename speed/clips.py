@@ -11,7 +11,7 @@ from PIL import Image
 from memtax.core.camera import Lens
 from memtax.core.protocol import CASM_HFOV, Frame
 from memtax.media.write import write_video
-from tests.memory import panorama
+from tests.support import panorama
 
 FRAMES = 243
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tests.suite.project import Project
+from tests.support.project import Project
 
 # The peak is read before the process exits. On the way out, torch's libraries page in over 100 MiB of their own files,
 # which raises the process's peak or not, by what the heap happens to hold at that moment.

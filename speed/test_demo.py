@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from speed.test_release import LATEST_RELEASE, Version, tree_of
-from tests.suite.project import ROOT
+from tests.support.project import ROOT
 
 MOST_SHARE_OF_CPU_TIME = 0.5
 MOST_BYTES = 200e6

@@ -13,8 +13,8 @@ import memtax
 from memtax.core.camera import yaw_poses
 from memtax.metrics.scores import PerFrame
 from speed.clips import FRAMES
-from tests.report.stores import add_method
-from tests.suite.project import TOY, Project
+from tests.support.project import TOY, Project
+from tests.support.stores import add_method
 
 Say = Callable[[str], None]
 

@@ -11,8 +11,8 @@ from memtax.core.camera import yaw_poses
 from memtax.core.protocol import CASM_HFOV
 from speed.clips import write_repeated, write_turn
 from speed.processes import peak_of_a_run
-from tests.datasets.rooms import dataset
-from tests.suite.project import Project
+from tests.support.project import Project
+from tests.support.rooms import dataset
 
 ROUNDS = 3
 NOISE = 0.01

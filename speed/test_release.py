@@ -21,10 +21,10 @@ from memtax.media.images import write_image
 from memtax.media.read import first_frame
 from speed.clips import FRAMES, write_marked, write_turn
 from speed.test_harness import write_clips
-from tests.datasets.downloads import sample_list
-from tests.memory.panorama import yaws_of
-from tests.memory.probes import PATHS
-from tests.suite.project import ROOT, Project
+from tests.support.datasets import sample_list
+from tests.support.panorama import yaws_of
+from tests.support.probes import PATHS
+from tests.support.project import ROOT, Project
 
 Say = Callable[[str], None]
 
@@ -212,7 +212,7 @@ def test_a_finished_run_again(
     versions, count = (Version(tmp_path / "old", release), Version(tmp_path / "new", ROOT)), 200
     small = {"profile": "small", "profiles": {"small": {"size": [16, 16]}}}
     for version in versions:
-        model = (ROOT / "tests/suite/toy_model.py").read_text()
+        model = (ROOT / "tests/support/toy_model.py").read_text()
         (version.project.folder / "toy_model.py").write_text(f"{model}import {imports}\n")
         version.project.samples(count)
         version.project.configure(threshold={"min_psnr": 1}, **small)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from speed.processes import run_python
-from tests.report import large
+from tests.support import large_store as large
 
 Say = Callable[[str], None]
 

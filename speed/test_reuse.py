@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 from pytest_benchmark.fixture import BenchmarkFixture
 
-from tests.suite.project import Project
+from tests.support.project import Project
 
 Say = Callable[[str], None]
 

@@ -20,8 +20,8 @@ from memtax.metrics.lpips.weights import alexnet_file
 from memtax.metrics.settings import Scoring
 from speed.clips import FRAMES, write_repeated, write_turn
 from speed.processes import Run, peak_of_scoring, run_python
-from tests.memory.known import there_and_back
-from tests.memory.panorama import yaws_of
+from tests.support.known_memory import there_and_back
+from tests.support.panorama import yaws_of
 
 Say = Callable[[str], None]
 

@@ -14,6 +14,41 @@ settings.load_profile("memtax")
 # A shell's background job ignores Ctrl-C, and so would the runs that the tests start in order to interrupt them.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+pytest.register_assert_rewrite("tests.support.reuse")
+
+
+@pytest.fixture
+def project(tmp_path):
+    from tests.support.project import Project
+
+    return Project(tmp_path / "my project")
+
+
+@pytest.fixture
+def bench(project, monkeypatch):
+    from tests.support.bench import Bench
+
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    return Bench(project)
+
+
+@pytest.fixture
+def run():
+    """Run a memtax command in this process."""
+    from typer.testing import CliRunner
+
+    from memtax.cli import app
+
+    return lambda *arguments: CliRunner().invoke(app, list(map(str, arguments)))
+
+
+@pytest.fixture(scope="session")
+def town():
+    from tests.support.films import view
+
+    return view(20)
+
 
 @pytest.fixture(scope="session")
 def real_data():

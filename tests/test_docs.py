@@ -13,7 +13,7 @@ import pytest
 import memtax
 from memtax.config import parse_config
 from memtax.datasets.demo import ensure_demo
-from tests.suite.project import ALREADY_IMPORTED, ROOT, UNUSED_PLUGINS, Project, recipe, run_module
+from tests.support.project import ALREADY_IMPORTED, ROOT, UNUSED_PLUGINS, Project, recipe, run_module
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from tests.suite.project import ROOT
+from tests.support.project import ROOT
 
 STEPS = re.findall(r"^ +- run: (.*)", (ROOT / "docs/gates.md").read_text(), re.MULTILINE)
 

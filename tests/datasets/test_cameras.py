@@ -12,7 +12,7 @@ from memtax.datasets.memobench.cameras import read_lens, read_poses
 from memtax.datasets.memobench.suite import PoseSettings, list_memobench
 from memtax.datasets.pose_files.arrays import MAX_ARRAY_BYTES
 from memtax.datasets.poses import interpolate
-from tests.datasets.downloads import INTRINSICS, put, real_clip, synthetic_clip, walk, yaw_of
+from tests.support.datasets import INTRINSICS, put, real_clip, synthetic_clip, walk, yaw_of
 
 K = [[960, 0, 960], [0, 960, 540], [0, 0, 1]]
 HEADER = "frame,loc_x,loc_y,loc_z,rot_x,rot_y,rot_z,fx,fy,cx,cy"

@@ -10,7 +10,7 @@ from memtax.core.errors import InputError, MissingInput
 from memtax.datasets.casm import files as casm_files
 from memtax.datasets.casm.files import read_poses, scene_caption, unreal_to_opencv
 from memtax.datasets.casm.suite import list_casm
-from tests.datasets.downloads import casm_poses, casm_scene, image, put, sample_list, unreal_track, yaw_of
+from tests.support.datasets import casm_poses, casm_scene, image, put, sample_list, unreal_track, yaw_of
 
 
 def listed(root, folder, *entries):

@@ -9,8 +9,8 @@ from memtax.datasets.checks import data_faults
 from memtax.datasets.memobench.suite import MemoBench, PoseSettings, list_memobench
 from memtax.run.context import Context
 from memtax.run.status import status
-from tests.datasets.downloads import casm_scene, put, real_clip, sample_list, synthetic_clip, walk, workbook
-from tests.datasets.rooms import only_case
+from tests.support.datasets import casm_scene, put, real_clip, sample_list, synthetic_clip, walk, workbook
+from tests.support.rooms import only_case
 
 
 def download(root, poses, clips=("Miami_001",)):

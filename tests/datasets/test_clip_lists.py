@@ -4,7 +4,7 @@ import pytest
 
 from memtax.core.errors import InputError
 from memtax.datasets.clips.lines import read_clip_list
-from tests.datasets.downloads import put, sample_list, workbook
+from tests.support.datasets import put, sample_list, workbook
 
 LINE = {"id": "007", "video": "my clips/a.mp4", "prompt": "A room, and a café.", "hfov": 60.5}
 

@@ -9,8 +9,8 @@ from memtax.machine.inputs import INPUTS
 from memtax.media.read import count_frames, read_frames
 from memtax.run.keys import model_inputs, scored_inputs
 from memtax.run.status import status
-from tests.datasets.downloads import put
-from tests.datasets.rooms import dataset, elsewhere, numbered, only_case, path_of, video
+from tests.support.datasets import put
+from tests.support.rooms import dataset, elsewhere, numbered, only_case, path_of, video
 
 PATH = path_of(13)
 MADE = {"made": {"videos": "made"}}

@@ -11,8 +11,8 @@ import memtax
 from memtax.analysis.statistics import scene_of
 from memtax.media.echo import starts_with_context
 from memtax.media.read import InMemory, read_frames
-from tests.datasets.rooms import dataset, film, path_of, video
-from tests.suite.project import Project
+from tests.support.project import Project
+from tests.support.rooms import dataset, film, path_of, video
 
 MADE = {"made": {"videos": "made"}}
 # It writes its context, and then the input held still.

@@ -8,8 +8,8 @@ from memtax.core.protocol import Task
 from memtax.datasets.casm.suite import list_casm
 from memtax.datasets.imported import ImportedVideos
 from memtax.datasets.memobench.suite import list_memobench
-from tests.datasets.downloads import put, real_clip, sample_list, synthetic_clip
-from tests.media.clips import animate, noise
+from tests.support.datasets import put, real_clip, sample_list, synthetic_clip
+from tests.support.videos import animate, noise
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ from memtax.core.camera import Lens
 from memtax.core.errors import InputError
 from memtax.media.images import resize
 from memtax.media.read import read_frames
-from tests.datasets.rooms import HFOV, VFOV, dataset, film, only_case, path_of, video, write_poses
 from tests.datasets.test_pose_check import REAL_WALKS
+from tests.support.rooms import HFOV, VFOV, dataset, film, only_case, path_of, video, write_poses
 
 FROM_THE_FILE = {"poses": "re10k.txt", "hfov": None}
 

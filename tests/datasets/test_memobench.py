@@ -6,7 +6,7 @@ import pytest
 from memtax.core.errors import ConfigError, InputError, MissingInput
 from memtax.datasets.memobench import MemoBench, PoseSettings
 from memtax.datasets.memobench.suite import list_memobench
-from tests.datasets.downloads import put, real_clip, synthetic_clip, workbook
+from tests.support.datasets import put, real_clip, synthetic_clip, workbook
 
 PROMPTS = "video_id,subject,prompt\n7,glass,A glass.\n20,cup,A cup.\n"
 

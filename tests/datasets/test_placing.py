@@ -10,8 +10,9 @@ from PIL import Image
 from memtax.core.errors import InputError
 from memtax.media.read import read_frames
 from memtax.media.write import write_video
-from tests.datasets.downloads import put
-from tests.datasets.rooms import (
+from tests.datasets.test_pose_check import REAL_WALKS
+from tests.support.datasets import put
+from tests.support.rooms import (
     FOCAL,
     HFOV,
     TO_OPENGL,
@@ -24,7 +25,6 @@ from tests.datasets.rooms import (
     video,
     write_poses,
 )
-from tests.datasets.test_pose_check import REAL_WALKS
 
 PATH = path_of(33, pitch=0, to=(1, 0, 0))
 """It turns and moves evenly, so interpolating between any of its poses gives the others."""

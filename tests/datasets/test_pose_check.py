@@ -13,7 +13,7 @@ from memtax.datasets.clips.motion import ClipMotion
 from memtax.datasets.pose_files import CONVENTIONS, PoseOptions, read_track
 from memtax.run.sample_checks import check_sample
 from memtax.run.status import status
-from tests.datasets.rooms import (
+from tests.support.rooms import (
     dataset,
     elsewhere,
     film,

@@ -9,8 +9,8 @@ from memtax.core.errors import ConfigError, InputError, MissingInput
 from memtax.datasets.pose_files import CONVENTIONS, PoseOptions, read_track
 from memtax.datasets.pose_files.track import MAX_POSES
 from memtax.run.spec.suites import suites_of
-from tests.datasets.downloads import put
-from tests.datasets.rooms import (
+from tests.support.datasets import put
+from tests.support.rooms import (
     FOCAL,
     FORMATS,
     HFOV,

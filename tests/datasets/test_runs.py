@@ -10,8 +10,8 @@ from PIL import Image
 
 import memtax
 from memtax.media.read import first_frame
-from tests.datasets.rooms import dataset, elsewhere, film, path_of, video, write_poses
-from tests.suite.project import TOY, Project, clip, recipe
+from tests.support.project import TOY, Project, clip, recipe
+from tests.support.rooms import dataset, elsewhere, film, path_of, video, write_poses
 
 # It paints each pixel from the earliest frame that it knows to have seen it. It can only turn.
 PAINTER = """

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from memtax.core.errors import InputError
 from memtax.datasets.casm.samplelist import KEYS, Entry, read_sample_list, write_sample_list
-from tests.datasets.downloads import image, put, sample_list
+from tests.support.datasets import image, put, sample_list
 
 D = {"mode": "D", "scene": "Warehouse_3", "start_frame": 76}
 LINE = json.dumps(D)

@@ -16,7 +16,7 @@ from memtax.datasets.casm.samplelist import Entry, read_sample_list
 from memtax.datasets.casm.subset import subset
 from memtax.datasets.casm.suite import list_casm
 from memtax.datasets.imported import ImportedVideos
-from tests.datasets.downloads import casm_poses, casm_scene, put, unreal_track
+from tests.support.datasets import casm_poses, casm_scene, put, unreal_track
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from memtax.core.text import MAX_TEXT_BYTES
 from memtax.datasets.memobench.ids import clip_id, clip_key
 from memtax.datasets.memobench.sheets import clip_bounds, clip_prompt
 from memtax.datasets.tables import DELIMITERS, read_table
-from tests.datasets.downloads import put, workbook
+from tests.support.datasets import put, workbook
 
 KEY = clip_key("real", "007")
 CELL = '"A café, ""open""; 玩具"'

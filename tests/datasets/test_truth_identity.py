@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 from memtax.media.read import read_frames
-from tests.datasets.rooms import dataset, film, path_of, video
-from tests.released.test_project import copied, videos
-from tests.suite.project import Project
+from tests.compatibility.test_project import copied, videos
+from tests.support.project import Project
+from tests.support.rooms import dataset, film, path_of, video
 
 PATH = path_of(21, 30, 0, to=0)
 QUICK = {"camera_check": False, "revisit_gain": False}

@@ -5,7 +5,7 @@ import pytest
 from huggingface_hub import close_session, constants
 
 from memtax.downloads import memobench
-from tests.downloads.server import Hub
+from tests.support.hub_server import Hub
 
 
 @pytest.fixture

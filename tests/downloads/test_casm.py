@@ -14,10 +14,10 @@ from memtax.downloads import archive
 from memtax.downloads.api import download
 from memtax.downloads.casm import REPOSITORY
 from memtax.downloads.plan import DownloadError
-from tests.datasets.downloads import put, sample_list, unreal_track
-from tests.downloads.server import TOKEN
-from tests.downloads.tools import command, files_in, pasted
-from tests.suite.project import Project, picture, to_toml
+from tests.support.datasets import put, sample_list, unreal_track
+from tests.support.downloads import command, files_in, pasted
+from tests.support.hub_server import TOKEN
+from tests.support.project import Project, picture, to_toml
 
 TOP = "Context-as-Memory-Dataset"
 INDEX = "memtax-scenes.json"

@@ -18,9 +18,9 @@ from memtax.downloads import hub as client
 from memtax.downloads.api import carry_out, download
 from memtax.downloads.paper import REPOSITORY
 from memtax.downloads.plan import DownloadError, Plan
-from tests.datasets.downloads import put
-from tests.downloads.server import TOKEN, UNPAID
-from tests.downloads.tools import command, files_in
+from tests.support.datasets import put
+from tests.support.downloads import command, files_in
+from tests.support.hub_server import TOKEN, UNPAID
 
 VIDEO = "res_memobench_i3dm/007/video.mp4"
 FILES = {

@@ -10,8 +10,8 @@ from memtax.downloads import hub as client
 from memtax.downloads import memobench
 from memtax.downloads.api import Incomplete, download
 from memtax.downloads.plan import DownloadError
-from tests.datasets.downloads import INTRINSICS, image, put, real_clip, synthetic_clip, walk, workbook
-from tests.downloads.tools import command, files_in, pasted
+from tests.support.datasets import INTRINSICS, image, put, real_clip, synthetic_clip, walk, workbook
+from tests.support.downloads import command, files_in, pasted
 
 PROMPTS = {
     "real_metadata.csv": b"video_id,prompt\r\n7,A candle.\r\n",

@@ -8,8 +8,8 @@ from memtax.datasets.imported import ImportedVideos
 from memtax.downloads.api import download
 from memtax.downloads.paper import REPOSITORY
 from memtax.downloads.plan import DownloadError
-from tests.datasets.downloads import sample_list
-from tests.downloads.tools import command, files_in, pasted
+from tests.support.datasets import sample_list
+from tests.support.downloads import command, files_in, pasted
 
 
 def release(*methods, under=""):

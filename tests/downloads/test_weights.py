@@ -8,7 +8,7 @@ from memtax.downloads.api import download
 from memtax.downloads.plan import DownloadError
 from memtax.downloads.weights import WEIGHTS
 from memtax.models.catalog import BASELINES, built_in_class
-from tests.downloads.tools import command, files_in, pasted
+from tests.support.downloads import command, files_in, pasted
 
 T5 = "models_t5_umt5-xxl-enc-bf16.pth google/umt5-xxl/spiece.model google/umt5-xxl/tokenizer.json"
 CLIP = "models_clip_open-clip-xlm-roberta-large-vit-huge-14.pth"

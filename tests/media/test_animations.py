@@ -5,7 +5,7 @@ from PIL import Image
 
 from memtax.media import limits
 from memtax.media.read import count_frames
-from tests.media.clips import animate, assert_refused, noise, read_all
+from tests.support.videos import animate, assert_refused, noise, read_all
 
 CLEAN = np.repeat(noise(1, 32, 16) // 128 * 200, 6, axis=0)
 for _index, _frame in enumerate(CLEAN):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from memtax.core.errors import InputError
 from memtax.media.read import count_frames, read_frames
-from tests.media.clips import assert_refused, noise, read_all
+from tests.support.videos import assert_refused, noise, read_all
 
 CLEAN = noise(5, 12, 8)
 SAVERS = [("npy", np.save), ("npz", np.savez), ("npz", np.savez_compressed)]

@@ -8,7 +8,7 @@ from PIL import Image
 
 from memtax.core.errors import InputError
 from memtax.media.arrays import KEYWORD_FIX, as_frames
-from tests.media.clips import noise
+from tests.support.videos import noise
 
 CLEAN = noise(5, 12, 8)
 TENSOR = torch.from_numpy(CLEAN)

@@ -10,7 +10,7 @@ from PIL import Image
 from memtax.core.errors import InputError
 from memtax.media.folders import frame_files
 from memtax.media.read import lazy_frames
-from tests.media.clips import assert_refused, noise, read_all
+from tests.support.videos import assert_refused, noise, read_all
 
 CLEAN = noise(12, 6, 4)
 

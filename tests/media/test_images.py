@@ -8,7 +8,7 @@ from PIL import Image, ImageFile, ImageOps
 from memtax.core.errors import MissingInput
 from memtax.core.files import WriteError
 from memtax.media.images import image_size, read_image, resize, write_image
-from tests.media.clips import assert_refused, distance, noise, read_all, scene
+from tests.support.videos import assert_refused, distance, noise, read_all, scene
 
 CLEAN = noise(1, 13, 7)[0]
 GREY = CLEAN[..., 0]

@@ -9,7 +9,7 @@ from PIL import Image
 
 from memtax.media import limits
 from memtax.media.read import count_frames, first_frame
-from tests.media.clips import assert_refused, encode, read_all, scene
+from tests.support.videos import assert_refused, encode, read_all, scene
 
 # Not ru_maxrss, which starts from the parent's.
 PEAK = "print(next(line.split()[1] for line in open('/proc/self/status') if line.startswith('VmHWM')))"

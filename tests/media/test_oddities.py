@@ -6,7 +6,7 @@ from memtax.media.images import resize
 from memtax.media.oddities import Start, oddities
 from memtax.media.read import Trimmed, first_frame, hdr_tag
 from memtax.metrics.checks.defects import check_start
-from tests.media.clips import encode, noise, scene
+from tests.support.videos import encode, noise, scene
 
 TRUTH = scene(1, 160, 90)[0]
 OTHER = np.ascontiguousarray(scene(5, 160, 90)[4, ::-1])

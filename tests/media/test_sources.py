@@ -4,7 +4,7 @@ from PIL import Image
 
 from memtax.core.errors import InputError
 from memtax.media.read import InMemory, Trimmed, count_frames, first_frame, name_of
-from tests.media.clips import encode_exact, noise, read_all
+from tests.support.videos import encode_exact, noise, read_all
 
 CLEAN = noise(6, 16, 12)
 

@@ -11,7 +11,7 @@ from memtax.core.errors import InputError
 from memtax.media import video
 from memtax.media.containers import whole_container
 from memtax.media.read import count_frames, read_frames
-from tests.media.clips import assert_refused, encode, encode_exact, noise, read_all, scene, to_yuv, with_sound
+from tests.support.videos import assert_refused, encode, encode_exact, noise, read_all, scene, to_yuv, with_sound
 
 FORMS = {
     "plain.mp4": {},

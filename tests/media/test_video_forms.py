@@ -13,7 +13,7 @@ from av.stream import Disposition
 from PIL import Image
 
 from memtax.media.read import decoder_name, first_frame, lazy_frames, read_frames
-from tests.media.clips import (
+from tests.support.videos import (
     BT601,
     BT709,
     BT2020,

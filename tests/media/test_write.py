@@ -13,7 +13,7 @@ import pytest
 from memtax.core.errors import ModelError
 from memtax.core.files import WriteError
 from memtax.media.write import write_video
-from tests.media.clips import BT709, LIMITED, distance, noise, read_all, scene, to_yuv
+from tests.support.videos import BT709, LIMITED, distance, noise, read_all, scene, to_yuv
 
 both_kinds = pytest.mark.parametrize("lossless", [False, True], ids=["lossy", "lossless"])
 

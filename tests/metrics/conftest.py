@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.metrics.oracles import lpips_model, random_alexnet
+from tests.support.oracles import lpips_model, random_alexnet
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import memtax
-from tests.media.clips import BT709, encode, scene
+from tests.support.videos import BT709, encode, scene
 
 
 def test_only_the_memobench_profile_ignores_a_bt709_tag(tmp_path):

@@ -3,8 +3,8 @@ import pytest
 
 import memtax
 from memtax.core.errors import ConfigError, InputError, MissingInput
-from tests.metrics.command import json_lines, run_score
-from tests.metrics.oracles import clip, psnr_of, save_folder, stretched
+from tests.support.oracles import clip, psnr_of, save_folder, stretched
+from tests.support.score_command import json_lines, run_score
 
 QUICK = ("--metrics", "PSNR, ssim")
 

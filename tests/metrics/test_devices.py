@@ -10,7 +10,7 @@ from memtax.machine import scoring_gpu
 from memtax.metrics.engine import scoring
 from memtax.run.context import Context
 from memtax.run.steps.scorer import Scorer
-from tests.suite.project import Project, clip
+from tests.support.project import Project, clip
 
 
 @pytest.fixture

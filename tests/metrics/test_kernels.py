@@ -16,7 +16,7 @@ from memtax.metrics.profiles import MEMOBENCH, MEMTAX, Profile
 from memtax.metrics.psnr import decibels, mean_squared_error
 from memtax.metrics.settings import Scoring
 from memtax.metrics.ssim import fast, memobench
-from tests.metrics.oracles import clip, lpips_of, psnr_of, ssim_of, stretched
+from tests.support.oracles import clip, lpips_of, psnr_of, ssim_of, stretched
 
 KINDS = ("black", "white", "flat", "noise", "speckled white", "extremes", "smooth")
 

@@ -14,8 +14,8 @@ import pytest
 from memtax.media.write import write_video
 from memtax.metrics.engine.scoring import score_videos
 from memtax.metrics.settings import Scoring
-from tests.metrics.command import json_lines, run_score
-from tests.metrics.oracles import save_folder
+from tests.support.oracles import save_folder
+from tests.support.score_command import json_lines, run_score
 
 TOLERANCES = {"psnr": 1e-3, "ssim": 1e-4, "lpips": 1e-4}
 
@@ -46,7 +46,7 @@ def assert_close(scores, expected):
 @pytest.mark.parametrize("clip", ["007", "020"])
 @pytest.mark.parametrize(("profile", "comparison"), [("memtax", "closure"), ("memobench", "all")])
 def test_expected_scores(previews, clip, profile, comparison):
-    """tests/suite/test_imported.py checks the table's other rows."""
+    """tests/run/steps/test_imported.py checks the table's other rows."""
     table = csv.DictReader((previews / "expected.csv").read_text().splitlines())
     rows = [row for row in table if (row["clip"], row["profile"], row["comparison"]) == (clip, profile, comparison)]
     videos = [previews / "generated" / row["method"] / f"{clip}.mp4" for row in rows]

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.metrics.oracles import clip, save_folder
+from tests.support.oracles import clip, save_folder
 
 HEAVY = {"cv2", "lpips", "numba", "scipy", "skimage", "torch", "torchvision", "transformers"}
 KERNEL = """

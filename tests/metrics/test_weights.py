@@ -11,7 +11,7 @@ import torch
 from memtax.core.errors import InputError
 from memtax.metrics.lpips import weights
 from memtax.metrics.lpips.weights import MissingWeights, alexnet_file, check_alexnet, load_alexnet
-from tests.metrics.oracles import random_alexnet
+from tests.support.oracles import random_alexnet
 
 CONTENT = b"stands for the weights"
 NAME = f"alexnet-owt-{hashlib.sha256(CONTENT).hexdigest()[:8]}.pth"

@@ -19,11 +19,11 @@ from memtax.core.errors import ConfigError, InputError
 from memtax.datasets.casm.samplelist import STAND_IN_PROMPT, read_sample_list
 from memtax.downloads import memobench, paper
 from memtax.metrics.profiles import Profile
-from tests.datasets.downloads import INTRINSICS, put, real_clip, sample_list, unreal_track, walk
 from tests.downloads.test_casm import publish
-from tests.downloads.tools import files_in
-from tests.release.releases import Harness, add_closures, decoded, imitation, save, tree, view
-from tests.suite.project import ROOT, Project
+from tests.support.datasets import INTRINSICS, put, real_clip, sample_list, unreal_track, walk
+from tests.support.downloads import files_in
+from tests.support.project import ROOT, Project
+from tests.support.releases import Harness, add_closures, decoded, imitation, save, tree, view
 
 pytestmark = pytest.mark.usefixtures("small_sizes")
 PAPER = ((56, 32), "lanczos", "grey-uniform")
@@ -85,7 +85,7 @@ def test_the_main_path(hub, tmp_path, monkeypatch):
     command("download", "memobench")
     command("download", "casm")
     assert "A and OV, D, MemoBench: reproduced with size 56×32" in command("verify", release)
-    shutil.copy(ROOT / "tests/suite/toy_model.py", project.folder)
+    shutil.copy(ROOT / "tests/support/toy_model.py", project.folder)
     config.write_text(config.read_text() + '[methods.mine]\nadapter = "toy_model.py:Toy"\ngpus = 0\n')
     assert "15 passed" in project.run()
     assert {event["prompt"] for event in project.events("start")} == {
@@ -183,7 +183,7 @@ def test_refusals_write_nothing(tmp_path):
 
 
 def test_a_project_of_the_first_release_keeps_its_files(tmp_path):
-    project = shutil.copytree(ROOT / "tests/released/project_0.1.0", tmp_path / "project")
+    project = shutil.copytree(ROOT / "tests/compatibility/project_0.1.0", tmp_path / "project")
     before = {path: state for path, state in tree(project).items() if path.is_file()}
     command("init", project)
     assert before.items() <= tree(project).items()

@@ -10,9 +10,9 @@ import memtax
 from memtax.media.read import lazy_frames
 from memtax.metrics.kernels.libraries import exact_torch, use_one_thread
 from memtax.release.candidates import Settings
-from tests.metrics.oracles import lpips_model
-from tests.release.releases import Harness, flat, nested, save, tree
-from tests.suite.project import Project
+from tests.support.oracles import lpips_model
+from tests.support.project import Project
+from tests.support.releases import Harness, flat, nested, save, tree
 
 pytestmark = pytest.mark.slow
 

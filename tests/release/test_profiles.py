@@ -12,7 +12,7 @@ from memtax.metrics.kernels.resize import resizer
 from memtax.metrics.profiles import Profile
 from memtax.metrics.settings import Scoring
 from memtax.metrics.ssim import library_ssim, windowed
-from tests.release.releases import imitation, view
+from tests.support.releases import imitation, view
 
 
 def tensor(frame):

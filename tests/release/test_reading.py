@@ -12,9 +12,9 @@ from memtax.cli import app
 from memtax.core.errors import InputError
 from memtax.store.layout import method_folders, read_method, read_results
 from memtax.store.released.folder import read_folder
-from tests.datasets.downloads import put
-from tests.release.releases import tree
-from tests.report.stores import add_method, add_video
+from tests.support.datasets import put
+from tests.support.releases import tree
+from tests.support.stores import add_method, add_video
 
 SCORES = (20.5, 0.61, 0.27)
 

@@ -12,10 +12,10 @@ from memtax.core.protocol import CASM_HFOV, TASKS
 from memtax.release.contents import read_release
 from memtax.release.turns import measure_turns
 from memtax.reporting.tasks import task_views
-from tests.datasets.downloads import put
-from tests.release.releases import Harness, decoded, save, view
 from tests.release.test_init import PAPER, command
-from tests.suite.project import Project
+from tests.support.datasets import put
+from tests.support.project import Project
+from tests.support.releases import Harness, decoded, save, view
 
 pytestmark = pytest.mark.usefixtures("small_sizes")
 WIDTH, HEIGHT = 128, 72

@@ -17,9 +17,9 @@ from memtax.metrics.engine.pairs import PairScorer
 from memtax.metrics.profiles import Profile
 from memtax.release.candidates import Settings
 from memtax.release.wording import verification_text
-from tests.datasets.downloads import put
-from tests.release.releases import Harness, add_closures, decoded, imitation, nested, save, tree, view
-from tests.report.stores import add_method
+from tests.support.datasets import put
+from tests.support.releases import Harness, add_closures, decoded, imitation, nested, save, tree, view
+from tests.support.stores import add_method
 
 pytestmark = pytest.mark.usefixtures("small_sizes")
 PAPER = ((56, 32), "lanczos", "grey-uniform")

@@ -1,0 +1,42 @@
+"""The six baselines' videos of 0.1.0, by their stored fingerprints."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from memtax.config import read_config
+from memtax.models.catalog import BASELINES, built_in_class
+from memtax.run.context import Context
+from memtax.store.schema import MethodInfo
+from tests.support.project import to_toml
+
+STORED = json.loads(Path(__file__).with_name("baselines.json").read_text())
+
+
+def changes(folder, name, options=None, **stored_parts):
+    for file in STORED[name]["files"]:
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        (folder / file).write_text(file)
+    table, file = STORED[name]["table"], folder / "memtax.toml"
+    file.write_text(to_toml({"methods": {name: table | {"options": table["options"] | (options or {})}}}))
+    plan, stored = Context(file, read_config(file), print), MethodInfo(**STORED[name]["stored"])
+    identity = plan.identity(plan.methods[name])
+    stored = stored.model_copy(update={"fingerprint": stored.fingerprint | stored_parts})
+    return identity.changes_since(stored, 42, lambda: None)
+
+
+@pytest.mark.parametrize("name", BASELINES)
+def test_they_are_revision_1(tmp_path, monkeypatch, name):
+    assert changes(tmp_path, name) == []
+    assert "adapter code" in changes(tmp_path, name, **{"adapter code": "sha256:" + "0" * 64})
+    model = built_in_class(name)
+    monkeypatch.setattr(model, "description", replace(model.description, revision=2))
+    assert changes(tmp_path, name) == ["adapter revision (1 → 2)"]
+
+
+def test_options_count_by_value(tmp_path):
+    assert changes(tmp_path, "hydra", {"steps": 30}) == ["option steps (50 → 30)"]
+    assert changes(tmp_path, "hydra", **{"option steps": "30"}) == ["option steps (30 → 50)"]
+    assert changes(tmp_path, "hydra", {"steps": 30}, **{"option steps": "30", "option guidance": "5"}) == []

@@ -1,0 +1,129 @@
+"""The scores, the camera check, the gain and the oddities share one pass."""
+
+import weakref
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import memtax
+from memtax.core.camera import yaw_poses
+from memtax.core.errors import InputError
+from memtax.media import video as decoder
+from memtax.media.read import InMemory
+from memtax.media.write import write_video
+from memtax.metrics.camera import Commanded
+from memtax.metrics.camera.check import check_camera
+from memtax.metrics.engine import pairs
+from memtax.metrics.engine.scoring import score_closure, score_videos
+from memtax.metrics.memory.closure import ClosureSearch
+from memtax.metrics.memory.gain import GainWatcher
+from memtax.metrics.memory.plan import plan_revisits
+from memtax.metrics.profiles import Profile
+from memtax.metrics.settings import Scoring
+from tests.support.oracles import clip, save_folder
+
+NATIVE = Profile("native", "native")
+SCORING = Scoring(NATIVE, ["psnr", "ssim"], threads=2)
+FRAMES = 40
+
+
+def lap(frames):
+    return Commanded(yaw_poses(np.linspace(0, 540, frames)), 60, 40)
+
+
+EVERYTHING = {"camera": True, "gain": True, "commanded": lap(FRAMES)}
+
+
+def pan(frames):
+    [picture] = clip(1, 0)
+    return np.stack([np.roll(picture, -index * picture.shape[1] // 26, axis=1) for index in range(frames)])
+
+
+@pytest.fixture
+def files(tmp_path):
+    made = {"same": pan(FRAMES), "bgr": pan(FRAMES)[..., ::-1], "truth": pan(25)}
+    for name, frames in made.items():
+        write_video(tmp_path / f"{name}.mp4", [np.ascontiguousarray(frames)], fps=16, lossless=False)
+    return [tmp_path / f"{name}.mp4" for name in made]
+
+
+@pytest.fixture
+def work(monkeypatch):
+    """How many frames of each file were decoded, and how many converted to RGB."""
+    decoded, converted, decode, convert = Counter(), [], decoder._decoded, decoder.upright_rgb
+
+    def counted(path, stream):
+        for frame in decode(path, stream):
+            decoded[path.stem] += 1
+            yield frame
+
+    monkeypatch.setattr(decoder, "_decoded", counted)
+    monkeypatch.setattr(decoder, "upright_rgb", lambda path, *rest: converted.append(path.stem) or convert(path, *rest))
+    return lambda: (dict(decoded), dict(Counter(converted)))
+
+
+def camera_alone(video, **more):
+    return check_camera(video, hfov=60, vfov=40, commanded=lap(FRAMES).poses, **more)
+
+
+def test_against_a_truth(files, work):
+    *videos, truth = files
+    same, swapped = score_videos(videos, truth, SCORING, phase_bounds=(5, 20), **EVERYTHING)
+    assert work() == ({"same": FRAMES, "bgr": FRAMES, "truth": 25},) * 2
+    assert same.warnings == [] and "red and blue swapped" in swapped.warnings[0]
+    assert same.camera == camera_alone(videos[0]) and same.camera.peak_turn_deg > 20
+    assert same.revisits.pairs
+
+    [bare] = score_videos(videos[:1], truth, SCORING, phase_bounds=(5, 20))
+    added = {name: getattr(same, name) for name in (*same.model_extra, "revisits", "camera", "nulls")}
+    assert bare.model_copy(update=added) == same
+
+
+@pytest.mark.parametrize("image", [None, InMemory(pan(1), "input")])
+def test_closure(files, work, image):
+    scores = score_closure(files[0], image, SCORING, closure_frame=26, **EVERYTHING)
+    assert work() == ({"same": FRAMES},) * 2
+    assert scores.camera == camera_alone(files[0], closure=True)
+    assert scores.revisits.pairs[0].frames[0] == 0 and scores.get("aligned_ssim") > 0.8
+
+
+@pytest.mark.parametrize("closure", [False, True])
+def test_the_score_function(files, work, closure):
+    truth = None if closure else files[2]
+    result = memtax.score(files[0], truth, closure=closure, profile=NATIVE, metrics=["psnr"], camera=True, hfov=50)
+    assert work()[0] == {"same": FRAMES} | ({} if closure else {"truth": 25})
+    alone = check_camera(files[0], hfov=50, closure=closure)
+    assert result.camera == alone if closure else result.camera.measured_turns == alone.measured_turns
+    assert result.camera.command == (None if closure else "truth")
+
+
+def test_a_frame_that_only_the_camera_check_reads_fails_its_video(tmp_path):
+    video = save_folder(tmp_path / "video", pan(FRAMES))
+    (video / "37.png").write_bytes(b"not a picture")
+    assert score_closure(video, None, SCORING).ssim
+    with pytest.raises(InputError, match=r"37\.png"):
+        score_closure(video, None, SCORING, camera=True)
+
+
+def test_a_video_ten_times_as_long_holds_no_more_frames(monkeypatch):
+    alive, counts, prepare = weakref.WeakSet(), [], pairs.PairScorer.prepare
+
+    def counted(self, frame, size):
+        alive.add(picture := prepare(self, frame, size))
+        counts.append(len(alive))
+        return picture
+
+    monkeypatch.setattr(pairs.PairScorer, "prepare", counted)
+    for frames in (FRAMES, 10 * FRAMES):
+        video = InMemory(pan(frames)[:, :16, :16], "video")
+        [scores] = score_videos([video], video, SCORING, still=True)
+        assert scores.still and max(counts) <= 28
+
+
+@pytest.mark.parametrize("frames", [400, 4000])
+def test_the_search_keeps_a_bounded_number_of_frames(frames):
+    commanded = lap(frames)
+    plan = plan_revisits(commanded, None, frames, frames - 1)
+    assert len(plan.revisits) >= 2 and len(GainWatcher(plan, frames, commanded, None).frames) <= 160
+    assert len(ClosureSearch(commanded.poses, frames, frames - 1).frames) <= 50
