@@ -1,4 +1,6 @@
-"""Measures the manual's table of what fools which number: `python -m tests.metrics.memory.fools`, with MEMTAX_TEST_DATA set.
+"""Measures the manual's table of what fools which number.
+
+Run `python -m tests.metrics.memory.fools`, with MEMTAX_TEST_DATA set.
 
 Every video goes through `pytest benchmarks`. It fails if a gain is outside the bounds that `known.cases` gives.
 """

@@ -1,4 +1,7 @@
-"""What each built-in adapter does, as data. `python -m tests.models.baselines.pin NAME` saves it for a raised revision."""
+"""What each built-in adapter does, as data.
+
+`python -m tests.models.baselines.pin NAME` saves it for a raised revision.
+"""
 
 import inspect
 import json

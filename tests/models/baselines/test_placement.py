@@ -1,4 +1,4 @@
-"""Each baseline on simulated GPUs. tests/models/upstream/ shows on upstream's own code that the frames stay the same."""
+"""Each baseline on simulated GPUs. `../upstream/` shows on upstream's own code that the frames stay the same."""
 
 import sys
 
