@@ -22,7 +22,7 @@ from memtax.machine.devices import allotted_gpus
 from memtax.media.read import count_frames
 from memtax.metrics.checks.lengths import FEWEST_FRAMES, check_enough, check_length
 from memtax.run.context import Context, unmeasurable
-from memtax.run.dependencies.fingerprint import commit_warning
+from memtax.run.dependencies.fingerprinting import commit_warning
 from memtax.run.finish.gates import Gates
 from memtax.run.remarks import unlike_references
 from memtax.run.spec.case_spec import Series

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from memtax.commands.selection import Selection
+from memtax.commands.pytest_selection import PytestSelection
 from memtax.config.methods import MethodTable
 from memtax.config.schema import Config
 from memtax.core.errors import ConfigError, InputError, MemtaxError
@@ -37,7 +37,7 @@ def inputs_only(config: Config) -> Config:
 
 def export(folder: str | Path, pytest_arguments: Sequence[str] = ()) -> list[Path]:
     """Write each sample that pytest selects with these arguments into `folder`, and return the samples' folders."""
-    root, selection = user_path(folder).absolute(), Selection(pytest_arguments, "nothing was exported")
+    root, selection = user_path(folder).absolute(), PytestSelection(pytest_arguments, "nothing was exported")
     if root.resolve().is_relative_to(selection.config.out.resolve()):
         raise ConfigError(f"{root} is in the results folder, which imported videos may not be. Name another folder.")
     note = Path(__file__).with_name("export_note.md").read_text(encoding="utf-8")

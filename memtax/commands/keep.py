@@ -142,7 +142,7 @@ def _candidate(
 
 def _same_version(one: Judgement, other: Judgement, comparison: Comparison) -> bool:
     """Samples may read different files, so only those that both read are compared."""
-    first, second = one.key.method, other.key.method
+    first, second = one.version.method, other.version.method
     same_table = (first.adapter, first.options) == (second.adapter, second.options)
     if not same_table or first.key_rule != KEY_RULE or second.key_rule != KEY_RULE:
         same_table = first.fingerprint | {"seed": ""} == second.fingerprint | {"seed": ""}
@@ -172,7 +172,7 @@ def _keep_video(candidate: Candidate, context: Context) -> None:
     loaded = _as_of_today(judgement.loaded, comparison_of(case.method, context))
     kept = under_todays_key(case, context, record, model_inputs(case, context), replace(judgement, loaded=loaded))
     history = [*record.kept, Kept(time=time.time(), despite=candidate.differences)]
-    kept = kept.model_copy(update={"kept": history, "other_keys": [record.key, *record.other_keys]})
+    kept = kept.model_copy(update={"kept": history, "other_keys": [record.version, *record.other_keys]})
     videos.make_current(candidate.video, kept)
     if _RULED_OUT in judgement.differences:
         withdraw_regeneration(case)
@@ -184,7 +184,7 @@ def _as_of_today(loaded: dict[str, str], comparison: Comparison) -> dict[str, st
     """No model has run with today's files, so all that it might read in place of the old ones is added."""
     today = comparison.today
     entries = [entry for entry in loaded if not parse(entry).name or today.path(entry)]
-    now = comparison.pins.of(entry for entry in entries if not today.is_ignored(entry))
+    now = comparison.run_values.of(entry for entry in entries if not today.is_ignored(entry))
     changed = [entry for entry in now if comparison.between(entry, loaded[entry], now[entry])]
     added = []
     for entry in changed:

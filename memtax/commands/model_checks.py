@@ -28,7 +28,7 @@ _PROBE_TIMEOUT_S = 600
 def files(context: Context, method: Method) -> str | None:
     if method.table.command and command_faults(method):
         return None  # `interpreter` names them all.
-    keyed = context.identity(method).info.fingerprint
+    keyed = context.fingerprint(method).info.fingerprint
     weights = [
         locate(value, context.file.parent)
         for name, value in method.options.items()

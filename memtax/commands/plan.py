@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from memtax.commands.selection import Selection, series_name
+from memtax.commands.pytest_selection import PytestSelection, series_name
 from memtax.core.progress import progress
 from memtax.models import needs
 from memtax.models.catalog import built_in_class
@@ -59,7 +59,7 @@ class Forecast:
 
 def plan(pytest_arguments: Sequence[str] = ()) -> Forecast:
     """What `pytest benchmarks` would do with these arguments, from the working folder."""
-    selection = Selection(pytest_arguments, "nothing can be planned")
+    selection = PytestSelection(pytest_arguments, "nothing can be planned")
     names, config, own = list(dict.fromkeys(selection.cases())), selection.config, selection.options
     context = Context(
         selection.file,

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from memtax.commands.selection import Selection, series_name
+from memtax.commands.pytest_selection import PytestSelection, series_name
 from memtax.core.errors import ConfigError
 from memtax.machine import slurm
 from memtax.models import needs
@@ -144,7 +144,7 @@ class CaseCounter:
 
 def prepare(arguments: Sequence[str], shards: int, resources: Resources, junitxml: Path | None = None) -> ArrayJob:
     """The job that runs pytest with these arguments. It needs neither Slurm nor submitit."""
-    selection, chosen = Selection(arguments, "nothing was submitted"), resources.chosen()
+    selection, chosen = PytestSelection(arguments, "nothing was submitted"), resources.chosen()
     own, config, pytest = selection.options, selection.config, list(selection.command)
     if own.memtax_shard:
         raise ConfigError("`memtax submit` makes the shards itself. Remove --memtax-shard, and give --shards.")

@@ -21,10 +21,10 @@ from memtax.core.text import read_text
 from memtax.machine.devices import allotted_gpus
 from memtax.machine.session import Session
 from memtax.metrics.custom import stop_custom_metrics
+from memtax.plugin.case_filter import CaseFilter, named_methods, require_named_methods
 from memtax.plugin.collection import Collection
 from memtax.plugin.controller import Controller
-from memtax.plugin.selectors import Selectors, named_methods, require_named_methods
-from memtax.plugin.state import Handover, Run, only_lists, path_option, settings_of
+from memtax.plugin.state import Handover, RunState, only_lists, path_option, settings_of
 from memtax.plugin.worker import Worker
 from memtax.run.context import unmeasurable
 from memtax.run.spec.method import resolve_method
@@ -32,14 +32,14 @@ from memtax.run.spec.method import resolve_method
 
 def activate(config: pytest.Config, benchmarks: Path) -> None:
     if hasattr(config, "workerinput"):
-        run = Run(config, Handover(**config.workerinput["memtax"]))
+        run = RunState(config, Handover(**config.workerinput["memtax"]))
     else:
         run = _control(config, benchmarks)
     tasks = [*TASKS.values(), *(task for suite in run.context.suites.values() for task in suite.tasks)]
     markers = {task.mode: f"{task.suite} cases of this task or split" for task in tasks}
     for name, text in (markers | {task.suite: f"cases of the {task.suite} suite" for task in tasks}).items():
         config.addinivalue_line("markers", f"{name}: {text}")
-    config.pluginmanager.register(Collection(run, Selectors(config, run.context), benchmarks), "memtax-collection")
+    config.pluginmanager.register(Collection(run, CaseFilter(config, run.context), benchmarks), "memtax-collection")
     config.pluginmanager.register(Worker(run), "memtax-worker")
 
 
@@ -59,7 +59,7 @@ def auto_workers(config: pytest.Config, benchmarks: Path) -> int:
     return slots + min(slots, cpus) if slots else cpus
 
 
-def _control(config: pytest.Config, benchmarks: Path) -> Run:
+def _control(config: pytest.Config, benchmarks: Path) -> RunState:
     file = path_option(config, "config") or find_config(benchmarks.parent)
     text = read_text(file)
     settings = settings_of(config, text, file)
@@ -75,7 +75,7 @@ def _control(config: pytest.Config, benchmarks: Path) -> Run:
     session = Session()
     config.add_cleanup(session.close)
     started = config.option.memtax_started or time.time()
-    run = Run(config, Handover(str(file), text, unmeasured, str(session.folder), started))
+    run = RunState(config, Handover(str(file), text, unmeasured, str(session.folder), started))
     config.pluginmanager.register(Controller(run, session, benchmarks), "memtax-controller")
     return run
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Set
 
 from memtax.core.progress import duration
-from memtax.plugin.state import Run
+from memtax.plugin.state import RunState
 from memtax.run.spec.case_spec import CaseSpec
 from memtax.run.status import status
 
@@ -18,7 +18,7 @@ FIRST_AFTER_S = 15
 class Clock:
     """It goes by the pace of the cases that this run has worked on, in frames a second for each method."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunState) -> None:
         self.time_left = ""
         """Such as `about 4 min`. Empty while it cannot be told."""
         self._run = run

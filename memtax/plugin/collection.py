@@ -11,8 +11,8 @@ import pytest
 from memtax.core.protocol import SUITES
 from memtax.core.text import by_number
 from memtax.plugin import own_suite
-from memtax.plugin.selectors import Selectors
-from memtax.plugin.state import Run
+from memtax.plugin.case_filter import CaseFilter
+from memtax.plugin.state import RunState
 from memtax.run.spec.case_spec import CaseSpec, Series
 from memtax.run.spec.shards import shard
 
@@ -36,9 +36,9 @@ class OwnSuite(pytest.Module):
 class Collection:
     _NO_CASES = object()
 
-    def __init__(self, run: Run, selectors: Selectors, benchmarks: Path) -> None:
+    def __init__(self, run: RunState, case_filter: CaseFilter, benchmarks: Path) -> None:
         self._run = run
-        self._selectors = selectors
+        self._case_filter = case_filter
         self._benchmarks = benchmarks.resolve()
 
     @pytest.hookimpl(wrapper=True)
@@ -82,9 +82,9 @@ class Collection:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
-        """After `-k` and `-m`: apply the selectors and the shard."""
+        """After `-k` and `-m`: apply the filter and the shard."""
         specs = {item: spec for item in items if (spec := spec_of(item))}
-        chosen = self._selectors.among(list(dict.fromkeys(specs.values())))
+        chosen = self._case_filter.among(list(dict.fromkeys(specs.values())))
         kept = set(shard(chosen, *self._run.shard) if self._run.shard else chosen)
         if dropped := [item for item, spec in specs.items() if spec not in kept]:
             config.hook.pytest_deselected(items=dropped)

@@ -16,13 +16,13 @@ from memtax.analysis.limits import Verdict
 from memtax.analysis.rewinding import SPIN
 from memtax.analysis.saved_run import save_run
 from memtax.analysis.summary import write_summaries
-from memtax.commands.selection import series_name
+from memtax.commands.pytest_selection import series_name
 from memtax.core.commands import shown_path
 from memtax.core.errors import MemtaxError
 from memtax.machine.session import Session
 from memtax.plugin.output import INCOMPLETE, Output
 from memtax.plugin.progress import Progress
-from memtax.plugin.state import Run, path_option
+from memtax.plugin.state import RunState, path_option
 from memtax.plugin.verdicts import emit
 from memtax.run.finish.audit import audit, review_others
 from memtax.run.finish.gates import task_paths
@@ -38,7 +38,7 @@ _CUT_SHORT = (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
 
 
 class Controller:
-    def __init__(self, run: Run, session: Session, benchmarks: Path) -> None:
+    def __init__(self, run: RunState, session: Session, benchmarks: Path) -> None:
         self._run = run
         self._session = session
         self._benchmarks = benchmarks

@@ -11,19 +11,19 @@ import pytest
 
 from memtax.analysis.folders import method_order
 from memtax.analysis.limits import Verdict
-from memtax.commands.selection import series_name
+from memtax.commands.pytest_selection import series_name
 from memtax.config import default_out
 from memtax.core.commands import memtax_command, shown_path
 from memtax.core.errors import MemtaxError, quantity, some, suggest
 from memtax.core.files import WriteError
 from memtax.core.secrets import hide, secrets_in_the_environment
-from memtax.plugin.selectors import DATA_KEYS, keyword_words
-from memtax.plugin.state import Run, path_option
+from memtax.plugin.case_filter import DATA_KEYS, keyword_words
+from memtax.plugin.state import RunState, path_option
 from memtax.reporting.cells import escape_markdown
 from memtax.reporting.screen import answer, screen, wrapped
 from memtax.reporting.terminal import markdown_table, terminal_table
 from memtax.run.context import not_measured
-from memtax.run.dependencies.fingerprint import commit_warning
+from memtax.run.dependencies.fingerprinting import commit_warning
 from memtax.run.regenerate import resuming
 from memtax.run.remarks import unlike_references
 from memtax.run.spec.case_spec import CaseSpec
@@ -35,7 +35,7 @@ _MOST_NOTES, _MOST_NOTES_IN_BRIEF = 20, 3
 
 
 class Output:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunState) -> None:
         self._run = run
         self.warnings = [*not_measured(run.context.unmeasured), *unlike_references(run.context)]
         """Said before the work begins."""

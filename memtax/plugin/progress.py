@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from memtax.plugin.clock import Clock
-from memtax.plugin.state import CLEAR_LINE, Run
+from memtax.plugin.state import CLEAR_LINE, RunState
 from memtax.run.spec.case_spec import CaseSpec
 
 FIRST_LINE_AFTER_S, MOST_BETWEEN_LINES_S = 30, 600
@@ -22,7 +22,7 @@ _BAR_CELLS = 20
 class Progress:
     """Without `-v`, it takes the place of pytest's dots."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunState) -> None:
         self._run = run
         self._clock = Clock(run)
         self._cases = 0

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from memtax.analysis.saved_run import SavedRun
-from memtax.commands.selection import with_on_change
+from memtax.commands.pytest_selection import with_on_change
 from memtax.config import parse_config
 from memtax.config.schema import Config, locate
 from memtax.core.files import write_json
@@ -34,7 +34,7 @@ class Handover:
     started: float
 
 
-class Run:
+class RunState:
     def __init__(self, config: pytest.Config, handover: Handover) -> None:
         self.config = config
         self.handover = handover

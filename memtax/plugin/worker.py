@@ -16,7 +16,7 @@ from memtax.core.files import Lock, encodable
 from memtax.machine.slots import Slots
 from memtax.machine.supervised import SESSION_LOCK, Rollout
 from memtax.plugin.collection import spec_of
-from memtax.plugin.state import Run
+from memtax.plugin.state import RunState
 from memtax.run.finish.gates import Gates
 from memtax.run.manifests import manifest_of
 from memtax.run.regenerate import begin_regeneration
@@ -31,7 +31,7 @@ _RESULT = pytest.StashKey[Result]()
 
 
 class Worker:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunState) -> None:
         self._run = run
         info = getattr(run.config, "workerinput", {})
         self._under_xdist = bool(info)

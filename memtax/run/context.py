@@ -21,8 +21,8 @@ from memtax.metrics.settings import Scoring, definition
 from memtax.models.catalog import TOYS
 from memtax.run.cache import RunCache
 from memtax.run.dependencies.custom_metrics import metrics_of
-from memtax.run.dependencies.fingerprint import identify
-from memtax.run.dependencies.identity import Identity
+from memtax.run.dependencies.fingerprint import Fingerprint
+from memtax.run.dependencies.fingerprinting import take_fingerprint
 from memtax.run.dependencies.metric_files import MetricFiles
 from memtax.run.spec.case_spec import CaseSpec, Series
 from memtax.run.spec.method import Method, resolve_method
@@ -157,10 +157,10 @@ class Context:
             unmeasured=self.unmeasured,
         )
 
-    def identity(self, method: Method) -> Identity:
+    def fingerprint(self, method: Method) -> Fingerprint:
         """This reads the method's code and checkpoints, once in a run."""
-        read = partial(identify, method, self.config, self.digests, may_lack_files=self.stored_only)
-        return self.cache.get(f"methods/{method.name}", Identity, read)
+        read = partial(take_fingerprint, method, self.config, self.digests, may_lack_files=self.stored_only)
+        return self.cache.get(f"methods/{method.name}", Fingerprint, read)
 
     def has_read(self, method: Method) -> bool:
         return self.cache.has(f"methods/{method.name}")

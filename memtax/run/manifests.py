@@ -25,13 +25,13 @@ _PATH_POINTS = 49
 def manifest_of(series: Series, context: Context) -> Manifest:
     """Today's. This reads the method's code and checkpoints."""
     if series.name not in context.manifests:
-        identity, scoring, demo = context.identity(series.method), context.scoring_info, context.config.data.demo
-        key = key_of([identity.info.kind, identity.settings(), _scoring_parts(scoring), scoring.choices, demo])
+        fingerprint, scoring, demo = context.fingerprint(series.method), context.scoring_info, context.config.data.demo
+        key = key_of([fingerprint.info.kind, fingerprint.settings(), _scoring_parts(scoring), scoring.choices, demo])
         context.manifests[series.name] = Manifest(
             suite=series.suite.name,
             method=series.method.name,
             settings_key=key,
-            method_info=identity.at_seed(series.seeds[0]),
+            method_info=fingerprint.at_seed(series.seeds[0]),
             scoring=scoring,
             demo=demo,
             seeds=[seed for seed in series.seeds if seed is not None and len(series.seeds) > 1],

@@ -197,7 +197,7 @@ def _scores_status(case: CaseSpec, context: Context, to_score: Status) -> Status
     if case.method.imported and then.method.kind != "imported":
         return replace(to_score, reason="this method now imports its videos", again=True)
     if case.method.imported:
-        changed += context.identity(case.method).changes_since(then.method, case.seed, lambda: None)
+        changed += context.fingerprint(case.method).changes_since(then.method, case.seed, lambda: None)
     changed += scoring_changes(then.scoring, context.scoring_info)
     changed += changes(then.scored_inputs, scored_inputs(case, context, video))
     changed += context.metric_files.changed(then.metric_files, context.video_metrics)

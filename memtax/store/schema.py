@@ -225,7 +225,7 @@ class Result(Stored, Scores):
         return super().get(name)
 
 
-class Key(Record):
+class MethodVersion(Record):
     """A version of a method that gives a video's frames."""
 
     method: MethodInfo
@@ -251,7 +251,7 @@ class Generation(Stored):
     """What the model depends on besides its fingerprint. `memtax.run.dependencies.entries` explains the entries."""
     trimmed_frames: int = 0
     kept: list[Kept] = []
-    other_keys: list[Key] = []
+    other_keys: list[MethodVersion] = []
     """The versions that `memtax keep` has declared to give the same frames."""
 
     @model_validator(mode="before")
@@ -260,8 +260,8 @@ class Generation(Stored):
         return with_secrets_noted(fields)
 
     @property
-    def key(self) -> Key:
-        return Key(method=self.method, loaded=self.loaded)
+    def version(self) -> MethodVersion:
+        return MethodVersion(method=self.method, loaded=self.loaded)
 
 
 class Origin(Stored):

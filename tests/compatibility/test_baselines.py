@@ -22,9 +22,9 @@ def changes(folder, name, options=None, **stored_parts):
     table, file = STORED[name]["table"], folder / "memtax.toml"
     file.write_text(to_toml({"methods": {name: table | {"options": table["options"] | (options or {})}}}))
     plan, stored = Context(file, read_config(file), print), MethodInfo(**STORED[name]["stored"])
-    identity = plan.identity(plan.methods[name])
+    fingerprint = plan.fingerprint(plan.methods[name])
     stored = stored.model_copy(update={"fingerprint": stored.fingerprint | stored_parts})
-    return identity.changes_since(stored, 42, lambda: None)
+    return fingerprint.changes_since(stored, 42, lambda: None)
 
 
 @pytest.mark.parametrize("name", BASELINES)

@@ -138,7 +138,7 @@ def test_what_a_command_names_or_imports_counts_but_its_log_does_not(bench):
 def test_each_swept_value_has_a_key_of_its_own(bench):
     use(bench, "true", "--memory={memory}", "{out}", sweep={"memory": [2, 4]})
     plan = plan_of(bench.project)
-    parts = {name: plan.identity(method).info.fingerprint["option memory"] for name, method in plan.methods.items()}
+    parts = {name: plan.fingerprint(method).info.fingerprint["option memory"] for name, method in plan.methods.items()}
     assert parts == {"toy_memory_2": "2", "toy_memory_4": "4"}
 
 

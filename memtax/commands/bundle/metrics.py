@@ -76,9 +76,9 @@ def _files_of_the_models(context: Context, results: Mapping[Series, MethodResult
     """Their Python files and weights. A folder stands for all that is in it."""
     paths = set()
     for series, stored in results.items():
-        identity = context.identity(series.method)
-        names = FileNames(series.method, identity.weights)
-        paths |= {*names.weights, *map(Path, identity.code)}
+        fingerprint = context.fingerprint(series.method)
+        names = FileNames(series.method, fingerprint.weights)
+        paths |= {*names.weights, *map(Path, fingerprint.code)}
         for entry in map(parse, stored.entries()):
             if entry.kind == "file" and entry.name.endswith((".py", *WEIGHTS_SUFFIXES)):
                 paths.add(names.path(entry.name) or Path(entry.name))

@@ -1,250 +1,81 @@
-"""Everything that shapes all of a method's videos, by name, so that a change can be both seen and explained."""
+"""What a method's table says today, and whether a stored video was made from the same."""
 
 from __future__ import annotations
 
-import inspect
 import json
-import os.path
-import re
-import shlex
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable
+from typing import Any
 
-from memtax.config.schema import Config, locate
-from memtax.core.errors import ConfigError, some
-from memtax.core.files import is_python_environment
-from memtax.core.protocol import PROTOCOL_VERSION
-from memtax.core.secrets import hide, real_secrets_in
-from memtax.models.catalog import BUILT_IN, built_in_class
-from memtax.models.process.tracer import WEIGHTS_SUFFIXES
-from memtax.run.dependencies.identity import Identity
-from memtax.run.dependencies.sources import adapter_sources, head_commit, script_sources
-from memtax.run.spec.arguments import path_arguments
-from memtax.run.spec.command_checks import command_faults
-from memtax.run.spec.method import Method
-from memtax.store.digests import ABSENT, Digests, digest_of, key_of
-from memtax.store.legacy import Respelling
+from memtax.core.records import Record
+from memtax.core.secrets import HIDDEN
+from memtax.store.digests import ABSENT, changes
+from memtax.store.legacy import Respelling, upgraded_fingerprint, words_of_command
 from memtax.store.schema import KEY_RULE, MethodInfo
 
-_WEIGHTS_OPTION = re.compile(r"checkpoint|ckpt|weights|lora|model|config", re.IGNORECASE)
+CODE_PARTS = ("adapter code", "script code")
 
 
-def identify(method: Method, config: Config, digests: Digests, *, may_lack_files: bool = False) -> Identity:
-    """Read the method's files. A missing one is a ConfigError, unless it `may_lack_files`."""
-    if method.table.videos:
-        parts = {"trim_tail": "true"} if method.table.trim_tail else {}
-        parts |= {name: _text(value) for name, value in method.table.shaping().items()}
-        info = MethodInfo(
-            kind="imported", labels=method.labels, fingerprint=parts, key_rule=KEY_RULE, sweep=method.sweep
-        )
-        return Identity(info=info)
-    found = _Parts(method, digests, may_lack_files=may_lack_files)
-    found.parts["protocol"] = str(PROTOCOL_VERSION)
-    adapter = found.add_command() if method.table.command else found.add_adapter()
-    if repo := method.table.repo:
-        with found.lacking():
-            _check_checkout(method, repo)
-    if method.table.output_range:
-        found.parts["output_range"] = json.dumps(method.table.output_range)
-    found.parts |= {name: _text(value) for name, value in method.table.shaping().items()}
-    for name, value in method.options.items():
-        at_default = name in method.defaults and value == method.defaults[name]
-        if not at_default and name not in method.description.placement:
-            found.add_option(name, value)
-    found.add_watched()
-    info = MethodInfo(
-        kind="generated",
-        adapter=adapter,
-        labels=method.labels,
-        options=method.options,
-        upstream_commit=head_commit(repo) if repo else None,
-        checked_commit=method.description.commit,
-        # A command's video is stored as the command made it.
-        lossless=None if method.table.command else config.lossless,
-        fingerprint=found.parts,
-        key_rule=KEY_RULE,
-        sweep=method.sweep,
-    )
-    defaults = {name: value for name, value in method.defaults.items() if value is not inspect.Parameter.empty}
-    return Identity(
-        info=info,
-        respellings=found.respellings,
-        defaults=defaults,
-        placement=method.description.placement,
-        code=list(map(str, found.code)),
-        weights=found.weights,
-    )
+class Fingerprint(Record):
+    info: MethodInfo
+    """Without a seed."""
+    respellings: dict[str, Respelling] = {}
+    defaults: dict[str, Any] = {}
+    """Of a built-in adapter's options."""
+    placement: tuple[str, ...] = ()
+    code: list[str] = []
+    """The adapter's file or the command's scripts, and the user's modules that they plainly import."""
+    weights: dict[str, str] = {}
+    """The paths that count by their content and may move, by where the table gives them. They need not exist."""
 
+    def at_seed(self, seed: int | None) -> MethodInfo:
+        if seed is None:
+            return self.info
+        return self.info.model_copy(update={"seed": seed, "fingerprint": self.info.fingerprint | {"seed": str(seed)}})
 
-class _Parts:
-    def __init__(self, method: Method, digests: Digests, *, may_lack_files: bool) -> None:
-        self.parts: dict[str, str] = {}
-        self.respellings: dict[str, Respelling] = {}
-        self.code: list[Path] = []
-        self.weights: dict[str, str] = {}
-        self._method = method
-        self._digests = digests
-        self._may_lack_files = may_lack_files
+    def settings(self) -> object:
+        """The fingerprint, with the table's own words in place of the digests of files."""
+        info = self.info
+        if info.kind != "generated":
+            return info.fingerprint
+        parts = {
+            part: "" if part.startswith("watched ") else value
+            for part, value in info.fingerprint.items()
+            if not part.startswith(("option ", "argument ", "command", *CODE_PARTS))
+        }
+        return [parts, info.adapter, {name: info.options[name] for name in info.options if name not in self.placement}]
 
-    @contextmanager
-    def lacking(self, part: str | None = None) -> Iterator[None]:
-        """A machine that only judges stored results need not have the model's files."""
-        try:
-            yield
-        except ConfigError:
-            if not self._may_lack_files:
-                raise
-            if part:
-                self.parts[part] = ABSENT
+    def changes_since(self, stored: MethodInfo, seed: int | None, made_at: Callable[[], float | None]) -> list[str]:
+        """What differs from the table that made a video. `made_at` tells when it did, where that is known."""
+        then, now = stored.fingerprint, self.at_seed(seed).fingerprint
+        if then == now and stored.kind == self.info.kind:
+            return []
+        if stored.key_rule < 3:
+            then = upgraded_fingerprint(
+                then, self.info.fingerprint, self.respellings, self.defaults, self.placement, made_at()
+            )
+        # So that the message can name the default that an option left, or came back to.
+        usual = {f"option {name}": json.dumps(value) for name, value in self.defaults.items()}
+        counted = [part for part in then | now if not self._is_left_to_loaded(part, stored, then.get(part))]
+        then, now = ({part: parts[part] for part in counted if part in parts} for parts in (then, now))
+        return changes({"kind": stored.kind} | usual | then, {"kind": self.info.kind} | usual | now)
 
-    def content(self, path: Path) -> str:
-        """The digest of a file or a folder."""
-        if not path.is_dir():
-            return self._digests.of(path)
-        return digest_of(path, self._digests.of_those_left(self._digests.files(path)))
-
-    def add_command(self) -> str:
-        """Scripts and weights count here, by content. Any other file may be a log, so it counts once it is read."""
-        method, scripts = self._method, list[Path]()
-        with self.lacking("script code"):
-            if faults := command_faults(method):
-                raise ConfigError("\n".join(faults))
-        given: list[str] = hide(list(method.table.command or ()))
-        # Like `python`, the place of an interpreter is no part of a key.
-        arguments = [re.sub(r"^(.*/)?python[\d.]*$", "python", given[0]), *given[1:]]
-        for word in path_arguments(method.table, method.config_file.parent):
-            part = f"argument {word.index}"
-            flag = word.flag if given[word.index].startswith(f"{word.flag}=") else ""
-            if word.path.suffix == ".py" and os.path.isfile(word.path):  # noqa: PTH113 (never raises)
-                scripts.append(word.path)
-                arguments[word.index] = f"{flag}<{word.path.name}>"
-            elif not word.index or word.path.suffix in (".sh", *WEIGHTS_SUFFIXES) or _WEIGHTS_OPTION.search(word.flag):
-                self.weights[part] = str(word.path)
-                if os.path.exists(word.path):  # noqa: PTH110
-                    self.parts[part] = self.content(word.path)
-                    arguments[word.index] = f"{flag}<file>"
-        sources = script_sources(scripts, method)
-        self.parts["command"] = _text(arguments)
-        self.code = sources.files
-        self.parts.setdefault("script code", key_of(self._digests.each(list(dict.fromkeys(sources.files)))))
-        self.parts |= _revisions(sources.of_memtax)
-        return shlex.join(given)
-
-    def add_adapter(self) -> str:
-        """Returns the adapter's name in results."""
-        method = self._method
-        class_name = self.parts["adapter class"] = str(method.adapter).rpartition(":")[2]
-        if method.built_in:
-            self.parts["adapter revision"] = str(method.description.revision)
-            return BUILT_IN[method.built_in]
-        with self.lacking("adapter code"):
-            sources = adapter_sources(method)
-            self.code = sources.files
-            self.parts["adapter code"] = key_of(sorted(self._digests.each(list(dict.fromkeys(sources.files)))))
-            self.parts |= _revisions(sources.of_memtax)
-        return f"{Path(method.source).name}:{class_name}"
-
-    def add_option(self, name: str, value: object) -> None:
-        """An option's value, with the content of any weights that it names in place of their paths."""
-        method, part, named = self._method, f"option {name}", list[Path]()
-
-        def by_content(item: object, where: str, weighty: bool) -> object:
-            if isinstance(item, dict):
-                return {
-                    key: by_content(one, f"{where}.{key}", weighty or bool(_WEIGHTS_OPTION.search(key)))
-                    for key, one in item.items()
-                }
-            if isinstance(item, list):
-                return [by_content(one, f"{where}.{index}", weighty) for index, one in enumerate(item)]
-            if not isinstance(item, str) or not item or "\0" in item:
-                return item
-            path = locate(item, method.config_file.parent)
-            # Not every path: a model may be told where to write, and that must not change its key.
-            if not (weighty or path.suffix in WEIGHTS_SUFFIXES):
-                return item
-            self.weights[where] = str(path)
-            if not os.path.exists(path):  # noqa: PTH110
-                return item
-            named.append(path)
-            return self.content(path)
-
-        if isinstance(value, str) and name in method.description.paths:
-            self.weights[part] = value
-            with self.lacking(part):
-                self.parts[part] = _released_files(method, name, Path(value), self.content)
-            return
-        content = value if method.built_in else by_content(value, part, bool(_WEIGHTS_OPTION.search(name)))
-        if named and isinstance(content, str):
-            self.parts[part] = content
-            return
-        secrets = real_secrets_in({name: value})
-        self.parts[part] = _text(hide(content, secrets))
-        if named:
-            self._respell(part, _text(hide(value, secrets)), named)
-
-    def add_watched(self) -> None:
-        method, watched = self._method, dict[str, list[Path]]()
-        for path in method.table.watch:
-            # The config's own folder may be renamed, with all that is in it.
-            watched.setdefault(f"watched {'.' if path == method.config_file.parent else path.name}", []).append(path)
-        for part, paths in watched.items():
-            with self.lacking(part):
-                self._add_watched(part, paths)
-
-    def _add_watched(self, part: str, paths: list[Path]) -> None:
-        for path in paths:
-            if not path.exists():
-                where = f"{self._method.where}.watch"
-                raise ConfigError(f"{where}: {path} does not exist. Correct it, or remove it from the list.")
-        digests = {path: self.content(path) for path in paths}
-        self.parts[part] = key_of(sorted(digests[path] for path in paths))
-        if unread := [path for path in paths if is_python_environment(path)]:
-            then = sorted(key_of({}) if path in unread else digests[path] for path in paths)
-            self._respell(part, key_of(then), unread)
-
-    def _respell(self, part: str, then: str, unseen: Iterable[Path]) -> None:
-        written = max((file.stat().st_mtime for path in unseen for file in self._digests.files(path)), default=0)
-        self.respellings[part] = Respelling(then=then, unseen_until=written)
-
-
-def _text(value: object) -> str:
-    return json.dumps(value, sort_keys=True, ensure_ascii=False)
-
-
-def _revisions(imported: Iterable[str]) -> dict[str, str]:
-    """Those of the built-in adapters that a user's code builds on. Revision 1 goes without saying."""
-    names = [name for name, home in BUILT_IN.items() if any(one.startswith(home.partition(":")[0]) for one in imported)]
-    revisions = {name: built_in_class(name).description.revision for name in names}
-    return {f"revision of {name}": str(revision) for name, revision in revisions.items() if revision != 1}
-
-
-def commit_warning(method: Method) -> str | None:
-    checked, repo = method.description.commit, method.table.repo
-    if not checked or not repo or not repo.is_dir() or (commit := head_commit(repo)) == checked:
-        return None
-    return (
-        f"{method.name} was checked against upstream commit {checked[:12]}, but {repo} is at "
-        f"{commit[:12] if commit else 'an unknown commit'}. Run `git checkout {checked[:12]}` there to be sure of it."
-    )
-
-
-def _check_checkout(method: Method, repo: Path) -> None:
-    if not repo.is_dir():
-        raise ConfigError(f"{method.where}.repo: there is no folder {repo}. Paths start at the config.")
-    if lacking := [name for name in method.description.repo_files if not (repo / name).exists()]:
-        raise ConfigError(
-            f"{method.where}.repo: {repo} lacks {some(lacking)}. Name your checkout of {method.description.upstream}."
-        )
-
-
-def _released_files(method: Method, name: str, path: Path, digest: Callable[[Path], str]) -> str:
-    fix = f"Correct the path, or fetch the weights with `memtax download {method.built_in}`."
-    if not path.exists():
-        raise ConfigError(f"{method.where}.options.{name}: {path} does not exist. {fix}")
-    entries = {pattern: sorted(path.glob(pattern)) for pattern in method.description.paths[name]}
-    if not entries or path.is_file():
-        return digest(path)
-    if lacking := [pattern for pattern, found in entries.items() if not found]:
-        raise ConfigError(f"{method.where}.options.{name}: {path} lacks {some(lacking)}. {fix}")
-    return key_of({str(entry.relative_to(path)): digest(entry) for found in entries.values() for entry in found})
+    def _is_left_to_loaded(self, part: str, stored: MethodInfo, then: str | None) -> bool:
+        """While the table's words stay, the video's `loaded` tells whether the files behind them matter to it."""
+        info, now = self.info, self.info.fingerprint.get(part)
+        if now == ABSENT:
+            return True
+        # An earlier release did not list the files that a digest in the fingerprint covers.
+        is_listed = stored.key_rule == KEY_RULE
+        has_files = "sha256:" in f"{then} {now}"
+        if part.startswith("option "):
+            name = part.removeprefix("option ")
+            is_same = name in info.options and name in stored.options and stored.options[name] == info.options[name]
+            if {then, now} <= {None, json.dumps(HIDDEN)}:
+                return True
+            # It also left out an option that held a secret.
+            return is_same and (then is None or (has_files and is_listed))
+        if has_files and not is_listed:
+            return False
+        if part.startswith(("argument ", "command", *CODE_PARTS)):
+            return words_of_command(stored.adapter) == words_of_command(info.adapter)
+        return part.startswith("watched ") and None not in (then, now)

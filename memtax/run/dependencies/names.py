@@ -23,7 +23,7 @@ class FileNames:
     """
 
     def __init__(self, method: Method, weights: Mapping[str, str]) -> None:
-        """`weights` is the identity's."""
+        """`weights` is the fingerprint's."""
         self.project = method.config_file.parent
         self.weights = [Path(path) for path in weights.values()]
         self.watched = list(method.table.watch)

@@ -14,7 +14,7 @@ from memtax.run.context import Context
 from memtax.run.dependencies.entries import parse
 from memtax.run.dependencies.ignore import as_pattern, package_of
 from memtax.run.reuse.named import Named, Uses, set_variables_in
-from memtax.run.reuse.pins import Pins
+from memtax.run.reuse.run_values import RunValues
 from memtax.run.reuse.today import Today
 from memtax.run.spec.method import Method
 from memtax.store.digests import ABSENT
@@ -43,8 +43,8 @@ def comparison_of(method: Method, context: Context) -> Comparison:
 class Comparison:
     def __init__(self, method: Method, context: Context) -> None:
         self.today = Today(method, context)
-        self.pins = Pins(method.name, self.today, context.cache)
-        self.named = Named(method, self.today, context.identity(method).code)
+        self.run_values = RunValues(method.name, self.today, context.cache)
+        self.named = Named(method, self.today, context.fingerprint(method).code)
         self._method, self._context, self._files = method, context, self.today.files
         self._counted_variables = {name for name in os.environ if not self.today.ignore.covers_name("variable", name)}
         # Most of a method's videos have the same entries.
@@ -57,7 +57,7 @@ class Comparison:
     def with_today(self, loaded: Mapping[str, str]) -> Iterator[Difference]:
         """Lazily, since telling a comment from an edit takes a parse. A file with two names may come twice."""
         self.today.remember_syntax(loaded.values())
-        now = self.pins.of(entry for entry in loaded if not self.today.is_ignored(entry))
+        now = self.run_values.of(entry for entry in loaded if not self.today.is_ignored(entry))
         for entry, value in now.items():
             if loaded[entry] != value or value == UNKNOWN:
                 if (entry, loaded[entry]) not in self._differences:
@@ -110,10 +110,10 @@ class Comparison:
     def _with_new_code(self, loaded: Mapping[str, str]) -> dict[str, str]:
         """A module that has only been renamed takes over its old entry."""
         completed = dict(loaded)
-        for entry, value in self.pins.of(entry for entry in self.named.code if entry not in loaded).items():
+        for entry, value in self.run_values.of(entry for entry in self.named.code if entry not in loaded).items():
             twins = (old for old in completed if old.endswith(".py") and agree(completed[old], value))
             renamed = next((old for old in twins if old not in self.named.code and old in loaded), None)
-            if renamed and self.pins.of([renamed])[renamed] == ABSENT:
+            if renamed and self.run_values.of([renamed])[renamed] == ABSENT:
                 completed[entry] = completed.pop(renamed)
             else:
                 completed[entry] = ABSENT
@@ -121,17 +121,17 @@ class Comparison:
 
     def hold(self, loaded: Mapping[str, str]) -> None:
         """The run counts on a video with these values, so no later one may be made from others."""
-        self.pins.hold({entry: value for entry, value in loaded.items() if not self.today.is_ignored(entry)})
+        self.run_values.hold({entry: value for entry, value in loaded.items() if not self.today.is_ignored(entry)})
 
     def hold_weights(self) -> None:
         """The fingerprint has the digests of the table's files of weights, so the model must load no others."""
         files = (path for path in self._files.weights if os.path.isfile(path))  # noqa: PTH113 (never raises)
-        self.hold(self.pins.of(entry for path in files for entry in self._files.entries("file", path)))
+        self.hold(self.run_values.of(entry for path in files for entry in self._files.entries("file", path)))
 
     def current(self, entries: Iterable[str]) -> dict[str, str]:
         """Today's values, of those entries for which any other value means another version of the model."""
         values = {}
-        for entry, value in self.pins.of(entry for entry in entries if not self.today.is_ignored(entry)).items():
+        for entry, value in self.run_values.of(entry for entry in entries if not self.today.is_ignored(entry)).items():
             path = self.today.path(entry)
             is_own = path is not None and not parse(entry).is_listing and self.today.own.are_one(path, value)
             if not is_own and not (value == ABSENT and self.may_be_lacking(entry)):
@@ -161,8 +161,8 @@ class Comparison:
         return {entry: value for entry, value in self._named_today[key].items() if entry not in loaded}
 
     def as_of_today(self, entries: Iterable[str]) -> dict[str, str]:
-        pinned = self.pins.of(entries)
-        return {entry: self.today.with_syntax(self.today.path(entry), value) for entry, value in pinned.items()}
+        of_the_run = self.run_values.of(entries)
+        return {entry: self.today.with_syntax(self.today.path(entry), value) for entry, value in of_the_run.items()}
 
     def changed_members(self, entry: str, then: str, now: str) -> list[str] | None:
         """Of a listing. None if it has been lost."""

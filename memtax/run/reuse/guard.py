@@ -58,7 +58,7 @@ class Guard:
     def __init__(self, method: Method, context: Context) -> None:
         self._method, self._context = method, context
         self._comparison = comparison = comparison_of(method, context)
-        self._today, self._pins = comparison.today, comparison.pins
+        self._today, self._run_values = comparison.today, comparison.run_values
         self._before: dict[str, Version] = {}
         """What was on disk just before the step."""
         self._at_start: dict[str, str] = {}
@@ -69,7 +69,7 @@ class Guard:
 
     def before_load(self) -> None:
         """And before each run of a command."""
-        held = self._pins.held()
+        held = self._run_values.held()
         self._look_before([*held, *self._comparison.named.entries(Uses())])
         # What is not there yet may be a download.
         there = {entry: version.value for entry, version in self._before.items() if version.value != ABSENT}
@@ -180,7 +180,7 @@ class Guard:
 
     def _large_digest(self, entry: str, read: Read) -> str:
         if self._today.is_ignored(entry):
-            return self._pins.so_far().get(entry, UNKNOWN)
+            return self._run_values.so_far().get(entry, UNKNOWN)
         before, now = self._before.get(entry), self._today.look([entry])[entry]
         if before and (before.inode, before.stamp) == (read.inode, read.stamp):
             return before.value if before.value == now.value or before.inode != now.inode else UNKNOWN
@@ -193,7 +193,7 @@ class Guard:
         lasting = process.named.keys() - set(self._read_unseen(process))
         values = {entry: process.named[entry] for entry in entries if entry in lasting}
         ignored = [entry for entry in entries if today.is_ignored(entry) and entry not in values]
-        values |= self._pins.of(ignored)
+        values |= self._run_values.of(ignored)
         for entry, now in self._look(entry for entry in entries if entry not in values).items():
             if entry in self._before:
                 before = self._before[entry].value
@@ -236,7 +236,7 @@ class Guard:
         return today.listings.add(digests, lambda: listing)
 
     def _known_before(self) -> dict[str, str]:
-        return {entry: version.value for entry, version in self._before.items()} | self._pins.so_far()
+        return {entry: version.value for entry, version in self._before.items()} | self._run_values.so_far()
 
     def _look(self, entries: Iterable[str]) -> dict[str, Version]:
         return self._today.look(entry for entry in entries if not self._today.is_ignored(entry))
@@ -257,12 +257,12 @@ class Guard:
         """From the run's version, or where the run has none yet, from the one that the step began with."""
         self._today.own.refresh()
         comparison, differences = self._comparison, []
-        pinned = {
+        of_the_run = {
             entry: value
-            for entry, value in self._pins.so_far().items()
+            for entry, value in self._run_values.so_far().items()
             if value != ABSENT or not comparison.may_be_lacking(entry)
         }
-        wanted = {**values, **self._at_start, **pinned, **self._pins.held()}
+        wanted = {**values, **self._at_start, **of_the_run, **self._run_values.held()}
         for entry, value in values.items():
             if not self._today.is_being_written(entry):
                 differences += comparison.between(entry, wanted[entry], value)

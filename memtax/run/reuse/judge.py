@@ -10,7 +10,7 @@ from memtax.run.keys import generation_key, given_pixels
 from memtax.run.reuse import older
 from memtax.run.reuse.compare import Difference, comparison_of
 from memtax.run.spec.case_spec import CaseSpec
-from memtax.store.schema import FORMAT_VERSION, KEY_RULE, Generation, Key
+from memtax.store.schema import FORMAT_VERSION, KEY_RULE, Generation, MethodVersion
 from memtax.store.videos import StoredVideo
 
 MOST_REASONS = 3
@@ -19,7 +19,7 @@ MOST_REASONS = 3
 
 @dataclass(frozen=True)
 class Judgement:
-    key: Key
+    version: MethodVersion
     """The one that comes nearest to today's, as it is stored."""
     loaded: dict[str, str]
     """Its entries, by today's rule."""
@@ -35,29 +35,31 @@ def judge(
 ) -> Judgement:
     """Without `in_full`, a video that must be generated again gets only the first few of its differences."""
     judgements = []
-    for key in (record.key, *record.other_keys):
-        judgement = _by_key(case, context, key, video.made_at, in_full=in_full)
+    for version in (record.version, *record.other_keys):
+        judgement = _by_version(case, context, version, video.made_at, in_full=in_full)
         if not judgement.differences:
             return judgement
         judgements.append(judgement)
     return min(judgements, key=lambda judgement: judgement.generates)
 
 
-def _by_key(
-    case: CaseSpec, context: Context, key: Key, made_at: Callable[[], float | None], *, in_full: bool
+def _by_version(
+    case: CaseSpec, context: Context, version: MethodVersion, made_at: Callable[[], float | None], *, in_full: bool
 ) -> Judgement:
-    identity, comparison = context.identity(case.method), comparison_of(case.method, context)
-    changed = identity.changes_since(key.method, case.seed, made_at)
-    if changed and (downloaded := older.downloaded_parts(key)):
-        as_left = key.method.model_copy(update={"fingerprint": key.method.fingerprint | downloaded})
-        changed = identity.changes_since(as_left, case.seed, made_at)
+    fingerprint, comparison = context.fingerprint(case.method), comparison_of(case.method, context)
+    changed = fingerprint.changes_since(version.method, case.seed, made_at)
+    if changed and (downloaded := older.downloaded_parts(version)):
+        as_left = version.method.model_copy(update={"fingerprint": version.method.fingerprint | downloaded})
+        changed = fingerprint.changes_since(as_left, case.seed, made_at)
     of_the_table = [Difference(part, given=True) for part in changed]
     if changed and not in_full:
-        return Judgement(key, key.loaded, of_the_table)
-    loaded = key.loaded if key.method.key_rule == KEY_RULE else older.upgraded(key, comparison, made_at)
+        return Judgement(version, version.loaded, of_the_table)
+    loaded = version.loaded if version.method.key_rule == KEY_RULE else older.upgraded(version, comparison, made_at)
     loaded = comparison.completed(loaded)
     of_files = comparison.with_today(loaded)
-    return Judgement(key, loaded, of_the_table + (list(dict.fromkeys(of_files)) if in_full else _first_few(of_files)))
+    return Judgement(
+        version, loaded, of_the_table + (list(dict.fromkeys(of_files)) if in_full else _first_few(of_files))
+    )
 
 
 def _first_few(differences: Iterable[Difference]) -> list[Difference]:
@@ -81,7 +83,7 @@ def under_todays_key(
     case: CaseSpec, context: Context, record: Generation, inputs: dict[str, str], judgement: Judgement
 ) -> Generation:
     """The record of a video that fits, with today's labels and values. Its commit and its codec stay as they were."""
-    today = context.identity(case.method).at_seed(case.seed)
+    today = context.fingerprint(case.method).at_seed(case.seed)
     as_made = {"upstream_commit": record.method.upstream_commit, "lossless": record.method.lossless}
     method = today.model_copy(update=as_made)
     return record.model_copy(
@@ -92,6 +94,6 @@ def under_todays_key(
             "given_pixels": record.given_pixels or given_pixels(case),
             "method": method,
             "loaded": comparison_of(case.method, context).refreshed(judgement.loaded),
-            "other_keys": [key for key in (record.key, *record.other_keys) if key != judgement.key],
+            "other_keys": [version for version in (record.version, *record.other_keys) if version != judgement.version],
         }
     )

@@ -55,7 +55,7 @@ class _Texts:
 
 class Named:
     def __init__(self, method: Method, today: Today, code: list[str]) -> None:
-        """`code` is the identity's."""
+        """`code` is the fingerprint's."""
         self._method, self._today, self._files = method, today, today.files
         self._code = list(map(Path, code))
         self.code = {self._files.names(file)[0] for file in code}

@@ -18,32 +18,32 @@ from memtax.run.dependencies.entries import parse
 from memtax.run.reuse.compare import Comparison
 from memtax.store.digests import ABSENT, key_of
 from memtax.store.legacy import checkout_of
-from memtax.store.schema import Key
+from memtax.store.schema import MethodVersion
 from memtax.store.values import UNKNOWN
 
 
-def downloaded_parts(key: Key) -> dict[str, str]:
+def downloaded_parts(version: MethodVersion) -> dict[str, str]:
     """Rule 3 noted the parts of the fingerprint that the model's own download changed."""
-    return {entry.removeprefix("part "): value for entry, value in key.loaded.items() if entry.startswith("part ")}
+    return {entry.removeprefix("part "): value for entry, value in version.loaded.items() if entry.startswith("part ")}
 
 
-def upgraded(key: Key, comparison: Comparison, made_at: Callable[[], float | None]) -> dict[str, str]:
+def upgraded(version: MethodVersion, comparison: Comparison, made_at: Callable[[], float | None]) -> dict[str, str]:
     """An old entry that still holds gets today's value, and one that does not gets a value that matches nothing."""
     loaded = {}
-    for old, then in (key.loaded | checkout_of(key.method.fingerprint)).items():
+    for old, then in (version.loaded | checkout_of(version.method.fingerprint)).items():
         for entry, holds in _entries_for(old, then, comparison):
             if holds is None:
                 loaded[entry] = then
             elif loaded.get(entry) != UNKNOWN:
-                loaded[entry] = comparison.pins.of([entry])[entry] if holds else UNKNOWN
+                loaded[entry] = comparison.run_values.of([entry])[entry] if holds else UNKNOWN
     named = comparison.named_today(loaded)
-    for option in comparison.today.secrets.keys() - {*key.method.options, COMMAND}:
+    for option in comparison.today.secrets.keys() - {*version.method.options, COMMAND}:
         named[f"secret {option}"] = ABSENT
     # Nothing says which files it read in a folder of weights.
     for folder in filter(Path.is_dir, comparison.today.files.weights):
-        named |= comparison.pins.of(comparison.today.files.entries("folder", folder))
+        named |= comparison.run_values.of(comparison.today.files.entries("folder", folder))
     # Before rule 3, no record had the weights that a model names. Their age is all that can tell.
-    made = made_at() if key.method.key_rule < 3 else None
+    made = made_at() if version.method.key_rule < 3 else None
     for entry in named:
         path = comparison.today.path(entry)
         is_weights = path and parse(entry).kind == "named" and path.suffix in WEIGHTS_SUFFIXES and path.is_file()

@@ -45,7 +45,7 @@ class Version:
 class Today:
     def __init__(self, method: Method, context: Context) -> None:
         project, results = method.config_file.parent, context.config.out
-        self.files = files = FileNames(method, context.identity(method).weights)
+        self.files = files = FileNames(method, context.fingerprint(method).weights)
         given = [*map(Path, files.homes), *files.weights, *files.watched]
         self.ignore = Ignore(project, results, given, files.table, method.table.ignore)
         self.own = context.cache.local("own files", lambda: OwnFiles(results, project, context.cache.session))

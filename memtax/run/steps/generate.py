@@ -41,7 +41,7 @@ def generate(
     videos, request, method = CaseVideos(case.folder, context.digests), case.request(), case.method
     if doubt := case.sample.doubt_of_the_lens():
         context.say(f"WARNING: {case.name}: {doubt}")
-    made_by, pixels = context.identity(method).at_seed(case.seed), given_pixels(case)
+    made_by, pixels = context.fingerprint(method).at_seed(case.seed), given_pixels(case)
 
     def record(rollout: Rollout, loaded: dict[str, str], trimmed_frames: int) -> Generation:
         video = videos.incoming.path

@@ -80,7 +80,7 @@ def _keys(
     if generation:
         method = generation.method
     elif case.method.table.bundled:
-        method = context.identity(case.method).at_seed(case.seed)
+        method = context.fingerprint(case.method).at_seed(case.seed)
         method = method.model_copy(update={"lossless": _origin(case).lossless})
     else:
         method = manifest.method_info

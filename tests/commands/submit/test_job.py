@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from memtax.commands.selection import Selection
+from memtax.commands.pytest_selection import PytestSelection
 from memtax.commands.submit import CaseCounter, Resources, prepare
 from memtax.config import read_config
 from memtax.core.errors import ConfigError, MemtaxError
@@ -107,14 +107,14 @@ def without_slurm(project, monkeypatch):
 )
 def test_cpus_and_memory_fit_a_model_on_each_slot(project, without_slurm, monkeypatch, table, gpus, expected):
     project.configure(table)
-    monkeypatch.setattr(Selection, "cases", lambda _: ["casm/toy/OV_s0"])
+    monkeypatch.setattr(PytestSelection, "cases", lambda _: ["casm/toy/OV_s0"])
     options = prepare([], 1, Resources(240, gpus)).options
     assert (options["cpus-per-task"], options["mem"]) == expected
 
 
 def test_a_baseline_gets_the_memory_that_the_doctor_asks_for(project, without_slurm, monkeypatch):
     project.configure(methods={"worldkv": {"repo": "r", "gpus": 1, "options": {"checkpoint": "c"}}})
-    monkeypatch.setattr(Selection, "cases", lambda _: ["casm/worldkv/OV_s0"])
+    monkeypatch.setattr(PytestSelection, "cases", lambda _: ["casm/worldkv/OV_s0"])
     asked = int(prepare([], 1, Resources(240)).options["mem"].removesuffix("G"))
     for gpu_gib in (40, 80, 140):
         short = shortfalls(built_in_class("worldkv"), {}, gpus=1, gpu_gib=gpu_gib, host_gib=asked, frames=162)
@@ -249,7 +249,7 @@ def test_a_job_is_sized_for_its_cluster_and_followed_there(
     for name, value in {"PATH": str(tmp_path), **variables}.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(slurm, "_SETTLED_AFTER_S", 0)
-    monkeypatch.setattr(Selection, "cases", lambda _: ["casm/toy/OV_s0"])
+    monkeypatch.setattr(PytestSelection, "cases", lambda _: ["casm/toy/OV_s0"])
     job, said = prepare([], shards, Resources(240, sbatch=sbatch)), []
 
     with pytest.raises(MemtaxError, match=r"`scontrol --clusters=far update`, or run `scancel --clusters=far 7`"):

@@ -14,7 +14,7 @@ from memtax.core.errors import ConfigError
 from memtax.models.toys import Recall
 from memtax.models.worldkv.adapter import WorldKV
 from memtax.run.context import Context
-from memtax.run.dependencies.fingerprint import commit_warning
+from memtax.run.dependencies.fingerprinting import commit_warning
 from memtax.run.dependencies.sources import adapter_sources, head_commit
 from memtax.store import digests
 
@@ -26,7 +26,7 @@ def plan_of(project):
 
 def fingerprint(project, name="toy"):
     plan = plan_of(project)
-    return plan.identity(plan.methods[name]).info.fingerprint
+    return plan.fingerprint(plan.methods[name]).info.fingerprint
 
 
 def write(project, files):
@@ -173,7 +173,7 @@ def test_a_baseline_covers_its_defaults_and_released_files(project):
 
     write(project, {"repo/README.md": "edited"})
     git(repo, "commit", "-am", "second")
-    commit = plan_of(project).identity(method).info.upstream_commit
+    commit = plan_of(project).fingerprint(method).info.upstream_commit
     assert commit == git(repo, "rev-parse", "HEAD")
     write(project, {"repo/output.mp4": "made by upstream's demo", "ckpt/README.md": "edited"})
     assert fingerprint(project, "worldkv") == before

@@ -145,7 +145,7 @@ def test_each_setting_is_part_of_the_key(bench, changed):
     def key(**table):
         bench.model(**table)
         with bench.run() as run:
-            return run.context.identity(run.specs[0].method).info.fingerprint
+            return run.context.fingerprint(run.specs[0].method).info.fingerprint
 
     assert key() == key(pose_every=1) != key(**changed)
 

@@ -1,4 +1,4 @@
-"""The exact selectors, which `-k` cannot be: it matches any part of a name."""
+"""Choosing cases by exact names, which `-k` cannot do: it matches any part of a name."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ DATA_KEYS = {
 }
 
 
-class Selectors:
+class CaseFilter:
     def __init__(self, config: pytest.Config, context: Context) -> None:
         ids = [sample.id for listing in context.listings.values() for sample in listing.samples]
         sweeps = [method.sweep.of for method in context.methods.values() if method.sweep]

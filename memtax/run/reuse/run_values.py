@@ -9,25 +9,25 @@ from memtax.run.reuse.today import Today
 from memtax.store.digests import ABSENT
 
 
-class Pins:
+class RunValues:
     """An entry's value counts for the whole run, as any of its processes first found it."""
 
     def __init__(self, method: str, today: Today, cache: RunCache) -> None:
         self._today = today
-        self._pinned = cache.table(f"pinned/{method}")
+        self._first_found = cache.table(f"of_the_run/{method}")
         self._held = cache.table(f"held/{method}")
 
     def of(self, entries: Iterable[str]) -> dict[str, str]:
-        def look(unpinned: list[str]) -> dict[str, str]:
-            values = {entry: version.value for entry, version in self._today.look(unpinned).items()}
+        def look(new_entries: list[str]) -> dict[str, str]:
+            values = {entry: version.value for entry, version in self._today.look(new_entries).items()}
             self._today.own.refresh()
             # What another worker's model is writing has no version yet.
-            return values | dict.fromkeys(filter(self._today.is_being_written, unpinned), ABSENT)
+            return values | dict.fromkeys(filter(self._today.is_being_written, new_entries), ABSENT)
 
-        return self._pinned.get(entries, look)
+        return self._first_found.get(entries, look)
 
     def so_far(self) -> dict[str, str]:
-        return self._pinned.all()
+        return self._first_found.all()
 
     def hold(self, loaded: Mapping[str, str]) -> None:
         """The values of a video that the run has made or reuses."""
@@ -35,7 +35,7 @@ class Pins:
         def given(entries: list[str]) -> dict[str, str]:
             return {entry: loaded[entry] for entry in entries}
 
-        self._pinned.get(loaded, given)
+        self._first_found.get(loaded, given)
         self._held.get(loaded, given)
 
     def held(self) -> dict[str, str]:

@@ -15,7 +15,7 @@ from memtax.config.schema import Config, locate
 from memtax.core.errors import ConfigError
 
 
-class Selection:
+class PytestSelection:
     """`failure` opens the message of any fault, such as "nothing was submitted"."""
 
     def __init__(self, arguments: Sequence[str], failure: str) -> None:
