@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
@@ -24,23 +24,25 @@ class RunCache:
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
-        self._known: dict[str, Any] = {}
-        self.session = folder and folder.parent
+        self._known: dict[Hashable, Any] = {}
+        self.session = folder.parent if folder else None
         """The folder that also holds the run's models."""
 
     def get(self, name: str, kind: type[R], make: Callable[[], R]) -> R:
-        if name not in self._known:
-            self._known[name] = make() if self._folder is None else _shared(self._folder / f"{name}.json", kind, make)
-        return self._known[name]
+        """The record that all of the run's processes share under this name."""
+        if self._folder is None:
+            return self.in_this_process(name, make)
+        folder = self._folder
+        return self.in_this_process(name, lambda: _shared(folder / f"{name}.json", kind, make))
 
-    def local(self, name: str, make: Callable[[], T]) -> T:
-        """A value that each process makes once for itself."""
-        if name not in self._known:
-            self._known[name] = make()
-        return self._known[name]
+    def in_this_process(self, key: Hashable, make: Callable[[], T]) -> T:
+        """A value that each process makes once for itself. `context.cached` is the way to ask for one."""
+        if key not in self._known:
+            self._known[key] = make()
+        return self._known[key]
 
     def table(self, name: str) -> SharedTable:
-        return self.local(name, lambda: SharedTable(self._folder and self._folder / f"{name}.jsonl"))
+        return SharedTable(self._folder / f"{name}.jsonl" if self._folder else None)
 
     def has(self, name: str) -> bool:
         return name in self._known or (self._folder is not None and (self._folder / f"{name}.json").exists())

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property, partial, wraps
 from pathlib import Path
+from typing import ParamSpec, TypeVar, cast
 
 from memtax.config.schema import Config
 from memtax.core.errors import ConfigError
@@ -30,8 +31,10 @@ from memtax.run.spec.suites import suites_of
 from memtax.store.digests import Digests
 from memtax.store.layout import method_folder
 from memtax.store.legacy import as_words
-from memtax.store.regeneration import Regeneration
-from memtax.store.schema import Manifest, ScoringInfo
+from memtax.store.schema import ScoringInfo
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 def print_to_stderr(text: str) -> None:
@@ -77,14 +80,6 @@ class Context:
         self.scoring = Scoring(config.scoring_profile(), metrics, config.kernels)
         names = sorted(config.methods, key=by_number)
         self.methods = {name: resolve_method(name, config.methods[name], file) for name in names}
-        self.truth_digests: dict[tuple[str, str], str] = {}
-        """By suite and sample, so that a process looks at each ground truth once."""
-        self.manifests: dict[str, Manifest] = {}
-        """Today's, by series, once they have been made."""
-        self.published: set[str] = set()
-        """The series whose manifest this process has written."""
-        self.planned_regenerations: dict[Path, Regeneration] = {}
-        """By method folder: what `memtax plan` supposes in place of the stored one."""
         self._expected = expected
 
     @cached_property
@@ -98,33 +93,43 @@ class Context:
     @cached_property
     def series(self) -> dict[str, Series]:
         """By name, in order of method and then suite. Imported videos take part where they have some, or should."""
-        found = []
+        by_folder: dict[Path, Series] = {}
         for method in self.methods.values():
-            own = [self.new_series(suite, method, self.listings[name]) for name, suite in self.suites.items()]
-            listed = [series for series in own if series.listing.samples or series.listing.absent]
+            for series in self._series_of(method):
+                other = by_folder.setdefault(series.folder, series)
+                if other is not series:
+                    raise ConfigError(f"{self.file}: {series.name} and {other.name} would share a folder. Rename one.")
+        return {series.name: series for series in by_folder.values()}
+
+    def _series_of(self, method: Method) -> list[Series]:
+        every_series = [self.new_series(suite, method, self.listings[name]) for name, suite in self.suites.items()]
+        listed = [series for series in every_series if series.listing.samples or series.listing.absent]
+        wanted = [series for series in listed if series.has_videos()]
+        if not wanted:
             # With no video at all, the cases fail and say where they looked.
-            present = [series for series in listed if series.has_videos()] or [s for s in listed if s.listing.samples]
-            unfilled = [series for series in listed if not series.listing.samples and not method.imported]
-            found += [series for series in own if series in present or series in unfilled or self._expects(series)]
-        for series in found:
-            if (other := next(one for one in found if one.folder == series.folder)) is not series:
-                raise ConfigError(f"{self.file}: {series.name} and {other.name} would share a folder. Rename one.")
-        return {series.name: series for series in found}
+            wanted = [series for series in listed if series.listing.samples]
+        if not method.imported:
+            wanted += [series for series in listed if not series.listing.samples]
+        return [series for series in every_series if series in wanted or self._expects(series)]
 
     @cached_property
     def cases(self) -> dict[str, CaseSpec]:
         return {case.name: case for series in self.series.values() for case in series.cases}
 
     def new_series(self, suite: Suite, method: Method, listing: Listing) -> Series:
-        seeds: list[int | None] = [None] if method.made_elsewhere else list(self.config.seeds_of(method.table))
+        seeds: list[int | None] = [None]
+        if not method.made_elsewhere:
+            seeds = list(self.config.seeds_of(method.table))
         return Series(suite, method, listing, seeds, method_folder(self.config.out, suite.name, method.name))
 
     def _expects(self, series: Series) -> bool:
         """What a gate expects comes from the config and the saved run, whatever is on disk."""
         rules = [rule for rule in self.config.threshold if rule.method and series.method.goes_by(rule.method)]
         modes = {sample.mode for sample in series.listing.samples}
-        named = any((modes and rule.suite == series.suite.name) or rule.mode in modes for rule in rules)
-        return named or series.name in self._expected
+        for rule in rules:
+            if rule.mode in modes or (modes and rule.suite == series.suite.name):
+                return True
+        return series.name in self._expected
 
     def columns(self, *, phases: bool | Sequence[str]) -> dict[str, Column]:
         """What the run measures. Unlike `scoring_info`, this needs no weights."""
@@ -192,3 +197,14 @@ def unmeasurable(config: Config) -> dict[str, str]:
 
 def not_measured(reasons: Mapping[str, str]) -> list[str]:
     return [f"{name.upper()} is not measured: {why}" for name, why in reasons.items()]
+
+
+def cached(function: Callable[P, T]) -> Callable[P, T]:
+    """Like `functools.cache`, for a function whose last argument is a Context. Its values go when that does."""
+
+    @wraps(function)
+    def lookup(*arguments: P.args, **keywords: P.kwargs) -> T:
+        context = cast(Context, arguments[-1])
+        return context.cache.in_this_process((function, arguments[:-1]), lambda: function(*arguments, **keywords))
+
+    return lookup

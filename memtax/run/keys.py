@@ -10,10 +10,10 @@ import numpy as np
 
 from memtax.core.camera import Lens, Poses
 from memtax.media.read import read_frames
-from memtax.run.context import Context
+from memtax.run.context import Context, cached
 from memtax.run.spec.case_spec import CaseSpec
 from memtax.run.spec.shaping import commanded_path
-from memtax.store.digests import key_of, pixels_key
+from memtax.store.digests import ABSENT, key_of, pixels_key
 from memtax.store.schema import MethodInfo
 
 FIRST_FRAME = "first frame"
@@ -43,17 +43,28 @@ def generation_key(case: CaseSpec, method: MethodInfo, inputs: Mapping[str, str]
     return key_of([method.fingerprint, inputs, case.sample.id])
 
 
+def reference_digest(case: CaseSpec, context: Context, *, afresh: bool = False) -> str:
+    """Of what the video is compared with. A process looks at each ground truth once, unless asked to look `afresh`."""
+    if case.sample.task.closure:
+        image = case.input_image(context.config.closure_reference)
+        if image is None:
+            return "frame 0"
+        return context.digests.of_frames(image) if image.exists() else ABSENT
+    digests, sample = _truth_digests(context), (case.suite, case.sample.id)
+    if afresh or sample not in digests:
+        digests[sample] = context.digests.of_frames(case.sample.truth())
+    return digests[sample]
+
+
+@cached
+def _truth_digests(context: Context) -> dict[tuple[str, str], str]:
+    """By suite and sample."""
+    return {}
+
+
 def scored_inputs(case: CaseSpec, context: Context, video: Path, *, afresh: bool = False) -> dict[str, str]:
-    """What the scores are made from. A process looks at each ground truth once, unless asked to look `afresh`."""
-    if not case.sample.task.closure:
-        known, sample = context.truth_digests, (case.suite, case.sample.id)
-        if afresh or sample not in known:
-            known[sample] = context.digests.of_frames(case.sample.truth())
-        truth = known[sample]
-    elif image := case.input_image(context.config.closure_reference):
-        truth = context.digests.of_frames(image) if image.exists() else "absent"
-    else:
-        truth = "frame 0"
+    """What the scores are made from. `afresh` is as for `reference_digest`."""
+    truth = reference_digest(case, context, afresh=afresh)
     extras, task = case.extras, case.sample.task
     inputs = {
         "video": context.digests.of_frames(video),
@@ -62,7 +73,7 @@ def scored_inputs(case: CaseSpec, context: Context, video: Path, *, afresh: bool
         "poses": "none" if extras.poses is None else poses_key(extras.poses),
         "lens": "none" if extras.lens is None else _lens_key(extras.lens),
     }
-    # These are left out where they do not apply, so that results from before them stay current.
+    # A new input is named only where it applies, so that adding one scores no other video again.
     if task.cycle:
         inputs["cycle"] = "true"
     if task.returns:

@@ -3,49 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from memtax.analysis.summary import write_summaries
-from memtax.core.errors import ConfigError, InputError
-from memtax.core.protocol import Task
-from memtax.run.context import Context
+from memtax.core.errors import ConfigError
+from memtax.run.context import Context, cached
 from memtax.run.reuse.compare import comparison_of
 from memtax.run.spec.case_spec import Series
 from memtax.store.digests import changes, key_of
-from memtax.store.layout import MANIFEST, NOTICE, write_record
+from memtax.store.layout import MANIFEST, NOTICE, stored_manifest, write_record
 from memtax.store.schema import Manifest, ManifestEntry, ScoringInfo, TaskInfo
 
-_PATH_POINTS = 49
 
-
+@cached
 def manifest_of(series: Series, context: Context) -> Manifest:
     """Today's. This reads the method's code and checkpoints."""
-    if series.name not in context.manifests:
-        fingerprint, scoring, demo = context.fingerprint(series.method), context.scoring_info, context.config.data.demo
-        key = key_of([fingerprint.info.kind, fingerprint.settings(), _scoring_parts(scoring), scoring.choices, demo])
-        context.manifests[series.name] = Manifest(
-            suite=series.suite.name,
-            method=series.method.name,
-            settings_key=key,
-            method_info=fingerprint.at_seed(series.seeds[0]),
-            scoring=scoring,
-            demo=demo,
-            seeds=[seed for seed in series.seeds if seed is not None and len(series.seeds) > 1],
-            tasks={task.mode: task_info(task) for task in series.suite.tasks},
-            config=context.file.name,
-            **_sample_list(series),
-        )
-    return context.manifests[series.name]
+    fingerprint, scoring, demo = context.fingerprint(series.method), context.scoring_info, context.config.data.demo
+    settings = [fingerprint.info.kind, fingerprint.settings(), _scoring_parts(scoring), scoring.choices, demo]
+    return Manifest(
+        suite=series.suite.name,
+        method=series.method.name,
+        settings_key=key_of(settings),
+        method_info=fingerprint.at_seed(series.seeds[0]),
+        scoring=scoring,
+        demo=demo,
+        seeds=[seed for seed in series.seeds if seed is not None and len(series.seeds) > 1],
+        tasks={task.mode: TaskInfo.of(task) for task in series.suite.tasks},
+        config=context.file.name,
+        **_sample_list(series),
+    )
 
 
-def stored_manifest(folder: Path) -> Manifest | None:
-    with suppress(InputError):
-        return Manifest.read(folder / MANIFEST)
-    return None
+@cached
+def publish_once(series: Series, context: Context) -> None:
+    publish(series, context)
 
 
 def publish(series: Series, context: Context, entries: Collection[str] | None = None) -> None:
@@ -65,28 +57,37 @@ def publish(series: Series, context: Context, entries: Collection[str] | None = 
             )
         _write(folder, manifest)
     (folder / NOTICE).unlink(missing_ok=True)
-    context.published.add(series.name)
 
 
 def publish_entries(series: Series, context: Context, entries: Collection[str]) -> None:
     """Before a result is stored, so that no result of another version of the model is summarised with it."""
-    known = context.cache.local(f"published entries/{series.name}", set[str])
-    if not known.issuperset(entries):
-        stored = stored_manifest(series.folder)
-        known.update(entries, stored.loaded if stored else ())
-        if (manifest := _with_loaded(series, context, stored, known)) != stored:
-            write_record(series.folder / MANIFEST, manifest)
+    published = _published_entries(series, context)
+    if published.issuperset(entries):
+        return
+    stored = stored_manifest(series.folder)
+    published.update(entries, stored.loaded if stored else ())
+    manifest = _with_loaded(series, context, stored, published)
+    if manifest != stored:
+        write_record(series.folder / MANIFEST, manifest)
+
+
+@cached
+def _published_entries(series: Series, context: Context) -> set[str]:
+    return set()
 
 
 def _with_loaded(
     series: Series, context: Context, stored: Manifest | None, entries: Collection[str] | None
 ) -> Manifest:
-    manifest, earlier = manifest_of(series, context), stored.loaded if stored else {}
+    manifest = manifest_of(series, context)
     if series.method.imported:
         return manifest
+    earlier = stored.loaded if stored else {}
+    if entries is None:
+        entries = earlier.keys()
     comparison = comparison_of(series.method, context)
     comparison.today.remember_syntax(earlier.values())
-    return manifest.model_copy(update={"loaded": comparison.current(sorted(earlier if entries is None else entries))})
+    return manifest.model_copy(update={"loaded": comparison.current(sorted(entries))})
 
 
 def update_sample_list(series: Series, context: Context) -> None:
@@ -120,15 +121,3 @@ def _sample_list(series: Series) -> dict[str, Any]:
 
 def _scoring_parts(scoring: ScoringInfo) -> dict[str, str]:
     return {"profile": scoring.profile, "metrics": ",".join(scoring.metrics)}
-
-
-def task_info(task: Task) -> TaskInfo:
-    if task.image_only:
-        return TaskInfo(frames=task.frames, closure_frame=task.frames - 1, returns=task.returns)
-    if task.poses is None:
-        return TaskInfo(frames=task.frames, cycle=task.cycle, returns=task.returns)
-    yaw = np.degrees(np.unwrap(np.arctan2(task.poses[:, 0, 2], task.poses[:, 2, 2])))
-    points = yaw[np.linspace(0, task.frames - 1, _PATH_POINTS).round().astype(int)]
-    return TaskInfo(
-        frames=task.frames, closure_frame=task.closure_frame % task.frames, yaw=(points.round(1) + 0).tolist()
-    )

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from memtax.run.context import Context
+from memtax.run.context import Context, cached
 from memtax.run.spec.case_spec import CaseSpec
 from memtax.store.layout import void_result, write_record
 from memtax.store.regeneration import REGENERATION, Regeneration, case_key, regeneration_lock
@@ -61,12 +61,18 @@ def suppose_regeneration(cases: Sequence[CaseSpec], context: Context, now: float
     """Have `status` answer as if `begin_regeneration` had been called. Nothing is written."""
     resumed = () if again else unfinished_requests(cases)
     for folder, by_key in _by_folder(cases).items():
-        context.planned_regenerations[folder] = Regeneration.of(folder).asked_for(by_key, now, resumed)
+        _supposed_regenerations(context)[folder] = Regeneration.of(folder).asked_for(by_key, now, resumed)
+
+
+@cached
+def _supposed_regenerations(context: Context) -> dict[Path, Regeneration]:
+    """By method folder: what `memtax plan` supposes in place of the stored one."""
+    return {}
 
 
 def ruled_out_before(case: CaseSpec, context: Context, method_folder: Path) -> float:
     """The time before which no video of this case in that folder may have been made."""
-    regeneration = context.planned_regenerations.get(method_folder) or Regeneration.of(method_folder)
+    regeneration = _supposed_regenerations(context).get(method_folder) or Regeneration.of(method_folder)
     return regeneration.since.get(case_key(case.sample.id, case.seed), 0)
 
 
@@ -78,8 +84,8 @@ def withdraw_regeneration(case: CaseSpec) -> None:
 
 
 def _by_folder(cases: Iterable[CaseSpec]) -> dict[Path, dict[str, CaseSpec]]:
-    found: dict[Path, dict[str, CaseSpec]] = defaultdict(dict)
+    by_folder: dict[Path, dict[str, CaseSpec]] = defaultdict(dict)
     for case in cases:
         if not case.method.imported:
-            found[case.method_folder][case_key(case.sample.id, case.seed)] = case
-    return found
+            by_folder[case.method_folder][case_key(case.sample.id, case.seed)] = case
+    return by_folder

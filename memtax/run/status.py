@@ -13,17 +13,17 @@ from memtax.core.errors import InputError, MemtaxError
 from memtax.core.records import Record
 from memtax.core.secrets import HIDDEN
 from memtax.datasets.sample import AbsentSample
-from memtax.run.context import Context
+from memtax.run.context import Context, cached
 from memtax.run.keys import FIRST_FRAME, generation_key, given_pixels, model_inputs, scored_inputs
-from memtax.run.manifests import scoring_changes, stored_manifest
+from memtax.run.manifests import scoring_changes
 from memtax.run.regenerate import REGENERATE_REASON, ruled_out_before
 from memtax.run.reuse.compare import Difference, comparison_of
 from memtax.run.reuse.judge import Judgement, judge, reason_of, under_todays_key
 from memtax.run.reuse.question import since_its_videos
 from memtax.run.sample_checks import check_sample, check_suite
-from memtax.run.spec.case_spec import CaseSpec
+from memtax.run.spec.case_spec import CaseSpec, Series
 from memtax.store.digests import changes
-from memtax.store.layout import METRICS_FILE, method_folder
+from memtax.store.layout import METRICS_FILE, method_folder, stored_manifest
 from memtax.store.schema import Generation, Result
 from memtax.store.videos import GENERATION, CaseVideos, StoredVideo
 
@@ -163,7 +163,7 @@ def _require_answer(case: CaseSpec, context: Context, own_doubts: list[Differenc
 def places_of(case: CaseSpec, context: Context) -> Iterator[tuple[Path, CaseVideos]]:
     """Where a video of this case may lie, its own folder first. Each comes with its method's folder."""
     yield case.method_folder, CaseVideos(case.folder, context.digests)
-    earlier_names = context.cache.local(f"earlier names/{case.series_name}", lambda: _earlier_names(case, context))
+    earlier_names = _earlier_names(context.series[case.series_name], context)
     for parent in (case.method_folder, *earlier_names):
         # A seed's folder depends on its place in `seeds`, which may have changed.
         for folder in (parent / case.sample.id, parent / case.sample.id / f"seed_{case.seed}"):
@@ -171,17 +171,21 @@ def places_of(case: CaseSpec, context: Context) -> Iterator[tuple[Path, CaseVide
                 yield parent, CaseVideos(folder, context.digests)
 
 
-def _earlier_names(case: CaseSpec, context: Context) -> list[Path]:
-    """A sweep that gains or loses a value may name its other methods differently."""
-    sweep, found = case.method.sweep, []
-    start = method_folder(context.config.out, case.suite, sweep.of if sweep else case.method.name)
+@cached
+def _earlier_names(series: Series, context: Context) -> list[Path]:
+    """The folders that a method may have had. A sweep that gains or loses a value names its methods differently."""
+    suite, table_name = series.suite.name, series.method.table_name
+    start = method_folder(context.config.out, suite, table_name)
+    folders = []
     for folder in sorted(start.parent.glob(f"{glob.escape(start.name)}*")):
-        manifest = stored_manifest(folder) if folder != case.method_folder else None
-        if manifest and manifest.suite == case.suite and manifest.method not in context.methods:
-            then = manifest.method_info.sweep
-            if (then.of if then else manifest.method) == (sweep.of if sweep else case.method.name):
-                found.append(folder)
-    return found
+        if folder == series.folder:
+            continue
+        manifest = stored_manifest(folder)
+        if manifest and manifest.suite == suite and manifest.method not in context.methods:
+            sweep = manifest.method_info.sweep
+            if table_name == (sweep.of if sweep else manifest.method):
+                folders.append(folder)
+    return folders
 
 
 def _scores_status(case: CaseSpec, context: Context, to_score: Status) -> Status:

@@ -185,6 +185,12 @@ def without_frames(result: Result) -> Result:
     return result.model_copy(update={"per_frame": _NO_FRAMES, "frame_0_psnr": result.psnr_of_frame_0})
 
 
+def stored_manifest(folder: Path) -> Manifest | None:
+    with suppress(InputError):
+        return Manifest.read(folder / MANIFEST)
+    return None
+
+
 def notice_of(folder: Path) -> str | None:
     with suppress(InputError):
         return Notice.read(folder / NOTICE).reason

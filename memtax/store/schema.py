@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
+import numpy as np
 from pydantic import AfterValidator, PlainSerializer, ValidationError, model_validator
 
 from memtax.core.errors import InputError, MemtaxError
 from memtax.core.files import encodable
 from memtax.core.played import PlayedFrames
-from memtax.core.protocol import PHASES, modes_of
+from memtax.core.protocol import PHASES, Task, modes_of
 from memtax.core.records import Record
 from memtax.core.secrets import hide, real_secrets_in
 from memtax.core.text import read_bytes
@@ -28,6 +29,7 @@ FORMAT_VERSION = 4
 KEY_RULE = 4
 """How a fingerprint and `loaded` are made. `memtax.run.reuse.older` upgrades those of earlier rules."""
 MAX_STORED_BYTES = 64 * 2**20
+_YAW_POINTS = 49
 SCORED_WITHOUT = "scored without this file"
 """How a result's note on a broken file of its sample begins."""
 
@@ -289,6 +291,18 @@ class TaskInfo(Record):
     """Whether its ground truth is a clip played out and back, which gives the phases `out` and `back`."""
     returns: bool = False
     """Whether each video is meant to end where it began, whatever its length."""
+
+    @classmethod
+    def of(cls, task: Task) -> TaskInfo:
+        if task.image_only:
+            return cls(frames=task.frames, closure_frame=task.frames - 1, returns=task.returns)
+        if task.poses is None:
+            return cls(frames=task.frames, cycle=task.cycle, returns=task.returns)
+        yaw = np.degrees(np.unwrap(np.arctan2(task.poses[:, 0, 2], task.poses[:, 2, 2])))
+        points = yaw[np.linspace(0, task.frames - 1, _YAW_POINTS).round().astype(int)]
+        # Adding 0 turns -0.0 into 0.0.
+        rounded = points.round(1) + 0
+        return cls(frames=task.frames, closure_frame=task.closure_frame % task.frames, yaw=rounded.tolist())
 
 
 class Manifest(Stored):

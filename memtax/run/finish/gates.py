@@ -20,10 +20,10 @@ from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.columns import CYCLE_PHASES, GAIN, Column, columns_of, is_a_former_gain
 from memtax.run.context import Context
 from memtax.run.keys import poses_key
-from memtax.run.manifests import stored_manifest, task_info
 from memtax.run.spec.case_spec import CaseSpec, Series
 from memtax.store.digests import key_of
-from memtax.store.schema import Result
+from memtax.store.layout import stored_manifest
+from memtax.store.schema import Result, TaskInfo
 
 ALL = "all"
 _ALL_PHASES = (*PHASES, *CYCLE_PHASES)
@@ -137,7 +137,7 @@ class Gates:
         for series in held:
             stored = stored_manifest(series.folder)
             for task in series.suite.tasks if stored else ():
-                then, now = stored and stored.tasks.get(task.mode), task_info(task)
+                then, now = stored and stored.tasks.get(task.mode), TaskInfo.of(task)
                 if then and (then.frames, then.yaw) != (now.frames, now.yaw):
                     edited[f"{series.suite.name}/{task.mode}"] = None
         return list(edited)

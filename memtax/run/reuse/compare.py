@@ -10,7 +10,7 @@ from pathlib import Path
 
 from memtax.core.records import Record
 from memtax.models.process.tracer import CONFIG_SUFFIXES, WEIGHTS_SUFFIXES
-from memtax.run.context import Context
+from memtax.run.context import Context, cached
 from memtax.run.dependencies.entries import parse
 from memtax.run.dependencies.ignore import as_pattern, package_of
 from memtax.run.reuse.named import Named, Uses, set_variables_in
@@ -36,8 +36,9 @@ class _SideFiles(Record):
     kinds: list[tuple[str, str]]
 
 
+@cached
 def comparison_of(method: Method, context: Context) -> Comparison:
-    return context.cache.local(f"comparison/{method.name}", lambda: Comparison(method, context))
+    return Comparison(method, context)
 
 
 class Comparison:

@@ -18,11 +18,10 @@ from memtax.models.process.tracer import WEIGHTS_SUFFIXES, is_installed, upwards
 from memtax.run.dependencies.mentions import Mentions, files_and_folders, is_text, mentions_in, of_shell
 from memtax.run.dependencies.packages import Interpreter, installed_from_a_folder, is_python, module_at, python_files
 from memtax.run.dependencies.sources import module_files, with_imports
-from memtax.run.reuse.today import Today
+from memtax.run.reuse.today import COMPILED_SUFFIXES, Today
 from memtax.run.spec.arguments import fixed_text
 from memtax.run.spec.method import Method
 
-COMPILED_SOURCES = ".c,.cc,.cpp,.cu,.cuh,.h,.hpp"
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9_]+")
 _TIME = re.compile(r"(st_|get)[mc]time(_ns)?")
 
@@ -141,14 +140,14 @@ class Named:
                 yield from map(Path, python_files(location))
 
     def _given(self) -> Iterator[str]:
-        files, repo = self._files, self._method.table.repo
+        files = self._files
         for file in (*self._code, *files.weights):
             if not os.path.isdir(file):  # noqa: PTH112 (never raises)
                 yield from files.entries("file", file)
         for path in files.watched:
             yield from files.entries("watch", path)
-        if repo and self._today.has_files(repo, COMPILED_SOURCES):
-            yield f"sources {COMPILED_SOURCES} repo:"
+        if self._today.has_compiled_sources:
+            yield f"sources {','.join(COMPILED_SUFFIXES)} repo:"
 
     def _files_and_folders(self, texts: _Texts, uses: Uses) -> Iterator[str]:
         files = self._files

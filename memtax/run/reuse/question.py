@@ -10,7 +10,7 @@ from pathlib import Path
 
 from memtax.config import find_config, project_root, read_config
 from memtax.core.errors import MemtaxError, some
-from memtax.run.context import Context
+from memtax.run.context import Context, cached
 from memtax.run.reuse.compare import Difference
 from memtax.run.spec.method import Method
 
@@ -41,11 +41,10 @@ def _listed(differences: list[Difference]) -> str:
 
 
 def _answers(method: Method, context: Context, differences: list[Difference]) -> str:
-    table = method.sweep.of if method.sweep else method.name
+    table = method.table_name
     ignore = json.dumps([*method.table.ignore, *_offered(differences)], ensure_ascii=False)
     key = json.dumps(table) if "." in table or "+" in table else table
-    # Every case of a method gets the question, and this reads the config.
-    options = context.cache.local("options of keep", lambda: _keep_options(context))
+    options = _keep_options(context)
     flag = " with: --memtax-on-change=generate" if context.config.on_change == "ask" else "."
     place = "replace the line" if method.table.ignore else "put this"
     return "\n".join(
@@ -69,11 +68,16 @@ def _offered(differences: list[Difference]) -> list[str]:
     return offered
 
 
+@cached
 def _keep_options(context: Context) -> list[str]:
     """Those that lead `memtax keep` to this run's config and results."""
     usual_file = usual_out = None
     with suppress(MemtaxError):
         usual_out = read_config(context.file).out
         usual_file = find_config(project_root())
-    options = [] if context.file == usual_file else ["--config", str(context.file)]
-    return options + ([] if context.config.out == usual_out else ["--out", str(context.config.out)])
+    options = []
+    if context.file != usual_file:
+        options += ["--config", str(context.file)]
+    if context.config.out != usual_out:
+        options += ["--out", str(context.config.out)]
+    return options

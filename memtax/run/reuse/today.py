@@ -7,6 +7,7 @@ import os
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from memtax.models.process.tracer import (
     is_installed,
     stamp_of,
 )
-from memtax.run.context import Context
+from memtax.run.context import Context, cached
 from memtax.run.dependencies.entries import Entry, parse
 from memtax.run.dependencies.ignore import Ignore
 from memtax.run.dependencies.listings import Listing, Listings
@@ -32,6 +33,8 @@ from memtax.run.dependencies.written import OwnFiles
 from memtax.run.spec.method import Method
 from memtax.store.digests import ABSENT, key_of
 
+COMPILED_SUFFIXES = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp")
+
 
 @dataclass(frozen=True)
 class Version:
@@ -42,17 +45,24 @@ class Version:
     inode: str = ""
 
 
+@cached
+def _own_files(context: Context) -> OwnFiles:
+    return OwnFiles(context.config.out, context.file.parent, context.cache.session)
+
+
 class Today:
+    """One method's files, packages and variables, as they are now."""
+
     def __init__(self, method: Method, context: Context) -> None:
         project, results = method.config_file.parent, context.config.out
         self.files = files = FileNames(method, context.fingerprint(method).weights)
         given = [*map(Path, files.homes), *files.weights, *files.watched]
         self.ignore = Ignore(project, results, given, files.table, method.table.ignore)
-        self.own = context.cache.local("own files", lambda: OwnFiles(results, project, context.cache.session))
+        self.own = _own_files(context)
         self.listings = Listings(results)
         self.interpreter = Interpreter.of(method)
         self.secrets = short_digests(method.options, method.table.command)
-        self._digests, self._cache = context.digests, context.cache
+        self._digests, self._repo = context.digests, method.table.repo
         self._with_syntax: dict[str, str] = {}
         self._ignored: dict[str, bool] = {}
 
@@ -71,11 +81,12 @@ class Today:
     def is_being_written(self, entry: str) -> bool:
         return parse(entry).is_file and self.own.is_being_written(self.path(entry))
 
-    def has_files(self, folder: Path, suffixes: str) -> bool:
-        def find() -> bool:
-            return any(file.suffix in suffixes.split(",") for file in self._digests.walk(folder))
-
-        return self._cache.local(f"has files/{folder} {suffixes}", find)
+    @cached_property
+    def has_compiled_sources(self) -> bool:
+        """Whether the method's checkout has any."""
+        if not self._repo:
+            return False
+        return any(file.suffix in COMPILED_SUFFIXES for file in self._digests.walk(self._repo))
 
     def look(self, entries: Iterable[str]) -> dict[str, Version]:
         """Afresh. A file's value is the digest of its bytes alone: see `with_syntax`."""

@@ -24,7 +24,7 @@ from memtax.run.spec.arguments import named_files
 from memtax.store.schema import Sweep
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Method:
     name: str
     table: MethodTable
@@ -67,9 +67,14 @@ class Method:
             return self.table.bundled.sweep
         return self.table.point if isinstance(self.table, SweptMethod) else None
 
+    @property
+    def table_name(self) -> str:
+        """Its name in the config, which the methods of a sweep share."""
+        return self.sweep.of if self.sweep else self.name
+
     def goes_by(self, name: str | None) -> bool:
         """A sweep's name stands for all of its methods."""
-        return name in (None, self.name, self.sweep and self.sweep.of)
+        return name in (None, self.name, self.table_name)
 
     @property
     def source(self) -> str:

@@ -10,7 +10,7 @@ from memtax.core.errors import MemtaxError
 from memtax.core.secrets import hide
 from memtax.datasets.sample import AbsentSample
 from memtax.run.context import Context
-from memtax.run.manifests import publish
+from memtax.run.manifests import publish_once
 from memtax.run.reuse.question import Question
 from memtax.run.spec.case_spec import CaseSpec
 from memtax.run.status import Status, status
@@ -77,8 +77,8 @@ class Case:
         spec, context = self.spec, self._context
         if isinstance(spec.sample, AbsentSample):
             raise spec.sample.absence()
-        if not self._context.stored_only and spec.series_name not in context.published:
-            publish(context.series[spec.series_name], context)
+        if not context.stored_only:
+            publish_once(context.series[spec.series_name], context)
         self._lock.release()
         if not self._lock.acquire(wait=False):
             context.say(f"{spec.name}: waiting for another run that is working on it")

@@ -32,7 +32,7 @@ from memtax.metrics.kernels.libraries import empty_gpu_cache
 from memtax.metrics.scores import Scores
 from memtax.metrics.settings import Scoring
 from memtax.run.context import Context
-from memtax.run.keys import scored_inputs
+from memtax.run.keys import reference_digest, scored_inputs
 from memtax.run.spec.case_spec import CaseSpec
 from memtax.run.status import status
 from memtax.run.steps.records import Measured, new_result, scoring_key
@@ -249,7 +249,7 @@ class Scorer:
                 with suppress(InputError):
                     options["input_image"] = spec.sample.input_frame()
             return [score_closure(videos[0], image, scoring, closure_frame=_closure_frame(spec), **options)]
-        truth_key = key_of([spec.suite, spec.sample.id, self._context.truth_digests[spec.suite, spec.sample.id]])
+        truth_key = key_of([spec.suite, spec.sample.id, reference_digest(spec, self._context)])
         return score_videos(
             videos,
             spec.sample.truth(),
