@@ -10,7 +10,8 @@ from memtax.config import CONFIG_NAME, project_root, read_config
 from memtax.core.errors import MemtaxError
 from memtax.core.files import user_path
 from memtax.run.context import Context
-from memtax.run.status import places_of, video_status
+from memtax.run.reuse.judge import places_of
+from memtax.run.status import video_status
 from memtax.store.clean import delete_waste, only_videos_of_a_seed
 from memtax.store.videos import StoredVideo
 

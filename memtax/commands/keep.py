@@ -16,19 +16,17 @@ from memtax.run.dependencies.entries import parse
 from memtax.run.finish.audit import audit
 from memtax.run.keys import model_inputs
 from memtax.run.manifests import publish
-from memtax.run.regenerate import REGENERATE_REASON, ruled_out_before, withdraw_regeneration
+from memtax.run.regenerate import REGENERATE_REASON, withdraw_regeneration
 from memtax.run.reuse.compare import Comparison, Difference, comparison_of
-from memtax.run.reuse.judge import Judgement, judge, under_todays_key
+from memtax.run.reuse.judge import RULED_OUT, Judgement, judge_videos, places_of, under_todays_key
 from memtax.run.spec.case_spec import CaseSpec
 from memtax.run.spec.method import Method
-from memtax.run.status import input_changes, places_of, status
+from memtax.run.status import status
 from memtax.run.steps.records import reused_result
 from memtax.store.digests import ABSENT
 from memtax.store.layout import case_lock, write_result
-from memtax.store.schema import KEY_RULE, Generation, Kept
-from memtax.store.videos import CaseVideos, StoredVideo
-
-_RULED_OUT = Difference(REGENERATE_REASON, given=True)
+from memtax.store.schema import Kept, MethodInfo
+from memtax.store.videos import CaseVideos
 
 
 @dataclass(frozen=True)
@@ -36,8 +34,6 @@ class Candidate:
     """A stored video that a run would not reuse."""
 
     case: CaseSpec
-    video: StoredVideo
-    record: Generation
     judgement: Judgement
 
     @property
@@ -89,12 +85,14 @@ def _propose_for(method: Method, proposal: Proposal, *, only_questions: bool, is
     candidates = list(_candidates(cases, context, proposal.left))
     # The user vouches for one change. Videos that were out of date before it stay so.
     latest = min(
-        candidates, key=lambda candidate: (len(candidate.differences), -candidate.record.created), default=None
+        candidates,
+        key=lambda candidate: (len(candidate.differences), -candidate.judgement.record.created),
+        default=None,
     )
     for candidate in candidates:
         if not candidate.judgement.generates:
             proposal.to_keep.append(candidate)
-        elif _RULED_OUT in candidate.judgement.differences and not is_named:
+        elif RULED_OUT in candidate.judgement.differences and not is_named:
             proposal.left[candidate.case.name] = f"{REGENERATE_REASON}. To take that back, name {method.name}"
         elif only_questions:
             proposal.left[candidate.case.name] = (
@@ -110,46 +108,51 @@ def _candidates(cases: list[CaseSpec], context: Context, left: dict[str, str]) -
     for case in cases:
         if status(case, context).action in ("reuse", "score", "restore"):
             continue
-        stored = [(videos, *pair) for _, videos in places_of(case, context) for pair in videos.recorded()]
-        verdicts = [_candidate(case, context, *video) for video in stored]
-        if candidates := [verdict for verdict in verdicts if isinstance(verdict, Candidate)]:
+        try:
+            judgements = list(judge_videos(case, context, model_inputs(case, context), in_full=True))
+        except MemtaxError as error:
+            if any(any(videos.recorded()) for _, videos in places_of(case, context)):
+                left[case.name] = str(error)
+            continue
+        keepable = [judgement for judgement in judgements if not _why_not_kept(case, judgement)]
+        if keepable:
             # The video that a run asks about, or else the latest.
-            yield min(candidates, key=lambda candidate: candidate.judgement.generates)
-        elif verdicts:
-            left[case.name] = str(verdicts[0])
+            yield Candidate(case, min(keepable, key=lambda judgement: judgement.generates))
+        elif judgements:
+            left[case.name] = str(_why_not_kept(case, judgements[0]))
 
 
-def _candidate(
-    case: CaseSpec, context: Context, videos: CaseVideos, video: StoredVideo, record: Generation
-) -> Candidate | str:
-    """A string says why the video cannot be kept."""
-    if record.method.seed != case.seed:
+def _why_not_kept(case: CaseSpec, judgement: Judgement) -> str | None:
+    if judgement.record.method.seed != case.seed:
         return "made with another seed"
-    try:
-        if changed := input_changes(case, model_inputs(case, context), record):
-            return f"made from other inputs: {', '.join(changed)} changed"
-    except MemtaxError as error:
-        return str(error)
-    if not videos.is_whole(video, record):
+    if judgement.changed_inputs:
+        return f"made from other inputs: {judgement.why_unusable}"
+    if judgement.damage:
         return "the video is missing or damaged"
-    judgement = judge(case, context, video, record, in_full=True)
-    if record.created < ruled_out_before(case, context, case.method_folder):
-        judgement = replace(judgement, differences=[*judgement.differences, _RULED_OUT])
-    if judgement.generates and video != videos.current:
+    if judgement.generates and not judgement.is_current:
         return "made by an earlier version of the method"
-    return Candidate(case, video, record, judgement)
+    return None
 
 
-def _same_version(one: Judgement, other: Judgement, comparison: Comparison) -> bool:
-    """Samples may read different files, so only those that both read are compared."""
-    first, second = one.version.method, other.version.method
-    same_table = (first.adapter, first.options) == (second.adapter, second.options)
-    if not same_table or first.key_rule != KEY_RULE or second.key_rule != KEY_RULE:
-        same_table = first.fingerprint | {"seed": ""} == second.fingerprint | {"seed": ""}
-    parts = [[found for found in judgement.differences if not found.ignore] for judgement in (one, other)]
-    shared = one.loaded.keys() & other.loaded.keys()
-    same_files = not any(comparison.between(entry, one.loaded[entry], other.loaded[entry]) for entry in shared)
-    return same_table and same_files and set(parts[0]) - {_RULED_OUT} == set(parts[1]) - {_RULED_OUT}
+def _same_version(first: Judgement, second: Judgement, comparison: Comparison) -> bool:
+    if not _same_table(first.version.method, second.version.method):
+        return False
+    if _changes_of_the_table(first) != _changes_of_the_table(second):
+        return False
+    # Samples may read different files, so only those that both read are compared.
+    shared = first.loaded.keys() & second.loaded.keys()
+    return not any(comparison.between(entry, first.loaded[entry], second.loaded[entry]) for entry in shared)
+
+
+def _same_table(first: MethodInfo, second: MethodInfo) -> bool:
+    has_same_words = (first.adapter, first.options) == (second.adapter, second.options)
+    if has_same_words and first.lists_its_files and second.lists_its_files:
+        return True
+    return first.fingerprint | {"seed": ""} == second.fingerprint | {"seed": ""}
+
+
+def _changes_of_the_table(judgement: Judgement) -> set[Difference]:
+    return {difference for difference in judgement.differences if not difference.ignore} - {RULED_OUT}
 
 
 def keep(proposal: Proposal) -> None:
@@ -165,16 +168,16 @@ def keep(proposal: Proposal) -> None:
 
 
 def _keep_video(candidate: Candidate, context: Context) -> None:
-    case, record, judgement = candidate.case, candidate.record, candidate.judgement
+    case, judgement, record = candidate.case, candidate.judgement, candidate.judgement.record
     videos = CaseVideos(case.folder, context.digests)
-    if not videos.is_whole(candidate.video, record):
+    if not videos.is_whole(judgement.video, record):
         return  # A run has replaced it since the user was asked.
     loaded = _as_of_today(judgement.loaded, comparison_of(case.method, context))
-    kept = under_todays_key(case, context, record, model_inputs(case, context), replace(judgement, loaded=loaded))
+    kept = under_todays_key(case, context, model_inputs(case, context), replace(judgement, loaded=loaded))
     history = [*record.kept, Kept(time=time.time(), despite=candidate.differences)]
     kept = kept.model_copy(update={"kept": history, "other_keys": [record.version, *record.other_keys]})
-    videos.make_current(candidate.video, kept)
-    if _RULED_OUT in judgement.differences:
+    videos.make_current(judgement.video, kept)
+    if RULED_OUT in judgement.differences:
         withdraw_regeneration(case)
     if result := status(case, context).result:
         write_result(case.folder, reused_result(case, context, case.video(), result, kept))

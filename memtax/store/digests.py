@@ -112,6 +112,12 @@ class Digests:
                     raise
                 files = list(filter(Path.exists, files))
 
+    def of_what_is_left(self, path: Path) -> str:
+        """Like `of`, for a folder whose files may be deleted meanwhile."""
+        if not path.is_dir():
+            return self.of(path)
+        return digest_of(path, self.of_those_left(self.files(path)))
+
     def of_package(self, location: Path, files: Sequence[str]) -> tuple[str, int]:
         """One digest of thousands of small files, and when the last of them changed."""
         statuses = list(map(os.stat, files))

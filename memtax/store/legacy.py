@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-import shlex
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from memtax.core.records import Record
 from memtax.core.secrets import HIDDEN, short_digests
+from memtax.store.values import words_of_command
 
 _CODES = {
     "both sides stretched to 640x352, Pillow bicubic": "640x352 bicubic",
@@ -36,8 +36,8 @@ _BUILT_IN_CODE = (
 _NO_LONGER_KEYED = ("upstream commit", "upstream source", "lossless")
 
 
-class Respelling(Record):
-    """A part of today's fingerprint, as an earlier release would have it, since that did not read some of its files."""
+class EarlierPart(Record):
+    """A part of today's fingerprint, as rules 1 and 2 would have written it. They did not read some of its files."""
 
     then: str
     unseen_until: float
@@ -47,7 +47,7 @@ class Respelling(Record):
 def upgraded_fingerprint(
     stored: Mapping[str, str],
     today: Mapping[str, str],
-    respellings: Mapping[str, Respelling],
+    earlier_parts: Mapping[str, EarlierPart],
     defaults: Mapping[str, Any],
     placement: Collection[str],
     made_at: float | None,
@@ -55,13 +55,13 @@ def upgraded_fingerprint(
     """A fingerprint of an earlier key rule, as today's rule would have written it for a video made at that time."""
     parts = {}
     for name, value in stored.items():
-        known, option = respellings.get(name), name.removeprefix("option ")
+        earlier, option = earlier_parts.get(name), name.removeprefix("option ")
         is_value = option in defaults and not value.startswith("sha256:")
         if name in _NO_LONGER_KEYED or (is_value and (option in placement or json.loads(value) == defaults[option])):
             continue
         if name == "adapter code" and value in _BUILT_IN_CODE:
             parts["adapter revision"] = "1"
-        elif known and known.then == value and (made_at is None or known.unseen_until <= made_at):
+        elif earlier and earlier.then == value and (made_at is None or earlier.unseen_until <= made_at):
             parts[name] = today[name]
         else:
             parts[name] = value
@@ -73,14 +73,6 @@ def checkout_of(fingerprint: Mapping[str, str]) -> dict[str, str]:
     if "upstream source" not in fingerprint:
         return {}
     return {"sources .py,.yaml,.yml,.c,.cc,.cpp,.cu,.cuh,.h,.hpp repo:": fingerprint["upstream source"]}
-
-
-def words_of_command(adapter: object) -> list[str]:
-    """A record has a command as one line, in place of the adapter's name."""
-    try:
-        return shlex.split(adapter) if isinstance(adapter, str) else []
-    except ValueError:
-        return []
 
 
 def with_secrets_noted(record: Any) -> Any:

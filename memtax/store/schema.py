@@ -22,7 +22,8 @@ from memtax.metrics.memory import defines_todays_gain
 from memtax.metrics.metric import Better, Scope
 from memtax.metrics.scores import Scores
 from memtax.models.description import Labels
-from memtax.store.legacy import as_codes, context_length, frames_once_played, with_secrets_noted, words_of_command
+from memtax.store.legacy import as_codes, context_length, frames_once_played, with_secrets_noted
+from memtax.store.values import words_of_command
 
 FORMAT_VERSION = 4
 """Each format only adds keys to the one before, so one reader serves them all."""
@@ -100,6 +101,11 @@ class MethodInfo(Record):
     """Each thing that shapes all of the method's videos, by name, with its value or digest."""
     key_rule: int = 1
     sweep: Sweep | None = None
+
+    @property
+    def lists_its_files(self) -> bool:
+        """Whether its video's `loaded` names each file that a digest in the fingerprint covers."""
+        return self.key_rule >= 4
 
     @model_validator(mode="before")
     @classmethod

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 
 UNKNOWN = "unknown"
 """The value of what changed while the model may have been reading it. It matches nothing."""
@@ -22,3 +23,11 @@ def is_another_build(one: str, other: str) -> bool:
     """Such as 2.6.0+cpu beside 2.6.0+cu124, so that a machine without a GPU can score and gate."""
     first, second = _PACKAGE.fullmatch(one), _PACKAGE.fullmatch(other)
     return bool(first and second and first[1] == second[1] and first[2] != second[2])
+
+
+def words_of_command(adapter: object) -> list[str]:
+    """A record has a command as one line, in place of the adapter's name."""
+    try:
+        return shlex.split(adapter) if isinstance(adapter, str) else []
+    except ValueError:
+        return []

@@ -102,6 +102,15 @@ class CaseVideos:
     def is_whole(self, video: StoredVideo, record: Generation) -> bool:
         return video.path.is_file() and self._digests.of(video.path) == record.video_digest
 
+    def damage(self, video: StoredVideo, record: Generation) -> str | None:
+        """Why the file is not the one that the record describes, if it is not."""
+        if not video.path.exists():
+            return f"{video.path} is missing"
+        if not self.is_whole(video, record):
+            size = video.path.stat().st_size
+            return f"{video.path} is truncated or altered: it has {size} of {record.video_bytes} bytes"
+        return None
+
     def finish_incoming(self, record: Generation) -> None:
         write_record(self.incoming.record, record)
 

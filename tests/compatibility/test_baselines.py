@@ -3,13 +3,16 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from memtax.config import read_config
 from memtax.models.catalog import BASELINES, built_in_class
 from memtax.run.context import Context
-from memtax.store.schema import MethodInfo
+from memtax.run.reuse.older import table_changes
+from memtax.store.schema import MethodInfo, MethodVersion
+from memtax.store.videos import StoredVideo
 from tests.support.project import to_toml
 
 STORED = json.loads(Path(__file__).with_name("baselines.json").read_text())
@@ -21,10 +24,10 @@ def changes(folder, name, options=None, **stored_parts):
         (folder / file).write_text(file)
     table, file = STORED[name]["table"], folder / "memtax.toml"
     file.write_text(to_toml({"methods": {name: table | {"options": table["options"] | (options or {})}}}))
-    plan, stored = Context(file, read_config(file), print), MethodInfo(**STORED[name]["stored"])
-    fingerprint = plan.fingerprint(plan.methods[name])
+    context, stored = Context(file, read_config(file), print), MethodInfo(**STORED[name]["stored"])
     stored = stored.model_copy(update={"fingerprint": stored.fingerprint | stored_parts})
-    return fingerprint.changes_since(stored, 42, lambda: None)
+    case, video = SimpleNamespace(method=context.methods[name], seed=42), StoredVideo.named(folder, "of no known age")
+    return table_changes(MethodVersion(method=stored, loaded={}), case, context, video)
 
 
 @pytest.mark.parametrize("name", BASELINES)

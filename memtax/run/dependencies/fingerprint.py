@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 from memtax.core.records import Record
 from memtax.core.secrets import HIDDEN
 from memtax.store.digests import ABSENT, changes
-from memtax.store.legacy import Respelling, upgraded_fingerprint, words_of_command
-from memtax.store.schema import KEY_RULE, MethodInfo
+from memtax.store.schema import MethodInfo
+from memtax.store.values import words_of_command
 
 CODE_PARTS = ("adapter code", "script code")
 
 
 class Fingerprint(Record):
+    """`info.fingerprint` has its parts, and is what a video's record stores. The rest helps to compare them."""
+
     info: MethodInfo
     """Without a seed."""
-    respellings: dict[str, Respelling] = {}
     defaults: dict[str, Any] = {}
     """Of a built-in adapter's options."""
     placement: tuple[str, ...] = ()
@@ -44,38 +44,33 @@ class Fingerprint(Record):
         }
         return [parts, info.adapter, {name: info.options[name] for name in info.options if name not in self.placement}]
 
-    def changes_since(self, stored: MethodInfo, seed: int | None, made_at: Callable[[], float | None]) -> list[str]:
-        """What differs from the table that made a video. `made_at` tells when it did, where that is known."""
+    def changes_since(self, stored: MethodInfo, seed: int | None) -> list[str]:
+        """What differs from the table that made a video."""
         then, now = stored.fingerprint, self.at_seed(seed).fingerprint
         if then == now and stored.kind == self.info.kind:
             return []
-        if stored.key_rule < 3:
-            then = upgraded_fingerprint(
-                then, self.info.fingerprint, self.respellings, self.defaults, self.placement, made_at()
-            )
+        counted = [part for part in then | now if not self._is_left_to_loaded(part, stored)]
+        then = {part: then[part] for part in counted if part in then}
+        now = {part: now[part] for part in counted if part in now}
         # So that the message can name the default that an option left, or came back to.
-        usual = {f"option {name}": json.dumps(value) for name, value in self.defaults.items()}
-        counted = [part for part in then | now if not self._is_left_to_loaded(part, stored, then.get(part))]
-        then, now = ({part: parts[part] for part in counted if part in parts} for parts in (then, now))
-        return changes({"kind": stored.kind} | usual | then, {"kind": self.info.kind} | usual | now)
+        defaults = {f"option {name}": json.dumps(value) for name, value in self.defaults.items()}
+        return changes({"kind": stored.kind} | defaults | then, {"kind": self.info.kind} | defaults | now)
 
-    def _is_left_to_loaded(self, part: str, stored: MethodInfo, then: str | None) -> bool:
+    def _is_left_to_loaded(self, part: str, stored: MethodInfo) -> bool:
         """While the table's words stay, the video's `loaded` tells whether the files behind them matter to it."""
-        info, now = self.info, self.info.fingerprint.get(part)
+        then, now = stored.fingerprint.get(part), self.info.fingerprint.get(part)
         if now == ABSENT:
             return True
-        # An earlier release did not list the files that a digest in the fingerprint covers.
-        is_listed = stored.key_rule == KEY_RULE
         has_files = "sha256:" in f"{then} {now}"
         if part.startswith("option "):
-            name = part.removeprefix("option ")
-            is_same = name in info.options and name in stored.options and stored.options[name] == info.options[name]
             if {then, now} <= {None, json.dumps(HIDDEN)}:
                 return True
-            # It also left out an option that held a secret.
-            return is_same and (then is None or (has_files and is_listed))
-        if has_files and not is_listed:
+            name, options = part.removeprefix("option "), self.info.options
+            if name not in options or name not in stored.options or stored.options[name] != options[name]:
+                return False
+            return then is None or (has_files and stored.lists_its_files)
+        if has_files and not stored.lists_its_files:
             return False
         if part.startswith(("argument ", "command", *CODE_PARTS)):
-            return words_of_command(stored.adapter) == words_of_command(info.adapter)
-        return part.startswith("watched ") and None not in (then, now)
+            return words_of_command(stored.adapter) == words_of_command(self.info.adapter)
+        return part.startswith("watched ") and then is not None and now is not None

@@ -13,7 +13,6 @@ from pathlib import Path
 
 from memtax.config.schema import Config, locate
 from memtax.core.errors import ConfigError, some
-from memtax.core.files import is_python_environment
 from memtax.core.protocol import PROTOCOL_VERSION
 from memtax.core.secrets import hide, real_secrets_in
 from memtax.models.catalog import BUILT_IN, built_in_class
@@ -23,8 +22,7 @@ from memtax.run.dependencies.sources import adapter_sources, head_commit, script
 from memtax.run.spec.arguments import path_arguments
 from memtax.run.spec.command_checks import command_faults
 from memtax.run.spec.method import Method
-from memtax.store.digests import ABSENT, Digests, digest_of, key_of
-from memtax.store.legacy import Respelling
+from memtax.store.digests import ABSENT, Digests, key_of
 from memtax.store.schema import KEY_RULE, MethodInfo
 
 _WEIGHTS_OPTION = re.compile(r"checkpoint|ckpt|weights|lora|model|config", re.IGNORECASE)
@@ -34,25 +32,26 @@ def take_fingerprint(method: Method, config: Config, digests: Digests, *, may_la
     """Read the method's files. A missing one is a ConfigError, unless it `may_lack_files`."""
     if method.table.videos:
         parts = {"trim_tail": "true"} if method.table.trim_tail else {}
-        parts |= {name: _text(value) for name, value in method.table.shaping().items()}
+        parts |= {name: as_part(value) for name, value in method.table.shaping().items()}
         info = MethodInfo(
             kind="imported", labels=method.labels, fingerprint=parts, key_rule=KEY_RULE, sweep=method.sweep
         )
         return Fingerprint(info=info)
-    found = _Parts(method, digests, may_lack_files=may_lack_files)
-    found.parts["protocol"] = str(PROTOCOL_VERSION)
-    adapter = found.add_command() if method.table.command else found.add_adapter()
+    reader = _PartReader(method, digests, may_lack_files=may_lack_files)
+    reader.parts["protocol"] = str(PROTOCOL_VERSION)
+    adapter = reader.add_command() if method.table.command else reader.add_adapter()
     if repo := method.table.repo:
-        with found.lacking():
+        with reader.lacking():
             _check_checkout(method, repo)
     if method.table.output_range:
-        found.parts["output_range"] = json.dumps(method.table.output_range)
-    found.parts |= {name: _text(value) for name, value in method.table.shaping().items()}
+        reader.parts["output_range"] = json.dumps(method.table.output_range)
+    reader.parts |= {name: as_part(value) for name, value in method.table.shaping().items()}
     for name, value in method.options.items():
         at_default = name in method.defaults and value == method.defaults[name]
         if not at_default and name not in method.description.placement:
-            found.add_option(name, value)
-    found.add_watched()
+            reader.add_option(name, value)
+    for part, paths in watched_parts(method).items():
+        reader.add_watched(part, paths)
     info = MethodInfo(
         kind="generated",
         adapter=adapter,
@@ -62,25 +61,25 @@ def take_fingerprint(method: Method, config: Config, digests: Digests, *, may_la
         checked_commit=method.description.commit,
         # A command's video is stored as the command made it.
         lossless=None if method.table.command else config.lossless,
-        fingerprint=found.parts,
+        fingerprint=reader.parts,
         key_rule=KEY_RULE,
         sweep=method.sweep,
     )
     defaults = {name: value for name, value in method.defaults.items() if value is not inspect.Parameter.empty}
     return Fingerprint(
         info=info,
-        respellings=found.respellings,
         defaults=defaults,
         placement=method.description.placement,
-        code=list(map(str, found.code)),
-        weights=found.weights,
+        code=list(map(str, reader.code)),
+        weights=reader.weights,
     )
 
 
-class _Parts:
+class _PartReader:
+    """Collects the parts of one method's fingerprint."""
+
     def __init__(self, method: Method, digests: Digests, *, may_lack_files: bool) -> None:
         self.parts: dict[str, str] = {}
-        self.respellings: dict[str, Respelling] = {}
         self.code: list[Path] = []
         self.weights: dict[str, str] = {}
         self._method = method
@@ -97,12 +96,6 @@ class _Parts:
                 raise
             if part:
                 self.parts[part] = ABSENT
-
-    def content(self, path: Path) -> str:
-        """The digest of a file or a folder."""
-        if not path.is_dir():
-            return self._digests.of(path)
-        return digest_of(path, self._digests.of_those_left(self._digests.files(path)))
 
     def add_command(self) -> str:
         """Scripts and weights count here, by content. Any other file may be a log, so it counts once it is read."""
@@ -122,10 +115,10 @@ class _Parts:
             elif not word.index or word.path.suffix in (".sh", *WEIGHTS_SUFFIXES) or _WEIGHTS_OPTION.search(word.flag):
                 self.weights[part] = str(word.path)
                 if os.path.exists(word.path):  # noqa: PTH110
-                    self.parts[part] = self.content(word.path)
+                    self.parts[part] = self._digests.of_what_is_left(word.path)
                     arguments[word.index] = f"{flag}<file>"
         sources = script_sources(scripts, method)
-        self.parts["command"] = _text(arguments)
+        self.parts["command"] = as_part(arguments)
         self.code = sources.files
         self.parts.setdefault("script code", key_of(self._digests.each(list(dict.fromkeys(sources.files)))))
         self.parts |= _revisions(sources.of_memtax)
@@ -147,81 +140,85 @@ class _Parts:
 
     def add_option(self, name: str, value: object) -> None:
         """An option's value, with the content of any weights that it names in place of their paths."""
-        method, part, named = self._method, f"option {name}", list[Path]()
-
-        def by_content(item: object, where: str, weighty: bool) -> object:
-            if isinstance(item, dict):
-                return {
-                    key: by_content(one, f"{where}.{key}", weighty or bool(_WEIGHTS_OPTION.search(key)))
-                    for key, one in item.items()
-                }
-            if isinstance(item, list):
-                return [by_content(one, f"{where}.{index}", weighty) for index, one in enumerate(item)]
-            if not isinstance(item, str) or not item or "\0" in item:
-                return item
-            path = locate(item, method.config_file.parent)
-            # Not every path: a model may be told where to write, and that must not change its key.
-            if not (weighty or path.suffix in WEIGHTS_SUFFIXES):
-                return item
-            self.weights[where] = str(path)
-            if not os.path.exists(path):  # noqa: PTH110
-                return item
-            named.append(path)
-            return self.content(path)
-
+        method, part = self._method, f"option {name}"
         if isinstance(value, str) and name in method.description.paths:
             self.weights[part] = value
             with self.lacking(part):
-                self.parts[part] = _released_files(method, name, Path(value), self.content)
+                self.parts[part] = _released_files(method, name, Path(value), self._digests.of_what_is_left)
             return
-        content = value if method.built_in else by_content(value, part, bool(_WEIGHTS_OPTION.search(name)))
-        if named and isinstance(content, str):
+        content = value
+        if not method.built_in:
+            content = self._by_content(value, part, names_weights=bool(_WEIGHTS_OPTION.search(name)))
+        if isinstance(content, str) and content != value:
             self.parts[part] = content
-            return
-        secrets = real_secrets_in({name: value})
-        self.parts[part] = _text(hide(content, secrets))
-        if named:
-            self._respell(part, _text(hide(value, secrets)), named)
+        else:
+            self.parts[part] = as_part(hide(content, real_secrets_in({name: value})))
 
-    def add_watched(self) -> None:
-        method, watched = self._method, dict[str, list[Path]]()
-        for path in method.table.watch:
-            # The config's own folder may be renamed, with all that is in it.
-            watched.setdefault(f"watched {'.' if path == method.config_file.parent else path.name}", []).append(path)
-        for part, paths in watched.items():
-            with self.lacking(part):
-                self._add_watched(part, paths)
+    def _by_content(self, value: object, where: str, *, names_weights: bool) -> object:
+        """`where` is the way to the value, as in `option loras.0`. `names_weights` says that a key on it does."""
+        if isinstance(value, dict):
+            contents = {}
+            for key, item in value.items():
+                of_weights = names_weights or bool(_WEIGHTS_OPTION.search(key))
+                contents[key] = self._by_content(item, f"{where}.{key}", names_weights=of_weights)
+            return contents
+        if isinstance(value, list):
+            return [
+                self._by_content(item, f"{where}.{index}", names_weights=names_weights)
+                for index, item in enumerate(value)
+            ]
+        if not isinstance(value, str) or not value or "\0" in value:
+            return value
+        path = locate(value, self._method.config_file.parent)
+        # Not every path: a model may be told where to write, and that must not change its key.
+        if not (names_weights or path.suffix in WEIGHTS_SUFFIXES):
+            return value
+        self.weights[where] = str(path)
+        if not os.path.exists(path):  # noqa: PTH110 (never raises)
+            return value
+        return self._digests.of_what_is_left(path)
 
-    def _add_watched(self, part: str, paths: list[Path]) -> None:
-        for path in paths:
-            if not path.exists():
-                where = f"{self._method.where}.watch"
-                raise ConfigError(f"{where}: {path} does not exist. Correct it, or remove it from the list.")
-        digests = {path: self.content(path) for path in paths}
-        self.parts[part] = key_of(sorted(digests[path] for path in paths))
-        if unread := [path for path in paths if is_python_environment(path)]:
-            then = sorted(key_of({}) if path in unread else digests[path] for path in paths)
-            self._respell(part, key_of(then), unread)
-
-    def _respell(self, part: str, then: str, unseen: Iterable[Path]) -> None:
-        written = max((file.stat().st_mtime for path in unseen for file in self._digests.files(path)), default=0)
-        self.respellings[part] = Respelling(then=then, unseen_until=written)
+    def add_watched(self, part: str, paths: list[Path]) -> None:
+        with self.lacking(part):
+            for path in paths:
+                if not path.exists():
+                    where = f"{self._method.where}.watch"
+                    raise ConfigError(f"{where}: {path} does not exist. Correct it, or remove it from the list.")
+            self.parts[part] = key_of(sorted(map(self._digests.of_what_is_left, paths)))
 
 
-def _text(value: object) -> str:
+def watched_parts(method: Method) -> dict[str, list[Path]]:
+    """The paths under `watch`, by the name of their part."""
+    parts: dict[str, list[Path]] = {}
+    for path in method.table.watch:
+        # The config's own folder may be renamed, with all that is in it.
+        name = "." if path == method.config_file.parent else path.name
+        parts.setdefault(f"watched {name}", []).append(path)
+    return parts
+
+
+def as_part(value: object) -> str:
     return json.dumps(value, sort_keys=True, ensure_ascii=False)
 
 
 def _revisions(imported: Iterable[str]) -> dict[str, str]:
     """Those of the built-in adapters that a user's code builds on. Revision 1 goes without saying."""
-    names = [name for name, home in BUILT_IN.items() if any(one.startswith(home.partition(":")[0]) for one in imported)]
-    revisions = {name: built_in_class(name).description.revision for name in names}
-    return {f"revision of {name}": str(revision) for name, revision in revisions.items() if revision != 1}
+    parts = {}
+    for name, adapter in BUILT_IN.items():
+        package = adapter.partition(":")[0]
+        if any(module.startswith(package) for module in imported):
+            revision = built_in_class(name).description.revision
+            if revision != 1:
+                parts[f"revision of {name}"] = str(revision)
+    return parts
 
 
 def commit_warning(method: Method) -> str | None:
     checked, repo = method.description.commit, method.table.repo
-    if not checked or not repo or not repo.is_dir() or (commit := head_commit(repo)) == checked:
+    if not checked or not repo or not repo.is_dir():
+        return None
+    commit = head_commit(repo)
+    if commit == checked:
         return None
     return (
         f"{method.name} was checked against upstream commit {checked[:12]}, but {repo} is at "

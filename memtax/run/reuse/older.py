@@ -1,4 +1,7 @@
-"""Bringing the `loaded` of an earlier release's video up to date. It is judged by what it holds, and gains the rest."""
+"""Judging a video that an earlier release made. It is judged by what its record holds, and gains the rest.
+
+`store.legacy` upgrades all else as it is read. These upgrades need today's files.
+"""
 
 from __future__ import annotations
 
@@ -6,29 +9,78 @@ import base64
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 from urllib.parse import unquote
 
-from memtax.core.secrets import COMMAND
+from memtax.core.files import is_python_environment
+from memtax.core.secrets import COMMAND, HIDDEN, hide, real_secrets_in
 from memtax.models.process.tracer import WEIGHTS_SUFFIXES
+from memtax.run.context import Context, cached
 from memtax.run.dependencies.entries import parse
+from memtax.run.dependencies.fingerprinting import as_part, watched_parts
 from memtax.run.reuse.compare import Comparison
+from memtax.run.spec.case_spec import CaseSpec
+from memtax.run.spec.method import Method
 from memtax.store.digests import ABSENT, key_of
-from memtax.store.legacy import checkout_of
-from memtax.store.schema import MethodVersion
+from memtax.store.legacy import EarlierPart, checkout_of, upgraded_fingerprint
+from memtax.store.schema import KEY_RULE, Generation, MethodVersion
 from memtax.store.values import UNKNOWN
+from memtax.store.videos import StoredVideo
 
 
-def downloaded_parts(version: MethodVersion) -> dict[str, str]:
-    """Rule 3 noted the parts of the fingerprint that the model's own download changed."""
-    return {entry.removeprefix("part "): value for entry, value in version.loaded.items() if entry.startswith("part ")}
+def key_covers_a_secret(record: Generation) -> bool:
+    """Such a key cannot be made again, since the secret is dropped as the record is read."""
+    return HIDDEN in str([record.method.options, record.method.adapter])
 
 
-def upgraded(version: MethodVersion, comparison: Comparison, made_at: Callable[[], float | None]) -> dict[str, str]:
+def table_changes(version: MethodVersion, case: CaseSpec, context: Context, video: StoredVideo) -> list[str]:
+    """`Fingerprint.changes_since`, for a version of any key rule."""
+    today, stored = context.fingerprint(case.method), version.method
+    if stored.key_rule < 3 and stored.fingerprint != today.at_seed(case.seed).fingerprint:
+        earlier_parts = _earlier_parts(case.method, context)
+        parts = upgraded_fingerprint(
+            stored.fingerprint, today.info.fingerprint, earlier_parts, today.defaults, today.placement, video.made_at()
+        )
+        stored = stored.model_copy(update={"fingerprint": parts})
+    changed = today.changes_since(stored, case.seed)
+    if not changed:
+        return []
+    # Rule 3 noted the parts that the model's own download changed.
+    downloaded = {
+        entry.removeprefix("part "): value for entry, value in version.loaded.items() if entry.startswith("part ")
+    }
+    as_left = stored.model_copy(update={"fingerprint": stored.fingerprint | downloaded})
+    return today.changes_since(as_left, case.seed)
+
+
+@cached
+def _earlier_parts(method: Method, context: Context) -> dict[str, EarlierPart]:
+    """Rules 1 and 2 read neither the weights within an option's list or table, nor a watched Python environment."""
+    digests, weights, parts = context.digests, context.fingerprint(method).weights, {}
+
+    def add(part: str, then: str, unseen: list[Path]) -> None:
+        written = max((file.stat().st_mtime for path in unseen for file in digests.files(path)), default=0)
+        parts[part] = EarlierPart(then=then, unseen_until=written)
+
+    for name, value in method.options.items():
+        within = [Path(path) for where, path in weights.items() if where.startswith(f"option {name}.")]
+        if unseen := list(filter(os.path.exists, within)):
+            add(f"option {name}", as_part(hide(value, real_secrets_in({name: value}))), unseen)
+    for part, paths in watched_parts(method).items():
+        unseen = list(filter(is_python_environment, paths))
+        if unseen and all(map(Path.exists, paths)):
+            then = sorted(key_of({}) if path in unseen else digests.of_what_is_left(path) for path in paths)
+            add(part, key_of(then), unseen)
+    return parts
+
+
+def loaded_by_todays_rule(version: MethodVersion, comparison: Comparison, video: StoredVideo) -> dict[str, str]:
     """An old entry that still holds gets today's value, and one that does not gets a value that matches nothing."""
+    if version.method.key_rule == KEY_RULE:
+        return version.loaded
     loaded = {}
     for old, then in (version.loaded | checkout_of(version.method.fingerprint)).items():
         for entry, holds in _entries_for(old, then, comparison):
@@ -43,7 +95,7 @@ def upgraded(version: MethodVersion, comparison: Comparison, made_at: Callable[[
     for folder in filter(Path.is_dir, comparison.today.files.weights):
         named |= comparison.run_values.of(comparison.today.files.entries("folder", folder))
     # Before rule 3, no record had the weights that a model names. Their age is all that can tell.
-    made = made_at() if version.method.key_rule < 3 else None
+    made = video.made_at() if version.method.key_rule < 3 else None
     for entry in named:
         path = comparison.today.path(entry)
         is_weights = path and parse(entry).kind == "named" and path.suffix in WEIGHTS_SUFFIXES and path.is_file()
