@@ -62,12 +62,12 @@ class Case:
 
     def score(self, video: Path) -> Result:
         """The result of the video that `generate` gave: reused or measured now."""
-        found = self._status
-        if found is None:
+        to_do = self._status
+        if to_do is None:
             raise MemtaxError(f"{self.spec.name}: call case.generate(gpu) before case.score(video).")
         with self._voiding_on_failure():
             if self.result is None:
-                self.result = self._get_result(video, found)
+                self.result = self._get_result(video, to_do)
         return self.result
 
     def close(self) -> None:
@@ -86,41 +86,50 @@ class Case:
 
     def _get_video(self, gpu: Gpu) -> Status:
         spec, context = self.spec, self._context
-        found = status(spec, context)
-        if found.error:
-            raise found.error
-        if self._context.stored_only and found.action != "reuse":
-            problem = last_problem(spec)
-            failed = f"\nIts last run failed: {problem}" if problem and not problem.startswith("stale:") else ""
-            raise MemtaxError(f"{spec.folder} has no current result: {found.reason}{failed}")
-        if found.action == "generate":
-            problem = last_problem(spec)
-            if found.again:
-                context.say(f"{spec.method.name}: generating again: {found.reason}")
-                self._redo("generated", found.reason)
-            try:
-                self._generation = generate(spec, context, found.inputs, gpu, problem, self._progress_every_s)
-            finally:
-                self.notes += hide(gpu.notes(), secrets_of(spec.method))
-            self.generated = True
-        elif found.video and found.record and found.stored_record:
-            self._generation = found.record
-            videos = CaseVideos(spec.folder, context.digests)
-            if found.action == "restore" and found.video != videos.incoming:
-                self.notes.append(f"restored {found.video.path.name}, which was generated with these settings")
-            elif not found.stored_record.inputs:
-                self.notes.append(f"{found.video.record} was missing or corrupt, and has been rebuilt")
-            if not self._context.stored_only and (found.action == "restore" or found.record != found.stored_record):
-                videos.make_current(found.video, self._generation)
-        return found
+        to_do = status(spec, context)
+        if to_do.error:
+            raise to_do.error
+        if context.stored_only and to_do.action != "reuse":
+            message, problem = f"{spec.folder} has no current result: {to_do.reason}", last_problem(spec)
+            if problem and not problem.startswith("stale:"):
+                message += f"\nIts last run failed: {problem}"
+            raise MemtaxError(message)
+        if to_do.action == "generate":
+            self._generate(gpu, to_do)
+        elif not spec.method.imported:
+            self._take_stored_video(to_do)
+        return to_do
 
-    def _get_result(self, video: Path, found: Status) -> Result:
+    def _generate(self, gpu: Gpu, to_do: Status) -> None:
         spec, context = self.spec, self._context
-        if found.action == "score" and found.again:
-            self._redo("scored", found.reason)
+        problem = last_problem(spec)
+        if to_do.again:
+            context.say(f"{spec.method.name}: generating again: {to_do.reason}")
+            self._redo("generated", to_do.reason)
+        try:
+            self._generation = generate(spec, context, to_do.inputs, gpu, problem, self._progress_every_s)
+        finally:
+            self.notes += hide(gpu.notes(), secrets_of(spec.method))
+        self.generated = True
+
+    def _take_stored_video(self, to_do: Status) -> None:
+        assert to_do.video and to_do.record and to_do.stored_record
+        self._generation = to_do.record
+        videos, is_restored = CaseVideos(self.spec.folder, self._context.digests), to_do.action == "restore"
+        if is_restored and to_do.video != videos.incoming:
+            self.notes.append(f"restored {to_do.video.path.name}, which was generated with these settings")
+        elif not to_do.stored_record.inputs:
+            self.notes.append(f"{to_do.video.record} was missing or corrupt, and has been rebuilt")
+        if not self._context.stored_only and (is_restored or to_do.record != to_do.stored_record):
+            videos.make_current(to_do.video, to_do.record)
+
+    def _get_result(self, video: Path, to_do: Status) -> Result:
+        spec, context = self.spec, self._context
+        if to_do.action == "score" and to_do.again:
+            self._redo("scored", to_do.reason)
         self.notes += spec.extras.faults
-        if found.result:
-            return reused_result(spec, context, video, found.result, self._generation)
+        if to_do.result:
+            return reused_result(spec, context, video, to_do.result, self._generation)
         result = self._scorer.score(spec, video, self._generation, just_generated=self.generated)
         self.scored = True
         return result.model_copy(update={"notes": self.notes})

@@ -9,18 +9,15 @@ from pathlib import Path
 
 from memtax.core.errors import MemtaxError
 from memtax.core.files import WriteError
-from memtax.core.protocol import Request
 from memtax.machine.command import Command
 from memtax.machine.health import Health, amended, likeness
 from memtax.machine.launcher import Launcher
 from memtax.machine.slots import NoSlot, Process, Slot, Slots
 from memtax.machine.supervised import Failure, Rollout
 from memtax.models.process.frames import WrongCount, WrongFrames
-from memtax.run.context import Context
 from memtax.run.reuse.guard import Guard
-from memtax.run.reuse.question import Question
-from memtax.run.spec.case_spec import CaseSpec
-from memtax.run.steps.writer import VideoRequest, VideoWriter
+from memtax.run.steps.writer import VideoJob, VideoWriter
+from memtax.store.schema import Generation
 
 Timed = Callable[[Callable[[], Rollout]], Rollout]
 
@@ -45,21 +42,18 @@ class Gpu:
         notes, self._slots.notes = self._slots.notes, []
         return notes
 
-    def render(
-        self, case: CaseSpec, context: Context, request: Request, wanted: VideoRequest, last_problem: str
-    ) -> Question | None:
-        """Generate one video on a free GPU slot. `last_problem` is why the sample failed in an earlier run.
+    def render(self, job: VideoJob, guard: Guard, last_problem: str) -> Generation:
+        """Generate one video on a free GPU slot, and return its record.
 
-        It returns the guard's question if the video is not of the run's version of the model.
+        `last_problem` is why the sample failed in an earlier run.
         """
-        name, disk_filled = case.method.name, self._session / "disk-filled"
+        case, disk_filled = job.case, self._session / "disk-filled"
         if disk_filled.exists() and shutil.disk_usage(case.method_folder).free < _ROOM_BYTES:
             raise MemtaxError(
                 f"{case.method_folder}: the disk is full, so no GPU time was spent. Free some space and rerun."
             )
-        guard = Guard(case.method, context)
         try:
-            self._on_some_slot(guard, case.method.model(), request, wanted)
+            return self._on_some_slot(job, guard, case.method.model())
         except WriteError as error:
             if error.full:
                 disk_filled.touch()
@@ -67,17 +61,16 @@ class Gpu:
         except Failure as error:
             # Samples that fail for reasons of their own come first in every rerun, and must not keep it from the rest.
             if error.kind == WrongCount.__name__ or likeness(last_problem) != likeness(str(error)):
-                with amended(self._session, name) as health:
-                    health.add_failure(request.task, error.cause, str(error))
+                with amended(self._session, case.method.name) as health:
+                    health.add_failure(job.request.task, error.cause, str(error))
             raise
-        return guard.question
 
-    def _on_some_slot(self, guard: Guard, model: Launcher, request: Request, wanted: VideoRequest) -> None:
+    def _on_some_slot(self, job: VideoJob, guard: Guard, model: Launcher) -> Generation:
         """After an error that may be the GPU's, try another. If that works, the fault was the GPU's."""
         failed = dict[Slot, Failure]()
         while True:
             try:
-                self._try(guard, model, request, wanted, [slot.name for slot in failed])
+                record = self._try(job, guard, model, [slot.name for slot in failed])
                 break
             except NoSlot:
                 if failed:
@@ -93,19 +86,18 @@ class Gpu:
         assert self._slots.last
         with amended(self._session, model.name) as health:
             health.loaded_on[self._slots.last.name] = True
-            health.tasks_done = list({*health.tasks_done, request.task})
+            health.tasks_done = list({*health.tasks_done, job.request.task})
         if failed and self._slots.last.name not in health.left_out:
             self._slots.leave_out(model.name, failed)
+        return record
 
-    def _try(
-        self, guard: Guard, model: Launcher, request: Request, wanted: VideoRequest, avoid: Collection[str]
-    ) -> None:
+    def _try(self, job: VideoJob, guard: Guard, model: Launcher, avoid: Collection[str]) -> Generation:
         """The encoder catches up after the slot has been handed on."""
-        writer, process = VideoWriter(wanted), None
+        writer, process = VideoWriter(job), None
         try:
             try:
-                with self._slots.take(model, guard.before_load, task=request.task, avoid=avoid) as process:
-                    self._roll(guard, model, process, request, wanted, writer)
+                with self._slots.take(model, guard.before_load, task=job.request.task, avoid=avoid) as process:
+                    self._roll(job, guard, model, process, writer)
                 self.released()
             finally:
                 if isinstance(process, Command):
@@ -114,7 +106,7 @@ class Gpu:
                 writer.close()
                 if isinstance(process, Command):
                     shutil.rmtree(process.files, ignore_errors=True)
-            writer.result()
+            return writer.record()
         except WrongFrames as error:
             assert process
             failure = Failure(f"{model.name} failed", str(error), process.log, kind=type(error).__name__)
@@ -122,23 +114,15 @@ class Gpu:
         except Failure as error:
             raise _with_reject(error, writer) from None
 
-    def _roll(
-        self,
-        guard: Guard,
-        model: Launcher,
-        process: Process,
-        request: Request,
-        wanted: VideoRequest,
-        writer: VideoWriter,
-    ) -> None:
+    def _roll(self, job: VideoJob, guard: Guard, model: Launcher, process: Process, writer: VideoWriter) -> None:
         def is_whole() -> bool:
-            return process.succeeded() if isinstance(process, Command) else writer.count == wanted.frames
+            return process.succeeded() if isinstance(process, Command) else writer.count == job.request.num_frames
 
         try:
             if not isinstance(process, Command):
                 guard.before_rollout(process.reads())
-            wanted.progress(0)
-            rollout = self._timed(lambda: process.rollout(model, request, writer.add))
+            job.progress(0)
+            rollout = self._timed(lambda: process.rollout(model, job.request, writer.add))
             writer.accept(rollout, guard.after_rollout(process.reads()))
         except KeyboardInterrupt:
             if is_whole():
