@@ -73,6 +73,14 @@ class Scoring:
     def uses_gpu(self) -> bool:
         return self.uses_torch and self.device != "cpu"
 
+    @property
+    def smallest_side(self) -> int:
+        """In pixels, of a picture that all of these metrics can score."""
+        ssim_window = 1
+        if "ssim" in self.names:
+            ssim_window = {"uniform": 7, "gaussian": 11}.get(self.profile.ssim.rpartition("-")[2], 1)
+        return max(ssim_window, *(metric.smallest_side for metric in self.metrics))
+
     def check(self) -> None:
         """Load each metric's weights or code, so that a fault stops a run before it generates anything."""
         for metric in self.metrics:

@@ -17,10 +17,11 @@ from memtax.core.protocol import pair_frames, pair_phases
 from memtax.media.read import Source, Trimmed, count_frames, decoder_name, name_of
 from memtax.metrics.checks.lengths import check_enough, check_length
 from memtax.metrics.columns import CYCLE_PHASES
+from memtax.metrics.engine.comparison import FramePairs, VideoOptions
 from memtax.metrics.engine.pairs import PairScorer
 from memtax.metrics.engine.pipeline import compare
 from memtax.metrics.engine.truth import Truth
-from memtax.metrics.engine.video import Extra, FramePairs, VideoScorer
+from memtax.metrics.engine.video import VideoScorer
 from memtax.metrics.kernels.libraries import check_device, empty_gpu_cache
 from memtax.metrics.profiles import OPENCV_FILTERS
 from memtax.metrics.scores import Scores
@@ -59,7 +60,7 @@ def score_videos(
     `phase_bounds` are the truth frames at which the subject leaves the view and returns. A `cycle` is a truth that goes
     out and back, and any other that `returns` ends where it began.
     `truth_folder` keeps what is measured of the truth itself for later calls with the same settings.
-    `warn` is told if the GPU fails, and everything is then scored on the CPU. `extra` has the fields of `Extra`.
+    `warn` is told if the GPU fails, and everything is then scored on the CPU. `extra` has the fields of `VideoOptions`.
     """
     with ThreadPoolExecutor(scoring.threads or thread_share(), "memtax-count") as pool:
         counting, *counts = (pool.submit(count_frames, source) for source in (truth, *videos))
@@ -86,7 +87,7 @@ def score_videos(
                 frames = count.result()
                 check_length(video, frames, expected_frames)
                 check_enough(video, frames, length)
-                planned.append(VideoScorer(video, frames, shared, comparison(frames), scoring, Extra(**extra)))
+                planned.append(VideoScorer(video, frames, shared, comparison(frames), scoring, VideoOptions(**extra)))
             except MemtaxError as error:
                 planned.append(error)
         outcomes = iter(_score_all([one for one in planned if isinstance(one, VideoScorer)], shared, scoring, progress))
@@ -121,7 +122,7 @@ def score_closure(
 
     def score(scoring: Scoring) -> Scores:
         truth = None if image is None else Truth(Trimmed(image, 1), 1)
-        scorer = VideoScorer(video, frames, truth, comparison, scoring, Extra(**extra))
+        scorer = VideoScorer(video, frames, truth, comparison, scoring, VideoOptions(**extra))
         [outcome] = _score_all([scorer], truth, scoring, None)
         if isinstance(outcome, MemtaxError):
             raise outcome
