@@ -12,7 +12,6 @@ from torch.overrides import TorchFunctionMode
 
 import memtax
 from memtax.media.read import InMemory, Trimmed
-from memtax.metrics.engine import scoring
 from memtax.metrics.engine.gpu import pairs as gpu_pairs
 from memtax.metrics.engine.gpu import resize
 from memtax.metrics.engine.scoring import score_closure, score_videos
@@ -35,15 +34,17 @@ ODD = Scoring(Profile("odd", (45, 33)), device="cuda", threads=2)
 SHARING_FIXTURES = {"suppress_health_check": [HealthCheck.function_scoped_fixture]}
 
 
+class OnCpuTensors(gpu_pairs.GpuPairScorer):
+    def __init__(self, scoring):
+        super().__init__(replace(scoring, device="cpu"))
+
+
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=NEEDS_CUDA)])
 def device(request, monkeypatch, weights):
     """Where the tensors of a `Scoring` for cuda are."""
     monkeypatch.setattr("memtax.metrics.checks.lengths.FEWEST_FRAMES", 1)
-    monkeypatch.setattr(gpu_pairs, "_trusted", set())
     if request.param == "cpu":
-        real = scoring._pair_scorer
-        on_cpu_tensors = lambda one: gpu_pairs.GpuPairScorer(replace(one, device="cpu")) if one.uses_gpu else real(one)  # noqa: E731
-        monkeypatch.setattr(scoring, "_pair_scorer", on_cpu_tensors)
+        monkeypatch.setattr(gpu_pairs, "GpuPairScorer", OnCpuTensors)
         monkeypatch.setattr(gpu_pairs, "FRAMES", 6)
     return request.param
 
@@ -189,7 +190,9 @@ def out_of_memory():
     ],
 )
 def test_the_cpu_takes_over_from_a_gpu_that_is_wrong_or_full(device, monkeypatch, kernel, fault, cause):
-    frames, truth, options = video(9, 1).frames, video(9, 2).frames, {"profile": ODD.profile, "camera": True}
+    # A process checks the first batch of each profile, so this one has a name that no other test uses.
+    options = {"profile": Profile(f"spoiled {device} {kernel.__name__}", (45, 33)), "camera": True}
+    frames, truth = video(9, 1).frames, video(9, 2).frames
     monkeypatch.setattr(kernel, "measure", spoiled(kernel.measure, fault))
     for _ in range(2):
         with pytest.warns(RuntimeWarning, match=f"scoring on the CPU.*cuda failed: {cause}"):

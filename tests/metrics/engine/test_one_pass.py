@@ -1,6 +1,5 @@
 """The scores, the camera check, the gain and the oddities share one pass."""
 
-import weakref
 from collections import Counter
 
 import numpy as np
@@ -9,12 +8,11 @@ import pytest
 import memtax
 from memtax.core.camera import yaw_poses
 from memtax.core.errors import InputError
-from memtax.media import video as decoder
+from memtax.media import read
 from memtax.media.read import InMemory
 from memtax.media.write import write_video
 from memtax.metrics.camera import Commanded
 from memtax.metrics.camera.check import check_camera
-from memtax.metrics.engine import pairs
 from memtax.metrics.engine.scoring import score_closure, score_videos
 from memtax.metrics.memory.closure import ClosureSearch
 from memtax.metrics.memory.gain import GainWatcher
@@ -22,6 +20,7 @@ from memtax.metrics.memory.plan import plan_revisits
 from memtax.metrics.profiles import Profile
 from memtax.metrics.settings import Scoring
 from tests.support.oracles import clip, save_folder
+from tests.support.spies import Spy
 
 NATIVE = Profile("native", "native")
 SCORING = Scoring(NATIVE, ["psnr", "ssim"], threads=2)
@@ -51,16 +50,15 @@ def files(tmp_path):
 @pytest.fixture
 def work(monkeypatch):
     """How many frames of each file were decoded, and how many converted to RGB."""
-    decoded, converted, decode, convert = Counter(), [], decoder._decoded, decoder.upright_rgb
+    decoded, converted, lazy_video = [], [], read.lazy_video
 
-    def counted(path, stream):
-        for frame in decode(path, stream):
-            decoded[path.stem] += 1
-            yield frame
+    def counted(path, *options):
+        for convert in lazy_video(path, *options):
+            decoded.append(path.stem)
+            yield lambda convert=convert: converted.append(path.stem) or convert()
 
-    monkeypatch.setattr(decoder, "_decoded", counted)
-    monkeypatch.setattr(decoder, "upright_rgb", lambda path, *rest: converted.append(path.stem) or convert(path, *rest))
-    return lambda: (dict(decoded), dict(Counter(converted)))
+    monkeypatch.setattr(read, "lazy_video", counted)
+    return lambda: (dict(Counter(decoded)), dict(Counter(converted)))
 
 
 def camera_alone(video, **more):
@@ -98,6 +96,16 @@ def test_the_score_function(files, work, closure):
     assert result.camera.command == (None if closure else "truth")
 
 
+def test_counting_a_videos_frames_decodes_none(files):
+    content = bytearray(files[0].read_bytes())
+    pictures = content.index(b"mdat") + 1000
+    content[pictures : pictures + 40] = b"\xff" * 40
+    files[0].write_bytes(content)
+    assert read.count_frames(files[0]) == FRAMES
+    with pytest.raises(InputError):
+        list(read.read_frames(files[0]))
+
+
 def test_a_frame_that_only_the_camera_check_reads_fails_its_video(tmp_path):
     video = save_folder(tmp_path / "video", pan(FRAMES))
     (video / "37.png").write_bytes(b"not a picture")
@@ -106,19 +114,11 @@ def test_a_frame_that_only_the_camera_check_reads_fails_its_video(tmp_path):
         score_closure(video, None, SCORING, camera=True)
 
 
-def test_a_video_ten_times_as_long_holds_no_more_frames(monkeypatch):
-    alive, counts, prepare = weakref.WeakSet(), [], pairs.PairScorer.prepare
-
-    def counted(self, frame, size):
-        alive.add(picture := prepare(self, frame, size))
-        counts.append(len(alive))
-        return picture
-
-    monkeypatch.setattr(pairs.PairScorer, "prepare", counted)
-    for frames in (FRAMES, 10 * FRAMES):
-        video = InMemory(pan(frames)[:, :16, :16], "video")
-        [scores] = score_videos([video], video, SCORING, still=True)
-        assert scores.still and max(counts) <= 28
+@pytest.mark.parametrize("frames", [FRAMES, 10 * FRAMES])
+def test_a_video_ten_times_as_long_holds_no_more_frames(frames):
+    spy, video = Spy(), InMemory(pan(frames)[:, :16, :16], "video")
+    [scores] = score_videos([video], video, Scoring(NATIVE, ["psnr", "ssim", spy], threads=2), still=True)
+    assert scores.still and max(spy.held) <= 28
 
 
 @pytest.mark.parametrize("frames", [400, 4000])

@@ -1,7 +1,5 @@
 import json
 import math
-import weakref
-from collections import Counter
 from dataclasses import replace
 from statistics import fmean
 
@@ -12,13 +10,12 @@ import torch
 from PIL import Image
 
 from memtax.core.errors import ConfigError, InputError, MemtaxError, MissingInput
+from memtax.media.read import read_frames
 from memtax.media.write import write_video
-from memtax.metrics.engine import pipeline, scoring
-from memtax.metrics.engine.pairs import PairScorer
-from memtax.metrics.engine.scoring import environment, score_closure, score_videos
-from memtax.metrics.lpips.cpu import CpuLpips
+from memtax.metrics.engine.scoring import VIDEOS_AT_ONCE, environment, score_closure, score_videos
 from memtax.metrics.settings import Scoring
 from tests.support.oracles import clip, lpips_of, psnr_of, save_folder, ssim_of, stretched
+from tests.support.spies import Spy
 
 PIXELS = Scoring(metrics=("psnr", "ssim"))
 # This profile leaves small frames small, which keeps LPIPS quick.
@@ -92,38 +89,24 @@ def test_phase_bounds_outside_the_reference_are_refused(folder, bounds):
         score_videos([folder(6, 1)], folder(6, 2), SMALL_PIXELS, phase_bounds=bounds)
 
 
-def test_each_frame_is_decoded_and_featurised_once(folder, weights, monkeypatch):
-    opened, loaded, featurised = Counter(), [], []
-    lazy_frames, prepare = pipeline.lazy_frames, CpuLpips.prepare
-
-    def counted_frames(source, bt601):
-        opened[source] += 1
-        for index, load in enumerate(lazy_frames(source)):
-            yield lambda index=index, load=load: loaded.append((source, index)) or load()
-
-    monkeypatch.setattr(pipeline, "lazy_frames", counted_frames)
-    monkeypatch.setattr(CpuLpips, "prepare", lambda self, pixels: featurised.append(1) or prepare(self, pixels))
+def test_each_frame_is_decoded_and_featurised_once(folder, monkeypatch):
     videos, reference = [folder(20, 1), folder(20, 2), folder(9, 3)], folder(7, 4)
-    score_videos(videos, reference, SMALL, phase_bounds=(2, 5))
-    assert opened == dict.fromkeys([*videos, reference], 1)
-    assert len(loaded) == len(set(loaded)) == len(featurised) == 20 + 20 + 9 + 7
+    spy, opened, open_image = Spy(), [], Image.open
+    monkeypatch.setattr(Image, "open", lambda file, **options: opened.append(file) or open_image(file, **options))
+    for source in (*videos, reference):
+        list(read_frames(source))
+    by_one_reading = len(opened)
+    opened.clear()
+    score_videos(videos, reference, Scoring("memobench", ["psnr", spy]), phase_bounds=(2, 5))
+    assert len(opened) == by_one_reading >= len(spy.held) == 20 + 20 + 9 + 7
 
 
-def test_few_frames_are_held_at_once(folder, monkeypatch):
-    alive, counts, prepare = weakref.WeakSet(), [], PairScorer.prepare
-
-    def counted(self, frame, size):
-        picture = prepare(self, frame, size)
-        alive.add(picture)
-        counts.append(len(alive))
-        return picture
-
-    monkeypatch.setattr(PairScorer, "prepare", counted)
-    score_videos(
-        [folder(200, 1, 16, 16)], folder(150, 2, 16, 16), replace(SMALL_PIXELS, threads=2), phase_bounds=(30, 99)
-    )
-    assert len(counts) == 350
-    assert max(counts) <= 20
+def test_few_frames_are_held_at_once(folder):
+    spy = Spy()
+    scoring = Scoring("memobench", ["psnr", "ssim", spy], threads=2)
+    score_videos([folder(200, 1, 16, 16)], folder(150, 2, 16, 16), scoring, phase_bounds=(30, 99))
+    assert len(spy.held) == 350
+    assert max(spy.held) <= 20
 
 
 @pytest.mark.parametrize("profile", ["memtax", "memobench"])
@@ -133,12 +116,13 @@ def test_scores_do_not_depend_on_threads_or_company(folder, weights, profile):
     assert together == [score_videos([video], reference, Scoring(profile, threads=1))[0] for video in videos]
 
 
-def test_a_long_list_is_scored_in_groups(folder, monkeypatch):
-    videos, reference, updates = [folder(3, seed) for seed in range(5)], folder(4, 9), []
-    expected = score_videos(videos, reference, SMALL_PIXELS)
-    monkeypatch.setattr(scoring, "VIDEOS_AT_ONCE", 2)
-    assert score_videos(videos, reference, SMALL_PIXELS, progress=lambda *update: updates.append(update)) == expected
-    assert updates == [(done, 15) for done in range(1, 16)]
+def test_a_long_list_is_scored_in_groups(folder):
+    videos, reference, updates = [folder(3, seed, 16, 16) for seed in range(5)], folder(4, 9, 16, 16), []
+    repeats = VIDEOS_AT_ONCE // 2
+    expected = score_videos(videos, reference, SMALL_PIXELS) * repeats
+    scores = score_videos(videos * repeats, reference, SMALL_PIXELS, progress=lambda *update: updates.append(update))
+    assert scores == expected
+    assert updates == [(done, 15 * repeats) for done in range(1, 15 * repeats + 1)]
 
 
 def test_a_gpu_that_is_not_there_is_named(folder, weights):
@@ -182,24 +166,29 @@ def test_a_bad_reference_raises(folder, tmp_path):
 
 
 @pytest.mark.parametrize("counted", [5, 7])
-def test_a_file_that_changes_after_it_was_counted_gets_no_score(folder, monkeypatch, counted):
-    video, other = folder(6, 1), folder(6, 2)
-    monkeypatch.setattr(scoring, "count_frames", lambda source: counted if source == video else 6)
-    message = f"6-1: 6 frames were decoded where {counted} were counted"
-    error, scores = score_videos([video, other], other, SMALL_PIXELS)
+def test_a_file_that_changes_after_it_was_counted_gets_no_score(folder, tmp_path, counted):
+    video, other = tmp_path / "changing.mp4", folder(6, 2)
+
+    def write(frames):
+        write_video(video, [np.stack(clip(frames, 1))], fps=10, lossless=True)
+
+    scoring = Scoring("memobench", ["psnr", Spy(before_reading=lambda: write(6))])
+    message = f"changing.mp4: 6 frames were decoded where {counted} were counted"
+    write(counted)
+    error, scores = score_videos([video, other], other, scoring)
     assert message in str(error)
     assert scores.capped_frames == 6
+    write(counted)
     with pytest.raises(InputError, match=message):
-        score_videos([other], video, SMALL_PIXELS)
+        score_videos([other], video, scoring)
 
 
-def test_nan_is_an_error(folder, weights, monkeypatch):
-    monkeypatch.setattr(CpuLpips, "measure", lambda self, pairs: [math.nan])
-    video = folder(2, 1)
-    [error] = score_videos([video], folder(2, 2), SMALL)
-    assert "2-1: LPIPS is nan at frame 0" in str(error)
-    with pytest.raises(MemtaxError, match="LPIPS is nan at frame 1"):
-        score_closure(video, None, SMALL)
+def test_nan_is_an_error(folder):
+    video, scoring = folder(2, 1), Scoring("memobench", ["psnr", Spy(score=math.nan)])
+    [error] = score_videos([video], folder(2, 2), scoring)
+    assert "2-1: Spy is nan at frame 0" in str(error)
+    with pytest.raises(MemtaxError, match="Spy is nan at frame 1"):
+        score_closure(video, None, scoring)
 
 
 def test_frames_too_small_for_lpips_are_named(folder, weights):
