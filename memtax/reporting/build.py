@@ -25,7 +25,7 @@ from memtax.reporting.media import Media
 from memtax.reporting.methods import methods_text
 from memtax.reporting.paths import without_paths
 from memtax.reporting.samples import changed_notes, sample_views, unshown_videos
-from memtax.reporting.selection import ResultSelection, select
+from memtax.reporting.selection import SelectedResults, select
 from memtax.reporting.table import CAPTION, LABEL, PaperTable, table_of
 from memtax.store.layout import MethodResults
 
@@ -100,7 +100,7 @@ def report(
     return page
 
 
-def _place(selection: ResultSelection, asked: str | Path | None) -> Path:
+def _place(selection: SelectedResults, asked: str | Path | None) -> Path:
     usual = Path("report") if selection.starts_with_release else selection.folders[0] / "report"
     folder = selection.writable(usual if asked is None else user_path(asked))
     page = folder / "index.html"
@@ -111,7 +111,7 @@ def _place(selection: ResultSelection, asked: str | Path | None) -> Path:
     return Path(os.path.normpath(folder))
 
 
-def _write_page(page: Path, selection: ResultSelection, table: PaperTable, datasets: list[Json], media: Media) -> None:
+def _write_page(page: Path, selection: SelectedResults, table: PaperTable, datasets: list[Json], media: Media) -> None:
     data = {
         "datasets": datasets,
         "methods": {name: {"memory": selection.memory[name], **asdict(one)} for name, one in selection.styles.items()},

@@ -28,7 +28,7 @@ from memtax.reporting import charts
 from memtax.reporting.chart_files import ChartFiles
 from memtax.reporting.charts import Chart, Styles
 from memtax.reporting.paths import without_paths
-from memtax.reporting.selection import ResultSelection
+from memtax.reporting.selection import SelectedResults
 from memtax.reporting.sweep_charts import sweep_charts
 from memtax.reporting.tasks import task_views
 from memtax.reporting.terms import meaning_of, tag_meanings
@@ -54,7 +54,7 @@ class ChartRequest:
 
 
 def dataset_view(
-    selection: ResultSelection,
+    selection: SelectedResults,
     whole: Leaderboard,
     reference: str | None,
     seed: int,
@@ -103,7 +103,7 @@ def dataset_view(
     }
 
 
-def _reference(selection: ResultSelection, methods: Sequence[MethodResults], asked: str | None) -> tuple[str, str]:
+def _reference(selection: SelectedResults, methods: Sequence[MethodResults], asked: str | None) -> tuple[str, str]:
     """The reference's display name, and a sentence on it unless it is the one that was asked for."""
     own_names = {shown: name for name, shown in selection.names.items()}
     name = choose_reference({own_names[stored.manifest.method]: stored for stored in methods}, asked)

@@ -19,7 +19,7 @@ from memtax.reporting.clips import NO_VIDEO, scored_frame, target_of, video_of
 from memtax.reporting.panels import Panel, draw_strip, write_teaser
 from memtax.reporting.published import PAPER_COLUMNS
 from memtax.reporting.samples import flags_of
-from memtax.reporting.selection import ResultSelection, select
+from memtax.reporting.selection import SelectedResults, select
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
 
@@ -78,7 +78,7 @@ def figure(
     return path
 
 
-def _dataset(selection: ResultSelection, sample: str, suite: str | None) -> tuple[str, list[MethodResults]]:
+def _dataset(selection: SelectedResults, sample: str, suite: str | None) -> tuple[str, list[MethodResults]]:
     """The name of the first dataset that has the sample, and its methods that have scored it."""
     datasets = by_dataset(selection.stored)
     selection.check("suite", [suite] if suite else [], (one.suite for one in datasets))
@@ -96,7 +96,7 @@ def _has(stored: MethodResults, sample: str, column: Column) -> bool:
     return stored.results[sample].get(column.name) is not None
 
 
-def _panel(selection: ResultSelection, stored: MethodResults, result: Result, columns: Sequence[Column]) -> Panel:
+def _panel(selection: SelectedResults, stored: MethodResults, result: Result, columns: Sequence[Column]) -> Panel:
     name, tags = stored.manifest.method, flags_of(result)
     if stored.notice:
         tags.append("not current")

@@ -20,7 +20,7 @@ from memtax.store.layout import MethodResults, work_folder
 
 
 @dataclass(frozen=True)
-class ResultSelection:
+class SelectedResults:
     """Its methods go by their display names, in their manifests too, so every note and label uses those."""
 
     folders: list[Path]
@@ -72,7 +72,7 @@ def select(
     names: Mapping[str, str] | None = None,
     metrics: Sequence[str] = (),
     published: bool = False,
-) -> ResultSelection:
+) -> SelectedResults:
     folders = folder_paths(results)
     stored = read_folders(folders)
     stored += never_run(folders[0], stored)
@@ -108,7 +108,7 @@ def select(
     styles = {display[name]: style_of(index) for index, name in enumerate(dealt) if name in display}
     chosen = [renamed(one, shown) for name, shown in display.items() for one in stored if one.manifest.method == name]
     chosen = [with_sweep_named(one, names or {}) for one in chosen]
-    return ResultSelection(folders, chosen, display, memory, styles, list(dict.fromkeys(metrics)), left_out)
+    return SelectedResults(folders, chosen, display, memory, styles, list(dict.fromkeys(metrics)), left_out)
 
 
 def _check_names(folders: Sequence[Path], kind: str, asked: Iterable[str], known: Iterable[str]) -> None:

@@ -34,7 +34,7 @@ from memtax.reporting.published import (
     published_results,
     published_rows,
 )
-from memtax.reporting.selection import ResultSelection, select
+from memtax.reporting.selection import SelectedResults, select
 from memtax.reporting.table_csv import csv_rows
 from memtax.reporting.table_latex import latex
 from memtax.store.layout import MethodResults
@@ -121,7 +121,7 @@ def paper_table(
 
 
 def table_of(
-    selection: ResultSelection, *, published: bool, tasks: Sequence[str], shared: bool, seed: int | None
+    selection: SelectedResults, *, published: bool, tasks: Sequence[str], shared: bool, seed: int | None
 ) -> PaperTable:
     """It has intervals if it is given their `seed`."""
     datasets = by_dataset(selection.stored)
@@ -153,7 +153,7 @@ def table_of(
     return PaperTable(selection.memory | stills, blocks, csv_blocks, notes, shared, seed is not None)
 
 
-def _columns(selection: ResultSelection, methods: Sequence[MethodResults], published: bool) -> list[Column]:
+def _columns(selection: SelectedResults, methods: Sequence[MethodResults], published: bool) -> list[Column]:
     """Unless others are asked for: the paper's, and each usual one that the paper did not have."""
     if selection.asked:
         return [columns_among(selection.stored)[name] for name in selection.asked]
@@ -172,7 +172,7 @@ def _on_shared_samples(methods: Sequence[MethodResults], title: str) -> list[Met
     return [narrowed(stored, shared) if stored.results else stored for stored in methods]
 
 
-def _published(selection: ResultSelection, suites: Sequence[str]) -> Iterator[Leaderboard]:
+def _published(selection: SelectedResults, suites: Sequence[str]) -> Iterator[Leaderboard]:
     names = [name for name in selection.asked or METRICS if name in METRICS]
     baselines = {name: shown for name, shown in selection.names.items() if name in published_rows()}
     for suite in suites if names and baselines else ():
