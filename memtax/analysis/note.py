@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from memtax.core.errors import some
 
@@ -23,13 +23,15 @@ class Note:
     """The methods that it sets apart from the others."""
     essential: bool = True
     """Whether it changes how to read the table. Short outputs show only the facts of these."""
+    about_profile: bool = False
+    """Whether it only names the scoring profile, which methods.md states in its own words."""
 
     def __str__(self) -> str:
         return f"{self.fact} {self.detail}".rstrip()
 
     @classmethod
     def of_message(cls, message: str) -> Note:
-        """memtax's messages state their fact in the first sentence."""
+        """For text that comes whole, such as a stored warning. Its first sentence is taken as the fact."""
         fact, *rest = re.split(r"(?<=\.) (?=[A-Z`])", message)
         return cls(fact, " ".join(rest))
 
@@ -48,8 +50,9 @@ def with_names(notes_by_method: Mapping[str, Sequence[Note]]) -> list[Note]:
         else:
             detail = " ".join(f"{name}: {note.detail}" for name, note in notes_of_fact.items())
         essential = any(note.essential for note in notes_of_fact.values())
+        merged = replace(notes_of_fact[names[0]], detail=detail, essential=essential)
         if 1 < len(names) == len(notes_by_method):
-            named.append(Note(f"All methods: {fact}", detail, (), essential))
+            named.append(replace(merged, fact=f"All methods: {fact}", methods=()))
         else:
-            named.append(Note(f"{some(names, 10)}: {fact}", detail, names, essential))
+            named.append(replace(merged, fact=f"{some(names, 10)}: {fact}", methods=names))
     return named

@@ -23,7 +23,6 @@ from memtax.store.schema import Result
 NOT_RUN = "not run"
 LOSSY = "lossy"
 UNKNOWN_CAMERA = "camera mostly unknown"
-OTHER_PROFILE = "frames were compared under the profile"
 _PLACES = ("model gpu", "model offload", "model placement")
 _MOST_OF_A_KIND = 3
 
@@ -93,7 +92,8 @@ def own_notes(stored: MethodResults) -> list[Note]:
         share = "the" if lossy == len(videos) else f"{lossy} of {len(videos)}"
         notes.append(Note(f"{share} videos were stored lossily, and scored from those files."))
     if (profile := stored.manifest.scoring.profile) != "memtax" and not stored.released:
-        notes.append(Note(f"{OTHER_PROFILE} “{profile}”, not the default one."))
+        fact = f"frames were compared under the profile “{profile}”, not the default one."
+        notes.append(Note(fact, about_profile=True))
     if mixes_references(videos):
         notes.append(Note(f"{MIXED_REFERENCES}."))
     if mixed := mixed_environments(videos):

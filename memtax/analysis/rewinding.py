@@ -16,6 +16,10 @@ MAY_RETRACE = "If these paths come back the way they went, a model that plays it
 SPIN_SETTLES_IT = "The task `spin` would settle it."
 
 
+class RewindingCaveat(str):
+    """Its type tells it from the other notes of a comparison, which must all be plain text for `--json`."""
+
+
 def gains_on_spin(methods: Iterable[MethodResults]) -> dict[str, float]:
     """By method, where the results are whole and current. One whose videos keep it unranked shows no memory."""
     gains = {}
@@ -29,7 +33,7 @@ def gains_on_spin(methods: Iterable[MethodResults]) -> dict[str, float]:
     return gains
 
 
-def rewinding_caveat(methods: Iterable[MethodResults], spin_gains: Mapping[str, float]) -> str | None:
+def rewinding_caveat(methods: Iterable[MethodResults], spin_gains: Mapping[str, float]) -> RewindingCaveat | None:
     """A caveat, if one of these methods shows memory on a path that may retrace itself, and has not on `spin`."""
     for stored in methods:
         name, results = stored.manifest.method, having(stored.results.values(), GAIN_COLUMN)
@@ -37,7 +41,7 @@ def rewinding_caveat(methods: Iterable[MethodResults], spin_gains: Mapping[str, 
             continue
         outcome = f"On `spin`, where that fails, {name} shows no memory." if name in spin_gains else SPIN_SETTLES_IT
         if any(result.retraces for result in results):
-            return f"{RETRACES} {outcome}"
+            return RewindingCaveat(f"{RETRACES} {outcome}")
         if any(result.provenance.scored_inputs.get("poses") == "none" for result in results):
-            return f"{MAY_RETRACE} {outcome}"
+            return RewindingCaveat(f"{MAY_RETRACE} {outcome}")
     return None

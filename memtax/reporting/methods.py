@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from memtax.analysis.leaderboard import PUBLISHED, SUITE_NAMES, Leaderboard, MethodRow
-from memtax.analysis.notes import OTHER_PROFILE
 from memtax.analysis.statistics import MIN_SCENES, RESAMPLES, scene_of
 from memtax.core.errors import listed, quantity, some
 from memtax.core.version import __version__
@@ -76,8 +76,7 @@ def methods_text(table: PaperTable, seed: int) -> str:
         sentences.append("Published figures are quoted from Memory Tax (He et al., 2026), and were not measured here.")
     paragraph = " ".join(sentences) or "No sample has a result yet."
     sections = ["# Evaluation", escape_markdown(without_paths(paragraph))]
-    notes = facts({board.title: board.without_still() for board in boards}, marked=False)
-    if notes := [note for note in without_paths(notes) if OTHER_PROFILE not in note]:
+    if notes := without_paths(facts({board.title: _with_unstated_notes(board) for board in boards}, marked=False)):
         sections += ["## Also worth stating", "\n".join(f"- {escape_markdown(note)}" for note in notes)]
     if works := [f"- {work}" for citation, work in _WORKS.items() if citation in paragraph]:
         sections += ["## References", "\n".join(works)]
@@ -87,6 +86,12 @@ def methods_text(table: PaperTable, seed: int) -> str:
 
 def _scored(board: Leaderboard) -> list[MethodRow]:
     return [row for row in board.rows if row.counts[0]]
+
+
+def _with_unstated_notes(board: Leaderboard) -> Leaderboard:
+    """The paragraph names the profile itself, and does not speak of `still`."""
+    board = board.without_still()
+    return replace(board, notes=[note for note in board.notes if not note.about_profile])
 
 
 def _opening(rows: Sequence[MethodRow]) -> str:

@@ -22,7 +22,7 @@ from memtax.analysis.leaderboard import (
 from memtax.analysis.means import ALL
 from memtax.analysis.note import Note
 from memtax.analysis.notes import missing_notes
-from memtax.analysis.rewinding import MAY_RETRACE, RETRACES
+from memtax.analysis.rewinding import RewindingCaveat
 from memtax.analysis.statistics import MIN_SCENES, Estimate
 from memtax.core.errors import some
 from memtax.metrics.columns import Column, column_named
@@ -64,7 +64,7 @@ def comparison_text(comparisons: Sequence[Comparison], *, by_task: bool, metrics
     for one in comparisons:
         title = f"{Dataset(one.suite, one.demo).title}, against {one.reference}"
         sections[f"{title}, {AS_RELEASED}" if one.released else title].append(one)
-    lines, effects, said = [], [], set[str]()
+    lines, effects, printed_caveats = [], [], set[str]()
     for title, members in sections.items():
         shown = [(one.method, effect) for one in members for effect in _shown(one, by_task, metrics)]
         effects += [effect for _, effect in shown]
@@ -78,9 +78,9 @@ def comparison_text(comparisons: Sequence[Comparison], *, by_task: bool, metrics
         if records:
             rows = [[record.get(name, "") for name in _EFFECT_HEADER] for record in records]
             lines.append(aligned_table(without_empty_columns([_EFFECT_HEADER, *rows]), range(3, len(_EFFECT_HEADER))))
-        notes = dict.fromkeys(note for one in members for note in one.notes if note not in said)
+        notes = dict.fromkeys(note for one in members for note in one.notes if note not in printed_caveats)
         lines += [*(f"- {note}" for note in notes), ""]
-        said.update(note for note in notes if note.startswith((RETRACES, MAY_RETRACE)))
+        printed_caveats.update(note for note in notes if isinstance(note, RewindingCaveat))
     parts = [part for effect in effects for part in (effect.benefit, effect.tax, effect.net)]
     seeded = any(effect.seed_noise is not None for effect in effects)
     general = {
