@@ -14,7 +14,7 @@ from memtax.store.schema import Result
 
 Reader = Callable[[Result], object]
 Facts = dict[str, list[object]]
-"""By sample, all that is compared. Most samples match in one look at these."""
+"""Each sample's targets and conditions. Most samples match, which one comparison of these lists shows."""
 T = TypeVar("T")
 
 
@@ -58,19 +58,21 @@ def comparability(ours: MethodResults, theirs: MethodResults) -> Comparability:
     return _comparability(ours, theirs, _facts(ours), _facts(theirs))
 
 
-def against_the_most(methods: Sequence[MethodResults]) -> dict[str, Comparability]:
+def against_largest_group(methods: Sequence[MethodResults]) -> dict[str, Comparability]:
     """Each method against the largest group that can be ranked together. Its members have no obstacles."""
     facts = list(map(_facts, methods))
 
     def against(index: int, group: list[int]) -> Comparability:
         # Two methods can each match a third, which did not record a choice, and still differ from one another.
-        found = [_comparability(methods[index], methods[other], facts[index], facts[other]) for other in group]
-        return next((one for one in found if one.obstacles), found[0])
+        pairs = [_comparability(methods[index], methods[member], facts[index], facts[member]) for member in group]
+        return next((pair for pair in pairs if pair.obstacles), pairs[0])
 
     groups: list[list[int]] = []
     for index in range(len(methods)):
-        if group := next((group for group in groups if not against(index, group).obstacles), None):
-            group.append(index)
+        for group in groups:
+            if not against(index, group).obstacles:
+                group.append(index)
+                break
         else:
             groups.append([index])
     largest = max(groups, key=len, default=[])
@@ -99,14 +101,12 @@ def _comparability(ours: MethodResults, theirs: MethodResults, our_facts: Facts,
     targets, conditions = _differing(pairs, _TARGETS), _differing(pairs, _CONDITIONS)
     if any(task.returns for task in ours.manifest.tasks.values()):
         conditions.pop(_LENGTH, None)
-    obstacles, remarks = (
-        [f"{both} differ in the {what} on {counted(differing)}." for what, differing in found.items()]
-        for found in (targets, conditions)
-    )
+    obstacles = [Note(f"{both} differ in the {what} on {counted(where)}.") for what, where in targets.items()]
+    remarks = [f"{both} differ in the {what} on {counted(where)}." for what, where in conditions.items()]
     if seeds := unequal(_seeds(ours), _seeds(theirs)):
         remarks.append(f"{both} ran with different settings: {seeds}.")
     left_out = {sample for differing in targets.values() for sample in differing}
-    return Comparability([sample for sample in samples if sample not in left_out], list(map(Note, obstacles)), remarks)
+    return Comparability([sample for sample in samples if sample not in left_out], obstacles, remarks)
 
 
 def narrowed(stored: MethodResults, samples: Container[str]) -> MethodResults:
@@ -144,10 +144,10 @@ def environment_of(results: Iterable[Result]) -> dict[str, str]:
 
 
 def unequal(ours: Mapping[str, object], theirs: Mapping[str, object]) -> str:
-    found = [
+    """The values that differ, as in `seed 1 against 2`. Empty if none does."""
+    return "; ".join(
         f"{name} {value} against {theirs[name]}" for name, value in ours.items() if _differ(value, theirs.get(name))
-    ]
-    return "; ".join(found)
+    )
 
 
 def counted(samples: Sequence[str]) -> str:
@@ -164,8 +164,8 @@ def _seeds(stored: MethodResults) -> dict[str, object]:
 
 
 def _differing(pairs: Sequence[tuple[Result, Result]], readers: Mapping[str, Reader]) -> dict[str, list[str]]:
-    found = {what: [a.sample for a, b in pairs if _differ(read(a), read(b))] for what, read in readers.items()}
-    return {what: samples for what, samples in found.items() if samples}
+    differing = {what: [a.sample for a, b in pairs if _differ(read(a), read(b))] for what, read in readers.items()}
+    return {what: samples for what, samples in differing.items() if samples}
 
 
 def _differ(ours: object, theirs: object) -> bool:

@@ -23,6 +23,9 @@ from memtax.metrics.scores import METRICS
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
 
+Pairs = Sequence[tuple[Result, Result]]
+"""For each sample, a method's result and the reference's."""
+
 DEFAULT_REFERENCE = "i3dm"
 _DEMO_REFERENCE = "forget"
 CAVEATS = ("Methods on different backbones differ in more than their memory.",)
@@ -93,30 +96,32 @@ def compare(
     Without `reference`, each suite gets the one that `choose_reference` picks.
     """
     paths = folder_paths(results)
-    out, stored = some(paths), read_folders(paths)
+    where, every_method = some(paths), read_folders(paths)
     named = {reference, *methods}
-    stored = [one for one in stored if not one.left_the_config or one.manifest.method in named] or stored
-    spin_gains = gains_on_spin(stored)
+    wanted = [stored for stored in every_method if not stored.left_the_config or stored.manifest.method in named]
+    wanted = wanted or every_method
+    spin_gains = gains_on_spin(wanted)
     if suite is not None:
-        if suite not in (suites := sorted({one.manifest.suite for one in stored})):
-            raise ConfigError(f"{out} has no results for the suite '{suite}'. {suggest(suite, suites)}")
-        stored = [one for one in stored if one.manifest.suite == suite]
-    names = list(dict.fromkeys(one.manifest.method for one in stored))
+        suites = sorted({stored.manifest.suite for stored in wanted})
+        if suite not in suites:
+            raise ConfigError(f"{where} has no results for the suite '{suite}'. {suggest(suite, suites)}")
+        wanted = [stored for stored in wanted if stored.manifest.suite == suite]
+    names = list(dict.fromkeys(stored.manifest.method for stored in wanted))
     if reference is not None:
-        reference = _find_reference(out, names, reference)
+        reference = _find_reference(where, names, reference)
     for name in methods:
         if name == reference:
             raise ConfigError(f"'{name}' is the reference. Name another method, or another --reference.")
         if name not in names:
-            raise ConfigError(f"{out} has no results for the method '{name}'. {suggest(name, names)}")
+            raise ConfigError(f"{where} has no results for the method '{name}'. {suggest(name, names)}")
     if len(names) == 1:
-        raise InputError(f"{out} holds only one method, '{names[0]}'. Run another method into the same folder.")
+        raise InputError(f"{where} holds only one method, '{names[0]}'. Run another method into the same folder.")
 
     comparisons = []
-    for suite_name in dict.fromkeys(one.manifest.suite for one in stored):
-        members = {one.manifest.method: one for one in stored if one.manifest.suite == suite_name}
+    for suite_name in dict.fromkeys(stored.manifest.suite for stored in wanted):
+        members = {stored.manifest.method: stored for stored in wanted if stored.manifest.suite == suite_name}
         # A method that the user wants to see is the reference only if there is no other.
-        candidates = {name: one for name, one in members.items() if name not in methods} or members
+        candidates = {name: stored for name, stored in members.items() if name not in methods} or members
         against = reference or choose_reference(candidates)
         for name, ours in members.items():
             if name == against or name not in (methods or names):
@@ -132,7 +137,7 @@ def compare(
 
 
 def choose_reference(methods: Mapping[str, MethodResults], asked: str | None = None) -> str:
-    """Of one suite's methods by name: the one asked for, or i3dm, or else the fittest that has results."""
+    """Among one suite's methods with results: the one asked for, or i3dm, or else preferably one that is ranked."""
 
     def merit(name: str) -> tuple[bool, bool, bool, bool, int]:
         stored = methods[name]
@@ -143,23 +148,24 @@ def choose_reference(methods: Mapping[str, MethodResults], asked: str | None = N
     return max(sorted(methods, key=lambda name: method_order(methods[name])), key=merit)
 
 
-def _find_reference(out: str, names: Sequence[str], reference: str) -> str:
+def _find_reference(where: str, names: Sequence[str], reference: str) -> str:
     """A name that several folders have means the first folder's method."""
-    if found := next((name for name in names if reference in (name, own_name(name))), None):
-        return found
+    for name in names:
+        if reference in (name, own_name(name)):
+            return name
     choices = some(sorted(names), 50)
     raise ConfigError(
-        f"{out} has no results for the reference, '{reference}'. Pass --reference with one of: {choices}."
+        f"{where} has no results for the reference, '{reference}'. Pass --reference with one of: {choices}."
     )
 
 
 def compare_pair(ours: MethodResults, theirs: MethodResults, *, seed: int, only: Collection[str] = ()) -> Comparison:
     """`only` names the columns to compare. The default is all."""
-    manifest, found = ours.manifest, comparability(ours, theirs)
+    manifest, match = ours.manifest, comparability(ours, theirs)
     names = (manifest.method, theirs.manifest.method)
-    pairs = [(ours.results[sample], theirs.results[sample]) for sample in found.shared]
+    pairs = [(ours.results[sample], theirs.results[sample]) for sample in match.shared]
     expected = len({entry.sample for entry in (*manifest.samples, *theirs.manifest.samples)})
-    notes = [*map(str, found.obstacles), *found.remarks]
+    notes = [*map(str, match.obstacles), *match.remarks]
     if not pairs:
         notes.append(f"{names[0]} is not compared with {names[1]}: no sample is comparable.")
     elif len(pairs) < expected:
@@ -175,28 +181,50 @@ def compare_pair(ours: MethodResults, theirs: MethodResults, *, seed: int, only:
         titles = some(name.upper() if name in METRICS else name for name in unmeasured)
         notes.append(f"Not measured for both {names[0]} and {names[1]}: {titles}.")
     columns = [column for column in columns if not only or column.name in only]
+    for side, rival in ((ours, theirs), (theirs, ours)):
+        notes += _side_notes(side, rival, set(match.shared), columns)
+    notes += _frame_0_notes(columns, pairs, names)
+    if libraries := unequal(environment_of(ours.results.values()), environment_of(theirs.results.values())):
+        notes.append(f"{names[0]} and {names[1]} ran in different environments: {libraries}.")
+    if ours.released != theirs.released:
+        notes.append(RESCORE_RELEASED)
+    return Comparison(
+        manifest.suite,
+        manifest.demo,
+        *names,
+        shared=len(pairs),
+        expected=expected,
+        effects=_effects(ours, theirs, pairs, columns, seed),
+        notes=notes,
+        released=ours.released,
+        suite_effects=_suite_effects(ours, theirs, len(pairs), columns),
+    )
+
+
+def _effects(
+    ours: MethodResults, theirs: MethodResults, pairs: Pairs, columns: Sequence[Column], seed: int
+) -> list[Effect]:
     effects = []
-    for group in (ALL, *manifest.modes):
+    for group in (ALL, *ours.manifest.modes):
         members = [pair for pair in pairs if group in (ALL, pair[0].mode)]
         for column in columns:
             both = [pair for pair in members if all(result.get(column.name) is not None for result in pair)]
             if both and may_pool((result for result, _ in members), column):
                 noise = _seed_noise((ours, theirs), [result.sample for result, _ in both], column)
                 effects.append(_effect(group, column, both, seed, noise))
-    for side, rival in ((ours, theirs), (theirs, ours)):
-        notes += _side_notes(side, rival, set(found.shared), columns)
-    notes += _frame_0_notes(columns, pairs, names)
-    if libraries := unequal(environment_of(ours.results.values()), environment_of(theirs.results.values())):
-        notes.append(f"{names[0]} and {names[1]} ran in different environments: {libraries}.")
-    if ours.released != theirs.released:
-        notes.append(RESCORE_RELEASED)
-    whole = [
-        SuiteEffect(column.name, len(pairs), column.sign * (own.value - other.value))
-        for column in columns
-        if (own := ours.suite_scores.get(column.name)) and (other := theirs.suite_scores.get(column.name))
-        if own.samples == other.samples == len(pairs)
-    ]
-    return Comparison(manifest.suite, manifest.demo, *names, len(pairs), expected, effects, notes, ours.released, whole)
+    return effects
+
+
+def _suite_effects(
+    ours: MethodResults, theirs: MethodResults, shared: int, columns: Sequence[Column]
+) -> list[SuiteEffect]:
+    """A score of a whole suite is compared only if both are of just the shared samples."""
+    effects = []
+    for column in columns:
+        our_score, their_score = ours.suite_scores.get(column.name), theirs.suite_scores.get(column.name)
+        if our_score and their_score and our_score.samples == their_score.samples == shared:
+            effects.append(SuiteEffect(column.name, shared, column.sign * (our_score.value - their_score.value)))
+    return effects
 
 
 def _side_notes(stored: MethodResults, other: MethodResults, shared: set[str], columns: Sequence[Column]) -> list[str]:
@@ -229,9 +257,7 @@ def _seed_noise(methods: Sequence[MethodResults], samples: Sequence[str], column
     return math.sqrt(fmean(squares))
 
 
-def _effect(
-    group: str, column: Column, pairs: Sequence[tuple[Result, Result]], seed: int, noise: float | None
-) -> Effect:
+def _effect(group: str, column: Column, pairs: Pairs, seed: int, noise: float | None) -> Effect:
     gains = [column.sign * (ours.get(column.name) - theirs.get(column.name)) for ours, theirs in pairs]  # type: ignore[operator]
     scenes = [scene_of(ours if ours.scene else theirs) for ours, theirs in pairs]
     decided = [gain for gain, pair in zip(gains, pairs, strict=True) if not _ties_by_frame_0(column, *pair)]
@@ -246,9 +272,7 @@ def _ties_by_frame_0(column: Column, ours: Result, theirs: Result) -> bool:
     return column.name == "psnr" and frame_0_decides([ours], [theirs])
 
 
-def _frame_0_notes(
-    columns: Sequence[Column], pairs: Sequence[tuple[Result, Result]], names: tuple[str, str]
-) -> list[str]:
+def _frame_0_notes(columns: Sequence[Column], pairs: Pairs, names: tuple[str, str]) -> list[str]:
     samples = defaultdict(list)
     for ours, theirs in pairs:
         if any(_ties_by_frame_0(column, ours, theirs) for column in columns):

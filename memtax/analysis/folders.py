@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from memtax.config import find_config, project_root, read_config
+from memtax.config import Config, find_config, project_root, read_config
 from memtax.core.errors import ConfigError, MemtaxError
 from memtax.core.files import user_path
 from memtax.core.progress import progress
@@ -44,10 +44,11 @@ def read_folders(paths: Sequence[Path], read: Callable[[Path], MethodResults] = 
             update(len(found), len(folders))
     found.sort(key=lambda pair: (pair[1].manifest.suite, method_order(pair[1])))
     labels = dict(zip(paths, short_labels([str(path.resolve()) for path in paths]), strict=True))
-    return [
-        renamed(stored, f"{name}@{labels[path]}") if len(homes[name := stored.manifest.method]) > 1 else stored
-        for path, stored in found
-    ]
+    methods = []
+    for path, stored in found:
+        name = stored.manifest.method
+        methods.append(renamed(stored, f"{name}@{labels[path]}") if len(homes[name]) > 1 else stored)
+    return methods
 
 
 def method_order(stored: MethodResults) -> tuple[tuple[str, str], list[tuple[float, tuple[str, str]]]]:
@@ -85,23 +86,29 @@ def short_labels(paths: Sequence[str]) -> list[str]:
 
 def never_run(out: Path, methods: Sequence[MethodResults]) -> list[MethodResults]:
     """An empty entry for each method of this folder's config, on each suite where it has not been run."""
-    for root in (project_root(), out.parent):
-        with suppress(MemtaxError):
-            config = read_config(find_config(root))
-            if config.out.resolve() == out.resolve():
-                break
-    else:
+    config = _config_of(out)
+    if config is None:
         return []
-    own = [one for one in methods if one.folder.parent == out and not one.released]
-    suites = {one.manifest.suite: one.manifest for one in own if one.manifest.demo == config.data.demo}
-    known = {(own_name(one.manifest.method), one.manifest.suite) for one in methods}
+    own = [stored.manifest for stored in methods if stored.folder.parent == out and not stored.released]
+    suites = {manifest.suite: manifest for manifest in own if manifest.demo == config.data.demo}
+    known = {(own_name(stored.manifest.method), stored.manifest.suite) for stored in methods}
     blank = {"samples": [], "seeds": [], "method_info": MethodInfo(kind="generated")}
-    found = []
+    empty = []
     for name, table in config.methods.items():
         lacking = [suite for suite in suites if (name, suite) not in known]
         # Imported videos may well be of one suite only.
         if table.videos and len(lacking) < len(suites):
             continue
         for suite in lacking:
-            found.append(MethodResults(out / name, suites[suite].model_copy(update={"method": name, **blank}), {}, {}))
-    return found
+            empty.append(MethodResults(out / name, suites[suite].model_copy(update={"method": name, **blank}), {}, {}))
+    return empty
+
+
+def _config_of(out: Path) -> Config | None:
+    """The config whose results go to this folder: the current project's, or the one beside the folder."""
+    for root in (project_root(), out.parent):
+        with suppress(MemtaxError):
+            config = read_config(find_config(root))
+            if config.out.resolve() == out.resolve():
+                return config
+    return None

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from memtax.analysis import notes
-from memtax.analysis.comparability import against_the_most, counted, narrowed
+from memtax.analysis.comparability import against_largest_group, counted, narrowed
 from memtax.analysis.folders import renamed
 from memtax.analysis.frame_0 import frame_0_decides, frame_0_note
 from memtax.analysis.means import ALL, having, mean_of, score_range, spread_over_seeds
@@ -47,7 +47,8 @@ class Dataset(NamedTuple):
     @property
     def key(self) -> str:
         """For the names of files and of CSV columns."""
-        return "_".join(filter(None, ["demo" if self.demo else "", self.source.removeprefix("as "), self.suite]))
+        key = f"{self.source.removeprefix('as ')}_{self.suite}" if self.source else self.suite
+        return f"demo_{key}" if self.demo else key
 
 
 @dataclass(frozen=True)
@@ -169,18 +170,20 @@ def leaderboard(
         tags, why = notes.own_tags(stored), unranked.get(name)
         if why:
             tags.append("not current" if stored.notice else "not ranked")
-        said = [why] if why else []
-        said += [note for note in named_notes if name in note.methods or not note.methods]
-        said += [Note(remark, methods=(name,)) for remark in remarks.get(name, ())]
-        rows.append(MethodRow(stored, scores[name], why, tags, said))
-    on_places = [note for column in columns for note in _set_ranks(rows, column)]
-    said = [row.unranked for row in rows if row.unranked] + [note for row in rows for note in row.notes]
-    said += on_places
-    said += notes.metric_notes(methods, dict.fromkeys(column.metric for column in columns))
+        row_notes = [why] if why else []
+        row_notes += [note for note in named_notes if name in note.methods or not note.methods]
+        row_notes += [Note(remark, methods=(name,)) for remark in remarks.get(name, ())]
+        rows.append(MethodRow(stored, scores[name], why, tags, row_notes))
+    tie_notes = []
+    for column in columns:
+        tie_notes += _set_ranks(rows, column)
+    all_notes = [row.unranked for row in rows if row.unranked] + [note for row in rows for note in row.notes]
+    all_notes += tie_notes
+    all_notes += notes.metric_notes(methods, dict.fromkeys(column.metric for column in columns))
     if still := _still_row(rows, measured, seed):
-        said += still.notes
+        all_notes += still.notes
     wanted = [column.name for column in columns]
-    return Leaderboard(dataset_of(methods[0]), task, wanted, measured, rows, list(dict.fromkeys(said)), still)
+    return Leaderboard(dataset_of(methods[0]), task, wanted, measured, rows, list(dict.fromkeys(all_notes)), still)
 
 
 def dataset_of(stored: MethodResults) -> Dataset:
@@ -218,15 +221,15 @@ def digits_of(column: Column) -> int:
 
 
 def _current_list(methods: Sequence[MethodResults]) -> list[ManifestEntry]:
-    """A run gives all its methods today's list. Where lists still differ, it is the commonest that no other extends."""
+    """The sample list that all are held to. Where lists differ, it is the commonest that is no part of another."""
     current = [stored for stored in methods if not stored.notice] or methods
     lists = [frozenset(entry.sample for entry in stored.manifest.samples) for stored in current]
-    votes = Counter(one for one in lists if not any(one < other for other in set(lists)))
+    votes = Counter(samples for samples in lists if not any(samples < longer for longer in set(lists)))
     return current[lists.index(votes.most_common(1)[0][0])].manifest.samples
 
 
 def _held_to(stored: MethodResults, listed: Sequence[ManifestEntry]) -> MethodResults:
-    """With the listed samples that its own list lacks among the missing."""
+    """The listed samples that the method's own list lacks count as missing."""
     own = {entry.sample for entry in stored.manifest.samples}
     more = [entry for entry in listed if entry.sample not in own]
     if not more or (stored.stated and not own):
@@ -261,7 +264,7 @@ def _who_is_ranked(methods: Sequence[MethodResults], listed: set[str]) -> tuple[
             reasons[name] = Note(f"it has {counted(extra)} that the others' list lacks.")
         elif fault := notes.why_unranked(stored):
             reasons[name] = fault
-    comparisons = against_the_most([stored for stored in methods if stored.manifest.method not in reasons])
+    comparisons = against_largest_group([stored for stored in methods if stored.manifest.method not in reasons])
     for name, comparison in comparisons.items():
         if obstacles := comparison.obstacles:
             reasons[name] = Note(" ".join(one.fact for one in obstacles), obstacles[0].detail)
@@ -270,7 +273,7 @@ def _who_is_ranked(methods: Sequence[MethodResults], listed: set[str]) -> tuple[
 
 
 def _still_row(rows: Sequence[MethodRow], columns: Sequence[Column], seed: int | None) -> MethodRow | None:
-    """Every result holds its sample's. Those of a ranked method were scored like the rest."""
+    """Each result also holds the still's scores on its sample. A ranked method's were scored like the rest."""
     source = max(rows, key=lambda row: (not row.unranked, sum(result.still is not None for result in row.results)))
     held = {
         result.sample: result.model_copy(
@@ -324,8 +327,8 @@ def _score(stored: MethodResults, column: Column, seed: int | None) -> Score | N
         return score
     floor, ceiling = sorted(map(column.shown, score_range(results, column)))
     values = [column.shown(result.get(column.name)) for result in results]
-    found = estimate(values, list(map(scene_of, results)), seed=seed, floor=floor, ceiling=ceiling)
-    return replace(score, low=found.low, high=found.high, no_interval=found.no_interval)
+    interval = estimate(values, list(map(scene_of, results)), seed=seed, floor=floor, ceiling=ceiling)
+    return replace(score, low=interval.low, high=interval.high, no_interval=interval.no_interval)
 
 
 def _ranking(rows: Sequence[MethodRow], column: Column) -> list[MethodRow]:
@@ -335,22 +338,22 @@ def _ranking(rows: Sequence[MethodRow], column: Column) -> list[MethodRow]:
 
 
 def _set_ranks(rows: Sequence[MethodRow], column: Column) -> list[Note]:
-    """A method's place is the one after the last of those who beat it. This gives the notes that explain a tie."""
-    ranking, places, said = _ranking(rows, column), list[int](), []
+    """A method's place is the one after the last of those who beat it. It returns the notes that explain a tie."""
+    ranking, places, tie_notes = _ranking(rows, column), list[int](), []
     for index, row in enumerate(ranking):
         beaten_by = [0]
         for better, place in zip(ranking[:index], places, strict=True):
             if _too_close(better.scores[column.name].value, row.scores[column.name].value, column):
                 continue
             if column.name == "psnr" and frame_0_decides(better.results, row.results):
-                said.append(Note(frame_0_note(better.name, row.name)))
+                tie_notes.append(Note(frame_0_note(better.name, row.name)))
                 continue
             beaten_by.append(place)
         places.append(1 + max(beaten_by))
     if len(ranking) > 1:
         for row, place in zip(ranking, places, strict=True):
             row.scores[column.name] = replace(row.scores[column.name], rank=place)
-    return said
+    return tie_notes
 
 
 def _too_close(better: float, worse: float, column: Column) -> bool:

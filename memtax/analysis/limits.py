@@ -44,35 +44,53 @@ class Limit:
     def breach(
         self, results: Sequence[Result], videos: Sequence[Result], whole: Mapping[str, float] | None = None
     ) -> str | None:
-        """`videos` are each seed's own results, and `whole` has the scores of these results as a whole suite."""
+        """Why these results do not meet the limit. None if they do.
+
+        `videos` are each seed's own results, and `whole` has the scores of these results as a whole suite.
+        """
         if isinstance(self.what, str):
-            if (samples := flagged(results, self.what)) is None:
-                return f"the camera was not checked, so the limit on {self.what} flags cannot be met ({self.source})"
-            if len(samples) <= self.bound:
-                return None
-            found = f"{len(samples)} flagged {self.what} ({some(samples)})"
-            return f"{found}, above the limit {self.bound:g} ({self.source})"
+            return self._flag_breach(self.what, results)
+        return self._target_breach(results) or self._score_breach(self.what, results, videos, whole or {})
+
+    def _flag_breach(self, flag: str, results: Sequence[Result]) -> str | None:
+        if (samples := flagged(results, flag)) is None:
+            return f"the camera was not checked, so the limit on {flag} flags cannot be met ({self.source})"
+        if len(samples) <= self.bound:
+            return None
+        return f"{len(samples)} flagged {flag} ({some(samples)}), above the limit {self.bound:g} ({self.source})"
+
+    def _target_breach(self, results: Sequence[Result]) -> str | None:
         used = {result.closure_reference for result in results} - {None}
         if self.closure_reference and used != {self.closure_reference}:
             return f"closure was scored against {some(used)}, not {self.closure_reference} ({self.source})"
         truths = dict(self.truths)
-        if other := [one.sample for one in results if one.sample in truths and truths[one.sample] != truth_of(one)]:
+        changed = [one.sample for one in results if one.sample in truths and truths[one.sample] != truth_of(one)]
+        if changed:
             return (
-                f"the ground truth or the context of {some(other)} is not the one that the baseline was scored on. "
+                f"the ground truth or the context of {some(changed)} is not the one that the baseline was scored on. "
                 "Put back its clip and its frames, or save the baseline again with --memtax-save-baseline"
             )
-        name, value = self.what.name, (whole or {}).get(self.what.name, mean_of(results, self.what))
-        if cause := why_incomplete(videos, self.what):
+        return None
+
+    def _score_breach(
+        self, column: Column, results: Sequence[Result], videos: Sequence[Result], whole: Mapping[str, float]
+    ) -> str | None:
+        name, value = column.name, whole.get(column.name, mean_of(results, column))
+        cause = why_incomplete(videos, column)
+        if cause or value is None:
+            cause = cause or _why_no_mean(results, column)
             return f"{name} cannot meet the limit {self.bound:.6g}: {cause} ({self.source})"
-        if value is None:
-            cause = MIXED_REFERENCES if mixes_references(results) else "it was not measured"
-            if self.what.partial and self.what.kind != "suite" and not having(results, self.what):
-                cause = "no sample here has one. Narrow the rule with `suite` or `mode`"
-            return f"{name} cannot meet the limit {self.bound:.6g}: {cause} ({self.source})"
-        if value >= self.bound if self.side == "min" else value <= self.bound:
+        is_within = value >= self.bound if self.side == "min" else value <= self.bound
+        if is_within:
             return None
         side = "below the minimum" if self.side == "min" else "above the maximum"
         return f"{name} {value:.6f} is {side} {self.bound:.6g} ({self.source})"
+
+
+def _why_no_mean(results: Sequence[Result], column: Column) -> str:
+    if column.partial and column.kind != "suite" and not having(results, column):
+        return "no sample here has one. Narrow the rule with `suite` or `mode`"
+    return MIXED_REFERENCES if mixes_references(results) else "it was not measured"
 
 
 @dataclass(frozen=True)
@@ -101,9 +119,9 @@ class MeanGate:
 
     def judge(self, stored: MethodResults | None, lost: Collection[str]) -> Verdict | None:
         """`lost` holds the samples that this run was to give and did not. None if none of the group is there."""
-        found = stored.results if stored else {}
-        results = [found[sample] for sample in self.samples if sample in found]
-        missing = [sample for sample in self.samples if sample not in found]
+        scored = stored.results if stored else {}
+        results = [scored[sample] for sample in self.samples if sample in scored]
+        missing = [sample for sample in self.samples if sample not in scored]
         if failed := [sample for sample in missing if sample in lost]:
             message = f"{len(failed)} of {len(self.samples)} samples have no result: {some(failed, 20)}"
             return Verdict(self.name, self.suite, "failed", f"{self.name} cannot pass: {message}")
@@ -131,6 +149,7 @@ class MeanGate:
 
 
 def assert_within(limits: Sequence[Limit], result: Result, video: Path) -> None:
-    if breaches := list(dict.fromkeys(filter(None, (limit.breach([result], [result]) for limit in limits)))):
+    breaches = dict.fromkeys(breach for limit in limits if (breach := limit.breach([result], [result])))
+    if breaches:
         camera = [f"camera: {result.camera.reason}"] if result.camera and result.camera.flag else []
         raise GateError("\n".join([*breaches, *camera, f"video: {video}"]))

@@ -23,7 +23,7 @@ from memtax.store.schema import Result
 NOT_RUN = "not run"
 LOSSY = "lossy"
 UNKNOWN_CAMERA = "camera mostly unknown"
-_PLACES = ("model gpu", "model offload", "model placement")
+_PLACEMENT_KEYS = ("model gpu", "model offload", "model placement")
 _MOST_OF_A_KIND = 3
 
 
@@ -33,10 +33,14 @@ def flag_counts(results: Iterable[Result]) -> dict[str, int]:
     return dict(sorted(counts.items()))
 
 
+def _flag_tags(stored: MethodResults) -> list[str]:
+    return [f"{count} {flag}" for flag, count in flag_counts(stored.results.values()).items()]
+
+
 def own_tags(stored: MethodResults) -> list[str]:
     """The words that go wherever its score goes."""
     videos = stored.every_result()
-    tags = [f"{count} {flag}" for flag, count in flag_counts(stored.results.values()).items()]
+    tags = _flag_tags(stored)
     if 2 * sum("unknown" in video.flags for video in videos) > len(videos):
         tags.append(UNKNOWN_CAMERA)
     if any(video.provenance.method.lossless is False for video in videos):
@@ -82,7 +86,7 @@ def times_include_loading(stored: MethodResults) -> bool:
 
 def own_notes(stored: MethodResults) -> list[Note]:
     videos, notes = stored.every_result(), []
-    if flags := ", ".join(f"{count} {flag}" for flag, count in flag_counts(stored.results.values()).items()):
+    if flags := ", ".join(_flag_tags(stored)):
         flagged = sum(bool(flag_counts([result])) for result in stored.results.values())
         fact = f"the camera did not follow its path in {flagged} of {len(stored.results)} samples ({flags})."
         notes.append(Note(fact, "A good PSNR or SSIM there is not memory."))
@@ -199,7 +203,7 @@ def mixed_environments(results: Iterable[Result]) -> str | None:
     seen = defaultdict[str, Counter[str]](Counter)
     for result in results:
         for name, value in result.provenance.environment.items():
-            if name.startswith("model ") and not name.startswith(_PLACES):
+            if name.startswith("model ") and not name.startswith(_PLACEMENT_KEYS):
                 seen[name.removeprefix("model ")][as_named_today(name, value)] += 1
     mixed = [
         f"{name} {' and '.join(f'{value} ({count})' for value, count in sorted(values.items()))}"
@@ -211,11 +215,11 @@ def mixed_environments(results: Iterable[Result]) -> str | None:
 
 def unlike_stated(stored: MethodResults) -> list[str]:
     """A sentence for each mean in a release's summary that is not the mean of its samples, rounding aside."""
-    found = []
+    sentences = []
     for group, stated in stored.stated.items():
         members = [result for result in stored.results.values() if group in (ALL, result.mode)]
         if members and (count := stored.stated_counts.get(group)) and count != len(members):
-            found.append(f"its summary is of {count} samples for {group}, but {len(members)} have scores here")
+            sentences.append(f"its summary is of {count} samples for {group}, but {len(members)} have scores here")
         for metric, value in stated.items():
             scores: list[Any] = [result.get(metric) for result in members if result.get(metric) is not None]
             summary = [means[metric] for means in stored.stated.values() if metric in means]
@@ -229,5 +233,5 @@ def unlike_stated(stored: MethodResults) -> list[str]:
             tasks = [means[metric] for mode, means in stored.stated.items() if mode != ALL and metric in means]
             if group == ALL and len(tasks) > 1 and abs(value - statistics.fmean(tasks)) <= 2 * slack:
                 text += ". The summary's is the mean of the tasks' means"
-            found.append(text)
-    return found
+            sentences.append(text)
+    return sentences

@@ -6,7 +6,6 @@ import csv
 import gc
 import io
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +54,9 @@ def _summary_row(
         means |= stored.stated.get(group, {})
         scored = stored.stated_counts.get(group, 0)
     videos = [own[one.sample] for own in stored.seeds.values() for one in results] or results
-    notes = [MIXED_REFERENCES if mixes_references(results) else None, mixed_environments(videos)]
+    notes = [MIXED_REFERENCES] if mixes_references(results) else []
+    if mixed := mixed_environments(videos):
+        notes.append(mixed)
     row: Row = {
         "group": group,
         "scored": scored,
@@ -65,7 +66,7 @@ def _summary_row(
         "absent": absent,
         "capped_frames": sum(result.capped_frames for result in results),
         **{flag: None if (samples := flagged(results, flag)) is None else len(samples) for flag in FLAGS},
-        "note": "; ".join(filter(None, notes)) or None,
+        "note": "; ".join(notes) or None,
         **means,
         **counts,
     }
@@ -152,11 +153,15 @@ def summarize(results: Folders) -> list[MethodResults]:
     """
     paths = folder_paths(results)
     own = set(method_folders(paths[0]))
-    with ExitStack() as stack:
-        # Results hold no cycles, and searching them all again and again makes the time grow faster than their number.
-        if gc.isenabled():
-            gc.disable()
-            stack.callback(gc.enable)
-        return read_folders(
-            paths, lambda one: write_summaries(one) if one in own else read_method(one, per_frame=False)
-        )
+
+    def read(folder: Path) -> MethodResults:
+        return write_summaries(folder) if folder in own else read_method(folder, per_frame=False)
+
+    # Results hold no cycles, and searching them all again and again makes the time grow faster than their number.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return read_folders(paths, read)
+    finally:
+        if was_collecting:
+            gc.enable()
