@@ -83,12 +83,12 @@ class Chart:
 def forgetting_charts(board: Leaderboard, gain: Column, styles: Styles, seed: int) -> Iterator[Chart]:
     """One for each kind of view that is revisited after absences of several lengths."""
     kinds = defaultdict[str, list[Line]](list)
-    for one in board.rows:
-        for curve in forgetting_curves(one.stored, seed=seed):
+    for row in board.rows:
+        for curve in forgetting_curves(row.stored, seed=seed):
             points = curve.points
             series = Line(
-                one.label,
-                styles[one.name],
+                row.label,
+                styles[row.name],
                 [point.away for point in points],
                 [point.gain.value for point in points],
                 [point.gain.low for point in points],
@@ -107,30 +107,30 @@ def forgetting_charts(board: Leaderboard, gain: Column, styles: Styles, seed: in
 
 def effects_chart(
     board: Leaderboard, column: Column, styles: Styles, comparisons: Sequence[Comparison]
-) -> Iterator[Chart]:
-    labels = {one.name: one.label for one in board.rows}
+) -> Chart | None:
+    labels = {row.name: row.label for row in board.rows}
     effects = {
-        one.method: effect
-        for one in comparisons
-        for effect in one.effects
+        comparison.method: effect
+        for comparison in comparisons
+        for effect in comparison.effects
         if (effect.group, effect.metric) == (board.task, column.name)
     }
     if not effects:
-        return
-    ranked = {one.name for one in board.rows if not one.unranked}
+        return None
+    ranked = {row.name for row in board.rows if not row.unranked}
     order = list(effects)
     if not board.has_sweep:
         order.sort(key=lambda name: (name not in ranked, -effects[name].net.value))
     lacking = (part.no_interval for effect in effects.values() for part in (effect.net, effect.benefit, effect.tax))
     notes = [_NO_INTERVAL] if any(lacking) else []
-    if absent := [one.method for one in comparisons if one.method not in effects]:
+    if absent := [comparison.method for comparison in comparisons if comparison.method not in effects]:
         notes.append(f"Not compared here: {some(absent)}.")
     advice = list(CAVEATS)
     if any(effect.seed_noise is not None for effect in effects.values()):
         notes.append("Seed noise is the benefit, and the equal tax, of two equal methods.")
     elif any(row.stored.manifest.method_info.kind == "generated" for row in board.rows):
         advice.insert(0, NO_SEEDS)
-    yield Chart(
+    return Chart(
         "benefit",
         f"Benefit and tax against {labels[comparisons[0].reference]}",
         f"← tax · {column.title} · benefit →",
@@ -141,15 +141,15 @@ def effects_chart(
     )
 
 
-def frames_chart(board: Leaderboard, column: Column, styles: Styles) -> Iterator[Chart]:
+def frames_chart(board: Leaderboard, column: Column, styles: Styles) -> Chart | None:
     """Each method's mean score at each frame. Shorter videos are stretched to the longest."""
-    replays = [
-        (one, results)
-        for one in board.rows
-        if (results := [r for r in one.results if r.comparison == "all" and r.per_frame.get(column.name)])
-    ]
+    replays = []
+    for row in board.rows:
+        results = [result for result in row.results if result.comparison == "all" and result.per_frame.get(column.name)]
+        if results:
+            replays.append((row, results))
     if not replays:
-        return
+        return None
     everything = [result for _, results in replays for result in results]
     frames = max(result.frames for result in everything)
     starts = defaultdict(list)
@@ -160,49 +160,49 @@ def frames_chart(board: Leaderboard, column: Column, styles: Styles) -> Iterator
     notes = [f"The mean over the samples with ground truth (n = {' or '.join(map(str, counts))})."]
     if starts:
         notes.append("Phases are marked at their median start.")
-    if any(one.frames < frames for one in everything):
+    if any(result.frames < frames for result in everything):
         notes.append(f"Shorter videos are stretched to {frames} frames.")
     ticks = [*range(0, frames - CHUNK // 3, CHUNK), frames - 1] if frames > CHUNK else []
-    yield Chart(
+    return Chart(
         "frames",
         "Score against frame",
         "Frame",
         column.title,
         [
-            Line(one.label, styles[one.name], list(range(frames)), _mean_curve(results, column, frames))
-            for one, results in replays
+            Line(row.label, styles[row.name], list(range(frames)), _mean_curve(results, column, frames))
+            for row, results in replays
         ],
         ticks=[(frame, str(frame)) for frame in ticks],
-        phases=[(statistics.median(found), name) for name, found in starts.items()],
+        phases=[(statistics.median(firsts), name) for name, firsts in starts.items()],
         notes=notes,
         digits=digits_of(column),
     )
 
 
-def time_chart(board: Leaderboard, column: Column, styles: Styles) -> Iterator[Chart]:
-    times = {one.name: one.scores[TIME] for one in board.rows if TIME in one.scores}
-    timed = [one for one in board.rows if one.name in times and column.name in one.scores]
+def time_chart(board: Leaderboard, column: Column, styles: Styles) -> Chart | None:
+    times = {row.name: row.scores[TIME] for row in board.rows if TIME in row.scores}
+    timed = [row for row in board.rows if row.name in times and column.name in row.scores]
     if not timed:
-        return
+        return None
     unit, name = (60, "Minutes") if any(time.value > _MINUTES_FROM_S for time in times.values()) else (1, "Seconds")
     notes = ["Times leave out scoring and loading the model."]
-    if scripts := [one.name for one in timed if times[one.name].with_loading]:
+    if scripts := [row.name for row in timed if times[row.name].with_loading]:
         notes = [f"Times leave out scoring. They include loading the model only for {some(scripts)}."]
-    if untimed := [one.name for one in board.rows if one.name not in times]:
+    if untimed := [row.name for row in board.rows if row.name not in times]:
         notes.append(f"No generation time: {some(untimed)}.")
     series = [
-        point_of(one.label, styles[one.name], times[one.name].value / unit, one.scores[column.name]) for one in timed
+        point_of(row.label, styles[row.name], times[row.name].value / unit, row.scores[column.name]) for row in timed
     ]
     axes = f"{name} to generate a sample", column.title
-    yield Chart("time", "Score against generation time", *axes, series, notes=notes, digits=digits_of(column))
+    return Chart("time", "Score against generation time", *axes, series, notes=notes, digits=digits_of(column))
 
 
-def turn_chart(board: Leaderboard, styles: Styles) -> Iterator[Chart]:
+def turn_chart(board: Leaderboard, styles: Styles) -> Chart | None:
     """Each sample's widest measured turn against the commanded one. Samples with nearly one command share a point."""
     series, unmeasured = [], []
-    for one in board.rows:
+    for row in board.rows:
         turns = defaultdict(list)
-        for camera in (result.camera for result in one.results if result.camera):
+        for camera in (result.camera for result in row.results if result.camera):
             if camera.peak_turn_deg is not None and camera.commanded_turn_deg is not None:
                 # A turn the wrong way is negative, whichever way was commanded.
                 measured = camera.peak_turn_deg * math.copysign(1, camera.commanded_turn_deg)
@@ -212,17 +212,17 @@ def turn_chart(board: Leaderboard, styles: Styles) -> Iterator[Chart]:
         counts = list(map(len, groups))
         if groups:
             x, y = np.transpose([np.mean(group, axis=0) for group in groups]).round(1).tolist()
-            series.append(Line(one.label, styles[one.name], x, y, samples=counts))
-        if sum(counts) < len(one.results):
-            unmeasured.append(f"{one.name} ({len(one.results) - sum(counts)})")
+            series.append(Line(row.label, styles[row.name], x, y, samples=counts))
+        if sum(counts) < len(row.results):
+            unmeasured.append(f"{row.name} ({len(row.results) - sum(counts)})")
     if not series:
-        return
+        return None
     ends = [0, max(line.x[-1] for line in series)]
     notes = [f"The widest turn of each video. Those commanded within about {_TURN_STEP}° of one another share a point."]
     if unmeasured:
         notes.append(f"Videos without a measured turn: {some(unmeasured)}.")
     titles = "Measured against commanded turn", "Commanded turn (°)", "Measured turn (°)"
-    yield Chart("turn", *titles, [Line("as commanded", GUIDE_STYLE, ends, ends), *series], notes=notes, digits=1)
+    return Chart("turn", *titles, [Line("as commanded", GUIDE_STYLE, ends, ends), *series], notes=notes, digits=1)
 
 
 def point_of(label: str, style: Style, x: float, score: Score) -> Line:
@@ -233,8 +233,8 @@ def _mean_curve(results: Sequence[Result], column: Column, frames: int) -> list[
     total = np.zeros(frames)
     for result in results:
         values = result.per_frame.get(column.name) or []
-        whole = len(values) == frames
-        total += (
-            values if whole else np.interp(np.linspace(0, result.frames - 1, frames), result.per_frame.frame, values)
-        )
+        if len(values) == frames:
+            total += values
+        else:
+            total += np.interp(np.linspace(0, result.frames - 1, frames), result.per_frame.frame, values)
     return column.shown(total / len(results)).round(column.digits + 2).tolist()

@@ -172,11 +172,13 @@ def _charts(
     gain = columns_among(row.stored for row in board.rows).get(GAIN)
     if gain and column.name in (GAIN, "ssim"):
         yield from ((gain.name, chart) for chart in charts.forgetting_charts(board, gain, styles, seed))
-    own = [
+    of_column = [
         *sweep_charts(board, column, styles),
-        *charts.effects_chart(board, column, styles, comparisons),
-        *charts.frames_chart(board, column, styles),
-        *(charts.time_chart(board, column, styles) if board.task == ALL else ()),
+        charts.effects_chart(board, column, styles, comparisons),
+        charts.frames_chart(board, column, styles),
     ]
-    yield from ((column.name, chart) for chart in own)
-    yield from (("camera", chart) for chart in charts.turn_chart(board, styles))
+    if board.task == ALL:
+        of_column.append(charts.time_chart(board, column, styles))
+    yield from ((column.name, chart) for chart in of_column if chart)
+    if turns := charts.turn_chart(board, styles):
+        yield "camera", turns
