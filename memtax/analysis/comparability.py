@@ -128,6 +128,11 @@ def narrowed(stored: MethodResults, samples: Container[str]) -> MethodResults:
     )
 
 
+def all_narrowed(methods: Sequence[MethodResults], samples: Container[str]) -> list[MethodResults]:
+    """A method without results stays as it is, and so keeps the means that its release states."""
+    return [narrowed(stored, samples) if stored.results else stored for stored in methods]
+
+
 def shared_samples(methods: Sequence[MethodResults]) -> set[str]:
     """The samples that all of these methods have. One with no current result narrows nothing."""
     lists = [set(stored.results) for stored in methods if stored.results and not stored.notice]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from memtax.analysis.leaderboard import SUITE_HAS_NO_INTERVAL, Leaderboard, Score, digits_of
@@ -16,6 +16,7 @@ from memtax.metrics.columns import Column
 NO_VALUE = "–"
 WITH_LOADING = "*"
 LOWER_IS_BETTER = "↓"
+_MARKDOWN_PLACES: dict[int | None, str] = {1: "**%s**", 2: "<ins>%s</ins>"}
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,9 @@ class Cell:
     def __str__(self) -> str:
         return self.text + self.beside
 
-    def written(self, escape: Callable[[str], str], places: Mapping[int | None, str]) -> str:
-        return f"{places.get(self.place, '%s') % escape(self.text)} {escape(self.beside)}".rstrip()
+    def markdown(self) -> str:
+        text = _MARKDOWN_PLACES.get(self.place, "%s") % escape_markdown(self.text)
+        return f"{text} {escape_markdown(self.beside)}".rstrip()
 
 
 def printed(value: float, digits: int) -> str:

@@ -120,6 +120,11 @@ def target_of(stored: MethodResults, result: Result) -> ScoredClip | None:
     return ScoredClip(source, frames, (count,), result.size, content, outside, result.provenance.played)
 
 
+def longest_of(scored: Sequence[tuple[MethodResults, Result]]) -> tuple[MethodResults, Result]:
+    """The longest of one sample's videos, which sets the frame numbers. Of equal ones, one that has a target."""
+    return max(scored, key=lambda pair: (pair[1].frames, pair[1].reference_end is not None))
+
+
 def scored_frame(result: Result) -> int:
     """The closure frame, or else the last."""
     return result.per_frame.frame[-1] if result.per_frame.frame else result.frames - 1

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from memtax.analysis.comparability import narrowed, shared_samples
+from memtax.analysis.comparability import all_narrowed, shared_samples
 from memtax.analysis.compare import Comparison, choose_reference, compare_pair
 from memtax.analysis.folders import own_name
 from memtax.analysis.leaderboard import (
     DEMO_NOTE,
+    Dataset,
     Leaderboard,
     MethodRow,
     columns_among,
@@ -92,15 +93,21 @@ def dataset_view(
     return {
         "key": dataset.key,
         "name": dataset.title,
-        "banner": DEMO_NOTE if dataset.demo else RELEASED_NOTE if dataset.source else None,
+        "banner": _banner(dataset),
         "columns": [_column(column) for column in columns],
         "tasks": list(map(asdict, task_views(methods))),
         "notes": [str(note) for note in notes if note],
         "reference": against,
         "whyReference": why,
         "boards": boards(methods, shared=False),
-        "shared": boards([narrowed(one, common) if one.results else one for one in methods], True) if differs else None,
+        "shared": boards(all_narrowed(methods, common), shared=True) if differs else None,
     }
+
+
+def _banner(dataset: Dataset) -> str | None:
+    if dataset.demo:
+        return DEMO_NOTE
+    return RELEASED_NOTE if dataset.source else None
 
 
 def _reference(selection: SelectedResults, methods: Sequence[MethodResults], asked: str | None) -> tuple[str, str]:
@@ -130,12 +137,12 @@ def _board(board: Leaderboard, columns: Sequence[Column], seed: int, spin_gains:
     no_memory = memory_not_measured(board)
     return {
         "rows": list(map(_row, board.rows)),
-        "still": board.still and _row(board.still),
+        "still": _row(board.still) if board.still else None,
         "unranked": list(map(str, unranked)),
         "notes": list(map(str, notes)) + [note for row in board.rows for note in missing_notes(row.stored)],
         "terms": tag_meanings(tag for row in board.rows for tag in row.tags),
         "verdicts": {name: asdict(lead) for name, lead in verdicts.items()},
-        "noMemory": no_memory and asdict(no_memory),
+        "noMemory": asdict(no_memory) if no_memory else None,
     }
 
 
@@ -155,7 +162,7 @@ def _row(row: MethodRow) -> Json:
 def _charts_with_marks(
     board: Leaderboard, column: Column, styles: Styles, comparisons: Sequence[Comparison], seed: int
 ) -> Iterator[tuple[str, Chart]]:
-    """A chart leaves the page with the facts on the methods that it shows."""
+    """Each chart carries the facts on the methods that it shows, since it may be used without the page."""
     for plotted, chart in _charts(board, column, styles, comparisons, seed):
         shown = chart.methods() | ({comparisons[0].reference} if chart.bars else set())
         facts = [f"{MARK} {note.fact}" for note in board.notes if note.essential and shown.intersection(note.methods)]

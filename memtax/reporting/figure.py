@@ -10,12 +10,13 @@ import numpy as np
 
 from memtax.analysis.folders import Folders
 from memtax.analysis.leaderboard import by_dataset, digits_of
+from memtax.analysis.means import having
 from memtax.analysis.note import MARK
 from memtax.core.errors import ConfigError, MissingInput
 from memtax.core.files import user_path
 from memtax.metrics.columns import GAIN, Column
 from memtax.reporting.cells import printed
-from memtax.reporting.clips import NO_VIDEO, scored_frame, target_of, video_of
+from memtax.reporting.clips import NO_VIDEO, longest_of, scored_frame, target_of, video_of
 from memtax.reporting.panels import Panel, draw_strip, write_teaser
 from memtax.reporting.published import PAPER_COLUMNS
 from memtax.reporting.samples import flags_of
@@ -51,16 +52,17 @@ def figure(
     selection = select(results, methods=methods, names=names, metrics=metrics)
     path = selection.writable(path)
     title, members = _dataset(selection, sample, suite)
-    if methods and (
-        lacking := [name for name in selection.styles if name not in [one.manifest.method for one in members]]
-    ):
+    present = {stored.manifest.method for stored in members}
+    lacking = [name for name in selection.styles if name not in present]
+    if methods and lacking:
         raise ConfigError(f"{lacking[0]} has no result for {sample} in {title}. Run it, or leave it out of --methods.")
 
-    known = [one for one in selection.columns(members) if any(_has(stored, sample, one) for stored in members)]
+    means = [stored.results[sample] for stored in members]
+    known = [column for column in selection.columns(members) if having(means, column)]
     wanted = selection.asked or (*PAPER_COLUMNS, GAIN)
     columns = [column for column in known if column.name in wanted] or known[:1]
     scored = [(stored, next(iter(stored.seeds.values()), stored.results)[sample]) for stored in members]
-    stored, longest = max(scored, key=lambda pair: (pair[1].frames, pair[1].reference_end is not None))
+    stored, longest = longest_of(scored)
     panels = [_panel(selection, *pair, columns) for pair in scored]
     if target := target_of(stored, longest):
         panels.insert(0, Panel("Input image" if longest.comparison == "closure" else "Ground truth", target))
@@ -90,10 +92,6 @@ def _dataset(selection: SelectedResults, sample: str, suite: str | None) -> tupl
         for dataset, methods in datasets.items()
         if (members := [stored for stored in methods if sample in stored.results])
     )
-
-
-def _has(stored: MethodResults, sample: str, column: Column) -> bool:
-    return stored.results[sample].get(column.name) is not None
 
 
 def _panel(selection: SelectedResults, stored: MethodResults, result: Result, columns: Sequence[Column]) -> Panel:

@@ -107,9 +107,10 @@ class Media:
         pool = ThreadPoolExecutor(min(thread_share(1), _MOST_THREADS))
         try:
             with progress(description) as update:
-                for done, (path, work) in enumerate([(p, pool.submit(self._jobs[p].run)) for p in chosen], 1):
+                futures = {path: pool.submit(self._jobs[path].run) for path in chosen}
+                for done, (path, future) in enumerate(futures.items(), 1):
                     try:
-                        work.result()
+                        future.result()
                     except InputError as error:
                         unmade[self._url(path)] = str(error)
                     update(done, len(chosen))

@@ -14,7 +14,7 @@ from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.columns import GAIN
 from memtax.reporting.cells import escape_markdown, facts
 from memtax.reporting.paths import without_paths
-from memtax.reporting.table import PaperTable
+from memtax.reporting.table import SHARED_NOTE, PaperTable
 from memtax.reporting.tasks import task_views
 
 _WORKS = {
@@ -64,7 +64,7 @@ def methods_text(table: PaperTable, seed: int) -> str:
     for board in measured:
         sentences += _suite(board)
     if table.shared:
-        sentences.append("Only the samples that all methods have are counted.")
+        sentences.append(SHARED_NOTE)
     if rows:
         sentences += [*_for_each(rows, _seeds), *_for_each(rows, _scoring), *_definitions(measured)]
         sentences.append(_intervals(seed))

@@ -50,15 +50,15 @@ class Panel:
 
 def draw_strip(path: Path, title: str, panels: Sequence[Panel], places: Sequence[int], frames: int) -> None:
     """A row for each video. An input image ends every row, beside the frames that it is compared with."""
-    rows, stills = [one for one in panels if not one.still], [one for one in panels if one.still]
-    headings = [f"Frame {place}" for place in places] + [one.label for one in stills]
-    labels = [textwrap.wrap(one.label, _LABEL_LETTERS) for one in rows]
+    rows, stills = [panel for panel in panels if not panel.still], [panel for panel in panels if panel.still]
+    headings = [f"Frame {place}" for place in places] + [panel.label for panel in stills]
+    labels = [textwrap.wrap(panel.label, _LABEL_LETTERS) for panel in rows]
     width = min((_WIDTH - _LABELS) / len(headings) - _GAP, 2)
     size = panels[0].clip.fitted(round(width * _DPI))
-    ends = [next(one.clip.pictures(size)) for one in stills]
+    ends = [next(panel.clip.pictures(size)) for panel in stills]
     height = width * size[1] / size[0]
     steps = [
-        max(height, (len(label) + len(one.scores)) * _LINE) + _GAP for label, one in zip(labels, rows, strict=True)
+        max(height, (len(label) + len(panel.scores)) * _LINE) + _GAP for label, panel in zip(labels, rows, strict=True)
     ]
     whole_width = max(_LABELS + len(headings) * (width + _GAP), _LETTER_WIDTH * len(title))
     notes = _notes(panels, int(whole_width / _LETTER_WIDTH))

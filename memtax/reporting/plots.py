@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
@@ -63,7 +64,7 @@ def draw_chart(chart: Chart, subject: str, paths: Sequence[Path]) -> None:
     title += [(line, _GREY) for line in textwrap.wrap(subject, _LETTERS)]
     labels = [textwrap.fill(one.label, _LETTERS - 8) for one in chart.series]
     across = max(1, min(3, _LETTERS // (5 + max(map(len, labels), default=0))))
-    legend = -(-sum(label.count("\n") + 1 for label in labels) // across) * _LEGEND_LINE
+    legend = math.ceil(sum(label.count("\n") + 1 for label in labels) / across) * _LEGEND_LINE
     plot = _PLOT if chart.series else len(chart.bars) * _bar_height(chart)
     above = (len(title) + 1 + bool(chart.phases)) * _LINE
     notes = [line for note in chart.notes for line in textwrap.wrap(note, _NOTE_LETTERS)]
@@ -127,11 +128,12 @@ def _draw_series(axes: Axes, chart: Chart) -> list[Any]:
 def _draw_line(axes: Axes, series: Line, index: int) -> Any:
     style, count = series.style, len(series.x)
     every = 1 if count <= _MOST_MARKERS else count // 6
+    stroke: Any = (0, style.dash) if style.dash else "-"
     (line,) = axes.plot(
         series.x,
         series.y,
         color=style.colour,
-        linestyle="none" if count == 1 else (0, style.dash) if style.dash else "-",
+        linestyle="none" if count == 1 else stroke,
         marker=style.marker,
         # Staggered, so that the markers of lines that coincide do not hide one another.
         markevery=((index * every * 2 // 7) % every, every),
@@ -149,16 +151,17 @@ def _bar_height(chart: Chart) -> float:
 def _words(bar: Bar, digits: int) -> list[str]:
     effect = bar.effect
     facts = f"net {effect.net.value:+z.{digits}f}, wins {effect.wins}:{effect.losses} of {effect.samples}"
-    facts += "" if effect.seed_noise is None else f", seed noise {effect.seed_noise:.{digits}f}"
+    if effect.seed_noise is not None:
+        facts += f", seed noise {effect.seed_noise:.{digits}f}"
     return textwrap.wrap(f"{bar.label}: {facts.replace('-', '−')}", _LETTERS)
 
 
 def _draw_bars(axes: Axes, chart: Chart) -> None:
     """One unit of y is a line of text. A row ends with its bars, and under them the net value."""
 
-    def whisker(found: Estimate, sign: int, y: float) -> None:
-        if found.low is not None and found.high is not None:
-            axes.plot([sign * found.low, sign * found.high], [y, y], color="black", linewidth=0.7)
+    def whisker(estimate: Estimate, sign: int, y: float) -> None:
+        if estimate.low is not None and estimate.high is not None:
+            axes.plot([sign * estimate.low, sign * estimate.high], [y, y], color="black", linewidth=0.7)
 
     step = _bar_height(chart) / _LINE
     for row, bar in enumerate(chart.bars, 1):
@@ -169,8 +172,8 @@ def _draw_bars(axes: Axes, chart: Chart) -> None:
         axes.barh(y, effect.benefit.value, 0.85, color=colour)
         axes.barh(y, -effect.tax.value, 0.85, facecolor="white", edgecolor=colour, hatch="//////", linewidth=0.6)
         axes.plot(effect.net.value, y + 0.85, color="black", marker="o", markersize=3)
-        for found, sign, at in ((effect.benefit, 1, y), (effect.tax, -1, y), (effect.net, 1, y + 0.85)):
-            whisker(found, sign, at)
+        for estimate, sign, at in ((effect.benefit, 1, y), (effect.tax, -1, y), (effect.net, 1, y + 0.85)):
+            whisker(estimate, sign, at)
     axes.use_sticky_edges = False
     axes.axvline(0, color="#777777", linewidth=0.6)
     axes.set(ylim=(len(chart.bars) * step, 0), yticks=[])

@@ -13,7 +13,7 @@ from memtax.analysis.leaderboard import Leaderboard, digits_of
 from memtax.core.errors import some
 from memtax.core.progress import progress
 from memtax.metrics.columns import GAIN, Column
-from memtax.reporting.clips import NO_VIDEO, scored_frame, target_of, video_of
+from memtax.reporting.clips import NO_VIDEO, longest_of, scored_frame, target_of, video_of
 from memtax.reporting.dataset_view import Json
 from memtax.reporting.media import NOT_CONVERTED, Media
 from memtax.store.layout import MethodResults
@@ -82,7 +82,7 @@ def _sample(methods: Sequence[MethodResults], sample: str, columns: Sequence[Col
     scored = [(stored, stored.results[sample]) for stored in methods if sample in stored.results]
     view: Json = {"prompts": list(dict.fromkeys(result.prompt for _, result in scored if result.prompt))}
     if scored:
-        stored, longest = max(scored, key=lambda pair: (pair[1].frames, pair[1].reference_end is not None))
+        stored, longest = longest_of(scored)
         target = target_of(stored, longest)
         view |= {
             "frames": longest.frames,
@@ -91,7 +91,7 @@ def _sample(methods: Sequence[MethodResults], sample: str, columns: Sequence[Col
             "scoredFrame": scored_frame(longest),
             "turnaround": _turnaround(longest),
             "phases": [(phase.first, name) for name, phase in longest.phases.items()],
-            "target": target and media.target(target, rank),
+            "target": media.target(target, rank) if target else None,
         }
     return view | {"runs": [_run(stored, sample, columns, media, rank) for stored in methods]}
 
@@ -145,7 +145,7 @@ def _turns(result: Result) -> Json | None:
     if not (camera := result.camera) or not camera.measured_turns:
         return None
     turns = {"measured": camera.measured_turns, "commanded": camera.commanded_turns}
-    return {name: [round(own[index]) for index in _spread(len(own), _TURN_POINTS)] for name, own in turns.items()}
+    return {name: [round(own[index]) for index in _even_indices(len(own), _TURN_POINTS)] for name, own in turns.items()}
 
 
 def _pairs(result: Result) -> list[Json]:
@@ -162,11 +162,11 @@ def _pairs(result: Result) -> list[Json]:
             "alignment": np.round(pair.alignment, 4).tolist(),
             "cells": pair.cells,
         }
-        for pair in (pairs[index] for index in _spread(len(pairs), _MOST_PAIRS))
+        for pair in (pairs[index] for index in _even_indices(len(pairs), _MOST_PAIRS))
     ]
 
 
-def _spread(count: int, most: int) -> list[int]:
+def _even_indices(count: int, most: int) -> list[int]:
     return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
 
 

@@ -52,13 +52,13 @@ def screen(
     if any(stored.seeds for stored in methods):
         legend.append("± is the standard deviation over seeds.")
     notes = facts({suite_name(board): board for board in boards})
-    answer = _answer(boards, gains_on_spin([*methods, *also_known])) if names_a_winner else []
-    notes = [note for note in notes if note.removeprefix(f"{MARK} ") not in answer]
+    verdict = _answer(boards, gains_on_spin([*methods, *also_known])) if names_a_winner else []
+    notes = [note for note in notes if note.removeprefix(f"{MARK} ") not in verdict]
     if len(notes) > _MOST_FACTS:
         notes[_MOST_FACTS - 1 :] = [f"`memtax summarize` has {len(notes) - _MOST_FACTS + 1} more notes."]
     if any(board.dataset.demo for board in boards):
         notes.append(DEMO_NOTE)
-    paragraphs = [[table, *wrapped([*legend[:1], " ".join(legend[1:])])], wrapped(answer), wrapped(notes)]
+    paragraphs = [[table, *wrapped([*legend[:1], " ".join(legend[1:])])], wrapped(verdict), wrapped(notes)]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 

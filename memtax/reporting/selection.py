@@ -50,7 +50,7 @@ class SelectedResults:
         return path.absolute()
 
     def digests(self, spare: Path) -> Digests:
-        """The runs' own, which know most files already. They are kept in `spare` where those may not be written."""
+        """The runs' cache of digests, which knows most files already. If it may not be written, one in `spare`."""
         usable = not self.starts_with_release and os.access(work_folder(self.folders[0]) / "digests", os.W_OK)
         return Digests(self.folders[0] if usable else spare, lambda _: None)
 
@@ -73,6 +73,7 @@ def select(
     metrics: Sequence[str] = (),
     published: bool = False,
 ) -> SelectedResults:
+    names = names or {}
     folders = folder_paths(results)
     stored = read_folders(folders)
     stored += never_run(folders[0], stored)
@@ -82,13 +83,12 @@ def select(
     rows = [name for name in paper if published or name in measured] + [name for name in measured if name not in paper]
     sweeps = [sweep.of for one in stored if (sweep := one.manifest.method_info.sweep)]
     _check_names(folders, "method", methods, rows)
-    _check_names(folders, "method", names or (), [*rows, *sweeps])
+    _check_names(folders, "method", names, [*rows, *sweeps])
     _check_names(folders, "metric", metrics, columns_among(stored))
-    labels, left_out = method_labels(stored, names or {}) | dict(names or {}), None
-    removed, current = (
-        [one for one in stored if one.left_the_config],
-        [one for one in stored if not one.left_the_config],
-    )
+    labels = method_labels(stored, names) | dict(names)
+    removed = [one for one in stored if one.left_the_config]
+    current = [one for one in stored if not one.left_the_config]
+    left_out = None
     if removed and current and not methods:
         stored, kept = current, {one.manifest.method for one in current}
         methods = [name for name in rows if name in kept or (published and name in paper)]
@@ -107,7 +107,7 @@ def select(
     dealt = [name for name in rows if name in measured]
     styles = {display[name]: style_of(index) for index, name in enumerate(dealt) if name in display}
     chosen = [renamed(one, shown) for name, shown in display.items() for one in stored if one.manifest.method == name]
-    chosen = [with_sweep_named(one, names or {}) for one in chosen]
+    chosen = [with_sweep_named(one, names) for one in chosen]
     return SelectedResults(folders, chosen, display, memory, styles, list(dict.fromkeys(metrics)), left_out)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from memtax.analysis.comparability import narrowed, shared_samples
+from memtax.analysis.comparability import all_narrowed, shared_samples
 from memtax.analysis.folders import Folders
 from memtax.analysis.leaderboard import (
     DEMO_NOTE,
@@ -42,7 +42,7 @@ from memtax.store.released.records import RELEASED_NOTE
 
 CAPTION = "The mean scores of each method."
 LABEL = "tab:memtax"
-_MARKDOWN_PLACES: dict[int | None, str] = {1: "**%s**", 2: "<ins>%s</ins>"}
+SHARED_NOTE = "Only the samples that all methods have are counted."
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class PaperTable:
         for block in self.blocks:
             titles = [Cell(f"{block.title} {heading}") for heading in headings(block)]
             columns += map(list, zip(titles, *(cells(block, method) for method in methods), strict=True))
-        rows = [[cell.written(escape_markdown, _MARKDOWN_PLACES) for cell in row] for row in zip(*columns, strict=True)]
+        rows = [[cell.markdown() for cell in row] for row in zip(*columns, strict=True)]
         return markdown_lines(rows, range(len(names), len(columns)), [self.legend, *self.notes]) + "\n"
 
     def latex(self) -> str:
@@ -127,26 +127,29 @@ def table_of(
     datasets = by_dataset(selection.stored)
     selection.check("suite or task", tasks, [*(one.suite for one in datasets), *tasks_among(selection.stored)])
     blocks, csv_blocks = [], []
-    for word in dict.fromkeys(tasks) or [None]:
+    for suite_or_task in dict.fromkeys(tasks or [ALL]):
         for dataset, methods in datasets.items():
-            task = ALL if word in (None, dataset.suite) else word
-            if task in (ALL, *tasks_among(methods)):
-                members = _on_shared_samples(methods, dataset.title) if shared else methods
-                columns = _columns(selection, methods, published)
-                board = leaderboard(members, columns, task, seed=seed)
-                csv_blocks.append(board)
-                if not selection.asked:
-                    board = leaderboard(members, [column for column in columns if column.headline], task, seed=seed)
-                blocks.append(board.without_partial_still())
-    general = {
-        DEMO_NOTE: any(dataset.demo for dataset in datasets),
-        Note.of_message(RELEASED_NOTE).fact: any(dataset.source for dataset in datasets),
-        "Only the samples that all methods have are counted.": shared,
-        PUBLISHED_NOTE: published,
-    }
+            task = ALL if suite_or_task == dataset.suite else suite_or_task
+            if task not in (ALL, *tasks_among(methods)):
+                continue
+            members = _on_shared_samples(methods, dataset.title) if shared else methods
+            columns = _columns(selection, methods, published)
+            board = leaderboard(members, columns, task, seed=seed)
+            csv_blocks.append(board)
+            printed_columns = columns if selection.asked else [column for column in columns if column.headline]
+            if printed_columns != columns:
+                # A leaderboard's notes depend on its columns, so one with fewer cannot be cut from the first.
+                board = leaderboard(members, printed_columns, task, seed=seed)
+            blocks.append(board.without_partial_still())
     notes = without_paths(facts({block.title: block for block in blocks}))
-    notes += [note for note, holds in general.items() if holds]
+    if any(dataset.demo for dataset in datasets):
+        notes.append(DEMO_NOTE)
+    if any(dataset.source for dataset in datasets):
+        notes.append(Note.of_message(RELEASED_NOTE).fact)
+    if shared:
+        notes.append(SHARED_NOTE)
     if published:
+        notes.append(PUBLISHED_NOTE)
         figures = list(_published(selection, [suite for suite in SUITE_NAMES if suite in (tasks or SUITE_NAMES)]))
         blocks, csv_blocks = blocks + figures, csv_blocks + figures
     stills = {block.still.name: "" for block in csv_blocks if block.still and block.still.name not in selection.memory}
@@ -169,13 +172,15 @@ def _on_shared_samples(methods: Sequence[MethodResults], title: str) -> list[Met
             f"--shared: no sample of {title} has a result from every method, because of "
             f"{some(one.manifest.method for one in apart)}. Choose the methods with --methods, or leave out --shared."
         )
-    return [narrowed(stored, shared) if stored.results else stored for stored in methods]
+    return all_narrowed(methods, shared)
 
 
 def _published(selection: SelectedResults, suites: Sequence[str]) -> Iterator[Leaderboard]:
     names = [name for name in selection.asked or METRICS if name in METRICS]
     baselines = {name: shown for name, shown in selection.names.items() if name in published_rows()}
-    for suite in suites if names and baselines else ():
+    if not (names and baselines):
+        return
+    for suite in suites:
         columns = [replace(column_named(name), digits=PUBLISHED_DIGITS[suite][name]) for name in names]
         board = leaderboard([published_results(suite, *pair) for pair in baselines.items()], columns)
         notes = [Note(PUBLISHED_NOTE)]

@@ -39,10 +39,15 @@ def _name(column: Column) -> str:
     return f"one_minus_{column.name}" if column.complemented else column.name
 
 
+def _score(row: MethodRow | None, column: str) -> Row:
+    """The fields of a method's score. Empty where it has none."""
+    return vars(row.scores[column]) if row and column in row.scores else {}
+
+
 def _paper_part(board: Leaderboard, row: MethodRow | None) -> Row:
-    scores = {_name(column_named(name)): row and row.scores.get(name) for name in PAPER_COLUMNS if name in board.wanted}
-    values: Row = {name: score and score.value for name, score in scores.items()}
-    values |= {f"{name}_rank": score and score.rank for name, score in scores.items()}
+    scores = {_name(column_named(name)): _score(row, name) for name in PAPER_COLUMNS if name in board.wanted}
+    values: Row = {name: score.get("value") for name, score in scores.items()}
+    values |= {f"{name}_rank": score.get("rank") for name, score in scores.items()}
     if board.dataset.source != PUBLISHED:
         values["scored"], values["expected"] = row.counts if row else (None, None)
     notes = without_paths(list(map(str, row.notes))) if row else []
@@ -52,14 +57,15 @@ def _paper_part(board: Leaderboard, row: MethodRow | None) -> Row:
 
 
 def _other_part(board: Leaderboard, row: MethodRow | None, intervals: bool) -> Row:
-    values: Row = {"scored": row and row.counts[0], "flags": row and ", ".join(row.tags)}
+    scored = row.counts[0] if row else None
+    values: Row = {"scored": scored, "flags": ", ".join(row.tags) if row else None}
     for column in board.columns:
-        name, score = _name(column), row.scores.get(column.name) if row else None
-        values |= {name: score and score.value, f"{name}_rank": score and score.rank}
-        if any(other.scores[column.name].sd is not None for other in board.rows if column.name in other.scores):
-            values[f"{name}_sd"] = score and score.sd
+        name, score = _name(column), _score(row, column.name)
+        values |= {name: score.get("value"), f"{name}_rank": score.get("rank")}
+        if any(_score(rival, column.name).get("sd") is not None for rival in board.rows):
+            values[f"{name}_sd"] = score.get("sd")
         if intervals and board.dataset.source != PUBLISHED:
-            values |= {f"{name}_low": score and score.low, f"{name}_high": score and score.high}
+            values |= {f"{name}_low": score.get("low"), f"{name}_high": score.get("high")}
         if column.partial:
-            values[f"{name}_samples"] = row and score and (score.samples or row.counts[0])
+            values[f"{name}_samples"] = (score["samples"] or scored) if score else None
     return values

@@ -90,6 +90,16 @@ def latex(
     texts = [note.replace("`", "") for note in notes]
     note_lines = [r"\raggedright\scriptsize", *(rf"{escape_latex(text)}\par" for text in texts)]
     parts.append((note_lines, sum(len(text) // int(_LINE / _SMALL_LETTER) + 1 for text in texts)))
+    lines = [r"% Needs \usepackage{booktabs,graphicx}. Without graphicx it compiles, but cannot shrink to fit."]
+    first_page, *later_pages = _pages(parts)
+    lines += _float(rf"\caption{{{escape_latex(caption)}}}\label{{{label}}}", first_page)
+    for page in later_pages:
+        lines += _float(rf"Table~\ref{{{label}}}, continued.\par", page)
+    return "\n".join([*lines, ""])
+
+
+def _pages(parts: Sequence[tuple[list[str], int]]) -> list[list[str]]:
+    """Each part is some lines of LaTeX, with the height that they take in print."""
     pages: list[list[str]] = []
     room = 0
     for lines, height in parts:
@@ -98,16 +108,13 @@ def latex(
             room = _PAGE
         pages[-1] += lines
         room -= height
-    lines = [r"% Needs \usepackage{booktabs,graphicx}. Without graphicx it compiles, but cannot shrink to fit."]
-    for number, page in enumerate(pages):
-        first, later = (
-            rf"\caption{{{escape_latex(caption)}}}\label{{{label}}}",
-            rf"Table~\ref{{{label}}}, continued.\par",
-        )
-        lines += [r"\begin{table}\centering", later if number else first, r"\smallskip"]
-        lines += [r"\sbox2{\begin{minipage}[b]{\linewidth}\centering\footnotesize\setlength{\tabcolsep}{3pt}", *page]
-        lines += [r"\end{minipage}}%", _FIT_HEIGHT, r"\usebox2", r"\end{table}"]
-    return "\n".join([*lines, ""])
+    return pages
+
+
+def _float(heading: str, page: Sequence[str]) -> list[str]:
+    lines = [r"\begin{table}\centering", heading, r"\smallskip"]
+    lines += [r"\sbox2{\begin{minipage}[b]{\linewidth}\centering\footnotesize\setlength{\tabcolsep}{3pt}", *page]
+    return [*lines, r"\end{minipage}}%", _FIT_HEIGHT, r"\usebox2", r"\end{table}"]
 
 
 def _side_by_side(methods: Mapping[str, str], boards: Sequence[Leaderboard]) -> _Grid:
@@ -154,7 +161,8 @@ def _name_headings(methods: Mapping[str, str]) -> list[str]:
 
 
 def _names(methods: Mapping[str, str], method: str, boards: Sequence[Leaderboard]) -> list[str]:
-    return [label_of(method, boards), methods[method]][: len(_name_headings(methods))]
+    label = label_of(method, boards)
+    return [label, methods[method]] if any(methods.values()) else [label]
 
 
 def _panels(grid: _Grid) -> Iterator[_Grid]:

@@ -35,16 +35,16 @@ class TaskView:
 def task_views(methods: Sequence[MethodResults]) -> list[TaskView]:
     suite = methods[0].manifest.suite
     # A method that is not current may be of an earlier path, so any other overrules it.
-    current_last = sorted(methods, key=lambda one: not one.notice)
-    stored = {mode: task for one in current_last for mode, task in one.manifest.tasks.items()}
+    current_last = sorted(methods, key=lambda stored: not stored.notice)
+    described = {mode: task for stored in current_last for mode, task in stored.manifest.tasks.items()}
     # A release does not say which way it turns.
-    knows_side = any(one.manifest.method_info.kind != "released" for one in methods)
-    found = {mode: stored.get(mode) or _of_the_paper(mode) for mode in tasks_among(methods)}
+    knows_side = any(stored.manifest.method_info.kind != "released" for stored in methods)
+    tasks = {mode: described.get(mode) or _of_the_paper(mode) for mode in tasks_among(methods)}
     # The demo has only the layouts of the datasets.
     openings = {} if methods[0].manifest.demo else _OPENINGS
     return [
         TaskView(mode, _path(openings.get((suite, mode)), task, knows_side=knows_side), _scored(task), task.yaw)
-        for mode, task in found.items()
+        for mode, task in tasks.items()
         if task
     ]
 

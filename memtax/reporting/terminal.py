@@ -61,9 +61,9 @@ def markdown_table(methods: Sequence[MethodResults]) -> str:
 def comparison_text(comparisons: Sequence[Comparison], *, by_task: bool, metrics: Sequence[str] = ()) -> str:
     """Without `metrics`, the headline columns are shown."""
     sections = defaultdict(list)
-    for one in comparisons:
-        title = f"{Dataset(one.suite, one.demo).title}, against {one.reference}"
-        sections[f"{title}, {AS_RELEASED}" if one.released else title].append(one)
+    for comparison in comparisons:
+        title = f"{Dataset(comparison.suite, comparison.demo).title}, against {comparison.reference}"
+        sections[f"{title}, {AS_RELEASED}" if comparison.released else title].append(comparison)
     lines, effects, printed_caveats = [], [], set[str]()
     for title, members in sections.items():
         shown = [(one.method, effect) for one in members for effect in _shown(one, by_task, metrics)]
@@ -81,16 +81,27 @@ def comparison_text(comparisons: Sequence[Comparison], *, by_task: bool, metrics
         notes = dict.fromkeys(note for one in members for note in one.notes if note not in printed_caveats)
         lines += [*(f"- {note}" for note in notes), ""]
         printed_caveats.update(note for note in notes if isinstance(note, RewindingCaveat))
-    parts = [part for effect in effects for part in (effect.benefit, effect.tax, effect.net)]
-    seeded = any(effect.seed_noise is not None for effect in effects)
-    general = {
-        DEMO_NOTE: any(one.demo for one in comparisons),
-        RELEASED_NOTE: any(one.released for one in comparisons),
-        _INTERVALS: any(not part.no_interval for part in parts),
-        _NO_INTERVAL: any(part.no_interval for part in parts),
-        _SEEDS if seeded else _RELEASED_SEEDS if all(one.released for one in comparisons) else NO_SEEDS: True,
-    }
-    return "\n".join([*lines, *(note for note, holds in general.items() if holds), *CAVEATS])
+    return "\n".join([*lines, *_comparison_legend(comparisons, effects), *CAVEATS])
+
+
+def _comparison_legend(comparisons: Sequence[Comparison], effects: Sequence[Effect]) -> list[str]:
+    estimates = [part for effect in effects for part in (effect.benefit, effect.tax, effect.net)]
+    lines = []
+    if any(comparison.demo for comparison in comparisons):
+        lines.append(DEMO_NOTE)
+    if any(comparison.released for comparison in comparisons):
+        lines.append(RELEASED_NOTE)
+    if any(not estimate.no_interval for estimate in estimates):
+        lines.append(_INTERVALS)
+    if any(estimate.no_interval for estimate in estimates):
+        lines.append(_NO_INTERVAL)
+    if any(effect.seed_noise is not None for effect in effects):
+        lines.append(_SEEDS)
+    elif all(comparison.released for comparison in comparisons):
+        lines.append(_RELEASED_SEEDS)
+    else:
+        lines.append(NO_SEEDS)
+    return lines
 
 
 def _usual(column: Column) -> bool:
@@ -101,7 +112,7 @@ def _summary(methods: Sequence[MethodResults]) -> tuple[list[list[str]], range, 
     """The header and the rows, the columns that hold numbers, and the notes."""
     suites = []
     for members in by_dataset(methods).values():
-        columns = [one for one in columns_among(members).values() if _usual(one)]
+        columns = [column for column in columns_among(members).values() if _usual(column)]
         suites.append([leaderboard(members, columns, task) for task in groups_among(members)])
     shown = {column.name: column for boards in suites for board in boards for column in board.columns}
     rows = [["suite", "method", "group", "scored", *map(short_title, shown.values()), "notes"]]
@@ -110,21 +121,18 @@ def _summary(methods: Sequence[MethodResults]) -> tuple[list[list[str]], range, 
             for board in boards:
                 if (row := board.row(method)) and (board.task == ALL or row.counts[1] or row.scores):
                     name = f"{method} ({AS_RELEASED})" if row.stored.released else method
-                    plain = [plain_score(row.scores.get(one.name), one.digits) for one in shown.values()]
+                    plain = [plain_score(row.scores.get(column.name), column.digits) for column in shown.values()]
                     counts, tags = "{}/{}".format(*row.counts), ", ".join(row.tags)
                     rows.append([board.dataset.suite, name, board.task, counts, *plain, tags])
-    seeds = dict.fromkeys(seed for stored in methods for seed in stored.seeds)
-    general = {
-        DEMO_NOTE: any(stored.manifest.demo for stored in methods),
-        RELEASED_NOTE: any(stored.released for stored in methods),
-        f"± is the standard deviation over the seeds {some(seeds, 10)}.": bool(seeds),
-    }
-    notes = full_notes({suite_name(boards[0]): _with_more_notes(boards[0]) for boards in suites})
-    return (
-        without_empty_columns(rows),
-        range(3, 4 + len(shown)),
-        [*(note for note, holds in general.items() if holds), *notes],
-    )
+    notes = []
+    if any(stored.manifest.demo for stored in methods):
+        notes.append(DEMO_NOTE)
+    if any(stored.released for stored in methods):
+        notes.append(RELEASED_NOTE)
+    if seeds := dict.fromkeys(seed for stored in methods for seed in stored.seeds):
+        notes.append(f"± is the standard deviation over the seeds {some(seeds, 10)}.")
+    notes += full_notes({suite_name(boards[0]): _with_more_notes(boards[0]) for boards in suites})
+    return without_empty_columns(rows), range(3, 4 + len(shown)), notes
 
 
 def _with_more_notes(board: Leaderboard) -> Leaderboard:
@@ -152,9 +160,10 @@ def plain_score(score: Score | None, digits: int) -> str:
 
 def _shown(comparison: Comparison, by_task: bool, metrics: Sequence[str]) -> list[Effect]:
     """A task has rows of its own if they were asked for and differ from the pooled ones, or nothing is pooled."""
-    effects = [
-        one for one in comparison.effects if (one.metric in metrics if metrics else _usual(column_named(one.metric)))
-    ]
+    if metrics:
+        effects = [effect for effect in comparison.effects if effect.metric in metrics]
+    else:
+        effects = [effect for effect in comparison.effects if _usual(column_named(effect.metric))]
     pooled = {effect.metric for effect in effects if effect.group == ALL}
     by_task = by_task and len({effect.group for effect in comparison.effects}) > 2
     return [effect for effect in effects if by_task or effect.group == ALL or effect.metric not in pooled]
@@ -184,9 +193,9 @@ def _suite_cells(method: str, effect: SuiteEffect) -> dict[str, str]:
     return names | {"samples": str(effect.samples), "net": f"{effect.net:+.4f}"}
 
 
-def _with_interval(found: Estimate, spec: str) -> str:
-    interval = "" if found.no_interval else f" [{found.low:{spec}}, {found.high:{spec}}]"
-    return f"{found.value:{spec}}{interval}"
+def _with_interval(estimate: Estimate, spec: str) -> str:
+    interval = "" if estimate.no_interval else f" [{estimate.low:{spec}}, {estimate.high:{spec}}]"
+    return f"{estimate.value:{spec}}{interval}"
 
 
 def without_empty_columns(rows: Sequence[Sequence[str]]) -> list[list[str]]:

@@ -25,6 +25,7 @@ from memtax.metrics.memory import GAIN_WITHOUT_MEMORY
 from memtax.reporting.cells import printed
 
 _AS_FAR = 2 / 3
+"""Two gains compare only if the leader looks away at least this far, as a share of how far the second does."""
 _ROUNDING = 1e-9
 _MOST_REASONS = 3
 
