@@ -7,28 +7,32 @@ import random
 import re
 import shlex
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
+from memtax.core.camera import Lens
 from memtax.core.errors import ConfigError, InputError, MissingInput, some
 from memtax.core.files import user_path
-from memtax.core.protocol import TASKS, modes_of
+from memtax.core.protocol import CASM_HFOV, TASKS, modes_of
+from memtax.core.revisits import find_revisits, returns
 from memtax.core.text import check_name
+from memtax.core.views import Views
 from memtax.datasets.casm.files import (
     SCENE_FRAMES,
     SCENE_INDEX,
     SCENES,
     dataset_root,
     frame_path,
+    read_poses,
     read_scene_index,
     scene_names,
 )
 from memtax.datasets.casm.recover import recover_entries
 from memtax.datasets.casm.samplelist import Entry, dataset_entry, write_sample_list
-from memtax.datasets.casm.windows import with_a_revisit
+from memtax.datasets.casm.suite import FRAME_SIZE
 from memtax.datasets.disk import children
 from memtax.datasets.photos import SHARED_PROMPT, photos_in
 
@@ -181,13 +185,33 @@ def _draw_revisits(scenes: _Scenes, count: int, seed: int) -> tuple[list[Entry],
 
     def starts(scene: str) -> Iterator[int]:
         if scene in posed:
-            yield from with_a_revisit(folder / f"{scene}.json", _starts_in(scenes, scene, "D", seed))
+            yield from _with_a_revisit(folder / f"{scene}.json", _starts_in(scenes, scene, "D", seed))
 
     found = list(islice(_spread(scenes, "D", seed, starts), count))
     notes = [f"{len(found)} of the {count} D samples leave a view and come back to it, and so have a revisit gain."]
     if lacking := sorted(set(scenes.names) - posed):
         notes.append(f"{folder} lacks the poses of {some(lacking, 3)}, so those scenes were not searched. {fetch}")
     return list(dict.fromkeys(found + plain))[:count], notes
+
+
+def _with_a_revisit(track: Path, starts: Sequence[int]) -> Iterator[int]:
+    """The starts whose D sample comes back to a view that it wholly left, and has no frame of one already given."""
+    if not starts:
+        return
+    frames, lens, offset = TASKS["D"].frames, Lens.square_pixels(CASM_HFOV, *FRAME_SIZE), min(starts)
+    poses = read_poses(track, offset, max(starts) + frames - offset)
+    # One search of the whole track rules out nearly every window.
+    possible = {
+        offset + start
+        for one in returns(Views(poses, lens), within=frames)
+        for start in range(one.again - frames + 1, one.first + 1)
+    }
+    given: list[int] = []
+    for start in starts:
+        fresh = start in possible and all(abs(start - other) >= frames for other in given)
+        if fresh and find_revisits(Views(poses[start - offset :][:frames], lens)):
+            given.append(start)
+            yield start
 
 
 def _spread(scenes: _Scenes, mode: str, seed: int, starts: Callable[[str], Iterable[int]]) -> Iterator[Entry]:

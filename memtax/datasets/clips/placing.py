@@ -149,20 +149,6 @@ def _times_are_the_videos(track: Track, clip: Clip) -> bool:
     return fall_on_frames and (track.seconds[0] > 0 or np.ptp(steps) > rounding)
 
 
-def _how_to_place(track: Track, clip: Clip) -> str:
-    names = track.names
-    if names is None or not _readings(names, clip):
-        return f"Give one for each frame of {clip.path.name}, or set `start_frame`, `end_frame` and `stride` to theirs."
-    ranges = ", or to ".join(
-        f"{named[0]:.0f} and {named[-1]:.0f} if their names count from {names[0] - named[0]:.0f}"
-        for named in _readings(names, clip)
-    )
-    return (
-        f"Set `start_frame` and `end_frame` to {ranges}. If their images were numbered anew, give the range and the "
-        f"`stride` at which they were taken from {clip.path.name}."
-    )
-
-
 def _rows_by_time(track: Track, clip: Clip) -> Numbers | None:
     """For poses that go by the video's own clock."""
     if track.seconds is None and track.poses_a_second is None:
@@ -201,6 +187,20 @@ def _span_a_pose(rows: Numbers) -> bool:
     """Whether these frames move along the poses, as they do not if the two go by different clocks."""
     known = rows[~np.isnan(rows)]
     return len(known) > 1 and known[-1] - known[0] >= 1
+
+
+def _how_to_place(track: Track, clip: Clip) -> str:
+    names = track.names
+    if names is None or not _readings(names, clip):
+        return f"Give one for each frame of {clip.path.name}, or set `start_frame`, `end_frame` and `stride` to theirs."
+    ranges = ", or to ".join(
+        f"{named[0]:.0f} and {named[-1]:.0f} if their names count from {names[0] - named[0]:.0f}"
+        for named in _readings(names, clip)
+    )
+    return (
+        f"Set `start_frame` and `end_frame` to {ranges}. If their images were numbered anew, give the range and the "
+        f"`stride` at which they were taken from {clip.path.name}."
+    )
 
 
 def _require_poses(rows: Numbers, file: Path, clip: Clip, chosen: range) -> None:
