@@ -27,22 +27,27 @@ _ROUNDING = 0.1
 
 
 def pose_rows(track: Track, file: Path, clip: Clip, chosen: range, resampled: int | None) -> Numbers:
-    """The row of each chosen frame. It raises if the poses do not reach one.
+    """The row of each chosen frame, by the first rule that fits. It raises if the poses do not reach one of them.
 
-    `resampled` is a number of poses that may also be spread over the chosen frames.
+    `resampled` is a number of poses that may also be spread over the chosen frames. docs/poses.md lists the rules.
     """
-    count = len(track.matrices)
-    rows = _rows_by_name(track, clip)
-    if rows is None and count == clip.length:
-        rows = np.arange(count, dtype=np.float64)
+    rows = _rows_by_first_rule(track, file, clip, chosen, resampled)
     if rows is None:
-        rows = _rows_by_number(track, clip, chosen)
-    if rows is None:
-        rows = _rows_by_time_or_count(track, file, clip, chosen, resampled)
-    if rows is None:
+        count = len(track.matrices)
         raise InputError(f"{file}: has {count} poses for {clip.length} frames. {_how_to_place(track, clip)}")
     _require_poses(rows, file, clip, chosen)
     return rows[chosen]
+
+
+def _rows_by_first_rule(track: Track, file: Path, clip: Clip, chosen: range, resampled: int | None) -> Numbers | None:
+    """Each rule gives a row for every frame of the clip (NaN where no pose reaches), or None if it does not fit."""
+    if (rows := _rows_by_name(track, clip)) is not None:
+        return rows
+    if len(track.matrices) == clip.length:
+        return np.arange(clip.length, dtype=np.float64)
+    if (rows := _rows_by_number(track, clip, chosen)) is not None:
+        return rows
+    return _rows_by_time_or_count(track, file, clip, chosen, resampled)
 
 
 def _rows_by_name(track: Track, clip: Clip) -> Numbers | None:
@@ -61,7 +66,9 @@ def _rows_by_name(track: Track, clip: Clip) -> Numbers | None:
 
 def _share_their_numbers(poses: Numbers, frames: Numbers) -> bool:
     """Whether a pose and a frame of one number belong together. They do not if either were numbered anew."""
-    if np.ptp(poses) == np.ptp(frames) or (poses[0], frames[0]) == (0, 1):
+    if (poses[0], frames[0]) == (0, 1):
+        return False
+    if np.ptp(poses) == np.ptp(frames):
         return bool(poses[0] == frames[0])
     if not is_a_plain_count(poses) and not is_a_plain_count(frames):
         return bool(np.isin(poses, frames).any())
@@ -72,7 +79,7 @@ def _share_their_numbers(poses: Numbers, frames: Numbers) -> bool:
 def _rows_by_number(track: Track, clip: Clip, chosen: range) -> Numbers | None:
     """For poses that give their frames' numbers, or times that go up frame by frame."""
     frames = np.arange(clip.length, dtype=np.float64)
-    numbers = next((one for one in (track.frames, track.names, _steps_of_time(track)) if one is not None), None)
+    numbers = _pose_numbers(track)
     # A clip that was cut from a longer video may keep that video's numbers.
     if numbers is not None and numbers[-1] - numbers[0] + 1 == clip.length:
         return _rows_among(numbers - numbers[0], frames)
@@ -82,14 +89,14 @@ def _rows_by_number(track: Track, clip: Clip, chosen: range) -> Numbers | None:
     if track.names is None or is_a_plain_count(track.names):
         return None
     # Where names could count from 0 or from 1, the line's range can tell.
-    readings = _readings(track.names, clip)
+    readings = _frames_named(track.names, clip)
     if len(readings) > 1:
         ends = (chosen[-1], chosen.stop - 1)
         readings = [named for named in readings if named[0] == chosen[0] and named[-1] in ends]
     return _rows_among(readings[0], frames) if readings else None
 
 
-def _readings(names: Numbers, clip: Clip) -> list[Numbers]:
+def _frames_named(names: Numbers, clip: Clip) -> list[Numbers]:
     """The frames that these names mean if they count from 1, and if they count from 0, where the clip has them."""
     return [named for named in (names - 1, names) if named[0] >= 0 and named[-1] < clip.length]
 
@@ -97,46 +104,54 @@ def _readings(names: Numbers, clip: Clip) -> list[Numbers]:
 def _rows_by_time_or_count(
     track: Track, file: Path, clip: Clip, chosen: range, resampled: int | None
 ) -> Numbers | None:
-    """Where both fit, the times count, unless they look made up."""
+    """Where both fit, the times win, unless they look made up. Rules that fit and disagree are an error."""
     by_time = _rows_by_time(track, clip)
-    by_count = _rows_by_count(track, clip, chosen, resampled)
-    if by_time is None and not by_count:
-        return None
+    candidates = _even_spreads(track, clip, chosen, resampled)
+    if not candidates:
+        return by_time
     if by_time is not None:
+        # An even spread that the times confirm is free of their rounding.
         half_a_frame = np.nanmedian(np.diff(by_time)) / 2
-        for rows in by_count:
+        for rows in candidates:
             if np.allclose(rows[chosen], by_time[chosen], rtol=0, atol=half_a_frame):
                 return rows
-        if not by_count or _times_are_the_videos(track, clip):
+        if _times_look_real(track, clip):
             return by_time
+        # Doubtful times may still be right, if they reach every chosen frame.
         if not np.isnan(by_time[chosen]).any():
-            by_count.append(by_time)
-    if not all(np.allclose(rows[chosen], by_count[0][chosen]) for rows in by_count):
+            candidates.append(by_time)
+    if not all(np.allclose(rows[chosen], candidates[0][chosen]) for rows in candidates):
         raise InputError(
             f"{file}: its {len(track.matrices)} poses could be of frames {chosen[0]} to {chosen[-1]} of "
             f"{clip.path.name}, or of more of it. Save them in an .npz file, with their frames' numbers as `inds`."
         )
-    return by_count[0]
+    return candidates[0]
 
 
-def _rows_by_count(track: Track, clip: Clip, chosen: range, resampled: int | None) -> list[Numbers]:
+def _even_spreads(track: Track, clip: Clip, chosen: range, resampled: int | None) -> list[Numbers]:
     """Each way in which so many poses can be spread evenly: over the chosen frames, and over the whole clip."""
-    if track.names is not None and not is_a_plain_count(track.names) and _readings(track.names, clip):
+    if track.names is not None and not is_a_plain_count(track.names) and _frames_named(track.names, clip):
         return []  # They name some of the clip's frames, so they are not to be spread.
     count, frames = len(track.matrices), np.arange(clip.length, dtype=np.float64)
     over_chosen = np.interp(frames, (chosen[0], chosen[-1]), (0, count - 1), left=np.nan, right=np.nan)
     over_clip = frames * (count - 1) / (clip.length - 1)
-    for_each_latent = (count - 1) * FRAMES_A_LATENT + 1 == clip.length
-    if count in (len(chosen), chosen.stop - chosen.start):
-        within = over_chosen if count == len(chosen) else _rows_among(frames[chosen.start : chosen.stop], frames)
-        return [within, over_clip] if for_each_latent else [within]
-    if for_each_latent or (abs(count - clip.length) == 1 and track.names is None):
+    one_for_each_latent = (count - 1) * FRAMES_A_LATENT + 1 == clip.length
+    spreads = []
+    if count == len(chosen):
+        spreads.append(over_chosen)
+    elif count == chosen.stop - chosen.start:  # The poses include those of the frames that the stride skips.
+        spreads.append(_rows_among(frames[chosen.start : chosen.stop], frames))
+    if one_for_each_latent:
+        spreads.append(over_clip)
+    if spreads:
+        return spreads
+    if abs(count - clip.length) == 1 and track.names is None:
         return [over_clip]
     return [over_chosen] if count == resampled else []
 
 
-def _times_are_the_videos(track: Track, clip: Clip) -> bool:
-    """Whether they reach the clip's end, or fall on its frames. Even steps from 0 may just have been written so."""
+def _times_look_real(track: Track, clip: Clip) -> bool:
+    """Whether the poses' times reach the clip's end, or fall on its frames. Even steps from 0 may be made up."""
     if track.seconds is None:
         return True
     times, steps = clip.seconds(), np.diff(track.seconds)
@@ -167,15 +182,20 @@ def _rows_by_time(track: Track, clip: Clip) -> Numbers | None:
     return _rows_among(step * np.arange(len(track.matrices), dtype=np.float64), np.arange(clip.length, dtype=float))
 
 
-def _steps_of_time(track: Track) -> Numbers | None:
-    """Each pose's time since the first, in usual steps."""
-    if track.seconds is None or not (step := np.median(np.diff(track.seconds))):
+def _pose_numbers(track: Track) -> Numbers | None:
+    """Each pose's frame, else the number in its name, else its time since the first pose, counted in median steps."""
+    if track.frames is not None:
+        return track.frames
+    if track.names is not None:
+        return track.names
+    if track.seconds is None:
         return None
-    return ((track.seconds - track.seconds[0]) / step).round()
+    step = np.median(np.diff(track.seconds))
+    return ((track.seconds - track.seconds[0]) / step).round() if step else None
 
 
 def _rows_among(poses: Numbers, frames: Numbers) -> Numbers:
-    """Both are on one scale. A frame before the first pose or after the last gets NaN."""
+    """Each frame's row, from the numbers or the times of both. A frame outside the poses' range gets NaN."""
     rounding = _ROUNDING * np.median(np.diff(frames))
     rows = np.interp(frames, poses, np.arange(len(poses)))
     nearest = rows.round()
@@ -191,11 +211,11 @@ def _span_a_pose(rows: Numbers) -> bool:
 
 def _how_to_place(track: Track, clip: Clip) -> str:
     names = track.names
-    if names is None or not _readings(names, clip):
+    if names is None or not _frames_named(names, clip):
         return f"Give one for each frame of {clip.path.name}, or set `start_frame`, `end_frame` and `stride` to theirs."
     ranges = ", or to ".join(
         f"{named[0]:.0f} and {named[-1]:.0f} if their names count from {names[0] - named[0]:.0f}"
-        for named in _readings(names, clip)
+        for named in _frames_named(names, clip)
     )
     return (
         f"Set `start_frame` and `end_frame` to {ranges}. If their images were numbered anew, give the range and the "
