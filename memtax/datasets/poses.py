@@ -18,8 +18,8 @@ MAX_MEAN_STEP_M = 1.0
 """A walk that was recorded in centimetres and read as metres is well past this."""
 MAX_STEP_M = 5.0
 MAX_TURN_DEG = 45.0
-_STEADY = 0.995
-"""The mean cosine between a vehicle's steps and their sum, in the camera's own axes. It is that of 6°."""
+_VEHICLE_COSINE = 0.995
+"""A vehicle's steps, in the camera's own axes, stay within about 6° of their mean direction. This is cos 6°."""
 
 
 def checked_angle(angle: float) -> float:
@@ -85,45 +85,54 @@ def step_lengths(poses: Poses) -> NDArray[np.float64]:
 
 def check_steps(trajectory: Poses, where: object, units_fix: str) -> Poses:
     """The trajectory, if a camera could follow it. `units_fix` says what to do when all of it is too fast."""
-    if _is_too_fast(trajectory):
-        raise InputError(f"{where}: {_too_fast(trajectory)}. {units_fix}")
-    return _without_jumps(trajectory, where)
+    if fault := _speed_fault(trajectory, MAX_MEAN_STEP_M):
+        raise InputError(f"{where}: {fault}. {units_fix}")
+    _refuse_jumps(trajectory, where)
+    return trajectory
 
 
 def check_rollout(rollout: Poses, recorded: Poses, where: object, units_fix: str, table: str) -> Poses:
-    """The same for a rollout that is spread over a recorded path. A path that was recorded fast may be a drive."""
+    """Like `check_steps`, for a rollout that is spread over a recorded path. A vehicle may go faster than a walker."""
     recorded_steps = step_lengths(recorded)
-    limit = MAX_STEP_M if recorded_steps.mean() > MAX_MEAN_STEP_M and _is_a_drive(recorded) else MAX_MEAN_STEP_M
-    if not _is_too_fast(rollout, limit):
-        return _without_jumps(rollout, where)
+    limit = MAX_MEAN_STEP_M
+    if recorded_steps.mean() > MAX_MEAN_STEP_M and _is_on_a_vehicle(recorded):
+        limit = MAX_STEP_M
+    fault = _speed_fault(rollout, limit)
+    if not fault:
+        _refuse_jumps(rollout, where)
+        return rollout
     if recorded_steps.mean() > limit:
-        raise InputError(f"{where}: {_too_fast(rollout, limit)}. {units_fix} If that is right, lower `stride`.")
+        raise InputError(f"{where}: {fault}. {units_fix} If that is right, lower `stride`.")
     needed = math.ceil(recorded_steps.sum() / limit) + 1
     raise InputError(
-        f"{where}: with {len(recorded)} frames squeezed into {len(rollout)}, {_too_fast(rollout, limit)}. Set `frames` "
+        f"{where}: with {len(recorded)} frames squeezed into {len(rollout)}, {fault}. Set `frames` "
         f"under [{table}] to {needed} or more, or take a part of the path with `end_frame`."
     )
 
 
-def _is_too_fast(trajectory: Poses, limit: float = MAX_MEAN_STEP_M) -> bool:
+def _speed_fault(trajectory: Poses, limit: float) -> str | None:
     """A few long steps are jumps, and no sign of other units."""
     steps = step_lengths(trajectory)
-    return bool(steps.mean() > limit and (steps > limit).sum() > 4)
+    if steps.mean() > limit and (steps > limit).sum() > 4:
+        return f"the camera moves {steps.mean():.3g} m a frame on average, past the limit of {limit:g}"
+    return None
 
 
-def _too_fast(trajectory: Poses, limit: float = MAX_MEAN_STEP_M) -> str:
-    return f"the camera moves {step_lengths(trajectory).mean():.3g} m a frame on average, past the limit of {limit:g}"
+def _is_on_a_vehicle(poses: Poses) -> bool:
+    """Whether the camera keeps its angle to the way that it travels. In a hand, it sways and looks round.
+
+    This tells a car in metres from a walk in smaller units, which seems just as fast.
+    """
+    world_steps = np.diff(poses[:, :3, 3], axis=0)
+    camera_steps = np.einsum("ni,nij->nj", world_steps, poses[:-1, :3, :3])
+    # A cycle drives the same road backwards, so steps against the longest one are turned round.
+    longest = camera_steps[np.linalg.norm(camera_steps, axis=1).argmax()]
+    camera_steps *= np.sign(camera_steps @ longest)[:, None]
+    # The steps' sum is as long as the path only if they all point one way.
+    return bool(np.linalg.norm(camera_steps.sum(axis=0)) > _VEHICLE_COSINE * step_lengths(poses).sum())
 
 
-def _is_a_drive(poses: Poses) -> bool:
-    """Whether the camera keeps its angle to the way that it travels. In a hand, it sways and looks round."""
-    steps = np.einsum("ni,nij->nj", np.diff(poses[:, :3, 3], axis=0), poses[:-1, :3, :3])
-    # A cycle drives the same road backwards.
-    steps *= np.sign(steps @ steps[np.linalg.norm(steps, axis=1).argmax()])[:, None]
-    return bool(np.linalg.norm(steps.sum(axis=0)) > _STEADY * step_lengths(poses).sum())
-
-
-def _without_jumps(trajectory: Poses, where: object) -> Poses:
+def _refuse_jumps(trajectory: Poses, where: object) -> None:
     steps = step_lengths(trajectory)
     turns = turn_sizes(trajectory[:-1], trajectory[1:])
     for sizes, limit, unit in ((steps, MAX_STEP_M, " m"), (turns, MAX_TURN_DEG, "°")):
@@ -132,4 +141,3 @@ def _without_jumps(trajectory: Poses, where: object) -> Poses:
                 f"{where}: the camera jumps {sizes.max():.3g}{unit} at frame {sizes.argmax() + 1} of the rollout, "
                 f"past the limit of {limit:g}{unit}. Mend that pose, or leave this sample out."
             )
-    return trajectory
