@@ -9,6 +9,7 @@ import numpy as np
 
 from memtax.core.camera import Lens
 from memtax.core.errors import InputError
+from memtax.datasets.clips.lines import ClipLine
 from memtax.datasets.pose_files.track import Numbers
 from memtax.datasets.poses import FOV_RANGE_DEG
 
@@ -16,7 +17,8 @@ OTHER_SHAPE = 1.05
 """From this ratio of shapes, it matters whether a picture was cropped or stretched."""
 _ZOOM = 1.1
 """A focal length that changes by this factor, and stays so for a while, is no estimator's noise."""
-_STRETCHES = 5
+_SPANS = 5
+"""A clip's focal length is compared between this many parts of it."""
 
 
 def stated_angles(lenses: Numbers, file: Path) -> tuple[float, float | None] | None:
@@ -39,8 +41,8 @@ def refuse_a_zoom(lenses: Numbers, file: Path) -> None:
     angles = lenses[(lenses[:, 0] >= narrowest) & (lenses[:, 0] <= widest), 0]
     if len(angles) < 2:
         return
-    stretches = np.array_split(np.tan(np.radians(angles) / 2), min(_STRETCHES, len(angles)))
-    widths = [np.median(stretch) for stretch in stretches]
+    spans = np.array_split(np.tan(np.radians(angles) / 2), min(_SPANS, len(angles)))
+    widths = [np.median(span) for span in spans]
     if max(widths) > _ZOOM * min(widths):
         before, after = angles[sorted([angles.argmax(), angles.argmin()])]
         raise InputError(
@@ -49,12 +51,33 @@ def refuse_a_zoom(lenses: Numbers, file: Path) -> None:
         )
 
 
-def has_shape(lens: Lens, size: tuple[int, int], within: float = OTHER_SHAPE) -> bool:
+def possible_lenses(
+    line: ClipLine, angles: tuple[float, float | None], size: tuple[int, int]
+) -> tuple[Lens, Lens | None]:
+    """The lens of a picture of this size, from the line's angles and then the pose file's.
+
+    A picture of another shape was stretched or cropped. Only then is there a second lens, which is for the crop.
+    """
+    file_hfov, file_vfov = angles
+    stated = Lens(file_hfov, file_vfov) if file_vfov else Lens.square_pixels(file_hfov, *size)
+    if line.vfov:
+        return Lens(stated.hfov, line.vfov), None
+    # A photo has square pixels. Files round their intrinsics.
+    is_photo = line.image and not line.video
+    if line.hfov and (is_photo or _has_shape(stated, size, within=1.002)):
+        return Lens.square_pixels(line.hfov, *size), None
+    lens = Lens.square_pixels(line.hfov, stated.aspect, 1) if line.hfov else stated
+    if not (line.video or line.image) or _has_shape(stated, size):
+        return lens, None
+    return lens, Lens.square_pixels(line.hfov, *size) if line.hfov else _cropped(stated, size)
+
+
+def _has_shape(lens: Lens, size: tuple[int, int], within: float = OTHER_SHAPE) -> bool:
     """Whether a picture of this size has square pixels through it."""
     return abs(math.log(lens.aspect * size[1] / size[0])) < math.log(within)
 
 
-def cropped(lens: Lens, size: tuple[int, int]) -> Lens:
+def _cropped(lens: Lens, size: tuple[int, int]) -> Lens:
     """The lens of the largest crop of this shape, from the middle of the picture."""
     width, height = size
     if width / height > lens.aspect:

@@ -57,6 +57,18 @@ class Misfit:
     fitting: list[str]
     """The conventions under which the poses fit, the likeliest first."""
 
+    def fix(self, track: Track, convention: str, table: str) -> str:
+        """The config can set only the part of a convention that the file's format leaves open."""
+        if not self.fitting:
+            return "No pose_convention fits. Check that these are the poses of this clip, and of no more than it."
+        for fitting in self.fitting:
+            if track.convention(fitting) == fitting:
+                return f'Set pose_convention = "{fitting}" under [{table}], which fits.'
+        return (
+            f"Its format says {convention}, but {self.fitting[0]} fits. Write the file again, or save its "
+            f'matrices with numpy.save and set pose_convention = "{self.fitting[0]}".'
+        )
+
 
 @dataclass(frozen=True)
 class _Step:

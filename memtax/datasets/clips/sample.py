@@ -19,7 +19,7 @@ from memtax.core.files import user_path
 from memtax.core.played import PlayedFrames
 from memtax.core.protocol import MOST_FRAMES, Frame
 from memtax.datasets.clips.clip import read_clip
-from memtax.datasets.clips.lens import cropped, has_shape, refuse_a_zoom, stated_angles
+from memtax.datasets.clips.lens import possible_lenses, refuse_a_zoom, stated_angles
 from memtax.datasets.clips.lines import ClipLine
 from memtax.datasets.clips.placing import pose_rows
 from memtax.datasets.disk import cached, remembered
@@ -151,7 +151,12 @@ class ClipSample(Sample):
             lens = self.lens()
         except InputError:
             return
-        self._check_motion(lens)
+        convention = self._convention()
+        if misfit := self._motion().misfit(lens, convention):
+            raise InputError(
+                f"{self._pose_file()}: read as {convention}, the poses contradict {self.ground_truth().name}: "
+                f"{misfit.evidence}. {misfit.fix(self._track(), convention, self.options.poses.table)}"
+            )
 
     def checked_files(self) -> list[Path]:
         if not self.line.video:
@@ -233,21 +238,16 @@ class ClipSample(Sample):
             if hfov is None:
                 raise self._lacks('"hfov", or a pose file with a lens,')
             return Lens.square_pixels(hfov, *size), None
-        stated = Lens(angles[0], angles[1]) if angles[1] else Lens.square_pixels(angles[0], *size)
-        if vfov:
-            return Lens(stated.hfov, vfov), None
-        # A photo has square pixels. Files round their intrinsics.
-        if hfov and ((self.line.image and not self.line.video) or has_shape(stated, size, within=1.002)):
-            return Lens.square_pixels(hfov, *size), None
-        if_stretched = Lens.square_pixels(hfov, stated.aspect, 1) if hfov else stated
-        if not self._has_picture or has_shape(stated, size):
-            return if_stretched, None
-        if_cropped = Lens.square_pixels(hfov, *size) if hfov else cropped(stated, size)
-        reshaping = self._reshaping(if_stretched, if_cropped)
-        if reshaping:
-            return if_cropped if reshaping == "cropped" else if_stretched, None
-        return if_stretched, (
-            f"{LENS_IS_UNSURE}: the pose file's {if_stretched} is not the shape of {size[0]}×{size[1]}, so the picture "
+        lens, if_cropped = possible_lenses(self.line, angles, size)
+        if if_cropped is None:
+            return lens, None
+        reshaping = self._reshaping(lens, if_cropped)
+        if reshaping == "cropped":
+            return if_cropped, None
+        if reshaping == "stretched":
+            return lens, None
+        return lens, (
+            f"{LENS_IS_UNSURE}: the pose file's {lens} is not the shape of {size[0]}×{size[1]}, so the picture "
             f"is taken to be stretched. A crop from the middle would have {if_cropped}. "
             'Give the true "hfov" and "vfov" in the list of clips.'
         )
@@ -293,26 +293,6 @@ class ClipSample(Sample):
                 f"{self.ground_truth()}: its {self.task.context} frames of context take {size / 2**30:.1f} GiB, past "
                 f"the limit of {MAX_CONTEXT_BYTES // 2**30}. Scale the clip down, or lower `context`."
             )
-
-    def _check_motion(self, lens: Lens) -> None:
-        track, convention = self._track(), self._convention()
-        misfit = self._motion().misfit(lens, convention)
-        if not misfit:
-            return
-        settable = [one for one in misfit.fitting if track.convention(one) == one]
-        if settable:
-            fix = f'Set pose_convention = "{settable[0]}" under [{self.options.poses.table}], which fits.'
-        elif misfit.fitting:
-            fix = (
-                f"Its format says {convention}, but {misfit.fitting[0]} fits. Write the file again, or save its "
-                f'matrices with numpy.save and set pose_convention = "{misfit.fitting[0]}".'
-            )
-        else:
-            fix = "No pose_convention fits. Check that these are the poses of this clip, and of no more than it."
-        raise InputError(
-            f"{self._pose_file()}: read as {convention}, the poses contradict {self.ground_truth().name}: "
-            f"{misfit.evidence}. {fix}"
-        )
 
     def _motion(self) -> ClipMotion:
         from memtax.datasets.clips.motion import ClipMotion
