@@ -27,13 +27,13 @@ def _with_forward_slashes(path: str) -> str:
     return path.replace("\\", "/")
 
 
-def _no_switch(value: object) -> object:
+def _refuse_boolean(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("expected a whole number, but got true or false")
     return value
 
 
-_Whole = Annotated[int, BeforeValidator(_no_switch)]
+_Whole = Annotated[int, BeforeValidator(_refuse_boolean)]
 _Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 _Path = Annotated[str, AfterValidator(_with_forward_slashes)]
 _Angle = Annotated[float, AfterValidator(checked_angle)]
@@ -66,23 +66,28 @@ def read_clip_list(path: Path, table: str, *, ids_suffice: bool = False) -> tupl
     With `ids_suffice`, a line needs neither a video nor an image.
     """
     enough = ("video", "image", "id") if ids_suffice else ("video", "image")
-    lines, places, ignored = dict[str, ClipLine](), dict[str, str](), dict[str, None]()
+    lines: dict[str, ClipLine] = {}
+    places: dict[str, str] = {}
+    ignored = []
     for place, value in _values(path, table, enough):
         where = f"{path}, {place}"
-        line, others = _line(value, where, table, enough)
+        line, unknown_keys = _line(value, where, table, enough)
         name = check_name(line.id or Path(str(line.video or line.image)).stem, where)
-        if (other := places.setdefault(name.casefold(), place)) != place:
-            raise InputError(f"{where}: the id '{name}' is taken by {other}. Give it another.")
+        if name.casefold() in places:
+            raise InputError(f"{where}: the id '{name}' is taken by {places[name.casefold()]}. Give it another.")
         if lines and bool(line.video) != bool(next(iter(lines.values())).video):
             raise InputError(
                 f'{where}: of this and {next(iter(places.values()))}, only one has a "video". Lines without one get '
                 "other scores, so put them in a list and a [datasets.NAME] of their own."
             )
         lines[name] = line
-        ignored |= dict.fromkeys(others)
+        places[name.casefold()] = place
+        ignored += unknown_keys
     if not lines:
         raise InputError(f"{path}: lists no clips. {_EXAMPLE}")
-    return lines, [f"{path}: these keys are ignored: {some(map(reprlib.repr, ignored), 12)}."] if ignored else []
+    if not ignored:
+        return lines, []
+    return lines, [f"{path}: these keys are ignored: {some(map(reprlib.repr, dict.fromkeys(ignored)), 12)}."]
 
 
 def _values(path: Path, table: str, enough: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
@@ -110,20 +115,21 @@ def _key(written: str) -> str:
 
 
 def _line(value: Any, where: str, table: str, enough: tuple[str, ...]) -> tuple[ClipLine, list[str]]:
-    """The line, and its other keys. It must have one of the keys in `enough`."""
+    """The line, and its unknown keys. It must have one of the keys in `enough`."""
     if not isinstance(value, dict):
         raise InputError(f"{where}: not an object. {_EXAMPLE}")
     given = {}
     for written, item in value.items():
         if item is None or (isinstance(item, str) and not item.strip()):
             continue
-        if (key := _key(written)) in given and key in KEYS:
+        key = _key(written)
+        if key in given and key in KEYS:
             raise InputError(f'{where}: "{key}" is given twice. Keep one.')
         given[key] = item
-    others = [key for key in given if key not in KEYS]
+    unknown_keys = [key for key in given if key not in KEYS]
     # Many lists have an `idx` or a `uid`, and no result is wrong without an id.
     lacking = [key for key in KEYS if key not in given and key != "id"]
-    for key in others:
+    for key in unknown_keys:
         if key in ("pose_convention", "pose_scale"):
             raise InputError(f'{where}: "{key}" is for the whole list. Set it under [{table}].')
         if near := difflib.get_close_matches(key[:60], lacking, n=1, cutoff=0.8):
@@ -138,4 +144,4 @@ def _line(value: Any, where: str, table: str, enough: tuple[str, ...]) -> tuple[
         raise InputError(f'{where}: "{fault["loc"][0]}": {cause}. Mend the line.') from None
     if line.end_frame is not None and line.end_frame <= (line.start_frame or 0):
         raise InputError(f'{where}: "end_frame" is not after "start_frame". Both count from the clip\'s frame 0.')
-    return line, others
+    return line, unknown_keys

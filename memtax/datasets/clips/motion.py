@@ -95,8 +95,8 @@ class ClipMotion:
         flow = self._flow(lens)
         if flow < _LEAST_FLOW_DEG:
             return None
-        errors = {one: self._error(lens, one) for one in CONVENTIONS}
-        fitting = {one: error for one, error in errors.items() if error < _FITS * flow}
+        errors = {name: self._error(lens, name) for name in CONVENTIONS}
+        fitting = {name: error for name, error in errors.items() if error < _FITS * flow}
         if misfit := self._misfit_of_the_turn(lens, convention, fitting):
             return misfit
         error, least = errors[convention], min(errors.values())
@@ -106,11 +106,11 @@ class ClipMotion:
             return Misfit(evidence, self._best_of(errors))
         return Misfit(evidence, []) if error > _WORSE_THAN_STILL * flow else None
 
-    def likelier(self, one: Lens, other: Lens, convention: str) -> Lens | None:
+    def likelier(self, first: Lens, second: Lens, convention: str) -> Lens | None:
         """The lens through which the poses fit clearly better, if either."""
-        if self._flow(one) < _LEAST_FLOW_FOR_A_LENS_DEG:
+        if self._flow(first) < _LEAST_FLOW_FOR_A_LENS_DEG:
             return None
-        shares = {lens: self._error(lens, convention) / self._flow(lens) for lens in (one, other)}
+        shares = {lens: self._error(lens, convention) / self._flow(lens) for lens in (first, second)}
         better, worse = sorted(shares, key=shares.__getitem__)
         return better if shares[better] < _FITS and shares[worse] > _OTHER_LENS * shares[better] else None
 
@@ -118,24 +118,24 @@ class ClipMotion:
         """`errors` are of the conventions that could take this one's place."""
         turns = np.array([_measured_turn(step, lens) for step in self._steps])
         turn = turn_sizes(np.eye(3), turns).sum()
-        misses = {one: turn_sizes(turns, self._turns(one)).sum() for one in CONVENTIONS}
-        better = {one: error for one, error in errors.items() if 3 * misses[one] < misses[convention]}
+        misses = {name: turn_sizes(turns, self._turns(name)).sum() for name in CONVENTIONS}
+        better = {name: error for name, error in errors.items() if 3 * misses[name] < misses[convention]}
         if turn < _LEAST_TURN_DEG or misses[convention] < _MISSES_THE_TURN * turn or not better:
             return None
         evidence = f"its camera turns by {turn:.0f}°, and they miss that by {misses[convention]:.0f}°"
         return Misfit(evidence, self._best_of(better))
 
     def _best_of(self, errors: dict[str, float]) -> list[str]:
-        best = [one for one, error in errors.items() if error <= 1.01 * min(errors.values()) + 1e-6]
+        best = [name for name, error in errors.items() if error <= 1.01 * min(errors.values()) + 1e-6]
         # A turn on the spot fits in two conventions. Paths usually start by looking straight ahead.
-        return sorted(best, key=lambda one: -np.trace(self._track.read_as(one)[0]).round(3))
+        return sorted(best, key=lambda name: -np.trace(self._track.read_as(name)[0]).round(3))
 
     def _flow(self, lens: Lens) -> float:
         """How far the median point moves, in degrees, summed over the clip."""
         return sum(float(np.median(_angles(*step.rays(lens)))) for step in self._steps)
 
     def _error(self, lens: Lens, convention: str) -> float:
-        """The same for its distance from where the poses allow it."""
+        """How far the median point is from where the poses allow it, in degrees, summed over the clip."""
         total = 0.0
         for step, (first, second) in zip(self._steps, self._poses(convention), strict=True):
             before, after = step.rays(lens)
@@ -170,9 +170,9 @@ def _match(clip: Path, frames: range, rows: Array, pairs: list[tuple[int, int]])
     features = dict(zip(wanted, map(_features, pictures), strict=True))
     matcher = cv2.BFMatcher(cv2.NORM_L2)
     for first, second in pairs:
-        (before, described), (after, others) = features[first], features[second]
+        (before, descriptors_before), (after, descriptors_after) = features[first], features[second]
         if min(len(before), len(after)) >= _FEWEST_MATCHES:
-            nearest = matcher.knnMatch(described, others, k=2)
+            nearest = matcher.knnMatch(descriptors_before, descriptors_after, k=2)
             # Lowe's ratio test drops the points of a repeated pattern.
             sure = [best for best, next_best in nearest if best.distance < 0.7 * next_best.distance]
             if len(sure) >= _FEWEST_MATCHES:
@@ -201,8 +201,8 @@ def _measured_turn(step: _Step, lens: Lens) -> Array:
     essential, _ = cv2.findEssentialMat(before, after, np.eye(3), cv2.USAC_ACCURATE, 0.999, noise)
     if essential is None:
         return np.eye(3)
-    one, other, _ = cv2.decomposeEssentialMat(essential[:3])
-    return np.asarray(max(one, other, key=np.trace), np.float64)
+    rotations = cv2.decomposeEssentialMat(essential[:3])[:2]
+    return np.asarray(max(rotations, key=np.trace), np.float64)
 
 
 def _distance_from_arc(seen: Array, far: Array, back: Array) -> Array:

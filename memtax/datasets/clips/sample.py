@@ -104,10 +104,12 @@ class ClipSample(Sample):
         poses, rows = self._poses_from_input()
         rows = rows[self._input_place :]
         steps, last = np.arange(self.frames), self.frames - 1
+        recorded_rows = rows
         if self.task.cycle:
             steps = 2 * np.minimum(steps, last - steps)
+            recorded_rows = np.r_[rows, rows[-2::-1]]
         path = poses_at(poses, np.interp(steps * (len(rows) - 1) / last, np.arange(len(rows)), rows))
-        recorded = poses_at(poses, np.r_[rows, rows[-2::-1]] if self.task.cycle else rows)
+        recorded = poses_at(poses, recorded_rows)
         options = self.options.poses
         return check_rollout(path, recorded, self._pose_file(), options.units_fix, options.table)
 
@@ -125,7 +127,9 @@ class ClipSample(Sample):
     def has_vfov(self) -> bool:
         if self._has_picture or self.line.vfov:
             return True
-        angles = None if self.line.hfov else self._angles_of_the_file()
+        if self.line.hfov:
+            return False
+        angles = self._angles_of_the_file()
         return angles is not None and angles[1] is not None
 
     def doubt_of_the_lens(self) -> str | None:
@@ -183,8 +187,10 @@ class ClipSample(Sample):
 
     def _chosen(self) -> range:
         """The clip's frames that the sample is made of: its context, and then its ground truth."""
-        file, length = self.ground_truth() if self.line.video else self._pose_file(), self._length()
-        first, last = self.line.start_frame or 0, length - 1 if self.line.end_frame is None else self.line.end_frame
+        file = self.ground_truth() if self.line.video else self._pose_file()
+        length = self._length()
+        first = self.line.start_frame or 0
+        last = length - 1 if self.line.end_frame is None else self.line.end_frame
         if max(first, last) >= length:
             key, frame = ("start_frame", first) if first >= length else ("end_frame", last)
             raise InputError(
@@ -222,7 +228,8 @@ class ClipSample(Sample):
         """The poses round the chosen frames, relative to the model's first, and each frame's place among them."""
         rows = self._rows()
         first = int(rows[0])
-        poses, rows = self._track().poses(self.options.poses)[first : int(rows[-1]) + 2], rows - first
+        poses = self._track().poses(self.options.poses)[first : int(rows[-1]) + 2]
+        rows = rows - first
         row = rows[self._input_place]
         # Interpolating would add rounding noise, and a camera that only turns must stay at exactly zero.
         origin = poses[int(row)] if row % 1 == 0 else poses_at(poses, np.array([row]))[0]

@@ -39,14 +39,20 @@ class Clips(Suite):
         return read_clip_list(self._list, self._options.poses.table, ids_suffice=self._task.returns)
 
     def listing(self) -> Listing:
-        """A line is absent if its video is not there, or without a video its image."""
-        (lines, notes), (task,) = self._content, self.tasks
+        lines, notes = self._content
+        task = self.tasks[0]
         listing = Listing([], [], list(notes))
         for name, line in lines.items():
             start_frame = line.start_frame if line.video else None
             clip = ClipSample(name, task, line.scene, start_frame, line, self._list, self._options)
-            if not (line.video or line.image) or (clip.ground_truth() if line.video else clip.first_frame()).exists():
+            if _is_present(clip):
                 listing.samples.append(clip)
             else:
                 listing.absent.append(name)
         return listing
+
+
+def _is_present(clip: ClipSample) -> bool:
+    if clip.line.video:
+        return clip.ground_truth().exists()
+    return not clip.line.image or clip.first_frame().exists()
