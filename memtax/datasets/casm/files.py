@@ -78,7 +78,8 @@ def write_scene_index(root: Path, scenes: Mapping[str, Iterable[int]]) -> None:
     index = {}
     for scene in sorted(scenes):
         frames = set(scenes[scene])
-        firsts, lasts = (sorted(frame for frame in frames if frame + step not in frames) for step in (-1, 1))
+        firsts = sorted(frame for frame in frames if frame - 1 not in frames)
+        lasts = sorted(frame for frame in frames if frame + 1 not in frames)
         index[scene] = list(zip(firsts, lasts, strict=True))
     write_json(root / SCENE_INDEX, index)
 
@@ -136,14 +137,16 @@ def _read_captions(path: Path) -> tuple[dict[str, tuple[int, int, str]], list[in
     """
     captions, strays = dict[str, tuple[int, int, str]](), []
     for number, line in enumerate(read_text(path).split("\n"), 1):
-        found = _CAPTION.fullmatch(line.strip())
-        if not found:
-            strays += [number] if line.strip() else []
-        elif (scene := found[1].casefold()) not in captions:
-            text = found[3] or ""
+        if not line.strip():
+            continue
+        match = _CAPTION.fullmatch(line.strip())
+        if not match:
+            strays.append(number)
+        elif (scene := match[1].casefold()) not in captions:
+            text = match[3] or ""
             if re.fullmatch(r'"[^"]*(?:""[^"]*)*"', text):
                 text = text[1:-1].replace('""', '"').strip()
-            captions[scene] = (number, int(found[2]), text)
+            captions[scene] = (number, int(match[2]), text)
     return captions, strays
 
 

@@ -21,7 +21,9 @@ IMAGE_KEYS = ("image", "image_path", "input_image", "first_frame", "first_frame_
 """Keys of metrics.json, best first. They count at its top level or in an object one level down."""
 
 _SAMPLE = re.compile(r"(A|OV|D)_(.+)", re.IGNORECASE)
-_PLACES = (re.compile(r"(.+)_start_?([0-9]{1,9})"), re.compile(r"train_[0-9]+_(.+_[0-9]+)_([0-9]{6})"))
+_PLACE = re.compile(r"(.+)_start_?([0-9]{1,9})")
+_ECHO_PLACE = re.compile(r"train_[0-9]+_(.+_[0-9]+)_([0-9]{6})")
+"""A scene and a start frame, as Echo-Memory names its A samples."""
 
 
 def recover_entries(results: Path, images: list[Entry], ov_prompt: str | None) -> tuple[list[Entry], list[str]]:
@@ -38,9 +40,12 @@ def recover_entries(results: Path, images: list[Entry], ov_prompt: str | None) -
         prompt = prompt_of(facts)
         if mode == "OV":
             match = matching_image(images, name, facts)
-            own = sample / INPUT_IMAGE
-            image = match.image if match else own if own.is_file() else None
-            prompt = prompt or (match.prompt if match else ov_prompt)
+            if match:
+                image, prompt = match.image, prompt or match.prompt
+            else:
+                own = sample / INPUT_IMAGE
+                image = own if own.is_file() else None
+                prompt = prompt or ov_prompt
             entry = Entry(f"OV_{name}", mode, image=image, prompt=prompt)
             if not image:
                 lacks["No image, so these can be scored but not generated (give --ov)"].append(entry.id)
@@ -107,13 +112,15 @@ def place_of(sample: Path, facts: dict[str, Any], notes: list[str]) -> tuple[str
     scene = next((text for text in _texts(facts, SCENE_KEYS) if re.fullmatch(r"\w[\w -]*", text)), None)
     starts = [frame_number(facts.get(_plain(key))) for key in START_KEYS]
     start = next((number for number in starts if number is not None), None)
-    if found := next(filter(None, (pattern.fullmatch(name) for pattern in _PLACES)), None):
-        # A name such as 003_Warehouse_1_start76 has a counter before its scene.
-        named = scene if scene and found[1].endswith(f"_{scene}") else check_name(found[1], sample)
-        if scene not in (None, named) or start not in (None, int(found[2])):
-            notes.append(f"{sample}: metrics.json says scene {scene}, frame {start}. The folder's name was used.")
-        return named, int(found[2])
-    return scene, start
+    match = _PLACE.fullmatch(name) or _ECHO_PLACE.fullmatch(name)
+    if not match:
+        return scene, start
+    # A name such as 003_Warehouse_1_start76 has a counter before its scene.
+    named_scene = scene if scene and match[1].endswith(f"_{scene}") else check_name(match[1], sample)
+    named_start = int(match[2])
+    if scene not in (None, named_scene) or start not in (None, named_start):
+        notes.append(f"{sample}: metrics.json says scene {scene}, frame {start}. The folder's name was used.")
+    return named_scene, named_start
 
 
 def matching_image(images: list[Entry], name: str, facts: dict[str, Any]) -> Entry | None:
@@ -123,7 +130,11 @@ def matching_image(images: list[Entry], name: str, facts: dict[str, Any]) -> Ent
         by_stem[entry.id.removeprefix("OV_").casefold()].append(entry)
     recorded = [Path(text.replace("\\", "/")).stem for text in _texts(facts, IMAGE_KEYS)]
     endings = [name[place + 1 :] for place, letter in enumerate(name) if letter == "_"]
-    matches = next(filter(None, (by_stem[stem.casefold()] for stem in (name, *recorded, *endings))), [])
-    if len(matches) > 1:
-        raise InputError(f"{some(entry.image for entry in matches)} could each be the image of OV_{name}. Keep one.")
-    return matches[0] if matches else None
+    for stem in (name, *recorded, *endings):
+        matches = by_stem[stem.casefold()]
+        if len(matches) > 1:
+            paths = some(entry.image for entry in matches)
+            raise InputError(f"{paths} could each be the image of OV_{name}. Keep one.")
+        if matches:
+            return matches[0]
+    return None

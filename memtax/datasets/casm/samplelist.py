@@ -62,9 +62,10 @@ def read_sample_list(path: Path) -> list[Entry]:
     for place, value in json_lines(path, "sample list. Write one with `memtax subset`"):
         where = f"{path}, {place}"
         entry = _entry(value, path.parent, where)
-        if (other := seen.setdefault(entry.id.casefold(), place)) != place:
+        first_place = seen.setdefault(entry.id.casefold(), place)
+        if first_place != place:
             raise InputError(
-                f"{where}: the id '{entry.id}' is taken by {other} (letter case does not count). "
+                f"{where}: the id '{entry.id}' is taken by {first_place} (letter case does not count). "
                 "Remove one, or give it another id."
             )
         entries.append(entry)
@@ -90,8 +91,10 @@ def sample_list_text(folder: Path, entries: Iterable[Entry]) -> str:
 
 def frame_number(value: object) -> int | None:
     """The whole number, 0 or more, that a JSON value stands for."""
-    found = re.fullmatch(r"([0-9]{1,9})(\.0*)?", str(value).strip()) if isinstance(value, int | float | str) else None
-    return int(found[1]) if found else None
+    if not isinstance(value, int | float | str):
+        return None
+    match = re.fullmatch(r"([0-9]{1,9})(\.0*)?", str(value).strip())
+    return int(match[1]) if match else None
 
 
 def _relative(image: Path, folder: Path) -> str:
@@ -122,9 +125,11 @@ def _entry(value: Any, folder: Path, where: str) -> Entry:
 
     if "id" in given:
         name = given["id"]
-        name = f"{mode}_{name[len(mode) + 1 :] if name.upper().startswith(f'{mode}_') else name}"
+        if name.upper().startswith(f"{mode}_"):
+            name = name[len(mode) + 1 :]
+        name = f"{mode}_{name}"
         if mode != "OV":
-            scene, start = _agree(name, scene, start, where)
+            scene, start = _place_in_id(name, scene, start, where)
     elif image and mode == "OV":
         name = f"OV_{image.stem}"
     elif scene and start is not None:
@@ -140,14 +145,17 @@ def _entry(value: Any, folder: Path, where: str) -> Entry:
     return entry
 
 
-def _agree(name: str, scene: str | None, start: int | None, where: str) -> tuple[str | None, int | None]:
+def _place_in_id(name: str, scene: str | None, start: int | None, where: str) -> tuple[str | None, int | None]:
     """An id like D_Warehouse_3_start76 gives the scene and the start. Keys that differ would pair the wrong frames."""
-    found = re.fullmatch(r"[AD]_(.+)_start([0-9]{1,9})", name)
-    if not found:
+    match = re.fullmatch(r"[AD]_(.+)_start([0-9]{1,9})", name)
+    if not match:
         return scene, start
-    if start not in (None, int(found[2])) or (scene and not f"_{found[1]}".casefold().endswith(f"_{scene}".casefold())):
+    named_scene, named_start = match[1], int(match[2])
+    # The id may have a counter before its scene.
+    scene_agrees = not scene or f"_{named_scene}".casefold().endswith(f"_{scene}".casefold())
+    if not scene_agrees or start not in (None, named_start):
         raise InputError(f"{where}: the id '{name}' names another scene or start frame. Mend it, or remove it.")
-    return scene or check_name(found[1], where), int(found[2])
+    return scene or check_name(named_scene, where), named_start
 
 
 def _given(value: Any, where: str) -> dict[str, Any]:

@@ -110,8 +110,9 @@ def subset(
             scenes = _Scenes(dataset_root(user_path(casm)))
             for mode, count in (DEFAULT_COUNTS | counts).items():
                 if revisits and mode == "D":
-                    drawn, found = _draw_revisits(scenes, count, seed)
-                    entries, notes = entries + drawn, notes + found
+                    drawn, revisit_notes = _draw_revisits(scenes, count, seed)
+                    entries += drawn
+                    notes += revisit_notes
                 else:
                     entries += _draw(scenes, mode, count, seed)
             notes += scenes.notes(path)
@@ -187,28 +188,31 @@ def _draw_revisits(scenes: _Scenes, count: int, seed: int) -> tuple[list[Entry],
         if scene in posed:
             yield from _with_a_revisit(folder / f"{scene}.json", _starts_in(scenes, scene, "D", seed))
 
-    found = list(islice(_spread(scenes, "D", seed, starts), count))
-    notes = [f"{len(found)} of the {count} D samples leave a view and come back to it, and so have a revisit gain."]
+    revisiting = list(islice(_spread(scenes, "D", seed, starts), count))
+    notes = [
+        f"{len(revisiting)} of the {count} D samples leave a view and come back to it, and so have a revisit gain."
+    ]
     if lacking := sorted(set(scenes.names) - posed):
         notes.append(f"{folder} lacks the poses of {some(lacking, 3)}, so those scenes were not searched. {fetch}")
-    return list(dict.fromkeys(found + plain))[:count], notes
+    return list(dict.fromkeys(revisiting + plain))[:count], notes
 
 
 def _with_a_revisit(track: Path, starts: Sequence[int]) -> Iterator[int]:
     """The starts whose D sample comes back to a view that it wholly left, and has no frame of one already given."""
     if not starts:
         return
-    frames, lens, offset = TASKS["D"].frames, Lens.square_pixels(CASM_HFOV, *FRAME_SIZE), min(starts)
+    frames, offset = TASKS["D"].frames, min(starts)
+    lens = Lens.square_pixels(CASM_HFOV, *FRAME_SIZE)
     poses = read_poses(track, offset, max(starts) + frames - offset)
     # One search of the whole track rules out nearly every window.
     possible = {
         offset + start
-        for one in returns(Views(poses, lens), within=frames)
-        for start in range(one.again - frames + 1, one.first + 1)
+        for visit in returns(Views(poses, lens), within=frames)
+        for start in range(visit.again - frames + 1, visit.first + 1)
     }
     given: list[int] = []
     for start in starts:
-        fresh = start in possible and all(abs(start - other) >= frames for other in given)
+        fresh = start in possible and all(abs(start - earlier) >= frames for earlier in given)
         if fresh and find_revisits(Views(poses[start - offset :][:frames], lens)):
             given.append(start)
             yield start

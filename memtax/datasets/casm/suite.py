@@ -36,10 +36,10 @@ class CasmSample(Sample):
         return scene_caption(root, scene)
 
     def first_frame(self) -> Path:
-        if self.mode != "OV" and self.image is None:
-            return self._frames(1)[0]
         if self.image is None:
-            raise self._not_listed('"image"')
+            if self.mode == "OV":
+                raise self._not_listed('"image"')
+            return self._frames(1)[0]
         if not self.image.is_file():
             raise MissingInput(f"{self.image}: no such image. Restore it, or mend {self.id} in {self.sample_list}.")
         return self.image
@@ -75,10 +75,10 @@ class CasmSample(Sample):
         return frame_path(root, scene, start + self.task.frames - 1)
 
     def warnings(self) -> list[str]:
-        found = [stand_in_warning(self.stand_in)] if self.stand_in else []
+        warnings = [stand_in_warning(self.stand_in)] if self.stand_in else []
         if self.own_prompt == STAND_IN_PROMPT:
-            found.append("The prompt is a stand-in, and not the one that the released videos were made with.")
-        return found
+            warnings.append("The prompt is a stand-in, and not the one that the released videos were made with.")
+        return warnings
 
     def _frames(self, count: int) -> tuple[Path, ...]:
         root, scene, start = self._place()
@@ -142,7 +142,7 @@ def listing_of(
                 continue
         inputs = (entry.image, entry.prompt, entry.stand_in)
         samples.append(CasmSample(entry.id, task, scene, entry.start_frame, root, sample_list, *inputs))
-    notes = (
-        [f"{root}/frames has no scene {some(sorted(lacking))}. `memtax download casm` fetches it."] if lacking else []
-    )
+    notes = []
+    if lacking:
+        notes.append(f"{root}/frames has no scene {some(sorted(lacking))}. `memtax download casm` fetches it.")
     return Listing(samples, absent, notes)
