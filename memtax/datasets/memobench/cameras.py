@@ -84,8 +84,9 @@ def _csv_columns(path: Path, names: tuple[str, ...]) -> NDArray[np.float64]:
     previous = None
     for row in rows:
         row.check_width()
-        if bad := [name for name in names if row.number(name) is None]:
-            raise InputError(f"{row}: {bad[0]} is {row.cells[bad[0]][:40]!r}, not a number. Download the file again.")
+        for name in names:
+            if row.number(name) is None:
+                raise InputError(f"{row}: {name} is {row.cells[name][:40]!r}, not a number. Download the file again.")
         frame = row.number("frame") if "frame" in row.cells else None
         if frame is not None and previous is not None and frame != previous + 1:
             raise InputError(f"{row}: frame {frame:g} follows frame {previous:g}. Give one row for each, in order.")

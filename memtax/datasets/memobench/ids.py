@@ -12,8 +12,8 @@ def clip_id(mode: str, text: str) -> str | None:
     """The id that a name or a cell stands for: `007` for 7, 7.0 and real_007, or `Barnyard_001` for Barnyard_1."""
     scene = "(?:real_)?()" if mode == "real" else "(?!real_[0-9]+$)(.+_)"
     text = unicodedata.normalize("NFKC", text).strip()
-    found = re.fullmatch(rf"'?{scene}'?([0-9]{{1,9}})(?:[.,]0*)?", text, re.IGNORECASE)
-    return f"{found[1]}{int(found[2]):03d}" if found else None
+    match = re.fullmatch(rf"'?{scene}'?([0-9]{{1,9}})(?:[.,]0*)?", text, re.IGNORECASE)
+    return f"{match[1]}{int(match[2]):03d}" if match else None
 
 
 def clip_key(mode: str, text: str) -> str | None:

@@ -62,15 +62,15 @@ def clip_bounds(path: Path, key: str) -> tuple[int, int] | None:
     rows = [row for row in read_sheet(path).rows.get(key, []) if not _skips(row) and _bounds(row)]
     if not rows:
         return None
-    rows[-1].check_width()
-    if unclear := [
-        rows[-1].cells[name] for name in _BOUNDS if re.fullmatch(r"[1-9][.,][0-9]{3}", rows[-1].cells[name])
-    ]:
-        raise InputError(f"{rows[-1]}: {unclear[0]} may be a fraction or thousands. Write a whole frame number.")
-    bounds = _bounds(rows[-1])
+    row = rows[-1]
+    row.check_width()
+    for name in _BOUNDS:
+        if re.fullmatch(r"[1-9][.,][0-9]{3}", row.cells[name]):
+            raise InputError(f"{row}: {row.cells[name]} may be a fraction or thousands. Write a whole frame number.")
+    bounds = _bounds(row)
     if bounds and not 0 <= bounds[0] <= bounds[1]:
         raise InputError(
-            f"{rows[-1]}: the subject exits at frame {bounds[0]} and re-enters at {bounds[1]}. "
+            f"{row}: the subject exits at frame {bounds[0]} and re-enters at {bounds[1]}. "
             "Give frame numbers from 0, with the exit first."
         )
     return bounds
@@ -83,19 +83,19 @@ def skipped(sheet: ClipTable) -> set[str]:
 
 def sheet_notes(sheet: ClipTable, present: set[str]) -> list[str]:
     """What the sheet changes or leaves open for the clips that are on disk."""
-    found = defaultdict(list)
+    clips_by_note = defaultdict(list)
     for key in sorted(present & set(sheet.rows)):
         kept = [row for row in sheet.rows[key] if not _skips(row)]
         bounds = set(filter(None, map(_bounds, kept)))
         if not kept:
-            found["says to skip {}"].append(sheet.ids[key])
+            clips_by_note["says to skip {}"].append(sheet.ids[key])
         elif not bounds:
-            found["has no numbers for {}, so there are no phase scores"].append(sheet.ids[key])
+            clips_by_note["has no numbers for {}, so there are no phase scores"].append(sheet.ids[key])
         elif len(bounds) > 1:
-            found["has rows that disagree for {}; the last one counts"].append(sheet.ids[key])
+            clips_by_note["has rows that disagree for {}; the last one counts"].append(sheet.ids[key])
         if any(row.cells.get("skip", "").casefold() not in SKIP_NO for row in kept):
-            found["has neither yes nor no under skip for {}, which stays in"].append(sheet.ids[key])
-    notes = [f"{sheet.path} {sentence.format(some(clips))}." for sentence, clips in found.items()]
+            clips_by_note["has neither yes nor no under skip for {}, which stays in"].append(sheet.ids[key])
+    notes = [f"{sheet.path} {sentence.format(some(clips))}." for sentence, clips in clips_by_note.items()]
     if unlisted := len(present - set(sheet.rows)):
         notes.append(f"{sheet.path} has no row for {unlisted} of the clips, so they have no phase scores.")
     return notes

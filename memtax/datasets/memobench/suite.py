@@ -14,7 +14,7 @@ from memtax.core.errors import ConfigError, InputError, MissingInput, some
 from memtax.core.protocol import CHUNK, TASKS, Task, modes_of
 from memtax.core.text import check_name
 from memtax.datasets.disk import children, has_children, subfolders
-from memtax.datasets.memobench import sheets as tables
+from memtax.datasets.memobench import sheets
 from memtax.datasets.memobench.cameras import PoseSettings, read_lens, read_poses
 from memtax.datasets.memobench.conventions import convention_faults
 from memtax.datasets.memobench.ids import SPLIT_FOLDERS, clip_id, clip_key
@@ -41,7 +41,7 @@ class MemoBenchSample(Sample):
                 f"{self.prompts}: no such file. Generating needs the prompts: run `memtax download memobench`, "
                 f"or copy data/{PROMPT_FOLDER}/ from MemoBench's git repository."
             )
-        return tables.clip_prompt(self.prompts, self.id, self._key)
+        return sheets.clip_prompt(self.prompts, self.id, self._key)
 
     def first_frame(self) -> Path:
         truth = self.ground_truth()
@@ -74,12 +74,13 @@ class MemoBenchSample(Sample):
             first = truth / next(iter(frames.values()))
             if max(frames) - min(frames) >= len(frames):
                 raise MissingInput(f"{truth}: has gaps in the frame numbers. Download the missing frames.")
-            if int(re.findall("[0-9]+", f"0 {first.stem}")[-1]) > 1:
+            numbers = re.findall("[0-9]+", first.stem)
+            if numbers and int(numbers[-1]) > 1:
                 raise MissingInput(f"{truth}: the frames start at {first.name}. Download the ones before it.")
         return truth
 
     def phase_bounds(self) -> tuple[int, int] | None:
-        return tables.clip_bounds(self.sheet, self._key) if self.sheet else None
+        return sheets.clip_bounds(self.sheet, self._key) if self.sheet else None
 
     def check(self) -> None:
         from memtax.media.read import count_frames
@@ -152,12 +153,14 @@ class MemoBench(Suite):
         self.listed = self.clips is not None
 
     def listing(self) -> Listing:
-        found = list_memobench(self.root, self.poses)
+        on_disk = list_memobench(self.root, self.poses)
         if self.clips is None:
-            return found
+            return on_disk
         wanted = {self._key(clip): clip for clip in self.clips}
-        samples = [sample for sample in found.samples if wanted.pop(self._key(sample.id), None)]
-        return Listing(samples, [str(clip_id(self.task_of(clip).mode, clip)) for clip in wanted.values()], found.notes)
+        present = {self._key(sample.id): sample for sample in on_disk.samples}
+        samples = [sample for key, sample in present.items() if key in wanted]
+        absent = [str(clip_id(self.task_of(clip).mode, clip)) for key, clip in wanted.items() if key not in present]
+        return Listing(samples, absent, on_disk.notes)
 
     def _key(self, clip: str) -> str:
         if not (key := clip_key(self.task_of(clip).mode, clip)):
@@ -192,10 +195,10 @@ def list_memobench(root: Path, poses: PoseSettings = PoseSettings()) -> Listing:
         names = ", ".join(f"{name}/" for names in SPLIT_FOLDERS.values() for name in names)
         raise MissingInput(f"{root}: holds none of {names}. Set [data] memobench to the folder that does.")
     for mode, folders in splits.items():
-        homes = [*folders, *bases, root.parent]
-        prompt_homes = [*(home / PROMPT_FOLDER for home in homes), *homes[:-1]]
-        sheet = _table(homes[:-1], f"{mode}_ExitReenter")
-        prompts = _table(prompt_homes, f"{mode}_metadata") or root / PROMPT_FOLDER / f"{mode}_metadata.csv"
+        homes = [*folders, *bases]
+        prompt_folders = [home / PROMPT_FOLDER for home in (*homes, root.parent)]
+        sheet = _table(homes, f"{mode}_ExitReenter")
+        prompts = _table(prompt_folders + homes, f"{mode}_metadata") or root / PROMPT_FOLDER / f"{mode}_metadata.csv"
         _add_split(listing, mode, folders, prompts, sheet, poses)
     if selection := _table(bases, "Real_Selected"):
         listing.notes.append(f"{selection} is not read: every real clip on disk is listed.")
@@ -207,7 +210,7 @@ def _add_split(
 ) -> None:
     ids, truths = _clips_on_disk(mode, folders, listing.notes)
     skipped = set[str]()
-    for path, read in ((prompts, tables.read_prompts), (sheet, tables.read_sheet)):
+    for path, read in ((prompts, sheets.read_prompts), (sheet, sheets.read_sheet)):
         if path is None or not path.exists():
             continue
         try:
@@ -219,8 +222,8 @@ def _add_split(
         ids = table.ids | ids
         listing.notes.extend(table.notes())
         if path == sheet:
-            skipped = tables.skipped(table)
-            listing.notes.extend(tables.sheet_notes(table, set(truths)))
+            skipped = sheets.skipped(table)
+            listing.notes.extend(sheets.sheet_notes(table, set(truths)))
     if mode == "synthetic" and truths and sheet and not prompts.exists() and _has_prompts(sheet):
         listing.notes.append(f"There is no {prompts.name}, so the prompts come from {sheet}.")
         prompts = sheet
@@ -235,7 +238,7 @@ def _add_split(
 
 def _has_prompts(sheet: Path) -> bool:
     try:
-        return bool(tables.read_prompts(sheet))
+        return bool(sheets.read_prompts(sheet))
     except InputError:
         return False
 
@@ -249,14 +252,14 @@ def _clips_on_disk(
         folders = subfolders(split)
         if mode == "synthetic":
             folders = [clip for top in folders for clip in _clips_of_scene(top) or [top]]
-        found = defaultdict(list)
+        split_truths = defaultdict(list)
         strays = [path.name for path in children(split) if path.suffix.lower() in VIDEO_SUFFIXES]
         for folder in folders:
             clip, key = clip_id(mode, folder.name), clip_key(mode, folder.name)
             if clip and key:
                 ids.setdefault(key, check_name(clip, folder))
                 if truth := _ground_truth(mode, folder, clip):
-                    found[key].append(truth)
+                    split_truths[key].append(truth)
             elif any(path.suffix.lower() in VIDEO_SUFFIXES or path.name.startswith("RGB") for path in children(folder)):
                 strays.append(folder.name)
         if strays:
@@ -264,9 +267,9 @@ def _clips_on_disk(
                 f"{split}: {some(strays)} cannot be MemoBench's, whose clips are named like 007 or Barnyard_001, and "
                 "will not be scored. List your own clips under [datasets.NAME]."
             )
-        if repeated := sorted(ids[key] for key in found if key in truths):
+        if repeated := sorted(ids[key] for key in split_truths if key in truths):
             notes.append(f"{split} repeats {some(repeated)}. The copies in {splits[0]} are used.")
-        truths = {key: tuple(paths) for key, paths in found.items()} | truths
+        truths = {key: tuple(paths) for key, paths in split_truths.items()} | truths
     return ids, truths
 
 
@@ -293,5 +296,6 @@ def _named(folders: Iterable[Path], names: Iterable[str]) -> list[Path]:
 
 
 def _table(folders: Iterable[Path], stem: str) -> Path | None:
-    suffixes = sorted(tables.TABLE_SUFFIXES, key=lambda suffix: suffix != ".csv" or not stem.endswith("metadata"))
+    """MemoBench ships its prompts as CSV and its sheets as workbooks, so those come first."""
+    suffixes = (".csv", *sheets.TABLE_SUFFIXES) if stem.endswith("metadata") else sheets.TABLE_SUFFIXES
     return next(iter(_named(folders, [stem + suffix for suffix in suffixes])), None)
