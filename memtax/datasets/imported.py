@@ -68,16 +68,18 @@ class ImportedVideos:
     def _locate(self, sample: Sample) -> tuple[Path, Path]:
         """The file or folder that is named for the sample, and the frames that it is or holds."""
         entries = self._named_for(sample)
-        found = [(entry, frames) for entry in entries for frames in _frames_in(entry, sample.id, _split(sample))]
-        found = [(entry, frames) for entry, frames in found if not _second_choice(frames)] or found
-        # The evaluator takes 007.mp4 over the frames in 007/, which were usually unpacked from it.
-        flat = {entry.with_suffix("") for entry, frames in found if entry == frames and entry.is_file()}
-        found = [(entry, frames) for entry, frames in found if not (entry in flat and frames.is_dir())]
-        if len(found) > 1:
-            raise InputError(f"{some(frames for _, frames in found)} could each be the video of {sample.id}. Keep one.")
-        if not found:
+        videos = [(entry, frames) for entry in entries for frames in _frames_in(entry, sample.id, _split(sample))]
+        if not videos:
             raise MissingInput(self._why_missing(sample, entries))
-        return found[0]
+        if first_choices := [(entry, frames) for entry, frames in videos if not _second_choice(frames)]:
+            videos = first_choices
+        # The evaluator takes 007.mp4 over the frames in 007/, which were usually unpacked from it.
+        unpacked = {entry.with_suffix("") for entry, frames in videos if entry == frames and entry.is_file()}
+        videos = [(entry, frames) for entry, frames in videos if not (entry in unpacked and frames.is_dir())]
+        if len(videos) > 1:
+            paths = some(frames for _, frames in videos)
+            raise InputError(f"{paths} could each be the video of {sample.id}. Keep one.")
+        return videos[0]
 
     def _why_missing(self, sample: Sample, entries: list[Path]) -> str:
         setting = f"`videos` under [methods.{self.method}]"
@@ -96,21 +98,24 @@ class ImportedVideos:
                 return f"{self.root}: a file, not a folder. Name the folder of all the samples' videos as {setting}."
             return f"{self.root}: no such folder. Check {setting}."
         archives = some(path.name for path in children(self.root) if _is_archive(path))
+        hint = self._near(sample, entries)
+        if archives and not hint:
+            hint = f" If it is in {archives}, unpack that."
         return (
             f"{self.root}: has no video for {sample.id}. Looked for {sample.id}.mp4 and {sample.id}/ in "
-            f"{some(self._places(sample))}. Add it, or check {setting}."
-            + (self._near(sample, entries) or (f" If it is in {archives}, unpack that." if archives else ""))
+            f"{some(self._places(sample))}. Add it, or check {setting}.{hint}"
         )
 
     def _near(self, sample: Sample, entries: list[Path]) -> str:
         """A sentence on what is named nearly like the sample. It is never taken: it may be the truth."""
         split = _split(sample)
-        key, word = _key(split, sample.id), re.compile(rf"(?<![^\W_]){re.escape(sample.id)}(?![^\W_])", re.IGNORECASE)
+        key = _key(split, sample.id)
+        word = re.compile(rf"(?<![^\W_]){re.escape(sample.id)}(?![^\W_])", re.IGNORECASE)
         near = [path for path, name in self._everything if word.search(name) or _key(split, name) == key]
         near = [path for path in near if path.suffix.lower() not in _MAYBE_VIDEO or _is_video(path)]
         near.sort(key=lambda path: not word.match(path.name))
         names = some((path.relative_to(self.root) for path in near if path not in entries), 3)
-        return names and f" Nearest: {names}. If that is its video, rename, move or convert it to match."
+        return f" Nearest: {names}. If that is its video, rename, move or convert it to match." if names else ""
 
     @cached_property
     def _everything(self) -> list[tuple[Path, str]]:
@@ -144,8 +149,10 @@ class ImportedVideos:
         for names in levels:
             places = places + self._inner(places, names)
         # Another suite's videos must not pass for those of a user's task that starts from the same samples.
-        own = {result_prefix(suite).casefold() + self.method.casefold(), suite.casefold(), sample.mode.casefold()}
-        return [place for place in dict.fromkeys(places) if not sample.task.shares_ids or place.name.casefold() in own]
+        if sample.task.shares_ids:
+            own = {(result_prefix(suite) + self.method).casefold(), suite.casefold(), sample.mode.casefold()}
+            places = [place for place in places if place.name.casefold() in own]
+        return list(dict.fromkeys(places))
 
     def _inner(self, folders: list[Path], names: Sequence[str]) -> list[Path]:
         found = [path for folder in folders for name in names for path in self._index(folder).get(name.casefold(), [])]
@@ -181,7 +188,10 @@ def _split(sample: Sample) -> str:
 
 
 def _key(split: str, name: str) -> str:
-    return (clip_key(split, name) if split else None) or name.casefold()
+    """Equal for all the names that one sample's file or folder may have."""
+    if split and (key := clip_key(split, name)):
+        return key
+    return name.casefold()
 
 
 def _is_video(path: Path) -> bool:
@@ -227,7 +237,10 @@ def _frames_in(entry: Path, name: str, split: str = "") -> list[Path]:
     if videos := named(VIDEO_SUFFIXES):
         return videos
     folders = [path for usual in FRAME_FOLDERS for path in inside if path.name.lower() == usual]
-    return [folder for folder in (*folders, entry) if _has_frames(folder)][:1] or named(_MAYBE_VIDEO)
+    for folder in (*folders, entry):
+        if _has_frames(folder):
+            return [folder]
+    return named(_MAYBE_VIDEO)
 
 
 def _has_frames(folder: Path) -> bool:
