@@ -1,1 +1,1 @@
-"""Readers for CASM and MemoBench, sample lists and the demo world. Every foreign convention is converted here."""
+"""Readers for CASM, MemoBench and users' own clips, and the demo world. Every foreign convention is converted here."""

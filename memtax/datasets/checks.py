@@ -35,9 +35,11 @@ def data_faults(listing: Listing, *, generating: bool, progress: Update | None =
 
 
 def _kind(message: str, sample: Sample) -> str:
+    """The message without its file, names and numbers, so that one fault reads the same for every sample."""
     cause = message.partition(": ")[2] or message
-    for name in filter(None, (sample.id, sample.scene)):
-        cause = cause.replace(name, "")
+    cause = cause.replace(sample.id, "")
+    if sample.scene:
+        cause = cause.replace(sample.scene, "")
     return re.sub(r"-?[0-9]+(\.\w+)?(, | and | more)*", "", cause)
 
 

@@ -66,16 +66,16 @@ def cached(
 
     @wraps(parse)
     def read(path: Path) -> T:
-        found = outcome(path, _version(files_of(path)))
-        if isinstance(found, InputError):
-            raise type(found)(*found.args)
-        return found
+        parsed = outcome(path, _version(files_of(path)))
+        if isinstance(parsed, InputError):
+            raise type(parsed)(*parsed.args)
+        return parsed
 
     return read
 
 
 def remembered(folder: Path, settings: object, files: Sequence[Path], work_out: Callable[[], str | None]) -> str:
-    """What `work_out` gives, kept in `folder` for these settings and for the files as they now are. Errors are not."""
+    """The result of `work_out`, cached in `folder` until the settings or the files change. Errors are not cached."""
     key = json.dumps([settings, list(map(str, files)), _version(files)])
     note = folder / hashlib.sha256(key.encode()).hexdigest()
     with suppress(OSError):

@@ -24,7 +24,7 @@ _PIXEL_TOLERANCE = 0.5
 
 
 def check_export(folder: Path, sample: Sample) -> None:
-    """What either side lacks is not compared, since a video can be scored without it."""
+    """Raise if the sample changed after its export. What either lacks is skipped: scoring can do without it."""
     comparisons: dict[str, Callable[[Path, Sample], bool]] = {
         "camera path": _same_path,
         "prompt": _same_prompt,
@@ -55,7 +55,9 @@ def _same_path(folder: Path, sample: Sample) -> bool:
 
 def _same_context(folder: Path, sample: Sample) -> bool:
     path, poses = folder / "context_poses.npy", sample.context_poses()
-    return not path.exists() if poses is None else path.exists() and _same_poses(path, poses)
+    if poses is None:
+        return not path.exists()
+    return path.exists() and _same_poses(path, poses)
 
 
 def _same_prompt(folder: Path, sample: Sample) -> bool:

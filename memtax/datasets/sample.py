@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 LensSource = Literal["stated", "protocol", "default"]
 """The dataset or the user states a lens. For a photo without one, the protocol may set it, or memtax assume it."""
 LENS_IS_UNSURE = "The lens may not fit the picture"
-"""How that warning begins."""
+"""How the warning of `Sample.doubt_of_the_lens` begins."""
 
 
 @dataclass(frozen=True)

@@ -91,8 +91,12 @@ def _plain(header: str) -> str:
 
 
 def _places(names: list[str], columns: Columns) -> dict[str, int]:
-    found = {column: [name for name in map(_plain, headers) if name in names] for column, headers in columns.items()}
-    return {column: names.index(matches[0]) for column, matches in found.items() if matches}
+    """The index in the header row of each column that it has."""
+    places = {}
+    for column, headers in columns.items():
+        if matches := [name for name in map(_plain, headers) if name in names]:
+            places[column] = names.index(matches[0])
+    return places
 
 
 def _rows(
@@ -108,8 +112,10 @@ def _rows(
             raise InputError(f"{path}, row {line}: a quote is not closed where its cell ends. Mend the row's quotes.")
         texts = [cell.strip() for cell in written] + [""] * width
         cells = {column: texts[place] for column, place in places.items()}
-        if any(cells.values()) and any(_plain(texts[place]) != names[place] for place in places.values()):
-            yield Row(path, line, cells, bool(delimiter) and any(texts[width:]), delimiter != ",")
+        repeats_header = all(_plain(texts[place]) == names[place] for place in places.values())
+        if any(cells.values()) and not repeats_header:
+            overflows = bool(delimiter) and any(texts[width:])
+            yield Row(path, line, cells, overflows, decimal_comma=delimiter != ",")
 
 
 def _readings(path: Path) -> Iterator[tuple[str, Iterator[_Line]]]:

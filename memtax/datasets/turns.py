@@ -62,8 +62,11 @@ class Turns(Suite):
     def listing(self) -> Listing:
         suite, notes = self.source, []
         # These paths are long, so a task may have a shorter list of its own.
-        if isinstance(suite, Casm) and (own := own_list(suite.sample_list, self.name)).exists():
-            suite, notes = replace(suite, sample_list=own), [f"{self.name} starts from the samples in {own}"]
+        if isinstance(suite, Casm):
+            own = own_list(suite.sample_list, self.name)
+            if own.exists():
+                suite = replace(suite, sample_list=own)
+                notes.append(f"{self.name} starts from the samples in {own}")
         source = suite.listing()
         starts = [sample for sample in source.samples if sample.task.closure]
         absent = [sample for sample in source.absent if self.source.task_of(sample).closure]
@@ -71,9 +74,9 @@ class Turns(Suite):
             raise ConfigError(f"tasks.{self.name} starts from the A and OV samples, but the list has none. Add some.")
         return Listing(
             [
-                TurnSample(self._id(task, one.id), task, self._scene(one), one.start_frame, one)
+                TurnSample(self._id(task, start.id), task, self._scene(start), start.start_frame, start)
                 for task in self.tasks
-                for one in starts
+                for start in starts
             ],
             [self._id(task, sample) for task in self.tasks for sample in absent],
             notes,
@@ -93,7 +96,7 @@ def own_list(sample_list: Path, task: str) -> Path:
 
 
 def closure_task(suite: str, mode: str, poses: Poses, where: object, units_fix: str = "") -> Task:
-    """The task that follows these poses. Its closure frame is the nearest to frame 0 of the last visit there."""
+    """The task that follows these poses. Closure is scored on the last return to frame 0, at its nearest frame."""
     poses = check_steps(relative_to(poses, poses[0]), where, units_fix)
     degrees = turn_sizes(poses[0], poses)
     distance = np.maximum(degrees / HOME_DEG, np.linalg.norm(poses[:, :3, 3], axis=1) / HOME_M).round(4)

@@ -1,3 +1,5 @@
-from memtax.datasets.casm.suite import Casm, CasmSample, list_casm
+"""The Context-as-Memory suite: its files, its sample lists, and how a list is drawn."""
 
-__all__ = ["Casm", "CasmSample", "list_casm"]
+from memtax.datasets.casm.suite import Casm, list_casm
+
+__all__ = ["Casm", "list_casm"]

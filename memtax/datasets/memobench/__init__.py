@@ -1,4 +1,6 @@
-from memtax.datasets.memobench.cameras import PoseSettings
-from memtax.datasets.memobench.suite import MemoBench, MemoBenchSample, list_memobench
+"""The MemoBench suite: its clips, cameras, prompts and phase sheets."""
 
-__all__ = ["MemoBench", "MemoBenchSample", "PoseSettings", "list_memobench"]
+from memtax.datasets.memobench.cameras import PoseSettings
+from memtax.datasets.memobench.suite import MemoBench, list_memobench
+
+__all__ = ["MemoBench", "PoseSettings", "list_memobench"]

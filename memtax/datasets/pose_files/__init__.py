@@ -27,7 +27,10 @@ def read_track(path: Path) -> Track:
 def read_path(path: Path) -> Track:
     """For poses without a clip. Each then stands for a frame, so their frame numbers must go up evenly."""
     track = read_track(path)
-    if track.frames is not None and len(set(steps := np.diff(track.frames))) > 1:
+    if track.frames is None:
+        return track
+    steps = np.diff(track.frames)
+    if len(set(steps)) > 1:
         before, after = track.frames[steps.argmax() :][:2]
         raise InputError(f"{path}: has no pose between frames {before:.0f} and {after:.0f}. Add them.")
     return track

@@ -86,6 +86,7 @@ def read_colmap(path: Path) -> Track:
     # Ids follow the order in which the images were imported, which need not be that of the frames.
     order, names = name_order([image.name for image in images], path)
     images = [images[place] for place in order]
+    # From qw qx qy qz tx ty tz to tx ty tz qx qy qz qw.
     w_last = np.array([image.pose for image in images])[:, (4, 5, 6, 1, 2, 3, 0)]
     matrices = quaternion_poses(w_last, path, [image.place for image in images])
     return Track(matrices, "opencv", "w2c", _lenses(path.with_stem("cameras"), images, binary=binary), names=names)

@@ -82,7 +82,8 @@ def _time_stamps(table: Numbers, path: Path, places: list[str]) -> Numbers:
     stamps = table[:, 0]
     if not np.isfinite(stamps).all():
         raise InputError(f"{path}, {places[np.isfinite(stamps).argmin()]}: its timestamp is not a number. Mend it.")
-    if (backwards := np.diff(stamps) < 0).any():
+    backwards = np.diff(stamps) < 0
+    if backwards.any():
         place = places[int(backwards.argmax()) + 1]
         raise InputError(f"{path}, {place}: its timestamp is before the last line's. Put the lines in order.")
     return stamps
@@ -120,7 +121,7 @@ def read_matrix_files(files: list[Path]) -> Track:
     poses = rigid_poses(np.array([matrices[name] for name in names]), folder, names)
     if numbers is None:
         return Track(poses)
-    # With the lost frames' files, the series shows where its count starts.
+    # The lost frames have files too, so a file's place in the whole series is its frame.
     frames = np.array(kept, np.float64) if len(kept) < len(files) and is_a_plain_count(numbers) else None
     return Track(poses, names=numbers[kept], frames=frames)
 
