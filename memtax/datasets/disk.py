@@ -20,14 +20,7 @@ T = TypeVar("T")
 
 def children(folder: Path) -> list[Path]:
     """What a folder holds, by name and without hidden entries. Empty if there is no such folder."""
-    try:
-        with os.scandir(folder) as entries:
-            names = sorted(entry.name for entry in entries)
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    except OSError as error:
-        raise unreadable(folder, error) from error
-    return [folder / name for name in names if not name.startswith(".")]
+    return [folder / name for name in sorted(file_names(folder)) if not name.startswith(".")]
 
 
 def file_names(folder: Path) -> set[str]:

@@ -237,10 +237,8 @@ def _frames_in(entry: Path, name: str, split: str = "") -> list[Path]:
     if videos := named(VIDEO_SUFFIXES):
         return videos
     folders = [path for usual in FRAME_FOLDERS for path in inside if path.name.lower() == usual]
-    for folder in (*folders, entry):
-        if _has_frames(folder):
-            return [folder]
-    return named(_MAYBE_VIDEO)
+    with_frames = [folder for folder in (*folders, entry) if _has_frames(folder)]
+    return [with_frames[0]] if with_frames else named(_MAYBE_VIDEO)
 
 
 def _has_frames(folder: Path) -> bool:

@@ -33,7 +33,7 @@ from memtax.datasets.casm.files import (
 from memtax.datasets.casm.recover import recover_entries
 from memtax.datasets.casm.samplelist import Entry, dataset_entry, write_sample_list
 from memtax.datasets.casm.suite import FRAME_SIZE
-from memtax.datasets.disk import children
+from memtax.datasets.disk import file_names
 from memtax.datasets.photos import SHARED_PROMPT, photos_in
 
 DEFAULT_COUNTS = {"A": 8, "D": 6}
@@ -147,7 +147,7 @@ class _Scenes:
     def frames(self, scene: str) -> list[int]:
         """A scene's folder is read when it is first asked for."""
         if scene not in self._frames:
-            names = {path.name for path in children(self.root / "frames" / scene)}
+            names = file_names(self.root / "frames" / scene)
             numbers = {int(name[:-4]) for name in names if re.fullmatch(r"[0-9]+\.png", name)}
             self._frames[scene] = sorted(n for n in numbers if frame_path(self.root, scene, n).name in names)
         return self._frames[scene]
