@@ -7,8 +7,10 @@ from PIL import Image
 from memtax.commands.doctor import Finding, doctor
 from memtax.core.camera import Lens
 from memtax.core.errors import InputError
+from memtax.datasets.clips.motion import ClipMotion
 from memtax.media.images import resize
 from memtax.media.read import read_frames
+from memtax.run.status import status
 from tests.datasets.test_pose_check import REAL_WALKS
 from tests.support.rooms import HFOV, VFOV, dataset, film, only_case, path_of, video, write_poses
 
@@ -74,3 +76,16 @@ def test_a_zoom_is_refused_and_an_estimators_noise_is_not(tmp_path):
         lens_with(np.linspace(1, 2, 25))
     assert lens_with(np.r_[np.ones(13), np.linspace(1, 2, 12)], end_frame=12)[0] == pytest.approx(70)
     assert lens_with(np.r_[1, np.random.default_rng(0).uniform(0.92, 1.08, 24)])[0] == pytest.approx(70)
+
+
+def test_a_reshaped_clips_motion_is_measured_once(tmp_path, monkeypatch):
+    calls, measure = [], ClipMotion.__init__
+    monkeypatch.setattr(ClipMotion, "__init__", lambda *arguments: calls.append(1) or measure(*arguments))
+    walk = path_of(16, 40, 10, to=(0.2, 0, 0.2))
+    write_poses(tmp_path, "re10k.txt", walk)
+    video(tmp_path / "truth.mp4", film(walk, (180, 180)))
+    context = dataset(tmp_path, FROM_THE_FILE)
+    case = only_case(context)
+    assert status(case, context).action != "fail"
+    assert case.request().lens.vfov == pytest.approx(VFOV)
+    assert len(calls) == 1

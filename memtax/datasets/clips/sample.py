@@ -6,8 +6,10 @@ Without a video, the poses in its file stand for the frames.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -120,7 +122,7 @@ class ClipSample(Sample):
         return poses_at(poses, rows[: self.task.context])
 
     def lens(self) -> Lens:
-        lens, _ = self._lens_and_doubt()
+        lens, _ = self._lens_and_doubt(self._motion)
         return lens
 
     @property
@@ -134,7 +136,7 @@ class ClipSample(Sample):
 
     def doubt_of_the_lens(self) -> str | None:
         with suppress(InputError):
-            _, doubt = self._lens_and_doubt()
+            _, doubt = self._lens_and_doubt(self._motion)
             return doubt
         return None
 
@@ -151,12 +153,14 @@ class ClipSample(Sample):
         except InputError:
             return  # Generating says what is wrong with the file, and scoring can do without it.
         self._rows()
+        # Choosing the lens may need the clip's motion too, and measuring that decodes the clip.
+        motion = cache(self._motion)
         try:
-            lens = self.lens()
+            lens, _ = self._lens_and_doubt(motion)
         except InputError:
             return
         convention = self._convention()
-        if misfit := self._motion().misfit(lens, convention):
+        if misfit := motion().misfit(lens, convention):
             raise InputError(
                 f"{self._pose_file()}: read as {convention}, the poses contradict {self.ground_truth().name}: "
                 f"{misfit.evidence}. {misfit.fix(self._track(), convention, self.options.poses.table)}"
@@ -235,7 +239,7 @@ class ClipSample(Sample):
         origin = poses[int(row)] if row % 1 == 0 else poses_at(poses, np.array([row]))[0]
         return relative_to(poses, origin), rows
 
-    def _lens_and_doubt(self) -> tuple[Lens, str | None]:
+    def _lens_and_doubt(self, motion: Callable[[], ClipMotion]) -> tuple[Lens, str | None]:
         """The line's angles count before the pose file's. Pixels are square unless the clip was stretched."""
         hfov, vfov = self.line.hfov, self.line.vfov
         if hfov and vfov:
@@ -248,7 +252,7 @@ class ClipSample(Sample):
         lens, if_cropped = possible_lenses(self.line, angles, size)
         if if_cropped is None:
             return lens, None
-        reshaping = self._reshaping(lens, if_cropped)
+        reshaping = self._reshaping(lens, if_cropped, motion)
         if reshaping == "cropped":
             return if_cropped, None
         if reshaping == "stretched":
@@ -259,13 +263,13 @@ class ClipSample(Sample):
             'Give the true "hfov" and "vfov" in the list of clips.'
         )
 
-    def _reshaping(self, if_stretched: Lens, if_cropped: Lens) -> str:
+    def _reshaping(self, if_stretched: Lens, if_cropped: Lens, motion: Callable[[], ClipMotion]) -> str:
         """`stretched` or `cropped`, by the clip's motion. Empty where that cannot tell."""
         if not self.line.video or _frame_size(self.ground_truth()) != self._picture_size():
             return ""
 
         def measure() -> str:
-            lens = self._motion().likelier(if_stretched, if_cropped, self._convention())
+            lens = motion().likelier(if_stretched, if_cropped, self._convention())
             return {if_stretched: "stretched", if_cropped: "cropped", None: ""}[lens]
 
         settings = ["lens", repr(self._chosen()), self.frames, self._convention(), repr((if_stretched, if_cropped))]
