@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NoReturn
+from typing import TYPE_CHECKING, ClassVar, Literal, NoReturn
 
 from memtax.core.camera import Lens, Poses
 from memtax.core.errors import MissingInput
@@ -34,6 +34,9 @@ class Sample(ABC):
     task: Task
     scene: str | None
     start_frame: int | None
+
+    can_be_cut: ClassVar[bool] = False
+    """Whether the user can choose which of its frames are played, as `cut` reports."""
 
     @property
     def mode(self) -> str:

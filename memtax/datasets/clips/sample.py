@@ -57,6 +57,8 @@ class ClipSample(Sample):
     clip_list: Path
     options: ClipOptions
 
+    can_be_cut = True
+
     def prompt(self) -> str:
         if self.line.prompt is None:
             raise self._lacks('"prompt"')
