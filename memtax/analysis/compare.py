@@ -14,7 +14,7 @@ from memtax.analysis.comparability import comparability, counted, environment_of
 from memtax.analysis.folders import Folders, folder_paths, method_order, own_name, read_folders
 from memtax.analysis.frame_0 import frame_0_decides, frame_0_note
 from memtax.analysis.means import ALL, may_pool, score_range
-from memtax.analysis.notes import column_notes, own_notes, warning_notes, why_unranked
+from memtax.analysis.method_notes import column_notes, own_notes, warning_notes, why_unranked
 from memtax.analysis.rewinding import gains_on_spin, rewinding_caveat
 from memtax.analysis.statistics import Estimate, benefit_tax_net, scene_of
 from memtax.core.errors import ConfigError, InputError, some, suggest

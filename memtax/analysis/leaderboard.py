@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from memtax.analysis import notes
+from memtax.analysis import method_notes
 from memtax.analysis.comparability import against_largest_group, counted, narrowed
 from memtax.analysis.folders import renamed
 from memtax.analysis.frame_0 import frame_0_decides, frame_0_note
@@ -104,7 +104,7 @@ class MethodRow:
 
     @property
     def flags(self) -> dict[str, int]:
-        return notes.flag_counts(self.results)
+        return method_notes.flag_counts(self.results)
 
 
 @dataclass(frozen=True)
@@ -167,7 +167,7 @@ def leaderboard(
     rows = []
     for stored in methods:
         name = stored.manifest.method
-        tags, why = notes.own_tags(stored), unranked.get(name)
+        tags, why = method_notes.own_tags(stored), unranked.get(name)
         if why:
             tags.append("not current" if stored.notice else "not ranked")
         row_notes = [why] if why else []
@@ -179,7 +179,7 @@ def leaderboard(
         tie_notes += _set_ranks(rows, column)
     all_notes = [row.unranked for row in rows if row.unranked] + [note for row in rows for note in row.notes]
     all_notes += tie_notes
-    all_notes += notes.metric_notes(methods, dict.fromkeys(column.metric for column in columns))
+    all_notes += method_notes.metric_notes(methods, dict.fromkeys(column.metric for column in columns))
     if still := _still_row(rows, measured, seed):
         all_notes += still.notes
     wanted = [column.name for column in columns]
@@ -235,7 +235,9 @@ def _held_to(stored: MethodResults, listed: Sequence[ManifestEntry]) -> MethodRe
     if not more or (stored.stated and not own):
         return stored
     manifest = stored.manifest.model_copy(update={"samples": [*stored.manifest.samples, *more]})
-    return replace(stored, manifest=manifest, missing=stored.missing | {entry.sample: notes.NOT_RUN for entry in more})
+    return replace(
+        stored, manifest=manifest, missing=stored.missing | {entry.sample: method_notes.NOT_RUN for entry in more}
+    )
 
 
 def _on_task(stored: MethodResults, task: str) -> MethodResults:
@@ -256,13 +258,13 @@ def _who_is_ranked(methods: Sequence[MethodResults], listed: set[str]) -> tuple[
         name, lacking = stored.manifest.method, stored.missing.keys() & listed
         if stored.notice:
             reasons[name] = Note("its results are not current.", f"The last run found that {stored.notice}.")
-        elif not stored.results and set(stored.missing.values()) == {notes.NOT_RUN}:
+        elif not stored.results and set(stored.missing.values()) == {method_notes.NOT_RUN}:
             reasons[name] = Note("it has not been run.")
         elif lacking and not (alike and stored.results):
             reasons[name] = Note(f"it lacks {len(lacking)} of {len(listed)} samples.")
         elif extra := sorted(stored.results.keys() - listed):
             reasons[name] = Note(f"it has {counted(extra)} that the others' list lacks.")
-        elif fault := notes.why_unranked(stored):
+        elif fault := method_notes.why_unranked(stored):
             reasons[name] = fault
     comparisons = against_largest_group([stored for stored in methods if stored.manifest.method not in reasons])
     for name, comparison in comparisons.items():
@@ -296,9 +298,13 @@ def _still_row(rows: Sequence[MethodRow], columns: Sequence[Column], seed: int |
 
 def _own_notes(stored: MethodResults, measured: Sequence[Column], empty: Sequence[Column]) -> list[Note]:
     """Notes are minor if their column is empty, or if the method's videos have a fault that says it all."""
-    own = notes.own_notes(stored) + notes.column_notes(stored, measured) + notes.warning_notes(stored)
-    minor = notes.column_notes(stored, empty)
-    if notes.why_unranked(stored):
+    own = (
+        method_notes.own_notes(stored)
+        + method_notes.column_notes(stored, measured)
+        + method_notes.warning_notes(stored)
+    )
+    minor = method_notes.column_notes(stored, empty)
+    if method_notes.why_unranked(stored):
         own, minor = [], own + minor
     return own + [replace(note, essential=False) for note in minor]
 
@@ -320,8 +326,8 @@ def _score(stored: MethodResults, column: Column, seed: int | None) -> Score | N
         column.shown(mean),
         sd=spread_over_seeds(stored, results, column),
         samples=len(results) if len(results) < len(stored.results) else None,
-        with_loading=column.name == "generate_s" and notes.times_include_loading(stored),
-        unranked=notes.why_unranked_in(stored, column),
+        with_loading=column.name == "generate_s" and method_notes.times_include_loading(stored),
+        unranked=method_notes.why_unranked_in(stored, column),
     )
     if seed is None:
         return score

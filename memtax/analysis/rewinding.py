@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from memtax.analysis.means import having, mean_of
-from memtax.analysis.notes import why_unranked
+from memtax.analysis.method_notes import why_unranked
 from memtax.metrics.columns import GAIN_COLUMN
 from memtax.metrics.memory import GAIN_WITHOUT_MEMORY
 from memtax.store.layout import MethodResults

@@ -11,7 +11,7 @@ from typing import Any
 
 from memtax.analysis.folders import Folders, folder_paths, read_folders
 from memtax.analysis.means import ALL, MIXED_REFERENCES, flagged, having, mean_of, mixes_references, spread_over_seeds
-from memtax.analysis.notes import mixed_environments
+from memtax.analysis.method_notes import mixed_environments
 from memtax.core.files import Lock, write_text
 from memtax.core.protocol import PHASES
 from memtax.metrics.scores import FLAGS, METRICS

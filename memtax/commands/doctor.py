@@ -108,7 +108,7 @@ def _data(context: Context, chosen: list[Series]) -> Iterator[Finding]:
             faults += context.suites[suite].faults(listing.samples)
         yield from (Finding("fault", suite, fault) for fault in faults)
         yield from (Finding("warning", suite, note) for note in listing.notes)
-        if doubts := {sample.id: doubt for sample in listing.samples if (doubt := sample.doubt_of_the_lens())}:
+        if doubts := {sample.id: doubt for sample in listing.samples if (doubt := sample.lens_warning())}:
             yield Finding("warning", suite, f"{next(iter(doubts.values()))} ({some(doubts)})")
         if listing.absent:
             yield Finding("warning", suite, f"{len(listing.absent)} samples are not downloaded: {some(listing.absent)}")

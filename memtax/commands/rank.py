@@ -16,7 +16,7 @@ from memtax.core.cpus import thread_share
 from memtax.core.errors import MemtaxError, some
 from memtax.metrics.columns import GAIN_COLUMN
 from memtax.reporting.build import report
-from memtax.reporting.ranking import ranking_text
+from memtax.reporting.rank_text import ranking_text
 from memtax.reporting.selection import select
 
 _MOST_WORKERS = 8

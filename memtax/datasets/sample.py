@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 LensSource = Literal["stated", "protocol", "default"]
 """The dataset or the user states a lens. For a photo without one, the protocol may set it, or memtax assume it."""
 LENS_IS_UNSURE = "The lens may not fit the picture"
-"""How the warning of `Sample.doubt_of_the_lens` begins."""
+"""How the warning of `Sample.lens_warning` begins."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Sample(ABC):
     @abstractmethod
     def lens(self) -> Lens: ...
 
-    def doubt_of_the_lens(self) -> str | None:
+    def lens_warning(self) -> str | None:
         """A warning, if the lens was chosen without evidence."""
         return None
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from memtax.analysis.leaderboard import leaderboard
 from memtax.analysis.means import ALL
-from memtax.analysis.notes import unlike_stated
+from memtax.analysis.method_notes import unlike_stated
 from memtax.config import project_root
 from memtax.core.errors import ConfigError
 from memtax.media.limits import MAX_SIDE

@@ -20,8 +20,8 @@ from memtax.analysis.leaderboard import (
     leaderboard,
 )
 from memtax.analysis.means import ALL, mean_left
+from memtax.analysis.method_notes import metric_notes, missing_notes
 from memtax.analysis.note import MARK
-from memtax.analysis.notes import metric_notes, missing_notes
 from memtax.analysis.rewinding import gains_on_spin
 from memtax.metrics.columns import GAIN, Column
 from memtax.metrics.scores import METRICS

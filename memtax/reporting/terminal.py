@@ -20,8 +20,8 @@ from memtax.analysis.leaderboard import (
     leaderboard,
 )
 from memtax.analysis.means import ALL
+from memtax.analysis.method_notes import missing_notes
 from memtax.analysis.note import Note
-from memtax.analysis.notes import missing_notes
 from memtax.analysis.rewinding import RewindingCaveat
 from memtax.analysis.statistics import MIN_SCENES, Estimate
 from memtax.core.errors import some

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from memtax.analysis.notes import LOSSY, UNKNOWN_CAMERA
+from memtax.analysis.method_notes import LOSSY, UNKNOWN_CAMERA
 from memtax.metrics.columns import Column
 
 _COLUMNS = {

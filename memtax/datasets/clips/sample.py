@@ -136,14 +136,14 @@ class ClipSample(Sample):
         angles = self._angles_of_the_file()
         return angles is not None and angles[1] is not None
 
-    def doubt_of_the_lens(self) -> str | None:
+    def lens_warning(self) -> str | None:
         with suppress(InputError):
             _, doubt = self._lens_and_doubt(self._motion)
             return doubt
         return None
 
     def warnings(self) -> list[str]:
-        doubt = self.doubt_of_the_lens()
+        doubt = self.lens_warning()
         return [doubt] if doubt else []
 
     def check(self) -> None:

@@ -37,7 +37,7 @@ def generate(
         # A rollout that could not be scored would be wasted.
         count_frames(case.sample.ground_truth())
     request = case.request()
-    if doubt := case.sample.doubt_of_the_lens():
+    if doubt := case.sample.lens_warning():
         context.say(f"WARNING: {case.name}: {doubt}")
     progress = _progress(case, context, request.num_frames, progress_every_s)
     job = VideoJob(case, context, request, inputs, given_pixels(case), progress)

@@ -19,7 +19,6 @@ from memtax.core.errors import InputError, MemtaxError
 from memtax.core.files import Lock, WriteError
 from memtax.core.progress import every_so_often
 from memtax.core.views import is_same_place
-from memtax.datasets.clips import ClipSample
 from memtax.machine.devices import allotted_gpus
 from memtax.machine.scoring_gpu import give_up, scoring_gpu
 from memtax.media.echo import starts_with_context
@@ -259,7 +258,7 @@ class Scorer:
             returns=task.returns,
             still=True,
             asked_frames=None if task.returns else spec.sample.frames,
-            may_end_early=spec.method.made_elsewhere and isinstance(spec.sample, ClipSample) and not task.returns,
+            may_end_early=spec.method.made_elsewhere and spec.sample.can_be_cut and not task.returns,
             truth_folder=self._session / "truths" / truth_key.rpartition(":")[2] if self._session else None,
             progress=every_so_often(lambda count: self._context.show_activity(f"{spec.name}: scored {count} frames")),
             **options,

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from memtax.analysis.comparability import counted
-from memtax.analysis.notes import missing_notes
+from memtax.analysis.method_notes import missing_notes
 from memtax.reporting.screen import screen, wrapped
 from memtax.store.layout import MethodResults
 from memtax.store.schema import SCORED_WITHOUT, Result
