@@ -161,7 +161,7 @@ def counted(samples: Sequence[str]) -> str:
 
 def _definition(stored: MethodResults) -> dict[str, object]:
     versions = sorted({result.provenance.protocol_version for result in stored.results.values()})
-    return {"protocol version": some(versions) or None, **stored.manifest.scoring.choices}
+    return {"protocol version": some(versions) or None, **stored.manifest.scoring.definition}
 
 
 def _seeds(stored: MethodResults) -> dict[str, object]:

@@ -61,7 +61,7 @@ def why_incomplete(videos: Sequence[Result], column: Column) -> str | None:
 def score_range(results: Sequence[Result], column: Column) -> tuple[float, float]:
     """The least and the most that a score of these results can be. No interval reaches past them."""
     low, high = column.limits
-    if column.metric == "psnr" and (cap := results[0].provenance.scoring.choices.get("psnr_cap")):
+    if column.metric == "psnr" and (cap := results[0].provenance.scoring.definition.get("psnr_cap")):
         # Under a cap such as `99 if equal`, frames that differ very little score more.
         high = max(float(cap.split()[0]), *(result.get(column.name) or 0 for result in results))
     return -math.inf if low is None else low, math.inf if high is None else high

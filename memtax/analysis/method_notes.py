@@ -16,7 +16,6 @@ from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.columns import GAIN, GAIN_COLUMN, Column, column_named
 from memtax.metrics.scores import DEFECTS
 from memtax.store.layout import MethodResults
-from memtax.store.legacy import as_named_today
 from memtax.store.released.keys import rounding
 from memtax.store.schema import Result
 
@@ -204,7 +203,7 @@ def mixed_environments(results: Iterable[Result]) -> str | None:
     for result in results:
         for name, value in result.provenance.environment.items():
             if name.startswith("model ") and not name.startswith(_PLACEMENT_KEYS):
-                seen[name.removeprefix("model ")][as_named_today(name, value)] += 1
+                seen[name.removeprefix("model ")][value] += 1
     mixed = [
         f"{name} {' and '.join(f'{value} ({count})' for value, count in sorted(values.items()))}"
         for name, values in sorted(seen.items())

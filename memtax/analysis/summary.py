@@ -77,7 +77,7 @@ def _summary_row(
 
 
 def _in_order(names: Iterable[str]) -> list[str]:
-    """The columns of 0.2.0 keep their order, and each later release's follow."""
+    """Programs may read columns by place, so a new one goes last."""
     return sorted(names, key=lambda name: (name in _SINCE_0_4, name.startswith(_SINCE_0_3)))
 
 

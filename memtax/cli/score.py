@@ -64,7 +64,6 @@ def score(
 
     from memtax.metrics import api
     from memtax.metrics.settings import Scoring, definition
-    from memtax.store.legacy import as_words
 
     scoring = Scoring(*_named(profile, metrics.lower().replace(",", " ").split()), kernels, device)
     results = api.score(
@@ -83,7 +82,7 @@ def score(
         for video, result in zip(generated, results, strict=True):
             record = {"video": str(video), **_record(result)}
             if compared and not isinstance(result, MemtaxError):
-                record |= {"profile": profile, "definition": as_words(definition(scoring))}
+                record |= {"profile": profile, "definition": definition(scoring)}
             print(json.dumps(record, allow_nan=False))
     elif scored := [result for result in results if not isinstance(result, MemtaxError)]:
         _print_table(scored, scoring.names if compared else (), profile)

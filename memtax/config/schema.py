@@ -30,7 +30,7 @@ from memtax.config.values import (
 from memtax.core.errors import suggest
 from memtax.core.protocol import Side
 from memtax.metrics.catalog import BUILT_IN as BUILT_IN_METRICS
-from memtax.metrics.columns import columns_of, is_a_former_gain
+from memtax.metrics.columns import GAIN, columns_of
 from memtax.metrics.profiles import PROFILES, Profile
 from memtax.metrics.scores import METRICS
 from memtax.metrics.settings import in_order
@@ -103,7 +103,8 @@ class Config(Seeded):
         columns = columns_of(dict.fromkeys(known, "higher"), phases=False, gains=True, camera=True, costs=True)
         for scope, margins in self.tolerance:
             for name in margins:
-                if name not in columns and not is_a_former_gain(name):
+                # A config that `memtax init` once wrote has a tolerance for `revisit_gain_psnr`.
+                if name not in columns and not name.startswith(f"{GAIN}_"):
                     raise ValueError(f"tolerance.{scope}: unknown key '{name}'. {suggest(name, columns)}")
         vars(self).update(metrics=in_order(metrics), profile=profile)
         return self

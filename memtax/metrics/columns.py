@@ -90,11 +90,6 @@ COST_COLUMNS = (
 )
 
 
-def is_a_former_gain(name: str) -> bool:
-    """Saved runs and configs of 0.3.0 and before have a gain for each metric, such as `revisit_gain_lpips`."""
-    return name.startswith(f"{GAIN}_")
-
-
 def aligned_name(metric: str) -> str:
     return f"aligned_{metric}"
 

@@ -25,7 +25,7 @@ from memtax.plugin.progress import Progress
 from memtax.plugin.state import RunState, path_option
 from memtax.plugin.verdicts import emit
 from memtax.run.finish.audit import audit, review_others
-from memtax.run.finish.gates import task_paths
+from memtax.run.finish.saved_limits import task_paths
 from memtax.run.finish.suite_metrics import measure_suite_metrics
 from memtax.run.manifests import publish, publish_entries, update_sample_list
 from memtax.run.regenerate import finish_regeneration

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from memtax.analysis.saved_run import SavedRun
 from memtax.commands.pytest_selection import with_on_change
 from memtax.config import parse_config
 from memtax.config.schema import Config, locate
@@ -19,6 +18,7 @@ from memtax.run.context import Context
 from memtax.run.finish.gates import Gates
 from memtax.run.spec.shards import parse_shard
 from memtax.store.digests import key_of
+from memtax.store.saved_run import SavedRun
 
 CLEAR_LINE = "\r\x1b[K"
 

@@ -149,7 +149,7 @@ def _seeds(row: MethodRow) -> str:
 
 def _scoring(row: MethodRow) -> str:
     scoring = row.stored.manifest.scoring
-    size, _, resampling = scoring.choices.get("resize", "").partition(" ")
+    size, _, resampling = scoring.definition.get("resize", "").partition(" ")
     at = ""
     if size == "native":
         at = f" at the video's own size ({resampling} resampling)"
@@ -157,7 +157,7 @@ def _scoring(row: MethodRow) -> str:
         at = f" at a long side of at most {size.removeprefix('long-side-')} pixels ({resampling} resampling)"
     elif size:
         at = f" at {size.replace('x', '×')} pixels ({resampling} resampling)"
-    metrics = listed(_metric(name, scoring.choices) for name in scoring.metrics)
+    metrics = listed(_metric(name, scoring.definition) for name in scoring.metrics)
     return f"frames were compared{at}, under the scoring profile “{scoring.profile}”, by {metrics}."
 
 

@@ -50,7 +50,7 @@ def task_views(methods: Sequence[MethodResults]) -> list[TaskView]:
 
 
 def _of_the_paper(mode: str) -> TaskInfo | None:
-    """A release, or a folder of 0.1.0, does not describe its tasks."""
+    """For a manifest that describes no tasks, such as a release's."""
     if not (task := TASKS.get(mode)):
         return None
     if task.poses is None:

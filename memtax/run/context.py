@@ -30,7 +30,6 @@ from memtax.run.spec.method import Method, resolve_method
 from memtax.run.spec.suites import suites_of
 from memtax.store.digests import Digests
 from memtax.store.layout import method_folder
-from memtax.store.legacy import as_words
 from memtax.store.schema import ScoringInfo
 
 P = ParamSpec("P")
@@ -147,7 +146,7 @@ class Context:
             choices["gain_version"] = str(GAIN_VERSION)
         if config.closure_reference:
             choices["closure_reference"] = config.closure_reference
-        return as_words(choices)
+        return choices
 
     def _scoring_info(self, choices: dict[str, str]) -> ScoringInfo:
         return ScoringInfo(

@@ -20,7 +20,7 @@ from memtax.store.schema import Manifest, ManifestEntry, ScoringInfo, TaskInfo
 def manifest_of(series: Series, context: Context) -> Manifest:
     """Today's. This reads the method's code and checkpoints."""
     fingerprint, scoring, demo = context.fingerprint(series.method), context.scoring_info, context.config.data.demo
-    settings = [fingerprint.info.kind, fingerprint.settings(), _scoring_parts(scoring), scoring.choices, demo]
+    settings = [fingerprint.info.kind, fingerprint.settings(), _scoring_parts(scoring), scoring.definition, demo]
     return Manifest(
         suite=series.suite.name,
         method=series.method.name,
@@ -102,10 +102,10 @@ def update_sample_list(series: Series, context: Context) -> None:
 def scoring_changes(stored: ScoringInfo, now: ScoringInfo) -> list[str]:
     if changed := changes(_scoring_parts(stored), _scoring_parts(now)):
         return changed
-    versions = [name for name in stored.choices.keys() & now.choices.keys() if name.endswith("_version")]
-    if any(stored.choices[name] != now.choices[name] for name in versions):
+    versions = [name for name in stored.definition.keys() & now.definition.keys() if name.endswith("_version")]
+    if any(stored.definition[name] != now.definition[name] for name in versions):
         return ["memtax's version"]
-    return changes(stored.choices, now.choices)
+    return changes(stored.definition, now.definition)
 
 
 def _write(folder: Path, manifest: Manifest) -> None:

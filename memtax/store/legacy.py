@@ -1,4 +1,7 @@
-"""All that memtax knows about older stored formats. Never edit these texts: they are what earlier releases wrote."""
+"""Older stored formats, which are upgraded as they are read. `run.reuse.older` does what needs a model's files.
+
+Never edit these texts: they are what earlier releases wrote.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,7 @@ from typing import Any
 
 from memtax.core.records import Record
 from memtax.core.secrets import HIDDEN, short_digests
-from memtax.store.values import words_of_command
+from memtax.store.values import context_length, words_of_command
 
 _CODES = {
     "both sides stretched to 640x352, Pillow bicubic": "640x352 bicubic",
@@ -33,6 +36,11 @@ _BUILT_IN_CODE = (
     "sha256:4c06841acb4747af162efab1243c6a272a4b9db55cef632d696440fc1fbdeed2",
 )
 
+_RENAMED_FACTS = {
+    ("model attention", "torch"): "torch sdpa",
+    ("model attention", "flash-attn"): "flash-attn 2",
+    ("model placement", "on the card"): "on the GPU",
+}
 _NO_LONGER_KEYED = ("upstream commit", "upstream source", "lossless")
 
 
@@ -88,11 +96,6 @@ def with_secrets_noted(record: Any) -> Any:
     return record | {"loaded": record.get("loaded", {}) | {f"secret {name}": one for name, one in digests.items()}}
 
 
-def context_length(scored_inputs: Mapping[str, str]) -> int:
-    count, _, _ = scored_inputs.get("context", "0").partition(" ")
-    return int(count) if count.isdecimal() else 0
-
-
 def frames_once_played(scored_inputs: Mapping[str, str]) -> str:
     """Format 3 knew a ground truth by its whole clip, and noted apart which of its frames were played."""
     first = max(context_length(scored_inputs) - 1, 0)
@@ -104,17 +107,11 @@ def as_codes(definition: Mapping[str, str]) -> dict[str, str]:
     return {name: _CODES.get(value, value) for name, value in definition.items()}
 
 
-def as_words(definition: Mapping[str, str]) -> dict[str, str]:
-    """The reverse. Results and `memtax score --json` keep these sentences, which programs may read."""
-    words = {code: sentence for sentence, code in _CODES.items()}
-    return {name: words.get(value, value) for name, value in definition.items()}
+def as_named_today(environment: Mapping[str, str]) -> dict[str, str]:
+    """A result's environment, without the values that an earlier release worded differently."""
+    return {fact: _RENAMED_FACTS.get((fact, value), value) for fact, value in environment.items()}
 
 
-def as_named_today(fact: str, value: str) -> str:
-    """A value of a result's environment that an earlier release worded differently."""
-    renamed = {
-        ("model attention", "torch"): "torch sdpa",
-        ("model attention", "flash-attn"): "flash-attn 2",
-        ("model placement", "on the card"): "on the GPU",
-    }
-    return renamed.get((fact, value), value)
+def is_a_former_gain(name: str) -> bool:
+    """Saved runs of formats 2 and 3 have a gain for each metric, such as `revisit_gain_lpips`."""
+    return name.startswith("revisit_gain_")

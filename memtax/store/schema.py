@@ -22,8 +22,8 @@ from memtax.metrics.memory import defines_todays_gain
 from memtax.metrics.metric import Better, Scope
 from memtax.metrics.scores import Scores
 from memtax.models.description import Labels
-from memtax.store.legacy import as_codes, context_length, frames_once_played, with_secrets_noted
-from memtax.store.values import words_of_command
+from memtax.store.legacy import as_codes, as_named_today, frames_once_played, with_secrets_noted
+from memtax.store.values import context_length, words_of_command
 
 FORMAT_VERSION = 4
 """Each format only adds keys to the one before, so one reader serves them all."""
@@ -40,6 +40,8 @@ NO_LONGER_IN_CONFIG = "no longer has it"
 StoredT = TypeVar("StoredT", bound="Stored")
 Text = Annotated[str, AfterValidator(encodable), PlainSerializer(encodable)]
 """What comes from a dataset or a model. Both steps, since `model_copy` validates nothing."""
+Environment = Annotated[dict[Text, Text], AfterValidator(as_named_today)]
+Definition = Annotated[dict[str, str], AfterValidator(as_codes)]
 
 
 class NewerFormat(MemtaxError):
@@ -129,7 +131,7 @@ class ScoringInfo(Record):
     profile: str
     metrics: list[str]
     camera_check: bool
-    definition: dict[str, str] = {}
+    definition: Definition = {}
     """Each choice that shapes a score: metric version, resize, SSIM variant, PSNR cap, digest of the LPIPS weights."""
     better: dict[str, Better] = {}
     """The direction of each metric."""
@@ -142,13 +144,8 @@ class ScoringInfo(Record):
     """For each metric of a whole suite, a digest of its code. An edit of it scores no video again."""
 
     @property
-    def choices(self) -> dict[str, str]:
-        """The definition, as it is compared."""
-        return as_codes(self.definition)
-
-    @property
     def has_earlier_gain(self) -> bool:
-        """Whether the revisit gain is an earlier release's, which is another quantity on another scale."""
+        """Whether the revisit gain is of another `GAIN_VERSION`, and so cannot stand beside today's."""
         return self.revisit_gain and not defines_todays_gain(self.definition)
 
     def columns(self, *, phases: bool | Sequence[str]) -> dict[str, Column]:
@@ -188,7 +185,7 @@ class Provenance(Record):
     """These two are as in the generation record."""
     metric_files: dict[str, str] = {}
     """The digest of each file that a custom metric read when it was called, or that its strings name."""
-    environment: dict[Text, Text] = {}
+    environment: Environment = {}
     """Library versions, devices and kernels. They explain a result and are part of no key."""
 
     @property
@@ -254,7 +251,7 @@ class Generation(Stored):
     created: float
     """Seconds since 1970."""
     timings: Timings
-    environment: dict[Text, Text]
+    environment: Environment
     loaded: dict[str, str] = {}
     """What the model depends on besides its fingerprint. `memtax.run.dependencies.entries` explains the entries."""
     trimmed_frames: int = 0
@@ -276,7 +273,7 @@ class Origin(Stored):
     """The record beside a video in a bundle: what only the run that generated it could know."""
 
     timings: Timings = Timings()
-    environment: dict[Text, Text] = {}
+    environment: Environment = {}
     lossless: bool | None = None
 
 

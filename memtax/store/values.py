@@ -1,9 +1,10 @@
-"""Whether two values of one entry of `loaded` stand for the same thing. This needs no config and no file."""
+"""Reading and comparing the values that records hold as text. This needs no config and no file."""
 
 from __future__ import annotations
 
 import re
 import shlex
+from collections.abc import Mapping
 
 UNKNOWN = "unknown"
 """The value of what changed while the model may have been reading it. It matches nothing."""
@@ -11,6 +12,7 @@ _PACKAGE = re.compile(r"([^+\s]+)(\+(?:cpu|cu\d+|rocm|xpu)\S*)? files:\w+")
 
 
 def agree(one: str, other: str) -> bool:
+    """Whether two values of one entry of `loaded` stand for the same thing."""
     if one == other:
         return one != UNKNOWN
     if one.startswith("sha256:"):
@@ -31,3 +33,9 @@ def words_of_command(adapter: object) -> list[str]:
         return shlex.split(adapter) if isinstance(adapter, str) else []
     except ValueError:
         return []
+
+
+def context_length(scored_inputs: Mapping[str, str]) -> int:
+    """How many frames of context a model was given."""
+    count, _, _ = scored_inputs.get("context", "0").partition(" ")
+    return int(count) if count.isdecimal() else 0

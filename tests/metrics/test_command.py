@@ -33,7 +33,7 @@ def test_json_has_a_line_for_each_argument_in_order(video, truth, tmp_path):
     assert "absent.mp4: no such file" in result.stderr
     assert first == again
     assert (first["video"], first["frames"], first["reference_frames"], first["lpips"]) == (str(video), 3, 5, None)
-    assert (first["profile"], first["definition"]["psnr_cap"]) == ("memtax", "at most 100 dB")
+    assert (first["profile"], first["definition"]["psnr_cap"]) == ("memtax", "100")
     assert (same["psnr"], same["ssim"], same["capped_frames"]) == (100, 1, 5)
     assert (absent["psnr"], absent["frames"]) == (None, None)
     assert "no such file" in absent["error"]

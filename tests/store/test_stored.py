@@ -8,14 +8,20 @@ from pathlib import Path
 import pytest
 
 import memtax
-from memtax.analysis.saved_run import SavedRun
 from memtax.reporting.terminal import markdown_table
 from memtax.store.layout import read_results
+from memtax.store.saved_run import SavedRun
 from memtax.store.schema import Generation, Manifest, Problem, Result
 from tests.support.stores import add_method
 
 FORMAT_1 = Path(__file__).with_name("format1")
 KINDS = {"metrics": Result, "manifest": Manifest, "generation": Generation, "problem": Problem, "baseline": SavedRun}
+UPGRADED = {
+    "both sides stretched to 640x352, Pillow bicubic": "640x352 bicubic",
+    "RGB, 7x7 uniform window, sample covariance, border dropped (scikit-image's default)": "rgb-uniform",
+    "at most 100 dB": "100",
+    "AlexNet, version 0.1": "alex-0.1",
+}
 
 
 def holds(whole, part):
@@ -27,7 +33,10 @@ def holds(whole, part):
 @pytest.mark.parametrize("kind", KINDS)
 def test_format_1_opens_whole(kind):
     [path] = FORMAT_1.rglob(f"{kind}.json")
-    assert holds(KINDS[kind].read(path).model_dump(mode="json"), json.loads(path.read_text()))
+    text = path.read_text()
+    for sentence, code in UPGRADED.items():
+        text = text.replace(sentence, code)
+    assert holds(KINDS[kind].read(path).model_dump(mode="json"), json.loads(text))
 
 
 def test_format_1_is_summarised(tmp_path):
