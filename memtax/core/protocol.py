@@ -18,6 +18,8 @@ Side = Literal["left", "right"]
 
 PROTOCOL_VERSION = 1
 CHUNK = 81
+FPS = 16
+"""Of the videos that memtax writes, unless a model states its own."""
 MOST_FRAMES = 100 * CHUNK
 CASM_HFOV = 52.67
 CASM_YAW = {"A": (0, 45, 90, 45, 0), "OV": (0, 45, 0)}

@@ -15,6 +15,7 @@ from PIL import Image
 
 from memtax.core.errors import InputError, MissingInput
 from memtax.core.played import PlayedFrames
+from memtax.core.protocol import FPS
 from memtax.datasets.casm.files import frame_path
 from memtax.media.read import Picked, lazy_frames, name_of
 from memtax.media.video import open_header
@@ -22,7 +23,7 @@ from memtax.store.digests import Digests
 from memtax.store.layout import MethodResults
 from memtax.store.schema import Result
 
-USUAL_RATE = Fraction(16)
+USUAL_RATE = Fraction(FPS)
 NO_VIDEO = "The release has no video of this sample here. `memtax download paper` fetches the videos."
 
 

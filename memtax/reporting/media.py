@@ -26,6 +26,7 @@ from memtax.core.cpus import thread_share
 from memtax.core.errors import InputError
 from memtax.core.files import atomic, write_json
 from memtax.core.progress import progress
+from memtax.core.protocol import FPS
 from memtax.media.read import frame_size
 from memtax.media.video import open_header
 from memtax.media.write import write_video
@@ -33,7 +34,6 @@ from memtax.reporting.clips import ChangedFile, ScoredClip
 from memtax.store.digests import Digests
 
 _PREVIEW_WIDTH = 480
-_PREVIEW_FPS = 16
 _MOST_THREADS = 8
 _BROWSER_PROFILES = (b"\x42", b"\x4d", b"\x64")  # H.264 Baseline, Main and High, which are all 8-bit 4:2:0.
 _OUR_NAME = re.compile(r"[0-9a-f]{24}\.(mp4|jpg)")
@@ -156,7 +156,7 @@ class Media:
                 self._jobs[path] = _Job(rank, False, partial(_copy, made, path))
             else:
                 self._jobs[path] = _Job(rank, moving, partial(_convert, clip, path, self._digests))
-        return {"url": self._url(path), "fps": _PREVIEW_FPS if path.suffix == ".mp4" else None}
+        return {"url": self._url(path), "fps": FPS if path.suffix == ".mp4" else None}
 
     def _file(self, suffix: str, *identity: object) -> Path:
         path = self._folder / f"{_name(*identity)}{suffix}"
@@ -195,7 +195,7 @@ def _convert(clip: ScoredClip, path: Path, digests: Digests) -> None:
     # The browser enlarges a small video, and encoding it enlarged would take many times as long.
     pictures = clip.pictures(clip.fitted(min(_PREVIEW_WIDTH, frame_size(clip.source)[0])))
     if path.suffix == ".mp4":
-        write_video(path, (np.asarray(picture)[None] for picture in pictures), fps=_PREVIEW_FPS, lossless=False)
+        write_video(path, (np.asarray(picture)[None] for picture in pictures), fps=FPS, lossless=False)
     else:
         picture = next(pictures)
         with atomic(path) as partial_path:

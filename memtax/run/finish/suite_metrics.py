@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import fmean
 
 from memtax.core.errors import MemtaxError
+from memtax.core.protocol import FPS
 from memtax.media.read import Source, read_frames
 from memtax.media.write import write_video
 from memtax.metrics.custom import CustomMetric
@@ -15,8 +16,6 @@ from memtax.run.context import Context
 from memtax.run.spec.case_spec import CaseSpec, Series
 from memtax.store.layout import SUITE_SCORES, MethodResults, write_record
 from memtax.store.schema import SuiteScore, SuiteScores
-
-_FPS = 16
 
 
 def measure_suite_metrics(series: Series, context: Context, stored: MethodResults) -> None:
@@ -73,5 +72,5 @@ def _as_path(source: Source | None, spare: Path) -> Path | None:
     """What is not one file, such as a part of a clip or a folder of frames, is written without loss."""
     if source is None or (isinstance(source, Path) and source.is_file()):
         return source
-    write_video(spare, (frame[None] for frame in read_frames(source)), fps=_FPS, lossless=True)
+    write_video(spare, (frame[None] for frame in read_frames(source)), fps=FPS, lossless=True)
     return spare
