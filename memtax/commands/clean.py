@@ -38,14 +38,16 @@ def _context_of(out: Path) -> Context | None:
 
 def _wanted(context: Context) -> Iterator[StoredVideo]:
     for case in context.cases.values():
-        places = [] if case.method.imported else [videos for _, videos in places_of(case, context)]
+        if case.method.imported:
+            continue
+        places = [videos for _, videos in places_of(case, context)]
         if not any(videos.has_superseded() for videos in places):
             continue
         with suppress(MemtaxError):
-            found = video_status(case, context)
-            if found.video:
-                yield found.video
-            if not found.doubts:
+            to_do = video_status(case, context)
+            if to_do.video:
+                yield to_do.video
+            if not to_do.doubts:
                 continue
         # Its model or its data is not there, or the user has yet to decide. Any of its videos may be the one.
         yield from (video for videos in places for video, _ in videos.recorded())

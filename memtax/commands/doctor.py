@@ -47,8 +47,9 @@ def findings(config: str | Path | None, names: Collection[str]) -> Iterator[Find
     try:
         file = locate(config, Path.cwd()) if config else find_config(project_root())
         context = Context(file, read_config(file))
-        for name in (name for name in names if not any(one.goes_by(name) for one in context.methods.values())):
-            raise ConfigError(f"{file} has no method '{name}'. {suggest(name, context.methods)}")
+        for name in names:
+            if not any(method.goes_by(name) for method in context.methods.values()):
+                raise ConfigError(f"{file} has no method '{name}'. {suggest(name, context.methods)}")
     except MemtaxError as error:
         yield Finding("fault", "config", str(error))
         return
@@ -60,18 +61,18 @@ def findings(config: str | Path | None, names: Collection[str]) -> Iterator[Find
     except MemtaxError as error:
         yield Finding("fault", "LPIPS", str(error))
     else:
-        yield from (
-            Finding("warning", name.upper(), f"not measured: {why}") for name, why in context.unmeasured.items()
-        )
-        checks = (_check(metric.title, metric.check) for metric in context.scoring.metrics)
-        yield from (finding for finding in checks if finding.text)
+        for name, why in context.unmeasured.items():
+            yield Finding("warning", name.upper(), f"not measured: {why}")
+        for metric in context.scoring.metrics:
+            finding = _check(metric.title, metric.check)
+            if finding.text:
+                yield finding
     yield Finding("ok", "GPUs", ", ".join(allotted_gpus()) or "none")
 
     try:
         context.require_cases()
-        chosen = [
-            series for series in context.series.values() if series.method.name in {method.name for method in methods}
-        ]
+        names = {method.name for method in methods}
+        chosen = [series for series in context.series.values() if series.method.name in names]
     except MemtaxError as error:
         yield Finding("fault", "data", str(error))
         chosen = []
@@ -81,12 +82,12 @@ def findings(config: str | Path | None, names: Collection[str]) -> Iterator[Find
         yield _check("gates", partial(_gates, context))
     yield _disk(context, chosen)
     for method in methods:
-        if method.table.videos:
-            yield from (
-                _check(series.name, partial(_videos, series)) for series in chosen if series.method.name == method.name
-            )
-        else:
+        if not method.table.videos:
             yield from _model(context, method)
+            continue
+        for series in chosen:
+            if series.method.name == method.name:
+                yield _check(series.name, partial(_videos, series))
     for series in chosen:
         if series.method.table.keys:
             yield _check(series.name, partial(_keys, series))

@@ -23,7 +23,7 @@ from memtax.config.schema import Config, locate
 from memtax.core.errors import ConfigError, suggest
 from memtax.core.files import user_path
 from memtax.core.progress import progress
-from memtax.core.protocol import Frame, Request
+from memtax.core.protocol import FPS, Frame, Request
 from memtax.datasets.sample import Listing
 from memtax.media.arrays import KEYWORD_FIX
 from memtax.media.folders import INPUT_IMAGE
@@ -48,7 +48,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _NAME = "model"
-_FPS = 16
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,12 +61,14 @@ class Evaluation:
 
     def to_pandas(self) -> pd.DataFrame:
         """A row for each sample, with `suite` and the columns of per_sample.csv."""
-        return self._frame(
-            lambda stored: (
-                {name: row.get(name) for name in sample_columns(stored.manifest)}
-                for row in (sample_row(result, stored.manifest) for result in stored.results.values())
-            )
-        )
+
+        def rows(stored: MethodResults) -> Iterator[dict[str, Any]]:
+            columns = sample_columns(stored.manifest)
+            for result in stored.results.values():
+                row = sample_row(result, stored.manifest)
+                yield {name: row.get(name) for name in columns}
+
+        return self._frame(rows)
 
     def summary(self) -> pd.DataFrame:
         """The means over the chosen samples, with `suite` and the columns of summary.csv."""
@@ -96,7 +97,7 @@ class Evaluation:
     def _frame(self, rows: Callable[[MethodResults], Iterable[dict[str, Any]]]) -> pd.DataFrame:
         import pandas as pd
 
-        return pd.DataFrame([{"suite": one.manifest.suite, **row} for one in self.suites for row in rows(one)])
+        return pd.DataFrame([{"suite": stored.manifest.suite, **row} for stored in self.suites for row in rows(stored)])
 
 
 def evaluate(
@@ -132,6 +133,8 @@ def evaluate(
     file = locate(config, Path.cwd()) if config else find_config(project_root())
     given, table = read_config(file), _table({"length": length, "pose_every": pose_every, "keys": keys, "size": size})
     metrics = [metrics] if isinstance(metrics, str) else list(metrics or given.metrics)
+    if seed is None:
+        seed = given.given_seeds[0] if given.given_seeds else given.seed
     with tempfile.TemporaryDirectory(prefix="memtax-") as scratch:
         folder = user_path(videos).absolute() if videos else Path(scratch, "videos")
         if folder.exists() and any(folder.iterdir()):
@@ -146,8 +149,7 @@ def evaluate(
         trimmed: dict[CaseSpec, int] = {}
         with progress("Generating") as update:
             for done, spec in enumerate(specs, 1):
-                run_seed = (given.given_seeds or [given.seed])[0] if seed is None else seed
-                request, place = replace(spec, seed=run_seed).request(), _place(folder, spec)
+                request, place = replace(spec, seed=seed).request(), _place(folder, spec)
                 write_image(place / INPUT_IMAGE, spec.sample.input_frame())
                 with _seeded(request.seed):
                     pieces = checked(
@@ -158,7 +160,7 @@ def evaluate(
                         fix=KEYWORD_FIX,
                     )
                     frames = spec.sample.frames
-                    write_video(place / VIDEO, _first(frames, pieces), fps=_FPS, lossless=given.lossless)
+                    write_video(place / VIDEO, _first(frames, pieces), fps=FPS, lossless=given.lossless)
                 trimmed[spec] = pieces.trimmed + request.num_frames - frames
                 update(done, len(specs))
         return Evaluation([_scored(series, context, Scorer(context, specs, 0, 1), trimmed) for series in chosen])
@@ -192,8 +194,9 @@ def _context(file: Path, given: Config, changes: dict[str, Any], table: MethodTa
     """The model stands in it as a folder of videos, so that no key could claim to know its weights."""
     config = given.model_copy(update={**changes, "methods": {}})
     known = [*BUILT_IN, *config.custom_metrics]
-    for name in (name for name in config.metrics if name not in known):
-        raise ConfigError(f"Unknown metric '{name}'. {suggest(name, known)}")
+    for name in config.metrics:
+        if name not in known:
+            raise ConfigError(f"Unknown metric '{name}'. {suggest(name, known)}")
     unmeasured = unmeasurable(config)
     for why in not_measured(unmeasured):
         warnings.warn(why, stacklevel=3)
@@ -212,8 +215,9 @@ def _chosen(context: Context, tasks: set[str], ids: set[str], limit: int | None)
     listed = [sample for listing in context.listings.values() for sample in listing.samples]
     known = {"task": [*context.suites, *(sample.mode for sample in listed)], "sample": [sample.id for sample in listed]}
     for kind, names in (("task", tasks), ("sample", ids)):
-        for name in names - set(known[kind]):
-            raise ConfigError(f"{context.file} has no {kind} '{name}'. {suggest(name, known[kind])}")
+        for name in sorted(names):
+            if name not in known[kind]:
+                raise ConfigError(f"{context.file} has no {kind} '{name}'. {suggest(name, known[kind])}")
 
     def is_wanted(suite: str, mode: str, sample: str) -> bool:
         return (not tasks or bool(tasks & {suite, mode})) and (not ids or sample in ids)

@@ -45,8 +45,9 @@ def export(folder: str | Path, pytest_arguments: Sequence[str] = ()) -> list[Pat
     names = set(selection.cases("--memtax-inputs-only"))
     context = Context(selection.file, inputs_only(selection.config))
     specs: dict[str, CaseSpec] = {}
-    for spec in (spec for name, spec in context.cases.items() if name in names):
-        specs.setdefault(f"{spec.suite}/{spec.sample.id}", spec)
+    for name, spec in context.cases.items():
+        if name in names:
+            specs.setdefault(f"{spec.suite}/{spec.sample.id}", spec)
 
     faults = []
     with progress("Exporting") as update:

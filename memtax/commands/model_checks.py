@@ -54,7 +54,10 @@ def memory(context: Context, method: Method) -> str | None:
         frames += [sample.frames for listing in context.listings.values() for sample in listing.samples]
     gpu_gib = min((found[0] for gpu in allotted_gpus() if (found := gpu_memory(gpu))), default=None)
     job_mib = os.environ.get("SLURM_MEM_PER_NODE", "")
-    host = min(psutil.virtual_memory().total / 2**30, (int(job_mib) if job_mib.isdigit() else 0) / 1024 or float("inf"))
+    host = psutil.virtual_memory().total / 2**30
+    # Slurm gives 0 for all of the node's memory.
+    if job_mib.isdigit() and int(job_mib):
+        host = min(host, int(job_mib) / 1024)
     model, longest = built_in_class(method.built_in), max(frames) or TASKS["A"].frames
     if short := shortfalls(model, method.options, gpus=method.gpus, gpu_gib=gpu_gib, host_gib=host, frames=longest):
         raise ModelError("\n".join(short))
@@ -66,7 +69,7 @@ def interpreter(context: Context, method: Method) -> str:
         if faults := command_faults(method):
             raise ModelError("\n".join(faults))
         return "its command's program is there"
-    model = method.model()
+    model = method.launcher()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         model.launch.write(folder)

@@ -9,13 +9,15 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from memtax.commands.pytest_selection import PytestSelection, series_name
+from memtax.commands.pytest_selection import PytestSelection
+from memtax.core.errors import quantity
 from memtax.core.progress import progress
 from memtax.models import needs
 from memtax.models.catalog import built_in_class
 from memtax.run.context import Context, not_measured, unmeasurable
 from memtax.run.regenerate import resuming, suppose_regeneration
 from memtax.run.remarks import unlike_references
+from memtax.run.spec.case_spec import CaseId, series_names
 from memtax.run.spec.method import Method
 from memtax.run.status import status
 from memtax.store.videos import CaseVideos
@@ -65,7 +67,7 @@ def plan(pytest_arguments: Sequence[str] = ()) -> Forecast:
         selection.file,
         config,
         unmeasured=unmeasurable(config),
-        expected=set(map(series_name, names)),
+        expected=series_names(names),
         stored_only=own.memtax_stored_only,
     )
     cases = [context.cases[name] for name in names if name in context.cases]
@@ -73,10 +75,10 @@ def plan(pytest_arguments: Sequence[str] = ()) -> Forecast:
         return forecast(context, names)
     started, again = own.memtax_started or time.time(), own.memtax_regenerate == "again"
     suppose_regeneration(cases, context, started, again=again)
-    found = forecast(context, names)
+    planned = forecast(context, names)
     if not again and (resumes := resuming(cases, started)):
-        found.warnings.append(resumes)
-    return found
+        planned.warnings.append(resumes)
+    return planned
 
 
 def forecast(context: Context, names: Sequence[str]) -> Forecast:
@@ -85,19 +87,19 @@ def forecast(context: Context, names: Sequence[str]) -> Forecast:
         for name in names:
             steps.append(_step(name, context))
             update(len(steps), len(names))
-    costs = [
-        _cost(context, method, own_steps)
-        for method in context.methods.values()
-        if (own_steps := [step for step in steps if step.case.split("/")[1] == method.name])
-    ]
+    costs = []
+    for method in context.methods.values():
+        own_steps = [step for step in steps if CaseId.parse(step.case).method == method.name]
+        if own_steps:
+            costs.append(_cost(context, method, own_steps))
     return Forecast(steps, costs, [*not_measured(context.unmeasured), *unlike_references(context)])
 
 
 def _step(name: str, context: Context) -> Step:
     if name not in context.cases:
         return Step(name, "fail", "it is not on disk")
-    found = status(context.cases[name], context)
-    return Step(name, "score" if found.action == "restore" else found.action, found.reason or None)
+    to_do = status(context.cases[name], context)
+    return Step(name, "score" if to_do.action == "restore" else to_do.action, to_do.reason or None)
 
 
 def _cost(context: Context, method: Method, steps: list[Step]) -> Cost:
@@ -121,21 +123,22 @@ def _cost(context: Context, method: Method, steps: list[Step]) -> Cost:
 
 def _earlier_rollouts(context: Context, method: Method) -> list[tuple[float, float | None]]:
     """The bytes and the seconds a frame of each stored video, current or not."""
-    found = []
+    rollouts = []
     for case in context.cases.values():
         if case.method is method and (record := CaseVideos(case.folder, context.digests).current.generation()):
             frames, seconds = case.sample.frames, record.timings.generate_s
-            found.append((record.video_bytes / frames, seconds and seconds / frames))
-    return found
+            rollouts.append((record.video_bytes / frames, seconds and seconds / frames))
+    return rollouts
 
 
 def _seconds(method: Method, frames: list[int], paces: list[float]) -> tuple[float | None, str]:
     if not frames or not method.gpus:
         return 0.0, "it runs on the CPU" if frames else "nothing to generate"
     if paces:
-        return fmean(paces) * sum(frames), f"from {len(paces)} stored timing{'s' * (len(paces) != 1)}"
-    model = method.built_in and built_in_class(method.built_in)
-    known = [found for count in frames if model and (found := needs.seconds(model, method.options, count))]
-    if len(known) == len(frames):
-        return sum(seconds for seconds, _ in known), f"{known[0][1]}, not on this machine"
+        return fmean(paces) * sum(frames), f"from {quantity(len(paces), 'stored timing')}"
+    if method.built_in:
+        estimates = [needs.seconds(built_in_class(method.built_in), method.options, count) for count in frames]
+        known = [estimate for estimate in estimates if estimate]
+        if len(known) == len(frames):
+            return sum(seconds for seconds, _ in known), f"{known[0][1]}, not on this machine"
     return None, "unknown until one sample has run: try --memtax-limit=1"

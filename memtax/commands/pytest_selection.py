@@ -58,7 +58,3 @@ def with_on_change(config: Config, options: argparse.Namespace) -> Config:
     """Whoever asks for new videos has answered any question about the old ones."""
     on_change = "generate" if options.memtax_regenerate else options.memtax_on_change or config.on_change
     return config.model_copy(update={"on_change": on_change})
-
-
-def series_name(case_name: str) -> str:
-    return "/".join(case_name.split("/")[:2])

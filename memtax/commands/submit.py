@@ -12,14 +12,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from memtax.commands.pytest_selection import PytestSelection, series_name
+from memtax.commands.pytest_selection import PytestSelection
 from memtax.core.errors import ConfigError
 from memtax.machine import slurm
 from memtax.models import needs
 from memtax.models.catalog import built_in_class
 from memtax.run.context import Context, unmeasurable
 from memtax.run.regenerate import begin_regeneration, resuming, unfinished_requests
-from memtax.run.spec.case_spec import CaseSpec
+from memtax.run.spec.case_spec import CaseSpec, series_names
 from memtax.run.status import status
 from memtax.run.steps.generate import last_problem
 from memtax.store.layout import METRICS_FILE, PROBLEM, work_folder
@@ -151,7 +151,7 @@ def prepare(arguments: Sequence[str], shards: int, resources: Resources, junitxm
 
     # Collecting here first means that a mistake costs no time in the queue.
     names = list(dict.fromkeys(selection.cases()))
-    context = Context(selection.file, config, unmeasured=unmeasurable(config), expected=set(map(series_name, names)))
+    context = Context(selection.file, config, unmeasured=unmeasurable(config), expected=series_names(names))
     cases = [context.cases[name] for name in names if name in context.cases]
     since = None
     if own.memtax_regenerate:

@@ -41,20 +41,22 @@ class CaseFilter:
 
     def among(self, specs: list[CaseSpec]) -> list[CaseSpec]:
         """A limit takes the first samples of each task, the same for every method, in whatever order they come."""
-        absent = len(self._order)
-        specs = sorted(filter(self._names, specs), key=lambda spec: (self._order.get(spec.name, absent), spec.name))
-        taken = defaultdict[Task, dict[str, None]](dict)
+        last = len(self._order)
+        specs = sorted(filter(self._matches, specs), key=lambda spec: (self._order.get(spec.name, last), spec.name))
+        if self._limit is None:
+            return specs
+        taken = defaultdict[Task, set[str]](set)
         for spec in specs:
-            if len(first := taken[spec.sample.task]) < (self._limit or len(specs)):
-                first[spec.sample.id] = None
+            if len(taken[spec.sample.task]) < self._limit:
+                taken[spec.sample.task].add(spec.sample.id)
         return [spec for spec in specs if spec.sample.id in taken[spec.sample.task]]
 
-    def _names(self, spec: CaseSpec) -> bool:
-        return (
-            (not self._methods or any(map(spec.method.goes_by, self._methods)))
-            and (not self._tasks or not self._tasks.isdisjoint((spec.sample.mode, spec.suite)))
-            and (not self._samples or spec.sample.id in self._samples)
-        )
+    def _matches(self, spec: CaseSpec) -> bool:
+        if self._methods and not any(map(spec.method.goes_by, self._methods)):
+            return False
+        if self._tasks and self._tasks.isdisjoint((spec.sample.mode, spec.suite)):
+            return False
+        return not self._samples or spec.sample.id in self._samples
 
 
 def _chosen(config: pytest.Config, kind: str, known: Collection[str]) -> set[str]:
@@ -64,10 +66,15 @@ def _chosen(config: pytest.Config, kind: str, known: Collection[str]) -> set[str
     chosen = set()
     for given in config.getoption(f"memtax_{kind}"):
         by_key = {key(name): name for name in known}
-        for name in [given] if given in known else map(str.strip, given.split(",")):
-            if name not in known and key(name) not in by_key:
+        # A name may itself hold a comma.
+        names = [given] if given in known else [name.strip() for name in given.split(",")]
+        for name in names:
+            if name in known:
+                chosen.add(name)
+            elif key(name) in by_key:
+                chosen.add(by_key[key(name)])
+            else:
                 raise ConfigError(f"--memtax-{kind}: there is no {kind} '{name}'. {suggest(name, known)}")
-            chosen.add(name if name in known else by_key[key(name)])
     return chosen
 
 

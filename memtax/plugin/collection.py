@@ -47,8 +47,9 @@ class Collection:
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
         if isinstance(collector, pytest.Directory) and collector.path.resolve() == self._benchmarks:
-            for suite in (name for name in self._run.context.suites if name not in SUITES):
-                if not (path := collector.path / f"test_{suite}.py").exists():
+            for suite in self._run.context.suites:
+                path = collector.path / f"test_{suite}.py"
+                if suite not in SUITES and not path.exists():
                     module = OwnSuite.from_parent(collector, path=path)
                     module.add_marker(suite)
                     report.result.append(module)
@@ -93,9 +94,14 @@ class Collection:
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_finish(self, session: pytest.Session) -> Generator[None, None, None]:
         """Put each method's cases together, so that it loads once. Options such as `--ff` reorder until this hook."""
-        session.items.sort(key=lambda item: by_number(spec.method.name if (spec := spec_of(item)) else ""))
+        session.items.sort(key=lambda item: by_number(_method_name(item)))
         self._run.publish_selection([spec.name for item in session.items if (spec := spec_of(item))])
         return (yield)
+
+
+def _method_name(item: pytest.Item) -> str:
+    spec = spec_of(item)
+    return spec.method.name if spec else ""
 
 
 def _id(spec: CaseSpec, series: Series, *, with_suite: bool) -> str:

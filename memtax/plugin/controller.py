@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import traceback
 from collections import defaultdict
-from collections.abc import Generator
-from contextlib import suppress
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,6 @@ from memtax.analysis.limits import Verdict
 from memtax.analysis.rewinding import SPIN
 from memtax.analysis.saved_run import save_run
 from memtax.analysis.summary import write_summaries
-from memtax.commands.pytest_selection import series_name
 from memtax.core.commands import shown_path
 from memtax.core.errors import MemtaxError
 from memtax.machine.session import Session
@@ -29,7 +28,7 @@ from memtax.run.finish.saved_limits import task_paths
 from memtax.run.finish.suite_metrics import measure_suite_metrics
 from memtax.run.manifests import publish, publish_entries, update_sample_list
 from memtax.run.regenerate import finish_regeneration
-from memtax.run.spec.case_spec import Series
+from memtax.run.spec.case_spec import CaseId, Series, series_names
 from memtax.run.steps.logs import hide_secrets_in_logs
 from memtax.store.layout import MethodResults, without_frames, write_result
 from memtax.store.schema import Result
@@ -126,63 +125,68 @@ class Controller:
         if not self._running:
             return
         hide_secrets_in_logs(self._run.context)
-        context, selection, faults = self._run.context, set(self._run.selection()), self._output.faults
-        names = set(map(series_name, selection))
-        selected = [series for series in context.series.values() if series.name in names]
-        # After Ctrl-C, a method that was never reached is not worth hashing its checkpoints for.
-        for series in (series for series in selected if series.cases and context.has_read(series.method)):
-            try:
-                stored = self._audit(series, selected=True)
-                if self._writes:
-                    publish(series, context, stored.entries() if stored and stored.results else None)
-                if stored:
-                    self._output.tables.append(write_summaries(series.folder) if self._writes else stored)
-            except MemtaxError as error:
-                faults.append(str(error))
+        selection, faults = set(self._run.selection()), self._output.faults
+        selected = self._selected_series()
+        for series in selected:
+            # After Ctrl-C, a method that was never reached is not worth hashing its checkpoints for.
+            if series.cases and self._run.context.has_read(series.method):
+                with self._noting_faults():
+                    self._summarize(series)
         if self._writes:
             self._finish_regeneration()
         if selection and session.exitstatus not in _CUT_SHORT:
             if not self._recorded and not self._unscored:
-                advice = f" Check {context.file}: `memtax doctor` names what to set."
+                advice = f" Check {self._run.context.file}: `memtax doctor` names what to set."
                 faults.append("No case has a result." + ("" if session.testsfailed else advice))
             if self._writes:
-                self._settle(selected)
+                self._update_sample_lists(selected)
             if not self._run.shard:
                 self._review_others(selected)
         if selection and (path := path_option(self._run.config, "save_baseline")):
-            self._save_run(path, selected, selection - self._recorded.keys())
+            with self._noting_faults():
+                self._save_run(path, selected, selection - self._recorded.keys())
         self._output.write_markdown()
         if faults and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
+    @contextmanager
+    def _noting_faults(self) -> Iterator[None]:
+        """An error outside any case fails the run at its end, and stops nothing else."""
+        try:
+            yield
+        except MemtaxError as error:
+            self._output.faults.append(str(error))
+
+    def _selected_series(self) -> list[Series]:
+        names = series_names(self._run.selection())
+        return [series for series in self._run.context.series.values() if series.name in names]
+
+    def _summarize(self, series: Series) -> None:
+        stored = self._audit(series, selected=True)
+        if self._writes:
+            publish(series, self._run.context, stored.entries() if stored and stored.results else None)
+        if stored:
+            self._output.tables.append(write_summaries(series.folder) if self._writes else stored)
+
     def _measure_suites(self) -> None:
-        context, names = self._run.context, set(map(series_name, self._run.selection()))
-        for series in context.series.values() if self._writes and context.suite_metrics else ():
-            if series.name in names and (stored := self._audit(series, selected=True)):
-                try:
-                    measure_suite_metrics(series, context, stored)
-                except MemtaxError as error:
-                    self._output.faults.append(str(error))
+        if not (self._writes and self._run.context.suite_metrics):
+            return
+        for series in self._selected_series():
+            if stored := self._audit(series, selected=True):
+                with self._noting_faults():
+                    measure_suite_metrics(series, self._run.context, stored)
 
     def _finish_regeneration(self) -> None:
         """A case that failed stays unfinished, like one that was never reached."""
-        finished = (
-            case for name, case in self._run.context.cases.items() if name in self._recorded or name in self._unscored
-        )
-        try:
-            finish_regeneration(finished)
-        except MemtaxError as error:
-            self._output.faults.append(str(error))
+        finished = self._recorded.keys() | self._unscored
+        with self._noting_faults():
+            finish_regeneration(case for name, case in self._run.context.cases.items() if name in finished)
 
-    def _settle(self, selected: list[Series]) -> None:
-        """What a run that came to its end leaves for later ones."""
-        context = self._run.context
-        try:
-            for series in context.series.values():
+    def _update_sample_lists(self, selected: list[Series]) -> None:
+        with self._noting_faults():
+            for series in self._run.context.series.values():
                 if series not in selected:
-                    update_sample_list(series, context)
-        except MemtaxError as error:
-            self._output.faults.append(str(error))
+                    update_sample_list(series, self._run.context)
 
     def _review_others(self, selected: list[Series]) -> None:
         """Who won depends on the methods that were not selected too, as long as their results are current."""
@@ -195,21 +199,23 @@ class Controller:
                 self._output.others.append(replace(stored, notice=None))
 
     def _verdicts(self) -> list[Verdict]:
-        selected, lost = defaultdict(set), defaultdict[str, dict[str, str]](dict)
-        for name in set(self._run.selection()) - (self._unscored - self._recorded.keys()):
-            sample = name.split("/")[2]
-            selected[series_name(name)].add(sample)
-            if name not in self._recorded:
-                # A case that failed or was skipped now does not pass on what an earlier run left.
-                lost[series_name(name)][sample] = "it has no result from this run"
-        verdicts: list[Verdict | None] = []
-        for series in self._run.context.series.values() if selected else ():
+        to_judge = set(self._run.selection()) - (self._unscored - self._recorded.keys())
+        if not to_judge:
+            return []
+        # A case that failed or was skipped now does not pass on what an earlier run left.
+        lost = defaultdict[str, dict[str, str]](dict)
+        for case in map(CaseId.parse, to_judge - self._recorded.keys()):
+            lost[case.series_name][case.sample] = "it has no result from this run"
+        selected, verdicts = series_names(to_judge), []
+        for name, series in self._run.context.series.items():
             gates = self._run.gates.means(series)
-            if gates and (series.name in selected or series.folder.exists()):
-                stored = self._audit(series, selected=series.name in selected)
-                failed = lost[series.name]
-                verdicts += [gate.judge(stored and stored.without(failed), failed) for gate in gates]
-        return [verdict for verdict in verdicts if verdict]
+            if not gates or not (name in selected or series.folder.exists()):
+                continue
+            stored = self._audit(series, selected=name in selected)
+            for gate in gates:
+                if verdict := gate.judge(stored.without(lost[name]) if stored else None, lost[name]):
+                    verdicts.append(verdict)
+        return verdicts
 
     def _audit(self, series: Series, *, selected: bool) -> MethodResults | None:
         """None if the method's own files cannot be read. Its cases say why."""
@@ -221,12 +227,7 @@ class Controller:
 
     def _save_run(self, path: Path, selected: list[Series], unfinished: set[str]) -> None:
         audited = [stored for series in selected if (stored := self._audited.get(series))]
-        try:
-            if unfinished or len(audited) < len(selected):
-                raise MemtaxError(
-                    f"{path} was not saved: {len(unfinished)} cases have no result. Finish the run first."
-                )
-            save_run(path, audited, task_paths(selected))
-            self._output.remarks.append(f"Saved this run's scores in {shown_path(path)}")
-        except MemtaxError as error:
-            self._output.faults.append(str(error))
+        if unfinished or len(audited) < len(selected):
+            raise MemtaxError(f"{path} was not saved: {len(unfinished)} cases have no result. Finish the run first.")
+        save_run(path, audited, task_paths(selected))
+        self._output.remarks.append(f"Saved this run's scores in {shown_path(path)}")

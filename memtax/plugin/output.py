@@ -11,7 +11,6 @@ import pytest
 
 from memtax.analysis.folders import method_order
 from memtax.analysis.limits import Verdict
-from memtax.commands.pytest_selection import series_name
 from memtax.config import default_out
 from memtax.core.commands import memtax_command, shown_path
 from memtax.core.errors import MemtaxError, quantity, some, suggest
@@ -26,7 +25,7 @@ from memtax.run.context import not_measured
 from memtax.run.dependencies.fingerprinting import commit_warning
 from memtax.run.regenerate import resuming
 from memtax.run.remarks import unlike_references
-from memtax.run.spec.case_spec import CaseSpec
+from memtax.run.spec.case_spec import CaseId, CaseSpec
 from memtax.store.layout import MethodResults
 
 INCOMPLETE = "run[incomplete]"
@@ -140,19 +139,21 @@ class Output:
         if self._announced:
             return
         self._announced = True
-        counts = Counter(map(series_name, self._run.selection()))
-        methods = [series.method for series in self._run.context.series.values() if series.name in counts]
+        ids = [CaseId.parse(name) for name in self._run.selection()]
+        selected_series = {case.series_name for case in ids}
+        methods = [series.method for name, series in self._run.context.series.items() if name in selected_series]
         warnings = list(dict.fromkeys(filter(None, map(commit_warning, methods))))
         if self._run.config.option.memtax_regenerate == "resume" and not self._run.context.stored_only:
             cases = self._run.context.cases
             selected = [cases[name] for name in self._run.selection() if name in cases]
-            warnings += filter(None, [resuming(selected, self._run.handover.started)])
+            if resumes := resuming(selected, self._run.handover.started):
+                warnings.append(resumes)
         self.warnings += warnings
         reporter = self._run.config.pluginmanager.get_plugin("terminalreporter")
-        if counts and reporter:
-            suites, names = (dict.fromkeys(part) for part in zip(*(name.split("/") for name in counts), strict=True))
-            total = quantity(counts.total(), "case")
-            reporter.write_line(f"memtax: selected {total}: {some(names, 10)} on {some(suites, 10)}")
+        if ids and reporter:
+            names = some(dict.fromkeys(case.method for case in ids), 10)
+            suites = some(dict.fromkeys(case.suite for case in ids), 10)
+            reporter.write_line(f"memtax: selected {quantity(len(ids), 'case')}: {names} on {suites}")
             for warning in warnings:
                 reporter.write_line(f"memtax: WARNING: {warning}", yellow=True)
 

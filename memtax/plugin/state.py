@@ -92,7 +92,8 @@ class RunState:
         return ""
 
     def publish_selection(self, names: list[str]) -> None:
-        for file in filter(None, [self.folder / "selection.json", path_option(self.config, "list")]):
+        write_json(self.folder / "selection.json", names)
+        if file := path_option(self.config, "list"):
             write_json(file, names)
 
     def selection(self) -> list[str]:

@@ -128,8 +128,8 @@ class Worker:
         # xdist carries a report's plain attributes to the controller.
         vars(report)["memtax"] = {
             "case": case.spec.name,
-            "result": result and result.model_dump_json(),
-            "work": "generated" if case.generated else "scored" if case.scored else "reused",
+            "result": result.model_dump_json() if result else None,
+            "work": case.work,
             "notes": list(map(encodable, case.notes)),
         }
         return _sendable(report)

@@ -23,41 +23,52 @@ def only_videos_of_a_seed(out: Path) -> Iterator[StoredVideo]:
             folders = [method / sample, *(method / sample).glob("seed_*")]
             places = [CaseVideos(folder, Digests(out, print)) for folder in folders]
             for seed in {*manifest.seeds, manifest.method_info.seed}:
-                found = [
-                    (one, video, record)
-                    for one in places
-                    for video, record in one.recorded()
-                    if record.method.seed == seed
-                ]
-                if found and not any(video == one.current for one, video, _ in found):
-                    yield max(found, key=lambda item: item[2].created)[1]
+                if newest := _newest_if_none_is_current(places, seed):
+                    yield newest
+
+
+def _newest_if_none_is_current(places: list[CaseVideos], seed: int | None) -> StoredVideo | None:
+    created = {}
+    for videos in places:
+        for video, record in videos.recorded():
+            if record.method.seed == seed:
+                if video == videos.current:
+                    return None
+                created[video] = record.created
+    return max(created, key=created.__getitem__, default=None)
 
 
 def delete_waste(
     out: Path, wanted: Collection[StoredVideo], *, dry_run: bool, only: Collection[Path] | None
 ) -> dict[Path, int]:
-    found, kept = {}, {path.resolve() for video in wanted for path in (video.path, video.record)}
+    """Returns the size of each file."""
+    sizes: dict[Path, int] = {}
+    kept = {path.resolve() for video in wanted for path in (video.path, video.record)}
     for method in filterfalse(is_released, method_folders(out)):
         for folder in sorted(path for path in (*method.glob("*"), *method.glob("*/seed_*")) if path.is_dir()):
             lock = case_lock(method, str(folder.relative_to(method)))
             if not _waste(folder) or not lock.acquire(wait=False):
                 continue
             try:
-                for path in _waste(folder):
-                    if (only is None or path in only) and path.resolve() not in kept:
-                        found[path] = path.lstat().st_size
-                        if not dry_run:
-                            path.unlink()
-                for emptied in (
-                    () if dry_run else (*folder.glob(f"{REJECTED}/*"), folder / REJECTED, folder / SUPERSEDED)
-                ):
-                    with suppress(OSError):
-                        emptied.rmdir()
+                waste = [path for path in _waste(folder) if path.resolve() not in kept]
+                if only is not None:
+                    waste = [path for path in waste if path in only]
+                sizes |= {path: path.lstat().st_size for path in waste}
+                if not dry_run:
+                    _delete(waste, folder)
             except OSError as error:
                 raise WriteError(folder, error) from error
             finally:
                 lock.release()
-    return found
+    return sizes
+
+
+def _delete(waste: list[Path], folder: Path) -> None:
+    for path in waste:
+        path.unlink()
+    for maybe_empty in (*folder.glob(f"{REJECTED}/*"), folder / REJECTED, folder / SUPERSEDED):
+        with suppress(OSError):
+            maybe_empty.rmdir()
 
 
 def _waste(folder: Path) -> list[Path]:

@@ -51,12 +51,12 @@ def stamp(file: Path) -> str:
 
 def changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
     """The names of the parts that differ, with both values where they are short enough to read."""
-    found = []
+    changed = []
     for name in dict.fromkeys([*new, *old]):
         before, after = old.get(name, "unset"), new.get(name, "unset")
         if before != after:
-            found.append(f"{name} ({before} → {after})" if max(len(before), len(after)) <= 40 else name)
-    return found
+            changed.append(f"{name} ({before} → {after})" if max(len(before), len(after)) <= 40 else name)
+    return changed
 
 
 class Digests:

@@ -79,9 +79,9 @@ class MethodResults:
     @classmethod
     def of_release(cls, folder: ReleasedFolder, *, per_frame: bool = True) -> MethodResults:
         manifest = manifest_of(folder)
-        found = {sample.id: result_of(sample, manifest, per_frame=per_frame) for sample in folder.samples}
-        results = {sample: one for sample, one in found.items() if isinstance(one, Result)}
-        missing = {sample: one for sample, one in found.items() if isinstance(one, str)}
+        outcomes = {sample.id: result_of(sample, manifest, per_frame=per_frame) for sample in folder.samples}
+        results = {sample: result for sample, result in outcomes.items() if isinstance(result, Result)}
+        missing = {sample: why for sample, why in outcomes.items() if isinstance(why, str)}
         return cls(
             folder.path,
             manifest,
@@ -99,7 +99,7 @@ class MethodResults:
 
     @property
     def left_the_config(self) -> bool:
-        """Whether the folder's last run found that the config no longer has this method on this suite."""
+        """Whether the folder's last run outcome that the config no longer has this method on this suite."""
         return self.notice is not None and self.notice.endswith(NO_LONGER_IN_CONFIG)
 
     def path(self, result: Result, name: str) -> Path:
@@ -108,7 +108,8 @@ class MethodResults:
 
     def every_result(self) -> list[Result]:
         """One for each video."""
-        return [one[sample] for sample in self.results for one in self.seeds.values() or [self.results]]
+        by_seed = self.seeds.values() or [self.results]
+        return [results[sample] for sample in self.results for results in by_seed]
 
     def entries(self) -> set[str]:
         """All that the videos depend on."""
@@ -118,7 +119,7 @@ class MethodResults:
         scored = (result.provenance.scored_inputs for result in self.every_result())
         parts = [
             self.manifest.scoring.suite_metrics[metric],
-            *(f"{one.get('video')} {one.get('reference')}" for one in scored),
+            *(f"{inputs.get('video')} {inputs.get('reference')}" for inputs in scored),
         ]
         return "sha256:" + hashlib.sha256("\n".join(parts).encode()).hexdigest()
 
@@ -163,12 +164,12 @@ def read_method(
     for entry in manifest.samples:
         results = []
         for seed in seeds:
-            found = (judged or {}).get(manifest.place(entry.sample, seed))
-            found = found or current_result(folder, manifest, entry.sample, seed)
-            if isinstance(found, str):
-                stored.missing[entry.sample] = found if seed is None else f"seed {seed}: {found}"
+            outcome = (judged or {}).get(manifest.place(entry.sample, seed))
+            outcome = outcome or current_result(folder, manifest, entry.sample, seed)
+            if isinstance(outcome, str):
+                stored.missing[entry.sample] = outcome if seed is None else f"seed {seed}: {outcome}"
                 break
-            results.append(found if per_frame else without_frames(found))
+            results.append(outcome if per_frame else without_frames(outcome))
         else:
             stored.results[entry.sample] = mean_over_seeds(results)
             for own, result in zip(stored.seeds.values(), results, strict=False):
@@ -260,10 +261,9 @@ def current_result(folder: Path, manifest: Manifest, sample: str, seed: int | No
         return f"{error} Rerun this sample to rebuild it."
     if problem and problem.voids == result.provenance.scoring_key:
         return problem.reason
-    same_case = (result.sample, result.provenance.method.seed) == (
-        sample,
-        manifest.method_info.seed if seed is None else seed,
-    )
+    if seed is None:
+        seed = manifest.method_info.seed
+    same_case = result.sample == sample and result.provenance.method.seed == seed
     if not same_case or result.provenance.settings_key not in (manifest.settings_key, *manifest.earlier_keys):
         return "stale: it was made with other settings"
     loaded, today = result.provenance.loaded, manifest.loaded

@@ -33,7 +33,7 @@ def mean_over_seeds(results: Sequence[Result]) -> Result:
             "timings": _mean_timings([result.timings for result in results]),
             "capped_frames": sum(result.capped_frames for result in results),
             "warnings": list(dict.fromkeys(warning for result in results for warning in result.warnings)),
-            "defects": [one for one in DEFECTS if fmean(one in result.defects for result in results) >= 0.5],
+            "defects": [name for name in DEFECTS if fmean(name in result.defects for result in results) >= 0.5],
             "cropped": any(result.cropped for result in results),
             "nulls": {name: why for name, why in first.nulls.items() if mean.get(name) is None},
             "camera": min(flagged, key=lambda camera: (camera.flag == "unknown", camera.flag), default=first.camera),
@@ -70,10 +70,10 @@ def _mean_timings(seeds: Sequence[Timings]) -> Timings:
 
 def _all_revisits(records: Sequence[Revisits | None]) -> Revisits | None:
     """The seeds' pairs stand side by side."""
-    found = [record for record in records if record]
-    if len(found) < len(records) or len({record.version for record in found}) > 1:
+    measured = [record for record in records if record]
+    if len(measured) < len(records) or len({record.version for record in measured}) > 1:
         return None
-    pairs = [pair.model_copy(update={"seed_index": index}) for index, one in enumerate(found) for pair in one.pairs]
-    reason = next((record.reason for record in found if record.reason), None)
-    left = _mean_of_known([record.left for record in found])
-    return Revisits(version=found[0].version, pairs=pairs, left=left, reason=reason)
+    pairs = [pair.model_copy(update={"seed_index": index}) for index, own in enumerate(measured) for pair in own.pairs]
+    reason = next((record.reason for record in measured if record.reason), None)
+    left = _mean_of_known([record.left for record in measured])
+    return Revisits(version=measured[0].version, pairs=pairs, left=left, reason=reason)

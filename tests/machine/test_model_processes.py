@@ -42,7 +42,7 @@ def ask(project, monkeypatch):
 
     def ask(prompt):
         file = project.folder / "memtax.toml"
-        model = resolve_method("toy", read_config(file).methods["toy"], file).model()
+        model = resolve_method("toy", read_config(file).methods["toy"], file).launcher()
         pieces = []
         with slots.take(model, lambda: None) as process:
             process.rollout(model, Request(picture(0), prompt, yaw_poses(range(162)), Lens(60, 40), 7), pieces.append)

@@ -38,7 +38,7 @@ def gpus(tmp_path, monkeypatch):
 @pytest.fixture
 def model(project):
     project.configure({"gpus": 1})
-    return plan_of(project).methods["toy"].model()
+    return plan_of(project).methods["toy"].launcher()
 
 
 @pytest.fixture

@@ -1,1 +1,1 @@
-"""The kinds of thing that a model or a metric can depend on, and how each is found, named and told apart."""
+"""What a video or a score depends on: a method's fingerprint, and the files, packages and variables beyond it."""

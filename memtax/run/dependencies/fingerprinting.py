@@ -155,7 +155,7 @@ class _PartReader:
             self.parts[part] = as_part(hide(content, real_secrets_in({name: value})))
 
     def _by_content(self, value: object, where: str, *, names_weights: bool) -> object:
-        """`where` is the way to the value, as in `option loras.0`. `names_weights` says that a key on it does."""
+        """`where` is as in `option loras.0`. `names_weights` says that one of the keys in it speaks of weights."""
         if isinstance(value, dict):
             contents = {}
             for key, item in value.items():
@@ -242,6 +242,6 @@ def _released_files(method: Method, name: str, path: Path, digest: Callable[[Pat
     entries = {pattern: sorted(path.glob(pattern)) for pattern in method.description.paths[name]}
     if not entries or path.is_file():
         return digest(path)
-    if lacking := [pattern for pattern, found in entries.items() if not found]:
+    if lacking := [pattern for pattern, matches in entries.items() if not matches]:
         raise ConfigError(f"{method.where}.options.{name}: {path} lacks {some(lacking)}. {fix}")
-    return key_of({str(entry.relative_to(path)): digest(entry) for found in entries.values() for entry in found})
+    return key_of({str(entry.relative_to(path)): digest(entry) for matches in entries.values() for entry in matches})

@@ -130,14 +130,14 @@ class Ignore:
 
 def hub_folder(path: str) -> str | None:
     """`refs`, `snapshots` or the like, for a path in a Hugging Face cache."""
-    found = _HUB_FOLDER.match(path)
-    return found[1] if found else None
+    match = _HUB_FOLDER.match(path)
+    return match[1] if match else None
 
 
 def package_of(path: str) -> str | None:
     """The installed package that a file is part of."""
-    found = _PACKAGE_OF_A_FILE.match(path)
-    return found[1] if found else None
+    match = _PACKAGE_OF_A_FILE.match(path)
+    return match[1] if match else None
 
 
 def as_pattern(text: str) -> str:

@@ -156,25 +156,25 @@ def _words_of(text: str) -> frozenset[str]:
 
 def paths_of(words: Iterable[str], folders: Iterable[Path]) -> set[Path]:
     """The existing paths that words stand for, starting at any of the folders."""
-    ways = {way for word in words for way in _ways(word)}
-    found = {way for way in ways if way.startswith("/")}
+    candidates = {path for word in words for path in _possible_paths(word)}
+    found = {path for path in candidates if path.startswith("/")}
     for folder in set(folders):
         with suppress(OSError):
             first_steps = {".", "..", *os.listdir(folder)}  # noqa: PTH208
-            found |= {f"{folder}/{way}" for way in ways if way.partition("/")[0] in first_steps}
+            found |= {f"{folder}/{path}" for path in candidates if path.partition("/")[0] in first_steps}
     return {Path(absolute(path)) for path in found if os.path.exists(path)}  # noqa: PTH110 (never raises)
 
 
-def _ways(word: str) -> Iterator[str]:
+def _possible_paths(word: str) -> Iterator[str]:
     if not word.strip("/") or len(word) > _LONGEST_PATH or not word.isprintable():
         return
     word = os.path.expanduser(word) if word.startswith("~") else word  # noqa: PTH111
     # What follows a part that is worked out, as in "$(dirname "$0")/model.pt".
-    for way in {word, re.sub(r"^(.*\$[^/]*)?/", "", word)}:
-        yield way
+    for path in {word, re.sub(r"^(.*\$[^/]*)?/", "", word)}:
+        yield path
         # The folder of a name that is worked out, as in "masks/%s.png" or f"masks/mask_{index}.png".
-        if _TEMPLATE.search(way) or way.endswith(("_", "-")):
-            yield _TEMPLATE.split(way)[0].rpartition("/")[0]
+        if _TEMPLATE.search(path) or path.endswith(("_", "-")):
+            yield _TEMPLATE.split(path)[0].rpartition("/")[0]
 
 
 def files_and_folders(words: Iterable[str], folders: Iterable[Path]) -> set[Path]:

@@ -23,7 +23,7 @@ def is_users(path: str, ignore: Ignore) -> bool:
 
 
 class MetricFiles:
-    """Each result lists them with their digests, by their way from the config if they lie beside it."""
+    """Each result lists them with their digests, by their paths from the config if they lie beside it."""
 
     def __init__(self, project: Path, out: Path, digests: Digests) -> None:
         self._project, self._digests = project, digests

@@ -19,7 +19,7 @@ class FileNames:
     """A name starts with the nearest of `repo:`, `code:` (the adapter's or script's folder), `project:`, `hub:`, and
     the table's weights, such as `option checkpoint:`. The rest is quoted as in a URL.
 
-    A file outside these has two names, its path and its way from the project, since it may or may not move along.
+    A file outside these has two names, its absolute path and one from the project, since it may or may not move along.
     """
 
     def __init__(self, method: Method, weights: Mapping[str, str]) -> None:
@@ -57,8 +57,8 @@ class FileNames:
         if name not in self._paths:
             anchor, colon, rest = name.rpartition(":")
             start = self._anchors.get(anchor + colon) if colon else self._real_project
-            way = os.fsdecode(unquote_to_bytes(rest))
-            self._paths[name] = Path(os.path.normpath(Path(start, way))) if start else None
+            relative = os.fsdecode(unquote_to_bytes(rest))
+            self._paths[name] = Path(os.path.normpath(Path(start, relative))) if start else None
         return self._paths[name]
 
     def shown(self, path: Path) -> str:

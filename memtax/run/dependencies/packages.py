@@ -43,7 +43,7 @@ class Interpreter:
         """The one that its command names, or else its `python`."""
         folder = method.config_file.parent
         try:
-            python, search = method.python(), method.model().environment([])["PATH"]
+            python, search = method.python(), method.launcher().environment([])["PATH"]
         except ConfigError:
             return cls(None, folder)
         program = fixed_text((method.table.command or ["python"])[0], method.table, folder)

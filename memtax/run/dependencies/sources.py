@@ -56,19 +56,19 @@ def sources_of(source: str, roots: Sequence[Path], python: Callable[[], Path], w
 
 def _installed_root(module: str, python: Path, cwd: Path) -> list[Path]:
     command = [str(python), "-c", _FIND_PACKAGE, module.partition(".")[0]]
-    found = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
-    return [Path(line) for line in found.stdout.splitlines()[-1:]] if found.returncode == 0 else []
+    ran = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+    return [Path(line) for line in ran.stdout.splitlines()[-1:]] if ran.returncode == 0 else []
 
 
 def with_imports(first: Sequence[Path], roots: Sequence[Path]) -> Sources:
-    found = Sources(list(first), set())
-    for file in found.files:
+    sources = Sources(list(first), set())
+    for file in sources.files:
         for module, within in _imported_by(file, roots):
             if within is roots and module.partition(".")[0] == "memtax":
-                found.of_memtax.add(module)
+                sources.of_memtax.add(module)
             else:
-                found.files.extend(path for path in module_files(module, within) if path not in found.files)
-    return found
+                sources.files.extend(path for path in module_files(module, within) if path not in sources.files)
+    return sources
 
 
 def _imported_by(file: Path, roots: Sequence[Path]) -> Iterator[tuple[str, Sequence[Path]]]:

@@ -57,26 +57,26 @@ def _judged(series: Series, case: CaseSpec, context: Context, *, mark: bool) -> 
     try:
         # A case that another run is working on is left to it.
         may_write = mark and lock.acquire(wait=False)
-        found = status(case, context)
-        if found.result and found.action == "reuse":
-            result = reused_result(case, context, case.video(), found.result, found.record)
+        to_do = status(case, context)
+        if to_do.result and to_do.action == "reuse":
+            result = reused_result(case, context, case.video(), to_do.result, to_do.record)
             if may_write and result != stored:
                 with suppress(WriteError):
-                    _store(case, context, found, result)
+                    _store(case, context, to_do, result)
             return without_frames(result)
         if isinstance(stored, str):
             return stored
         if may_write:
             with suppress(WriteError):
-                write_problem(case.folder, f"stale: {found.reason}", stored.provenance.scoring_key)
-        return f"stale: {found.reason}"
+                write_problem(case.folder, f"stale: {to_do.reason}", stored.provenance.scoring_key)
+        return f"stale: {to_do.reason}"
     finally:
         lock.release()
 
 
-def _store(case: CaseSpec, context: Context, found: Status, result: Result) -> None:
-    if found.video and found.record:
-        CaseVideos(case.folder, context.digests).make_current(found.video, found.record)
+def _store(case: CaseSpec, context: Context, to_do: Status, result: Result) -> None:
+    if to_do.video and to_do.record:
+        CaseVideos(case.folder, context.digests).make_current(to_do.video, to_do.record)
     write_result(case.folder, result)
 
 
@@ -129,12 +129,17 @@ def _why_stale(series: Series, context: Context, stored: Manifest) -> str | None
         changed.append("data")
     if not changed and stored.seeds != today.seeds:
         changed.append("seeds")
-    stale = {}
-    for case in () if changed else series.cases:
-        if (case.folder / METRICS_FILE).exists() and (found := status(case, context)).action != "reuse":
-            stale[case.sample.id] = found.reason.partition("\n")[0].rstrip(".")
     if changed:
         return f"{', '.join(changed)} changed"
-    if len(stale) == len(series.listing.samples) and len(set(stale.values())) == 1:
-        return stale.popitem()[1]
-    return f"for {some(stale, 3)}, {next(iter(stale.values()))}" if stale else None
+    reasons = {}
+    for case in series.cases:
+        if (case.folder / METRICS_FILE).exists():
+            to_do = status(case, context)
+            if to_do.action != "reuse":
+                reasons[case.sample.id] = to_do.reason.partition("\n")[0].rstrip(".")
+    if not reasons:
+        return None
+    first_reason = next(iter(reasons.values()))
+    if len(reasons) == len(series.listing.samples) and len(set(reasons.values())) == 1:
+        return first_reason
+    return f"for {some(reasons, 3)}, {first_reason}"

@@ -42,6 +42,8 @@ def comparison_of(method: Method, context: Context) -> Comparison:
 
 
 class Comparison:
+    """For one method, through one run."""
+
     def __init__(self, method: Method, context: Context) -> None:
         self.today = Today(method, context)
         self.run_values = RunValues(method.name, self.today, context.cache)
@@ -112,8 +114,8 @@ class Comparison:
         """A module that has only been renamed takes over its old entry."""
         completed = dict(loaded)
         for entry, value in self.run_values.of(entry for entry in self.named.code if entry not in loaded).items():
-            twins = (old for old in completed if old.endswith(".py") and agree(completed[old], value))
-            renamed = next((old for old in twins if old not in self.named.code and old in loaded), None)
+            same_content = (old for old in completed if old.endswith(".py") and agree(completed[old], value))
+            renamed = next((old for old in same_content if old not in self.named.code and old in loaded), None)
             if renamed and self.run_values.of([renamed])[renamed] == ABSENT:
                 completed[entry] = completed.pop(renamed)
             else:
@@ -188,7 +190,10 @@ class Comparison:
             return [Difference(parse(entry).name)]
         shown = self._files.shown(folder)
         if kind == "names":
-            new = f" ({', '.join(members[:3])}{', …' * (len(members) > 3)})" if members else ""
+            new = ""
+            if members:
+                shown_members = [*members[:3], "…"] if len(members) > 3 else members
+                new = f" ({', '.join(shown_members)})"
             return [Difference(f"the names in {shown}/{new}", f"names {as_pattern(shown)}")]
         if members is None:
             return [Difference(f"the files in {shown}/", as_pattern(shown))]
@@ -245,10 +250,15 @@ class Comparison:
         A loaded model may remember what it read for earlier samples, so the first sample's file is in every record.
         Only its like, in the later ones, shows what it is.
         """
-        cases = (case for case in self._context.cases.values() if case.method is self._method)
-        records = filter(None, (CaseVideos(case.folder, self._context.digests).current.generation() for case in cases))
-        reads = [{entry for entry in record.loaded if parse(entry).kind == "file"} for record in records]
-        of_some = set[str]().union(*reads) - set.intersection(*reads) if reads else set()
+        files_by_video = []
+        for case in self._context.cases.values():
+            if case.method is self._method:
+                record = CaseVideos(case.folder, self._context.digests).current.generation()
+                if record:
+                    files_by_video.append({entry for entry in record.loaded if parse(entry).kind == "file"})
+        if not files_by_video:
+            return _SideFiles(kinds=[])
+        of_some = set.union(*files_by_video) - set.intersection(*files_by_video)
         kinds = set()
         for file in filter(None, map(self.today.path, of_some)):
             folder = self._files.table_path_of(file)

@@ -122,15 +122,19 @@ class Guard:
     def _write(self, path: str, log: ReadLog, known: Mapping[str, str], sources: list[str]) -> Write | None:
         """None if it tells nothing new."""
         own, name = self._today.own, self._today.files.names(path)[0]
-        first = next((known[entry] for entry in (name, f"named {name}") if entry in known), None)
-        read = [] if path in log.scratch else [read.digest for read in log.latest.reads.get(path, []) if read.digest]
-        was_read = path in log.traced and path not in log.scratch
-        is_used = first or own.versions(path) or path in log.latest.missing or was_read
+        known_value = known.get(name) or known.get(f"named {name}")
+        is_scratch = path in log.scratch
+        digests_read = [] if is_scratch else [read.digest for read in log.latest.reads.get(path, []) if read.digest]
+        was_read = path in log.traced and not is_scratch
+        is_used = known_value or own.versions(path) or path in log.latest.missing or was_read
         # What a link leads to is not the model's own.
         if not is_used or Path(path).is_symlink():
-            return Write(path, []) if os.path.lexists(path) and not own.listed_since(path, 0) else None
-        first = ABSENT if path in log.latest.created else (first or next(iter(read), ABSENT)).split()[0]
-        versions = {first, *read, self._today.look([name])[name].value}
+            is_new = os.path.lexists(path) and not own.listed_since(path, 0)
+            return Write(path, []) if is_new else None
+        first = ABSENT
+        if path not in log.latest.created:
+            first = (known_value or next(iter(digests_read), ABSENT)).split()[0]
+        versions = {first, *digests_read, self._today.look([name])[name].value}
         if versions == {first} and first != ABSENT:
             return None
         is_foreign = first not in (ABSENT, *own.versions(path)) and not own.listed_since(path, self._writes_before)

@@ -59,7 +59,9 @@ class Named:
         self._code = list(map(Path, code))
         self.code = {self._files.names(file)[0] for file in code}
         """The entries of the adapter or script, and of what it plainly imports. Every video of today's has them."""
-        self._starts = [self._files.project, *filter(None, [method.table.repo])]
+        self._starts = [self._files.project]
+        if method.table.repo:
+            self._starts.append(method.table.repo)
 
     def entries(self, uses: Uses) -> list[str]:
         """Those that stand beside what was seen."""

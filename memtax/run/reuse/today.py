@@ -106,7 +106,8 @@ class Today:
             with suppress(OSError):
                 content = path.read_bytes() if is_text(path) else None
                 if content is not None and value == "sha256:" + hashlib.sha256(content).hexdigest():
-                    self._with_syntax[value] = " ".join(filter(None, [value, syntax_digest(path, content)]))
+                    syntax = syntax_digest(path, content)
+                    self._with_syntax[value] = f"{value} {syntax}" if syntax else value
         return self._with_syntax.get(value, value)
 
     def remember_syntax(self, values: Iterable[str]) -> None:
@@ -180,7 +181,11 @@ class Today:
         if not root.exists():
             return Version(ABSENT)
         is_hashed = is_watched or root in self.files.weights
-        files = self._digests.walk(root) if root.is_dir() else [root] * is_watched
+        files: Iterable[Path] = []
+        if root.is_dir():
+            files = self._digests.walk(root)
+        elif is_watched:
+            files = [root]
         if not is_watched and root not in self.files.table:
             files = islice(files, MOST_NAMED_FILES + 1)
         statuses = {}

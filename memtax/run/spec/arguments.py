@@ -33,17 +33,22 @@ def fixed_text(argument: str, table: MethodTable, folder: Path) -> str:
 
 def path_arguments(table: MethodTable, folder: Path) -> list[PathArgument]:
     """Those that are the same for every sample. The program is one only if it is a script of the user's."""
-    arguments, before = [], ""
+    arguments, last_flag = [], ""
     for index, argument in enumerate(table.command or ()):
         text = fixed_text(argument, table, folder)
-        flag, value = found.groups() if (found := re.fullmatch(r"([\w.+-]+)=(.*)", text)) else (before, text)
-        before = text if text.startswith("-") and not found else ""
-        if value and not value.startswith("-") and value.isprintable():
-            path = locate(value, folder)
-            if path == folder and "{config_dir}" in argument:
-                continue
-            if index or (os.sep in value and not _is_installed(path, [folder, table.repo or folder])):
-                arguments.append(PathArgument(index, flag, path))
+        if assignment := re.fullmatch(r"([\w.+-]+)=(.*)", text):
+            flag, value = assignment.groups()
+            last_flag = ""
+        else:
+            flag, value = last_flag, text
+            last_flag = text if text.startswith("-") else ""
+        if not value or value.startswith("-") or not value.isprintable():
+            continue
+        path = locate(value, folder)
+        if path == folder and "{config_dir}" in argument:
+            continue
+        if index or (os.sep in value and not _is_installed(path, [folder, table.repo or folder])):
+            arguments.append(PathArgument(index, flag, path))
     return arguments
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -27,6 +27,26 @@ T = TypeVar("T")
 
 _LEAST_SURPLUS_ALLOWED = 8
 """Frames. A longer video may have an eighth of its length to spare."""
+
+
+class CaseId(NamedTuple):
+    """The parts of a case's name, which is `suite/method/sample`, with `/seed_N` for a later seed."""
+
+    suite: str
+    method: str
+    sample: str
+
+    @classmethod
+    def parse(cls, name: str) -> CaseId:
+        return cls(*name.split("/")[:3])
+
+    @property
+    def series_name(self) -> str:
+        return f"{self.suite}/{self.method}"
+
+
+def series_names(case_names: Iterable[str]) -> set[str]:
+    return {CaseId.parse(name).series_name for name in case_names}
 
 
 @dataclass(frozen=True)
@@ -152,8 +172,14 @@ class CaseSpec:
                 return None
 
         sample = self.sample
-        found = optional(sample.prompt), optional(lambda: commanded_path(self.method, sample)), optional(sample.lens)
-        return Extras(*found, optional(sample.phase_bounds), optional(self._context), list(dict.fromkeys(faults)))
+        return Extras(
+            prompt=optional(sample.prompt),
+            poses=optional(lambda: commanded_path(self.method, sample)),
+            lens=optional(sample.lens),
+            phase_bounds=optional(sample.phase_bounds),
+            context=optional(self._context),
+            faults=list(dict.fromkeys(faults)),
+        )
 
     def _context(self) -> tuple[Source, Poses] | None:
         poses = self.sample.context_poses()

@@ -20,7 +20,7 @@ def command_faults(method: Method) -> list[str]:
     where, folder, faults = f"{method.where}.command", method.config_file.parent, []
     program = fill(method.table.command[0], {"config_dir": str(folder), **method.options})
     try:
-        search = method.model().environment([])["PATH"]
+        search = method.launcher().environment([])["PATH"]
     except ConfigError as error:
         return [str(error)]
     if os.sep in program and not shutil.which(path := locate(program, folder)):
@@ -32,9 +32,7 @@ def command_faults(method: Method) -> list[str]:
         )
     # Only an interpreter's own argument: any other may lie in a container, or start at another folder.
     if re.fullmatch(r"python[\d.]*|bash|sh", Path(program).name):
-        arguments = path_arguments(method.table, folder)
-        scripts = [one.path for one in arguments if one.index == 1 and one.path.suffix in SCRIPT_SUFFIXES]
-        faults += [
-            f"{where}: there is no file {path}. Paths start at the config." for path in scripts if not path.exists()
-        ]
+        for argument in path_arguments(method.table, folder):
+            if argument.index == 1 and argument.path.suffix in SCRIPT_SUFFIXES and not argument.path.exists():
+                faults.append(f"{where}: there is no file {argument.path}. Paths start at the config.")
     return faults

@@ -101,13 +101,17 @@ class Method:
         named = self.table.python
         if named is None:
             return Path(sys.executable)
-        path = locate((os.sep not in named and shutil.which(named)) or named, self.config_file.parent)
+        if os.sep not in named:
+            named = shutil.which(named) or named
+        path = locate(named, self.config_file.parent)
         if not path.is_file() or not os.access(path, os.X_OK):
             raise ConfigError(f"{self.where}.python: {path} is not a program. Name its environment's bin/python.")
         return path
 
-    def model(self) -> Launcher:
-        torchrun = self.description.torchrun and self.gpus > 1 if self.table.torchrun is None else self.table.torchrun
+    def launcher(self) -> Launcher:
+        torchrun = self.table.torchrun
+        if torchrun is None:
+            torchrun = self.description.torchrun and self.gpus > 1
         launch = Launch(
             adapter=str(self.adapter),
             search_path=list(map(str, self.search_path())),
@@ -128,13 +132,11 @@ def resolve_method(name: str, table: MethodTable, config_file: Path) -> Method:
     """Check all that the config alone can tell. Files are checked only when the method runs."""
     method = Method(name, table, config_file, None, None, Description(Labels()), dict(table.options))
     if table.videos:
-        named = method.name.casefold()
+        if name.casefold() not in BASELINES:
+            return method
         # A published model's form of memory is the same wherever its videos were made.
-        return (
-            replace(method, description=Description(built_in_class(named).description.labels))
-            if named in BASELINES
-            else method
-        )
+        labels = built_in_class(name.casefold()).description.labels
+        return replace(method, description=Description(labels))
     if table.command:
         return method
     if table.torchrun and table.gpus == 0:

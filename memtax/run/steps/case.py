@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Literal
 
 from memtax.core.errors import MemtaxError
 from memtax.core.secrets import hide
@@ -69,6 +70,13 @@ class Case:
             if self.result is None:
                 self.result = self._get_result(video, to_do)
         return self.result
+
+    @property
+    def work(self) -> Literal["generated", "scored", "reused"]:
+        """The most that this run had to do."""
+        if self.generated:
+            return "generated"
+        return "scored" if self.scored else "reused"
 
     def close(self) -> None:
         self._lock.release()

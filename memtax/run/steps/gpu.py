@@ -53,7 +53,7 @@ class Gpu:
                 f"{case.method_folder}: the disk is full, so no GPU time was spent. Free some space and rerun."
             )
         try:
-            return self._on_some_slot(job, guard, case.method.model())
+            return self._on_some_slot(job, guard, case.method.launcher())
         except WriteError as error:
             if error.full:
                 disk_filled.touch()

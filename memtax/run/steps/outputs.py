@@ -23,7 +23,9 @@ def videos_in(folder: Path, frames: int) -> list[Path]:
     videos = [file for file in files if _is_video(file)]
     images = Counter(file.parent for file in files if file.suffix.lower() in IMAGE_SUFFIXES and file not in videos)
     long_enough = [parent for parent, count in images.items() if count > frames / 2]
-    return videos + long_enough or [parent for parent, count in images.items() if count > 1]
+    if videos or long_enough:
+        return videos + long_enough
+    return [parent for parent, count in images.items() if count > 1]
 
 
 def video_to_score(folder: Path, frames: int, pattern: str | None) -> Path:

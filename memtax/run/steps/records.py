@@ -105,7 +105,8 @@ def _facts(case: CaseSpec, context: Context, video: Path) -> dict[str, Any]:
     sample, extras, imported = case.sample, case.extras, case.method.imported
     if sample.task.closure:
         image = case.input_image(context.config.closure_reference)
-        end: Path | str | None = image if imported or not image else image.name
+        # A generated case's image lies in its own folder, which may move.
+        end = Path(image.name) if image and not imported else image
     else:
         end = sample.last_truth()
     return {

@@ -157,14 +157,14 @@ class Scorer:
                 break
         with _releasing(lock):
             with suppress(InputError):
-                measured = Measured.read(self._waiting(key))
-                self._waiting(key).unlink()
+                measured = Measured.read(self._waiting_file(key))
+                self._waiting_file(key).unlink()
                 if not self._context.metric_files.changed(measured.metric_files, self._context.video_metrics):
                     return measured
             self._begin(group)
             peers = self._unscored([peer for peer in group if peer is not spec])
             own, *others = self._pass(spec, [frames, *peers.values()], scoring)
-            self._leave(dict(zip(peers, others, strict=True)))
+            self._leave_for_their_cases(dict(zip(peers, others, strict=True)))
         return own
 
     def _score_another(self, scoring: Scoring) -> bool:
@@ -174,7 +174,8 @@ class Scorer:
             if lock.acquire(wait=False):
                 with _releasing(lock), suppress(Exception):
                     if self._begin(group) and (videos := self._unscored(group)):
-                        self._leave(dict(zip(videos, self._pass(group[0], [*videos.values()], scoring), strict=True)))
+                        outcomes = self._pass(group[0], list(videos.values()), scoring)
+                        self._leave_for_their_cases(dict(zip(videos, outcomes, strict=True)))
                 return True
         return False
 
@@ -204,12 +205,13 @@ class Scorer:
             outcomes = self._scores(spec, videos, scoring, warn)
         seconds, facts = (time.perf_counter() - started) / len(outcomes), environment(scoring)
         files = self._context.metric_files.used(self._context.video_metrics)
-        return [
-            Measured(scores=one, seconds=seconds, environment=facts, metric_files=files)
-            if isinstance(one, Scores)
-            else one
-            for one in outcomes
-        ]
+        measured: list[Measured | MemtaxError] = []
+        for outcome in outcomes:
+            if isinstance(outcome, MemtaxError):
+                measured.append(outcome)
+            else:
+                measured.append(Measured(scores=outcome, seconds=seconds, environment=facts, metric_files=files))
+        return measured
 
     @contextmanager
     def _device(self) -> Iterator[str]:
@@ -264,27 +266,27 @@ class Scorer:
             **options,
         )
 
-    def _leave(self, outcomes: dict[str, Measured | MemtaxError]) -> None:
+    def _leave_for_their_cases(self, outcomes: dict[str, Measured | MemtaxError]) -> None:
         """A video that is not stored here is scored, or fails, in its own case."""
         for key, outcome in outcomes.items():
             if isinstance(outcome, Measured):
                 with suppress(WriteError):
-                    write_record(self._waiting(key), outcome)
+                    write_record(self._waiting_file(key), outcome)
 
     def _lock(self, group: list[CaseSpec]) -> Lock:
-        return Lock(self._waiting(key_of([spec.name for spec in group])).with_suffix(".lock"))
+        return Lock(self._waiting_file(key_of([spec.name for spec in group])).with_suffix(".lock"))
 
     def _unscored(self, peers: Sequence[CaseSpec]) -> dict[str, Source]:
         """By scoring key, the videos of the peers that will need scoring."""
-        found = {}
+        videos = {}
         for peer in peers:
             with suppress(MemtaxError):
                 video = peer.video()
                 key = scoring_key(peer, self._context, scored_inputs(peer, self._context, video, afresh=True), None)
-                if status(peer, self._context).action == "score" and not self._waiting(key).exists():
-                    found[key] = peer.frames(video)
-        return found
+                if status(peer, self._context).action == "score" and not self._waiting_file(key).exists():
+                    videos[key] = peer.frames(video)
+        return videos
 
-    def _waiting(self, key: str) -> Path:
+    def _waiting_file(self, key: str) -> Path:
         """Where scores wait for their case to collect them."""
         return work_folder(self._context.config.out) / "scores" / f"{key.rpartition(':')[2]}.json"

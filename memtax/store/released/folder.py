@@ -73,7 +73,10 @@ def is_released(folder: Path) -> bool:
     if not _FOLDER.fullmatch(folder.name) or _is_ours(folder / "manifest.json"):
         return False
     files = [path for name in _TABLES if (path := _file(folder, name))]
-    files += filter(None, [next(filter(None, (_file(entry, "metrics.json") for entry in _entries(folder))), None)])
+    for entry in _entries(folder):
+        if metrics := _file(entry, "metrics.json"):
+            files.append(metrics)
+            break
     return bool(files) and not any(map(_is_ours, files))
 
 
@@ -115,7 +118,7 @@ class _Samples:
 
     def __init__(self, folder: Path, suite: str) -> None:
         self._folder, self._suite = folder, suite
-        self._found: dict[str, ReleasedSample] = {}
+        self._by_key: dict[str, ReleasedSample] = {}
         self._figures = defaultdict[str, dict[str, list[Figure]]](lambda: defaultdict(list))
 
     def add_entry(self, entry: Path) -> None:
@@ -127,7 +130,9 @@ class _Samples:
         facts = facts_of(content)
         if named := _named(self._suite, name) or (path and self._renamed(name, facts)):
             sample = self._sample(*named)
-            sample.folder, sample.fault = entry if entry.is_dir() else sample.folder, fault or sample.fault
+            sample.fault = fault or sample.fault
+            if entry.is_dir():
+                sample.folder = entry
             if path:
                 self._add(sample, content, path)
 
@@ -146,11 +151,13 @@ class _Samples:
         return True
 
     def finished(self, videos: ImportedVideos) -> list[ReleasedSample]:
-        for sample in self._found.values():
+        for sample in self._by_key.values():
             try:
                 self._place(sample)
                 figures = self._figures[sample.id].items()
-                sample.scores = {metric: _one(metric, found, self._folder / sample.id) for metric, found in figures}
+                sample.scores = {
+                    metric: _combined(metric, found, self._folder / sample.id) for metric, found in figures
+                }
             except InputError as error:
                 sample.fault = sample.fault or str(error)
             if sample.mode in TASKS:
@@ -160,10 +167,10 @@ class _Samples:
                         sample.video = videos.find(named)
                         sample.input_image = videos.input_image(named) if sample.closure else None
         order = [*modes_of(self._suite), OTHER_MODE]
-        return sorted(self._found.values(), key=lambda sample: (order.index(sample.mode), sample.id))
+        return sorted(self._by_key.values(), key=lambda sample: (order.index(sample.mode), sample.id))
 
     def _sample(self, name: str, mode: str) -> ReleasedSample:
-        return self._found.setdefault(_key(name, mode), ReleasedSample(name, mode))
+        return self._by_key.setdefault(_key(name, mode), ReleasedSample(name, mode))
 
     def _renamed(self, name: str, facts: dict[str, Any]) -> tuple[str, str]:
         """The id and task of a sample whose name lacks its task, and perhaps its start frame."""
@@ -172,7 +179,7 @@ class _Samples:
             return name, OTHER_MODE
         plain, start = f"{mode}_{name}", frame_number(facts.get("startframe"))
         whole = plain if start is None or re.search(r"_start_?[0-9]+$", name) else f"{plain}_start{start}"
-        there = (one for one in (plain, whole) if _key(one, mode) in self._found)
+        there = (one for one in (plain, whole) if _key(one, mode) in self._by_key)
         return next(there, whole if mode == "D" else plain), mode
 
     def _add(self, sample: ReleasedSample, content: object, path: Path) -> None:
@@ -193,7 +200,7 @@ class _Samples:
             sample.scene, sample.start_frame = place_of(self._folder / sample.id, sample.facts, [])
 
 
-def _one(metric: str, figures: list[Figure], where: Path) -> Figure:
+def _combined(metric: str, figures: list[Figure], where: Path) -> Figure:
     best = agreed(metric, figures, where)
     return Figure(best.value, best.key, figures[0].curve, all(figure.unusual for figure in figures))
 

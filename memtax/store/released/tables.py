@@ -48,11 +48,11 @@ def means_in(lines: Sequence[Line], suite: str, where: Path) -> dict[str, dict[s
     for group, key, value in _stated(lines, suite):
         if not isinstance(value, str):
             groups[group].append((key, value))
-    found = {
+    by_group = {
         group: scores_in(cells, f"{where}, {group}", closure=TASKS[group].closure if group in TASKS else None)
         for group, cells in groups.items()
     }
-    return {group: scores for group, scores in found.items() if scores}
+    return {group: scores for group, scores in by_group.items() if scores}
 
 
 def counts_in(lines: Sequence[Line], suite: str) -> dict[str, int]:

@@ -88,7 +88,7 @@ def run_suite(tmp_path, name, *, adapter, checkout, options, **keys):
 def rollouts(tmp_path, adapter, checkout, options, requests, environment=None, **keys):
     """The frames of each request, from one model process. `environment` is filled with what the process records."""
     file = _write_config(tmp_path, "tiny", adapter, checkout, options, keys)
-    model = resolve_method("tiny", read_config(file).methods["tiny"], file).model()
+    model = resolve_method("tiny", read_config(file).methods["tiny"], file).launcher()
     session, videos = Session(), []
     try:
         with Slots(session.folder, tmp_path / "logs", 1, print).take(model, lambda: None) as process:
