@@ -12,7 +12,8 @@ from pathlib import Path
 from memtax.core.files import Lock
 from memtax.models.process.wire import post
 
-FEW = 3
+MOST_TRIES = 3
+"""After this many failed loads, or this many samples with the same error, the fault is the method's own."""
 
 
 @dataclass
@@ -21,7 +22,7 @@ class Health:
     """Why no further copy may be loaded."""
     left_out: dict[str, str] = field(default_factory=dict)
     """The error of each slot that it cannot use."""
-    puzzling_loads: int = 0
+    failed_loads: int = 0
     """How many loads failed with an error that does not point at the GPU."""
     loaded_on: dict[str, bool] = field(default_factory=dict)
     """The slots on which it has loaded, and whether it has finished a video there."""
@@ -37,25 +38,26 @@ class Health:
         return cls(**json.loads(file.read_text())) if file.exists() else cls()
 
     def may_load(self, slot: str) -> bool:
-        """Any number of GPUs may be full. Another fault that has come on a few slots is the method's own."""
-        worth_it = self.puzzling_loads < FEW or slot in self.loaded_on
+        """Any number of GPUs may be full. After a few other load errors, it keeps to slots where it has loaded."""
+        worth_it = self.failed_loads < MOST_TRIES or slot in self.loaded_on
         return worth_it and not self.refusal and slot not in self.left_out
 
     def add_failure(self, task: str, cause: str, message: str) -> None:
         self.failures.setdefault(likeness(cause), []).append(task)
         self.messages.setdefault(likeness(cause), message)
 
-    def hopeless(self, task: str) -> str | None:
+    def repeated_error(self, task: str) -> str | None:
         """The error that this task's samples would end in. Each task gets a try, and one success clears it for good."""
         for kind, tasks in self.failures.items():
-            barren = [one for one in tasks if one not in self.tasks_done]
-            if task in barren and len(barren) >= FEW:
+            never_worked = [failed for failed in tasks if failed not in self.tasks_done]
+            if task in never_worked and len(never_worked) >= MOST_TRIES:
                 return self.messages[kind]
         return None
 
 
 @contextmanager
 def amended(session: Path, method: str) -> Iterator[Health]:
+    """Yield the method's health under a lock, and save what the block changes."""
     file = _file(session, method)
     with Lock(file.with_suffix(".lock")):
         health = Health.of(session, method)

@@ -3,6 +3,9 @@
 A slot is the devices that one copy of a model takes. A loaded model belongs to its slot, not to a worker. In the
 session's folder, each device has a lock, held during a load or a rollout, and a link to the folder of the model on it.
 CPU methods share a few `cpu` devices in the same way.
+
+`Slot.lock` keeps out this run's other workers, and `Slot.gpu_lock` keeps out other runs. A claim keeps out nobody: it
+only asks that a loaded model be left for the worker that needs it next.
 """
 
 from __future__ import annotations
@@ -16,6 +19,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from memtax.core.errors import MemtaxError, ModelError
 from memtax.core.files import Lock
@@ -23,7 +27,7 @@ from memtax.core.text import by_number
 from memtax.machine.command import Command
 from memtax.machine.devices import allotted_gpus, require_gpus
 from memtax.machine.gpu_lock import GpuLock
-from memtax.machine.health import FEW, Health, amended
+from memtax.machine.health import MOST_TRIES, Health, amended
 from memtax.machine.launcher import Launcher
 from memtax.machine.process import ModelProcess
 from memtax.machine.supervised import Failure
@@ -31,15 +35,30 @@ from memtax.machine.supervised import Failure
 Process = ModelProcess | Command
 
 _TAKEN = "taken"
+"""In a model's folder while a worker uses the model."""
 # Handing a GPU to another run costs a load, so both waits grow with the model's load time.
 SHORTEST_TURN_S = 600
 LOADS_A_TURN = 10
 SHORTEST_IDLE_S = 10
 
 
+Devices = dict[str, str | None]
+"""The GPU of each device, by its name in the session's folder: `{"gpu0": "5"}` or `{"cpu0": None}`."""
+
+
+class _Assignment(NamedTuple):
+    """Which method a model's folder is for, and where it runs."""
+
+    method: str
+    devices: Devices
+
+    @classmethod
+    def of(cls, model: ModelProcess) -> _Assignment:
+        return cls(*json.loads((model.folder / "assignment").read_text()))
+
+
 class Slot:
-    def __init__(self, session: Path, devices: dict[str, str | None]) -> None:
-        """`devices` gives their names in the session's folder, with their GPUs."""
+    def __init__(self, session: Path, devices: Devices) -> None:
         self.name = "+".join(devices)
         self.gpus = [gpu for gpu in devices.values() if gpu]
         self.gpu_lock = GpuLock(self.gpus)
@@ -51,7 +70,7 @@ class Slot:
         return f"GPU {','.join(self.gpus)}"
 
     def lock(self) -> bool:
-        """Lock all of its devices against the run's other workers, or none."""
+        """Lock all of its devices against the run's other workers, or none. It may hold them already."""
         for device in list(self._devices)[len(self._locks) :]:
             self._locks.append(Lock(self._session / f"{device}.lock"))
             if not self._locks[-1].acquire(wait=False):
@@ -65,23 +84,31 @@ class Slot:
             self._locks.pop().release()
 
     def models(self) -> list[ModelProcess]:
-        """The last to be started on each device, alive or not."""
+        """The model that was started last on each device, alive or not."""
         links = (self._session / f"{device}.model" for device in self._devices)
         return [ModelProcess(link.readlink()) for link in links if link.is_symlink()]
 
     def copy_of(self, method: str) -> ModelProcess | None:
-        return next((model for model in self.models() if _placement(model)[0] == method and model.alive()), None)
+        for model in self.models():
+            if _Assignment.of(model).method == method and model.alive():
+                return model
+        return None
+
+    def usable_copy_of(self, method: str) -> ModelProcess | None:
+        copy = self.copy_of(method)
+        return copy if copy and copy.ready() and not self._turn_is_over(copy) else None
 
     def new_folder(self, method: str) -> Path:
         """Give the devices to a process that has not started yet."""
         folder = Path(tempfile.mkdtemp(prefix="", dir=self._session))
-        (folder / "placement").write_text(json.dumps([method, self._devices]))
+        (folder / "assignment").write_text(json.dumps(_Assignment(method, self._devices)))
         for device in self._devices:
+            # A rename replaces the old link in one step.
             (folder / device).symlink_to(folder)
             (folder / device).replace(self._session / f"{device}.model")
         return folder
 
-    def turn_is_over(self, model: ModelProcess) -> bool:
+    def _turn_is_over(self, model: ModelProcess) -> bool:
         """Whether the model must make way for another run, although it has work to do."""
         return self.gpu_lock.wanted() and model.since_load_s() > max(SHORTEST_TURN_S, LOADS_A_TURN * model.load_s())
 
@@ -100,7 +127,7 @@ class Slots:
         self._say = say
         self._claim: Lock | None = None
         self._worker = uuid.uuid4().hex
-        self._waits_said: set[tuple[str, str]] = set()
+        self._announced_waits: set[tuple[str, str]] = set()
         self.last: Slot | None = None
         """The slot that `take` gave last."""
         self.notes: list[str] = []
@@ -114,7 +141,8 @@ class Slots:
         A claim is a locked file, so it ends with its worker.
         """
         path = self._session / "claims" / str(on_gpus) / method / self._worker if method else None
-        if path == (self._claim and self._claim.path):
+        claimed = self._claim.path if self._claim else None
+        if path == claimed:
             return
         with Lock(self._session / "claims.lock"):
             if self._claim:
@@ -133,8 +161,8 @@ class Slots:
         """
         require_gpus(model.name, model.launch.gpus)
         slots = [slot for slot in self._slots(model.launch.gpus) if slot.name not in avoid]
-        self._waits_said.clear()
-        self.claim(model.name, on_gpus=bool(model.launch.gpus))
+        self._announced_waits.clear()
+        self._claim_method(model)
         try:
             while not (process := self._find(model, slots, task, before_load)):
                 time.sleep(0.02)
@@ -145,7 +173,7 @@ class Slots:
                 (process.folder / _TAKEN).unlink(missing_ok=True)
         finally:
             # While the slot is still locked, so that nobody sees its model unclaimed.
-            self.claim(model.name, on_gpus=bool(model.launch.gpus))
+            self._claim_method(model)
             for slot in slots:
                 slot.leave()
 
@@ -159,6 +187,9 @@ class Slots:
                 self.notes.append(f"{slot} is left out: {error.splitlines()[0]}")
                 self._say(f"{method}: {self.notes[-1]}")
 
+    def _claim_method(self, model: Launcher) -> None:
+        self.claim(model.name, on_gpus=bool(model.launch.gpus))
+
     def _slots(self, size: int) -> list[Slot]:
         if not size:
             return [Slot(self._session, {f"cpu{index}": None}) for index in range(self._cpu_slots)]
@@ -168,79 +199,82 @@ class Slots:
     def _find(
         self, model: Launcher, slots: Sequence[Slot], task: str, before_load: Callable[[], None]
     ) -> Process | None:
-        """One look at the slots. Those whose GPUs it queues for stay locked until the next."""
+        """Look once for a loaded copy, and then for a slot to load one on. None means to look again."""
         health = Health.of(self._session, model.name)
-        if error := health.hopeless(task):
+        if error := health.repeated_error(task):
             raise NoSlot(
-                f"{model.name} was not run on this sample, since {FEW} others failed in the same way and no {task} "
-                f"sample has worked. The first of them:\n{error}"
+                f"{model.name} was not run on this sample, since {MOST_TRIES} others failed in the same way and "
+                f"no {task} sample has worked. The first of them:\n{error}"
             )
-        in_use = False
+        has_busy_copy = False
         for slot in slots:
-            if slot.name not in health.left_out and slot.copy_of(model.name):
-                if not slot.lock():
-                    in_use = True
-                elif (copy := slot.copy_of(model.name)) and copy.ready() and not slot.turn_is_over(copy):
-                    self._keep(slot, slots)
-                    return copy
-                else:
-                    slot.leave()
-        if not in_use and not any(health.may_load(slot.name) for slot in slots):
+            if slot.name in health.left_out or not slot.copy_of(model.name):
+                continue
+            if not slot.lock():
+                has_busy_copy = True
+            elif copy := slot.usable_copy_of(model.name):
+                self._keep_only(slot, slots)
+                return copy
+            else:
+                slot.leave()
+        if not has_busy_copy and not any(health.may_load(slot.name) for slot in slots):
             raise NoSlot(health.refusal or next(iter(health.left_out.values()), f"{model.name} has no other slot."))
 
-        earlier = self._claims_before(model)
-        for slot in sorted(slots, key=lambda slot: any(other.alive() for other in slot.models())):
-            if not (health.may_load(slot.name) and self._spares(slot, earlier) and slot.lock()):
+        # A run that has a copy at work does not queue for GPUs that another run holds.
+        if cleared := self._clear_a_slot(model, slots, health, queue=not has_busy_copy):
+            self._keep_only(cleared, slots)
+            return self._load(model, cleared, before_load)
+        return None
+
+    def _clear_a_slot(self, model: Launcher, slots: Sequence[Slot], health: Health, *, queue: bool) -> Slot | None:
+        """A locked slot with nothing on it, or None. A slot whose GPUs it queues for stays locked for the next look."""
+        claims = self._claims_before(model)
+        empty_first = sorted(slots, key=lambda slot: any(loaded.alive() for loaded in slot.models()))
+        for slot in empty_first:
+            if not (health.may_load(slot.name) and self._leaves_copies_for(claims, slot) and slot.lock()):
                 slot.leave()
-            elif self._is_outdated(model, slot):
+                continue
+            # Before the slot was locked, another worker may have loaded the method on it, or failed to.
+            if slot.usable_copy_of(model.name) or not Health.of(self._session, model.name).may_load(slot.name):
                 slot.leave()
                 return None
-            elif self._clear(model, slot, queue=not in_use):
-                self._keep(slot, slots)
-                return self._load(model, slot, before_load)
+            for loaded in slot.models():
+                loaded.stop()
+            if slot.gpu_lock.take():
+                return slot
+            if queue:
+                self._announce_wait(model.name, slot)
+            else:
+                slot.leave()
         return None
 
     def _claims_before(self, model: Launcher) -> Counter[str]:
         """How many workers claim each method that runs before this one, on the same kind of device."""
-        found = Counter[str]()
-        # One worker looks or claims at a time, since a look would pass for a claim.
+        workers = Counter[str]()
+        # One worker looks or claims at a time, since the lock that a look takes would pass for a claim.
         with Lock(self._session / "claims.lock"):
             for path in (self._session / "claims" / str(bool(model.launch.gpus))).glob("*/*"):
                 if by_number(path.parent.name) < by_number(model.name):
                     lock = Lock(path)
                     if lock.acquire(wait=False):
-                        path.unlink()
+                        path.unlink()  # Its worker has given it up, or died.
                     else:
-                        found[path.parent.name] += 1
+                        workers[path.parent.name] += 1
                     lock.release()
-        return found
+        return workers
 
-    def _spares(self, slot: Slot, earlier: Mapping[str, int]) -> bool:
-        """Whether each of these claims keeps a copy of its method, if this slot is taken."""
+    def _leaves_copies_for(self, claims: Mapping[str, int], slot: Slot) -> bool:
+        """Whether each of these claims keeps a copy of its method, if this slot is cleared."""
         here = {model.folder for model in slot.models()}
-        return all(len(_ready_copies(self._session, method) - here) >= count for method, count in earlier.items())
+        return all(len(_free_copies(self._session, method) - here) >= count for method, count in claims.items())
 
-    def _is_outdated(self, model: Launcher, slot: Slot) -> bool:
-        """Whether another worker has just left a copy on the slot, or a verdict, that calls for a new look."""
-        copy = slot.copy_of(model.name)
-        usable = copy is not None and copy.ready() and not slot.turn_is_over(copy)
-        return usable or not Health.of(self._session, model.name).may_load(slot.name)
-
-    def _clear(self, model: Launcher, slot: Slot, *, queue: bool) -> bool:
-        """Stop what this run has on the slot, and take its GPUs. A run that has a copy at work joins no queue."""
-        for other in slot.models():
-            other.stop()
-        if slot.gpu_lock.take():
-            return True
-        if not queue:
-            slot.leave()
-        elif (model.name, slot.name) not in self._waits_said:
-            self._waits_said.add((model.name, slot.name))
-            waiting, holder = f"{model.name}: waiting for {slot}, which another run is using", slot.gpu_lock.holder()
+    def _announce_wait(self, method: str, slot: Slot) -> None:
+        if (method, slot.name) not in self._announced_waits:
+            self._announced_waits.add((method, slot.name))
+            waiting, holder = f"{method}: waiting for {slot}, which another run is using", slot.gpu_lock.holder()
             self._say(f"{waiting} ({holder})" if holder else waiting)
-        return False
 
-    def _keep(self, slot: Slot, slots: Sequence[Slot]) -> None:
+    def _keep_only(self, slot: Slot, slots: Sequence[Slot]) -> None:
         """A worker that has its slot claims nothing, so that a slow sample holds up no later method."""
         self.last = slot
         self.claim(None)
@@ -249,11 +283,10 @@ class Slots:
                 other.leave()
 
     def _load(self, model: Launcher, slot: Slot, before_load: Callable[[], None]) -> Process | None:
-        process = (Command if model.arguments else ModelProcess)(slot.new_folder(model.name))
-        log = (
-            self._logs
-            / f"{model.name}-{time.strftime('%Y%m%d-%H%M%S')}-{socket.gethostname()}-{process.folder.name}.log"
-        )
+        """None if it failed, which the method's health records for the next look."""
+        folder = slot.new_folder(model.name)
+        process = Command(folder) if model.arguments else ModelProcess(folder)
+        log = self._logs / f"{model.name}-{time.strftime('%Y%m%d-%H%M%S')}-{socket.gethostname()}-{folder.name}.log"
         try:
             before_load()
             if slot.gpus:
@@ -264,12 +297,12 @@ class Slots:
             process.stop()
             with amended(self._session, model.name) as health:
                 if isinstance(error, Failure) and slot.gpus:
-                    health.puzzling_loads += not error.gpu_fault
+                    health.failed_loads += not error.gpu_fault
                 else:
                     health.refusal = health.refusal or str(error)
             if isinstance(error, Failure):
                 self.leave_out(model.name, {slot: error})
-            self.claim(model.name, on_gpus=bool(slot.gpus))
+            self._claim_method(model)
             slot.leave()
             return None
         with amended(self._session, model.name) as health:
@@ -277,16 +310,16 @@ class Slots:
         return process
 
 
-def _ready_copies(session: Path, method: str) -> set[Path]:
-    """Those that no worker has taken."""
-    copies = (model for model in _placed(session) if _placement(model)[0] == method and model.ready())
+def _free_copies(session: Path, method: str) -> set[Path]:
+    """The folders of the method's copies that are ready, and that no worker has taken."""
+    copies = (model for model in _models_in(session) if _Assignment.of(model).method == method and model.ready())
     return {model.folder for model in copies if not (model.folder / _TAKEN).exists()}
 
 
 def hand_over_idle_gpus(session: Path) -> None:
     """Stop each model that has no work while another run waits. Its own run may be waiting for that one."""
-    for model in _placed(session):
-        slot = Slot(session, _placement(model)[1])
+    for model in _models_in(session):
+        slot = Slot(session, _Assignment.of(model).devices)
         if slot.gpu_lock.wanted() and slot.lock():
             try:
                 if model.alive() and (not model.ready() or model.idle_s() > max(SHORTEST_IDLE_S, model.load_s())):
@@ -295,10 +328,5 @@ def hand_over_idle_gpus(session: Path) -> None:
                 slot.leave()
 
 
-def _placed(session: Path) -> list[ModelProcess]:
+def _models_in(session: Path) -> list[ModelProcess]:
     return [ModelProcess(link.readlink()) for link in session.glob("*.model")]
-
-
-def _placement(model: ModelProcess) -> tuple[str, dict[str, str | None]]:
-    method, devices = json.loads((model.folder / "placement").read_text())
-    return method, devices
