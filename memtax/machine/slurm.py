@@ -1,4 +1,8 @@
-"""Running commands as a Slurm array that resumes when it is requeued."""
+"""Running commands as a Slurm array that resumes when it is requeued.
+
+A site may have several clusters. sbatch's `clusters` option offers a job to a list of them, and one takes it. That one
+is the job's `cluster`, and every later command about the job must name it.
+"""
 
 from __future__ import annotations
 
@@ -32,11 +36,12 @@ _CPU_OPTIONS = ("cpus-per-task", "cpus-per-gpu", "exclusive")
 _MEMORY_OPTIONS = ("mem", "mem-per-cpu", "mem-per-gpu")
 _SET_BY_SUBMITIT = ("output", "error", "open-mode", "signal")
 _VARIABLE_OF = {"array": "array-inx", "mem": "mem-per-node", "time": "timelimit"}
-_WAY_TO_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
+"""The options whose SBATCH_ variable has another name."""
+_CONNECTION_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
 
 # Reasons that no waiting clears, each with its fix. A limit for a user, an account or a group clears as other jobs
 # end, PartitionNodeLimit also stands for drained nodes, and a hold can be released.
-_NEVER = {
+_FIX_BY_REASON = {
     r"PartitionTimeLimit|(QOS|Assoc)MaxWallDurationPerJobLimit": "Lower --time: a shard resumes after its limit",
     r"(QOS|Assoc)Max\w+Per(Job|JobLimit|Node)|MaxMemPerLimit": "Ask for fewer GPUs or CPUs, or less memory or time",
     r"QOSMin\w+": "Ask for at least what the QOS demands, such as one GPU",
@@ -98,9 +103,7 @@ def with_defaults(options: Options, cpus: int, memory_gib: int) -> Options:
     Neither is more than the partition's largest node has, or the job could never start.
     """
     chosen = {*options, *(name for name in (*_CPU_OPTIONS, *_MEMORY_OPTIONS) if _variable_of(name) in os.environ)}
-    partitions = options.get("partition") or os.environ.get("SBATCH_PARTITION")
-    clusters = options.get("clusters") or os.environ.get("SBATCH_CLUSTERS")
-    nodes = _node_sizes(partitions, clusters)
+    nodes = _node_sizes(_value_of("partition", options), _value_of("clusters", options))
     node_mib, node_cpus = max(nodes, default=(1024 * memory_gib, cpus))
     defaults = {}
     if chosen.isdisjoint(_CPU_OPTIONS):
@@ -161,7 +164,7 @@ def wait_for(job: Job, show: Callable[[str], None]) -> None:
             show(states)
             if states != shown:
                 shown, since = states, time.monotonic()
-            if all(each.fix for each in queue) and time.monotonic() - since >= _SETTLED_AFTER_S:
+            if all(queued.fix for queued in queue) and time.monotonic() - since >= _SETTLED_AFTER_S:
                 update = shlex.join([*_command("scontrol", job.cluster), "update"])
                 cancel = shlex.join([*_command("scancel", job.cluster), job.id])
                 raise MemtaxError(
@@ -187,25 +190,24 @@ class _Queued(NamedTuple):
         """What to change, if waiting cannot help. Of several partitions or QOS, the reason speaks of only one."""
         if self.state != "PENDING" or "," in self.partitions + self.qos:
             return None
-        return next((fix for pattern, fix in _NEVER.items() if re.fullmatch(pattern, self.reason)), None)
+        return next((fix for pattern, fix in _FIX_BY_REASON.items() if re.fullmatch(pattern, self.reason)), None)
 
 
-def _command(program: str, clusters: object) -> list[str]:
+def _command(program: str, clusters: str | None) -> list[str]:
     return [program, f"--clusters={clusters}"] if clusters else [program]
 
 
-def _node_sizes(partitions: object, clusters: object) -> list[tuple[int, int]]:
+def _node_sizes(partitions: str, clusters: str) -> list[tuple[int, int]]:
     """The MiB and CPUs of each kind of node in these partitions, or in the default one. Empty where Slurm is not."""
     command = [*_command("sinfo", clusters), "--noheader", "--exact", "--format=%P %m %c"]
     try:
         listing = subprocess.run(command, capture_output=True, errors="replace", check=False, timeout=60).stdout
     except (OSError, subprocess.TimeoutExpired):
         return []
-    return [
-        (int(mib), int(cpus))
-        for name, is_default, mib, cpus in re.findall(r"^([^\s*]+)(\*?) (\d+) (\d+)$", listing, re.MULTILINE)
-        if (name in str(partitions).split(",") if partitions else is_default)
-    ]
+    nodes = re.findall(r"^([^\s*]+)(\*?) (\d+) (\d+)$", listing, re.MULTILINE)
+    if partitions:
+        return [(int(mib), int(cpus)) for name, _, mib, cpus in nodes if name in partitions.split(",")]
+    return [(int(mib), int(cpus)) for _, is_default, mib, cpus in nodes if is_default]
 
 
 def _listed_resources(options: Options) -> str:
@@ -219,17 +221,26 @@ def _asks_for_gpus(options: Options) -> bool:
 
 def _of_this_allocation() -> list[str]:
     """The variables that the new job would inherit from the one we are in. Its srun would take them for options."""
-    names = os.environ if "SLURM_JOB_ID" in os.environ else ()
-    return [name for name in names if name.startswith(("SLURM_", "SRUN_")) and name not in _WAY_TO_THE_CLUSTER]
+    if "SLURM_JOB_ID" not in os.environ:
+        return []
+    return [name for name in os.environ if name.startswith(("SLURM_", "SRUN_")) and name not in _CONNECTION_VARIABLES]
 
 
 def _overriding(options: Options) -> list[str]:
     """The variables that sbatch would prefer to the script's options, or that would clash with them."""
-    names = [*options, *_SET_BY_SUBMITIT, "array", *(("gres", *_GPU_COUNTS) if _asks_for_gpus(options) else ())]
+    names = [*options, *_SET_BY_SUBMITIT, "array"]
+    if _asks_for_gpus(options):
+        names += ["gres", *_GPU_COUNTS]
     variables = list(map(_variable_of, names))
     if "clusters" in options:
+        # sbatch reads this as well as SBATCH_CLUSTERS.
         variables.append("SLURM_CLUSTERS")
     return variables
+
+
+def _value_of(option: str, options: Options) -> str:
+    """As the options set it, or else its SBATCH_ variable. Empty where neither does."""
+    return str(options.get(option) or os.environ.get(_variable_of(option), ""))
 
 
 def _variable_of(option: str) -> str:
@@ -238,7 +249,7 @@ def _variable_of(option: str) -> str:
 
 @contextmanager
 def _hidden(variables: Iterable[str]) -> Iterator[None]:
-    """submitit's own `clean_env` would also drop SLURM_CONF, and a site's SBATCH_ACCOUNT."""
+    """Unset these for the block. submitit's own `clean_env` would also drop SLURM_CONF, and a site's SBATCH_ACCOUNT."""
     hidden = {name: os.environ.pop(name) for name in variables if name in os.environ}
     try:
         yield
@@ -248,9 +259,9 @@ def _hidden(variables: Iterable[str]) -> Iterator[None]:
 
 @contextmanager
 def _sbatch_replies() -> Iterator[list[str]]:
-    """Only sbatch's reply says which cluster took a job, and submitit keeps just the id.
+    """Collect what sbatch prints. Only that says which cluster took a job, and submitit keeps just the id.
 
-    A subclass would not do, because submitit makes an executor of its own for an array.
+    This patches submitit's class. A subclass would not do, because submitit makes an executor of its own for an array.
     """
     import submitit
 
