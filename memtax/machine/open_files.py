@@ -39,13 +39,13 @@ def _descendants(pid: int) -> list[psutil.Process]:
 
 
 def _open_files(process: psutil.Process) -> set[str]:
-    """Those that are open or mapped only for reading. psutil's `memory_maps` would count every page."""
-    found = {file.path for file in process.open_files() if file.mode == "r"}
+    """The files that are open or mapped only for reading. psutil's `memory_maps` would count every page."""
+    paths = {file.path for file in process.open_files() if file.mode == "r"}
     for line in Path(f"/proc/{process.pid}/maps").read_bytes().splitlines():
         _, access, *_, path = line.split(maxsplit=5)
         if path.startswith(b"/") and access != b"rw-s" and b".so" not in path.rpartition(b"/")[2]:
-            found.add(os.fsdecode(path))
-    return found
+            paths.add(os.fsdecode(path))
+    return paths
 
 
 def _may_be_weights(file: Path, session: Path) -> bool:

@@ -44,7 +44,7 @@ class Step:
     missing: set[str] = field(default_factory=set)
     """The paths that it looked for in vain."""
     sought: set[str] = field(default_factory=set)
-    """Those of them that the user's own code looked for, and not only a library."""
+    """The missing paths that the user's own code looked for, and not only a library."""
     written: set[str] = field(default_factory=set)
     created: set[str] = field(default_factory=set)
     """Those of the written paths that were not there before."""
@@ -68,13 +68,13 @@ class ReadLog:
         self.caches: set[str] = set()
         """Its Python environments, and the folders that its cache variables named."""
         self.versions: dict[str, str] = {}
-        """Of the libraries in processes that have ended."""
+        """The versions of the libraries in its processes that have ended."""
         self._homes = json.loads((folder / tracer.SCOPE).read_bytes())["homes"]
         self._bytes_read = 0
 
     @staticmethod
     def of(folder: Path) -> ReadLog:
-        """As far as it has been written. Each line is read once, however many rollouts follow."""
+        """The log, as far as it has been written. Each line is read once, however many rollouts follow."""
         log = _log_in(folder)
         for line in whole_lines(folder / tracer.READ_LOG, log._bytes_read):
             log._bytes_read += len(line)
@@ -92,6 +92,7 @@ class ReadLog:
             self.versions |= entry["versions"]
         elif "contained" not in entry:
             self._add_use(entry["kind"], entry["path"], entry)
+        # The other lines come from a container, where a file may have another path.
         elif "inode" not in entry:
             file = Path(entry["path"])
             folder = _on_the_host(str(file.parent), entry["contained"], self._homes) or file.parent
@@ -108,6 +109,7 @@ class ReadLog:
         self.latest = Step(began_ns)
 
     def _add_use(self, kind: str, path: str, entry: dict[str, Any]) -> None:
+        """A "held" file was seen open from outside. Every other kind comes from the tracer."""
         step = self.latest
         if kind in ("read", "held"):
             step.reads.setdefault(path, []).append(Read(entry["stamp"], entry["inode"], entry["digest"]))
@@ -131,8 +133,12 @@ class ReadLog:
         elif kind == "link":
             if "contained" not in entry or Path(path).is_symlink():
                 step.links[path] = entry["target"]
-        else:
-            {"open": self.open, "package": self.packages, "cache": self.caches}[kind].add(path)
+        elif kind == "open":
+            self.open.add(path)
+        elif kind == "package":
+            self.packages.add(path)
+        elif kind == "cache":
+            self.caches.add(path)
 
 
 _log_in = lru_cache(16)(ReadLog)

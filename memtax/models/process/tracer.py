@@ -2,6 +2,9 @@
 
 It only reports: `memtax.run.reuse` decides what counts. It runs in every Python that a model starts, so it needs only
 Python 3.8, and imports no part of memtax.
+
+It learns of most uses from Python's audit events, and wraps the rest: imports, `os.stat`, `os.readlink` and the
+compiled readers of weights. `memtax.machine.read_log` reads the log.
 """
 
 # This runs as any Python starts, where pathlib would be one more import.
@@ -64,8 +67,11 @@ def stamp_of(status: os.stat_result) -> str:
 
 def versions() -> dict[str, str]:
     """Those of Python, and of the libraries that have been imported so far."""
-    found = {name: getattr(sys.modules.get(name), "__version__", None) for name in VERSIONED}
-    return {"python": sys.version.split()[0], **{name: str(version) for name, version in found.items() if version}}
+    by_name = {"python": sys.version.split()[0]}
+    for name in VERSIONED:
+        if version := getattr(sys.modules.get(name), "__version__", None):
+            by_name[name] = str(version)
+    return by_name
 
 
 def note(folder: str, entry: Any, file: str = READ_LOG) -> None:
@@ -83,6 +89,7 @@ def mount_namespace() -> str:
 def start(folder: str | None) -> None:
     """Start in this process, unless that has been done."""
     global _running
+    # sitecustomize runs this file as a module of its own, whose globals are not these. Its tracer is on the wrapper.
     _running = getattr(SourceFileLoader.get_code, "tracer", None)
     if not folder or _running:
         return
@@ -92,7 +99,7 @@ def start(folder: str | None) -> None:
             tracer.safely(tracer.imported, name, file)
     _trace_imports(tracer)
     _trace_silent_calls(tracer)
-    sys.addaudithook(tracer.hear)
+    sys.addaudithook(tracer.on_audit_event)
     atexit.register(tracer.note_versions)
 
 
@@ -116,7 +123,7 @@ class _Tracer:
             self._note("cache", prefix)
 
     def safely(self, method: Callable[..., Any], *arguments: Any) -> Any:
-        """Call one of the methods below. Their own reads are not traced."""
+        """Call a method that notes a use. The reads that it makes itself are not traced."""
         if getattr(self._thread, "busy", False):
             return None
         self._thread.busy = True
@@ -127,7 +134,8 @@ class _Tracer:
         finally:
             self._thread.busy = False
 
-    def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def on_audit_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Each event's arguments are listed in https://docs.python.org/3/library/audit_events.html."""
         if event == "open":
             # A traceback or a warning reads source through tokenize, only to show it.
             if _module_of(sys._getframe().f_back) != "tokenize":
@@ -137,15 +145,19 @@ class _Tracer:
         elif event == "os.link":
             self.safely(self.opened, arguments[0], os.O_RDONLY)
             self.safely(self.made, arguments[1])
-        elif event in ("os.mkdir", "os.symlink"):
-            self.safely(self.made, arguments[0] if event == "os.mkdir" else arguments[1])
-        elif event in ("import", "ctypes.dlopen"):
-            self.safely(self.opened, arguments[1] if event == "import" else arguments[0], os.O_RDONLY)
+        elif event == "os.mkdir":
+            self.safely(self.made, arguments[0])
+        elif event == "os.symlink":
+            self.safely(self.made, arguments[1])
+        elif event == "import":
+            self.safely(self.opened, arguments[1], os.O_RDONLY)
+        elif event == "ctypes.dlopen":
+            self.safely(self.opened, arguments[0], os.O_RDONLY)
         elif event in _LISTINGS and not _module_of(sys._getframe().f_back).startswith(_IMPORT_SYSTEM):
             self.safely(self.listed, arguments[0] or ".")
 
     def opened(self, name: Any, flags: int) -> None:
-        path = self._path_of(name)
+        path = self._traced_path(name)
         if not path:
             return
         exists = os.path.exists(path)
@@ -160,7 +172,7 @@ class _Tracer:
                 self._wrote(path)
 
     def moved(self, source: Any, target: Any) -> None:
-        path = self._path_of(target)
+        path = self._traced_path(target)
         if path and os.path.islink(source):
             self._wrote(path)
         elif path:
@@ -170,20 +182,20 @@ class _Tracer:
                     self._wrote(absolute(os.path.join(path, os.path.relpath(folder, source), file)))
 
     def made(self, name: Any) -> None:
-        path = self._path_of(name)
+        path = self._traced_path(name)
         if path and not os.path.exists(path):
             self._wrote(path)
 
     def missing(self, name: Any) -> None:
-        if path := self._path_of(name):
+        if path := self._traced_path(name):
             self._note("missing", path, by_a_library=_is_called_by_a_library())
 
     def followed(self, name: Any, target: Any) -> None:
-        if path := self._path_of(name):
+        if path := self._traced_path(name):
             self._note("link", path, target=os.fsdecode(target))
 
     def listed(self, name: Any) -> None:
-        path = self._path_of(name)
+        path = self._traced_path(name)
         if not path or in_site_packages(path + os.sep):
             return
         if os.path.isdir(path):
@@ -202,8 +214,9 @@ class _Tracer:
         for descriptor in os.listdir("/proc/self/fd"):
             with suppress(OSError):
                 link = f"/proc/self/fd/{descriptor}"
-                path = self._path_of(os.readlink(link))
+                path = self._traced_path(os.readlink(link))
                 if path and int(descriptor) > 2 and os.path.isfile(path):
+                    # The link's own mode says whether the file is open for reading.
                     if os.lstat(link).st_mode & stat.S_IRUSR:
                         self._note("open", path)
                     else:
@@ -211,17 +224,18 @@ class _Tracer:
         self._noted = {key: facts for key, facts in self._noted.copy().items() if key[0] in ("package", "cache")}
 
     def note_versions(self) -> None:
-        if len(found := versions()) > 1 and os.path.isdir(self._folder):
-            note(self._folder, {"versions": found})
+        by_name = versions()
+        if by_name.keys() != {"python"} and os.path.isdir(self._folder):
+            note(self._folder, {"versions": by_name})
 
-    def _path_of(self, name: Any) -> str | None:
+    def _traced_path(self, name: Any) -> str | None:
         """None for what is no path, and for the files of Python, of memtax and of a package's code."""
         path = _path_of(name)
         if not path or path.startswith(("/proc/", "/sys/", self._session)) or _is_pythons_or_ours(path):
             return None
         if path.endswith(".pyc") or (in_site_packages(path) and (path.endswith((".py", ".so")) or ".so." in path)):
             return None
-        # A script may set these at any time.
+        # A script may set a cache's variable at any time, so each use of a file checks them.
         for variable in CACHE_VARIABLES:
             if os.environ.get(variable):
                 self._note("cache", absolute(os.environ[variable]))
@@ -235,9 +249,9 @@ class _Tracer:
     def _note(self, kind: str, path: str, **facts: Any) -> None:
         if self._noted.get((kind, path)) != facts:
             self._noted[kind, path] = facts
-            note(self._folder, {"kind": kind, "path": path, **facts, **self._place_of(path)})
+            note(self._folder, {"kind": kind, "path": path, **facts, **self._container_facts(path)})
 
-    def _place_of(self, path: str) -> dict[str, str]:
+    def _container_facts(self, path: str) -> dict[str, str]:
         """In a container, the inode of the file's folder, by which the host can find it under another name."""
         if not self._is_contained:
             return {}
@@ -253,10 +267,12 @@ def _trace_imports(tracer: _Tracer) -> None:
     def get_code(loader: SourceFileLoader, name: str) -> Any:
         path = loader.get_filename(name)
         tracer.safely(tracer.imported, name, absolute(path))
-        if tracer.safely(is_library, name, absolute(path), tracer.homes) is not False:
-            return cached_code(loader, name)
-        # Bytecode passes for current after an edit that keeps the size within one second, or keeps the times.
-        return loader.source_to_code(loader.get_data(path), path)
+        # `safely` gives None after an error, and for the tracer's own imports.
+        is_users_code = tracer.safely(is_library, name, absolute(path), tracer.homes) is False
+        if is_users_code:
+            # Bytecode passes for current after an edit that keeps the size within one second, or keeps the times.
+            return loader.source_to_code(loader.get_data(path), path)
+        return cached_code(loader, name)
 
     def exec_module(loader: ExtensionFileLoader, module: ModuleType) -> None:
         run_extension(loader, module)
@@ -266,17 +282,20 @@ def _trace_imports(tracer: _Tracer) -> None:
                 flags = os.O_WRONLY | os.O_TRUNC if writes else os.O_RDONLY
                 setattr(module, name, _traced(getattr(module, name), tracer, flags))
 
-    vars(get_code)["tracer"] = tracer
-    for owner, function in ((SourceFileLoader, get_code), (ExtensionFileLoader, exec_module)):
-        setattr(owner, function.__name__, function)
+    vars(get_code)["tracer"] = tracer  # For `start` to find.
+    SourceFileLoader.get_code = get_code  # type: ignore[assignment]
+    ExtensionFileLoader.exec_module = exec_module  # type: ignore[assignment]
 
 
 def _traced(real: Any, tracer: _Tracer, flags: int) -> type:
     """A stand-in for a compiled class or function, which notes the file that it is given."""
 
     class Forwarding(type):
+        """A metaclass, so that `isinstance` accepts the stand-in in place of the real class."""
+
         def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
-            tracer.safely(tracer.opened, next(filter(_path_of, (*arguments, *keywords.values())), None), flags)
+            file = next((value for value in (*arguments, *keywords.values()) if _path_of(value)), None)
+            tracer.safely(tracer.opened, file, flags)
             return real(*arguments, **keywords)
 
         def __instancecheck__(cls, instance: object) -> bool:
@@ -327,11 +346,11 @@ def _is_called_by_a_library() -> bool:
 
 
 def version_of(path: str) -> dict[str, Any] | None:
-    """None unless it is a plain file."""
+    """A file's stamp, inode and digest. None unless it is a plain file."""
     status, digest = os.stat(path), None
     if not stat.S_ISREG(status.st_mode):
         return None
-    # memtax keeps a cache of the digests of weights.
+    # Large files are hashed later, by memtax, which keeps a cache of their digests.
     if status.st_size <= LARGE_BYTES or path.endswith(".py"):
         with open(path, "rb") as file:
             digest = "sha256:" + hashlib.sha256(file.read()).hexdigest()
@@ -345,9 +364,9 @@ def inode_of(status: os.stat_result) -> str:
 def location_of(module: str, file: str) -> str:
     """The folder of a module's top-level package, or else its own file."""
     depth = module.count(".") + os.path.basename(file).startswith("__init__.")
-    for location in list(upwards(file))[depth : depth + 1]:
-        if os.path.basename(location) == module.partition(".")[0]:
-            return location
+    places = list(upwards(file))
+    if depth < len(places) and os.path.basename(places[depth]) == module.partition(".")[0]:
+        return places[depth]
     return file
 
 
@@ -386,11 +405,15 @@ def _path_of(name: Any) -> str | None:
 
 def absolute(path: str) -> str:
     """Links stay, so that one that is pointed elsewhere is seen. Only `..` needs those before it resolved."""
+    # The separator in front also finds a `..` that starts the path.
     before, dots, after = (os.sep + path).rpartition(f"{os.sep}..{os.sep}")
-    return os.path.abspath(os.path.join(os.path.realpath((before + dots)[1:]), after) if dots else path)
+    if dots:
+        path = os.path.join(os.path.realpath((before + dots)[1:]), after)
+    return os.path.abspath(path)
 
 
 def upwards(path: str) -> Iterator[str]:
+    """The path and each folder above it, without the root."""
     while path != (parent := os.path.dirname(path)):
         yield path
         path = parent
