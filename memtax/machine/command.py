@@ -27,11 +27,10 @@ class Command(Supervised):
         super().__init__(folder)
         self.files = folder / "files"
         """Its inputs and its output."""
-        self._started = time.monotonic()
 
-    def start(self, model: Launcher, gpus: Sequence[str], log: Path, held: Sequence[int] = ()) -> None:
+    def start(self, model: Launcher, gpus: Sequence[str], log: Path, held: Sequence[int]) -> None:
         """Nothing runs until there is a request."""
-        self._place = gpus, log, held
+        self._gpus, self._log, self._held = gpus, log, held
 
     def rollout(self, model: Launcher, request: Request, take: Callable[[Frame], None]) -> Rollout:
         """Return when the command and all that it started are gone. Its frames are in a file, and not for `take`."""
@@ -41,7 +40,7 @@ class Command(Supervised):
         note_rollout(self.folder, self.folder / "busy")
         self._started = time.monotonic()
         try:
-            self._spawn(model, command, *self._place)
+            self._spawn(model, command, self._gpus, self._log, self._held)
             while self.alive() and time.monotonic() - self._started < model.timeout:
                 time.sleep(0.02)
             late = self.alive()
@@ -51,13 +50,13 @@ class Command(Supervised):
             return self.so_far()
         if late:
             raise Failure(f"{model.name} failed", timed_out(model), self.log)
-        said = tail(self.log)
-        last = said.rpartition("\n")[2].strip()[:300]
+        lines = tail(self.log).split("\n")
+        last = lines[-1].strip()[:300]
         cause = ending("its command", self._status())
         if last:
             cause += f" Its last line: {with_memory_hint(last)}"
         # CUDA's errors run over a few lines.
-        gpu_fault = may_be_gpu_fault("\n".join(said.split("\n")[-6:]))
+        gpu_fault = may_be_gpu_fault("\n".join(lines[-6:]))
         raise Failure(f"{model.name} failed", cause, self.log, gpu_fault=gpu_fault)
 
     def succeeded(self) -> bool:
@@ -73,7 +72,7 @@ class Command(Supervised):
         if "prompt" in used:
             _require_argument(request)
         values = facts_of(request) | {"out": str(out / OUT_NAME), "out_dir": str(out), "config_dir": str(model.cwd)}
-        values |= {"gpus": model.launch.gpus, "devices": ",".join(self._place[0]), "port": model.port}
+        values |= {"gpus": model.launch.gpus, "devices": ",".join(self._gpus), "port": model.port}
         try:
             out.mkdir(parents=True)
             for name in (INPUTS.keys() - options.keys()) & set(used):
@@ -89,7 +88,9 @@ class Command(Supervised):
             fill(argument, values | (located if starts_with_placeholder(argument) else options))
             for argument in model.arguments
         )
-        return [str(model.python) if program == "python" else os.path.expanduser(program), *arguments]  # noqa: PTH111
+        if program == "python":
+            return [str(model.python), *arguments]
+        return [os.path.expanduser(program), *arguments]  # noqa: PTH111
 
 
 def _located(value: object, folder: Path) -> object:

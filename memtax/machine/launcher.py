@@ -50,8 +50,9 @@ class Launcher:
         if self.port:
             inherited["MASTER_PORT"] = str(self.port)
         inherited.setdefault("PYTHONBREAKPOINT", "memtax_breakpoint.set_trace")
+        own_path = inherited.get("PYTHONPATH")
         return inherited | {
-            "PYTHONPATH": os.pathsep.join(filter(None, [inherited.get("PYTHONPATH"), str(_DEBUGGER)])),
+            "PYTHONPATH": f"{own_path}{os.pathsep}{_DEBUGGER}" if own_path else str(_DEBUGGER),
             "MEMTAX_TERMINAL": _terminal(),
             "CUDA_VISIBLE_DEVICES": ",".join(gpus),
             # As if its environment were activated: extensions look there for ninja and nvcc.

@@ -25,7 +25,7 @@ class ModelProcess(Supervised):
         super().__init__(folder)
         self._measured: dict[int, dict[str, Any]] = {}
 
-    def start(self, model: Launcher, gpus: Sequence[str], log: Path, held: Sequence[int] = ()) -> None:
+    def start(self, model: Launcher, gpus: Sequence[str], log: Path, held: Sequence[int]) -> None:
         """Return when every rank has loaded the model."""
         model.launch.write(self.folder)
         (self.folder / "busy").touch()
@@ -60,7 +60,7 @@ class ModelProcess(Supervised):
         self._measured = {}
         deadline = time.monotonic() + model.timeout
         try:
-            self._converse(max(model.launch.ranks, 1), request, take, deadline)
+            self._exchange_by_deadline(max(model.launch.ranks, 1), request, take, deadline)
         except (EOFError, OSError):
             cause = timed_out(model) if time.monotonic() > deadline else None
             self._await_exit(model)
@@ -82,13 +82,15 @@ class ModelProcess(Supervised):
             trimmed_frames=ranks[0]["trimmed"],
         )
 
-    def _converse(self, count: int, request: Request, take: Callable[[Frame], None], deadline: float) -> None:
-        """This thread only waits, so neither a stuck model nor Ctrl-C can catch it in the middle of a message."""
+    def _exchange_by_deadline(
+        self, count: int, request: Request, take: Callable[[Frame], None], deadline: float
+    ) -> None:
+        """Another thread sends and receives, so that no stuck model or Ctrl-C catches this one inside a message."""
         with ExitStack() as stack:
             ranks = [stack.enter_context(Client(socket_of(self.folder, rank), "AF_UNIX")) for rank in range(count)]
-            talker = stack.enter_context(futures.ThreadPoolExecutor(1))
+            thread = stack.enter_context(futures.ThreadPoolExecutor(1))
             try:
-                exchange = talker.submit(self._exchange, ranks, request, take)
+                exchange = thread.submit(self._exchange, ranks, request, take)
                 while not futures.wait([exchange], 0.1).done and self.alive():
                     if time.monotonic() > deadline:
                         (self.folder / "stop").touch()
@@ -103,6 +105,7 @@ class ModelProcess(Supervised):
     def _exchange(self, ranks: list[Any], request: Request, take: Callable[[Frame], None]) -> None:
         for connection in ranks:
             send_request(connection, request)
+        # Each rank's last message has no frames.
         unfinished = list(ranks)
         while unfinished:
             answering: list[Any] = wait(unfinished)
@@ -126,7 +129,9 @@ class ModelProcess(Supervised):
         self.stop()
         killed = " / ".join(ending(f"rank {rank['rank']}", -rank["signal"]) for rank in self._messages("killed"))
         errors = self._messages("error")
-        if cause or killed or not errors:
-            return Failure(what, cause or killed or ending("its process", self._status()), self.log)
-        said = " / ".join(dict.fromkeys(error["error"] for error in errors))
-        return Failure(what, said, self.log, kind=errors[0]["type"], gpu_fault=may_be_gpu_fault(said))
+        if cause or killed:
+            return Failure(what, cause or killed, self.log)
+        if not errors:
+            return Failure(what, ending("its process", self._status()), self.log)
+        cause = " / ".join(dict.fromkeys(error["error"] for error in errors))
+        return Failure(what, cause, self.log, kind=errors[0]["type"], gpu_fault=may_be_gpu_fault(cause))

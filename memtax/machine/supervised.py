@@ -1,4 +1,11 @@
-"""A model's processes under their supervisor. All of their state is in one folder, so no worker owns them."""
+"""A model's processes under their supervisor. All of their state is in one folder, so no worker owns them.
+
+- `alive.lock` is held for as long as the supervisor lives.
+- `busy` exists during an adapter's load and during a rollout.
+- `stop` tells the supervisor to end the model.
+- `status` holds the model's exit status, if it ended by itself.
+- `swept` says that none of the model's processes is left.
+"""
 
 from __future__ import annotations
 
@@ -64,7 +71,7 @@ class Supervised:
         scope = {"homes": model.homes, "mounts": tracer.mount_namespace()}
         (self.folder / tracer.SCOPE).write_text(json.dumps(scope))
         environment = model.environment(gpus) | {tracer.FOLDER_VARIABLE: str(self.folder)}
-        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_STARTUP), environment.get("PYTHONPATH")]))
+        environment["PYTHONPATH"] = f"{_STARTUP}{os.pathsep}{environment['PYTHONPATH']}"
         supervisor = [sys.executable, "-P", "-Xmemtax_untraced", str(Path(__file__).with_name("supervisor.py"))]
         supervisor += [str(self.folder.parent / SESSION_LOCK), str(self.folder), str(GRACE_S if model.arguments else 0)]
         try:
@@ -107,12 +114,12 @@ class Supervised:
     def stop(self) -> None:
         """Return when the model's processes are gone and its GPUs are free."""
         (self.folder / "stop").touch()
-        patience = time.monotonic() + 2
+        wake_at = time.monotonic() + 2
         while self.alive():
-            if time.monotonic() > patience:
+            if time.monotonic() > wake_at:
                 # The supervisor itself may have been suspended.
                 self._signal_all(signal.SIGCONT)
-                patience += 2
+                wake_at += 2
             time.sleep(0.005)
         if (self.folder / "log").is_symlink() and not (self.folder / "swept").exists():
             # The supervisor was killed, and has left orphans.
@@ -122,13 +129,13 @@ class Supervised:
 
     def _signal_all(self, number: int) -> bool:
         """Signal each process that has this model's folder in its environment. False if there is none."""
-        found = False
+        signalled = False
         for process in psutil.process_iter():
             with suppress(psutil.Error):
                 if process.environ().get(tracer.FOLDER_VARIABLE) == str(self.folder):
                     process.send_signal(number)
-                    found = True
-        return found
+                    signalled = True
+        return signalled
 
     def _status(self) -> int | None:
         """None if it was stopped, or lost its supervisor."""
@@ -138,8 +145,10 @@ class Supervised:
 
 
 def ending(who: str, status: int | None) -> str:
-    if status is None or status >= 0:
-        return f"{who} ended" + ("." if status is None else f" with status {status}.")
+    if status is None:
+        return f"{who} ended."
+    if status >= 0:
+        return f"{who} ended with status {status}."
     killed = f"{who} was killed by signal {-status} ({signal.strsignal(-status)})."
     if -status == signal.SIGKILL:
         killed += " The kernel does that when the machine or the job runs out of memory: ask for more host memory."
@@ -150,9 +159,9 @@ def timed_out(model: Launcher) -> str:
     return f"it passed its timeout of {model.timeout:g} s and was stopped. Raise `timeout` if it needs longer."
 
 
-def may_be_gpu_fault(said: str) -> bool:
+def may_be_gpu_fault(error: str) -> bool:
     """Whether an error may be the GPU's fault. A device-side assert is the input's."""
-    return bool(_GPU_FAULT.search(said)) and "device-side assert" not in said
+    return bool(_GPU_FAULT.search(error)) and "device-side assert" not in error
 
 
 def tail(log: Path) -> str:
