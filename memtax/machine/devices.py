@@ -35,13 +35,13 @@ def allotted_gpus() -> tuple[str, ...]:
 
 
 def require_gpus(method: str, count: int) -> None:
-    found = allotted_gpus()
-    if count > len(found):
+    allotted = len(allotted_gpus())
+    if count > allotted:
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         source = "nvidia-smi lists" if visible is None else f"CUDA_VISIBLE_DEVICES={visible} allots"
         needed = quantity(count, "GPU")
         raise ConfigError(
-            f"{method} needs {needed}, but {source} {len(found)}. Run it where it has enough, "
+            f"{method} needs {needed}, but {source} {allotted}. Run it where it has enough, "
             f"or change `gpus` under [methods.{method}]. For a CPU model, set it to 0."
         )
 
@@ -49,12 +49,13 @@ def require_gpus(method: str, count: int) -> None:
 def gpu_identity(entry: str) -> str:
     """The UUID of the GPU or MIG instance that an allotted entry names. The entry itself where that cannot be told."""
     if entry.isdecimal():
-        found = _in_cuda_order()[int(entry) :][:1]
-    elif by_ids := re.fullmatch(r"MIG-(GPU-[\w-]+)/(\d+)/(\d+)", entry):
-        found = _instances_with_ids(*by_ids.groups())
+        in_order = _in_cuda_order()
+        return in_order[int(entry)] if int(entry) < len(in_order) else entry
+    if by_ids := re.fullmatch(r"MIG-(GPU-[\w-]+)/(\d+)/(\d+)", entry):
+        matches = _instances_with_ids(*by_ids.groups())
     else:
-        found = [uuid for uuid in _devices() if uuid.startswith(entry)]
-    return found[0] if len(found) == 1 else entry
+        matches = [uuid for uuid in _devices() if uuid.startswith(entry)]
+    return matches[0] if len(matches) == 1 else entry
 
 
 def gpu_memory(entry: str) -> tuple[float, float] | None:
@@ -100,6 +101,7 @@ def _instances_with_ids(gpu_uuid: str, gpu_instance: str, compute_instance: str)
 def _gpus() -> list[_Gpu]:
     # Only `-L` has the instances' UUIDs, and it shows a GPU in MIG mode that has no instance as a whole one.
     modes = _nvidia_smi("--query-gpu=uuid,mig.mode.current", "--format=csv,noheader")
+    # Such as `GPU 0: NVIDIA H100 (UUID: GPU-8a3f)`, and below it `MIG 1g.10gb Device 0: (UUID: MIG-77)`.
     line = r"(?:(\d+): (.*)\(UUID: )?((?:GPU|MIG)-[\w/-]+)\)?$"
     gpus: list[_Gpu] = []
     for index, model, uuid in re.findall(line, _nvidia_smi("-L"), re.MULTILINE):

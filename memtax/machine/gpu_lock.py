@@ -28,15 +28,15 @@ class GpuLock:
     def __init__(self, gpus: Iterable[str]) -> None:
         # Every run queues in the same order, so no two wait for each other.
         self._uuids = sorted({uuid for uuid in map(gpu_identity, gpus) if uuid.startswith(("GPU-", "MIG-"))})
-        self._places: list[socket.socket] = []
+        self._in_queue: list[socket.socket] = []
         self._held: list[socket.socket] = []
 
     def take(self) -> bool:
         """Take all of them. Otherwise take none, and stay in their queues until `release`."""
-        if not _bind_rest(self._places, [_name(uuid, "next") for uuid in self._uuids]):
+        if not _bind_rest(self._in_queue, [_name(uuid, "next") for uuid in self._uuids]):
             return False
         taken = _bind_rest(self._held, [_name(uuid, "used") for uuid in self._uuids])
-        _close(self._places if taken else self._held)
+        _close(self._in_queue if taken else self._held)
         return taken
 
     def descriptors(self) -> list[int]:
@@ -44,7 +44,7 @@ class GpuLock:
         return [lock.fileno() for lock in self._held]
 
     def release(self) -> None:
-        _close(self._places)
+        _close(self._in_queue)
         _close(self._held)
 
     def wanted(self) -> bool:
@@ -74,12 +74,13 @@ def _name(uuid: str, role: str) -> str:
 
 
 def _socket() -> socket.socket:
-    made = socket.socket(socket.AF_UNIX)
-    made.setblocking(False)
-    return made
+    connection = socket.socket(socket.AF_UNIX)
+    connection.setblocking(False)
+    return connection
 
 
 def _bind_rest(locks: list[socket.socket], names: list[str]) -> bool:
+    """Add to `locks` the names that it does not hold yet, in order. False at the first that is taken."""
     for name in names[len(locks) :]:
         lock = _socket()
         try:

@@ -93,7 +93,10 @@ def _has_room(gpu: str, need_gib: float) -> bool:
 
 
 def _take_place(gpu: str, need_gib: float, folder: Path, worker: int) -> bool:
-    """A place is a locked file. A worker keeps it until its process ends, because CUDA keeps memory for as long."""
+    """A place is one worker's share of the GPU's memory, held as a locked file.
+
+    A worker keeps it until its process ends, because CUDA keeps memory for as long.
+    """
     if (folder, worker) in _placed:
         return True
     with Lock(folder / "counting"):
@@ -124,15 +127,20 @@ def _take(gpu: str, held: ExitStack) -> bool:
 
 
 def _take_for_run(gpu: str, folder: Path, held: ExitStack) -> bool:
-    """The first worker takes the GPU for its run, and keeps it until the last of those that join it has left."""
+    """The first worker takes the GPU for its run, and keeps it until the last of those that join it has left.
+
+    That worker holds `keeper`. Every worker on the GPU holds `users` shared, so whoever gets it alone knows that all
+    have left. `turn` lets one worker at a time decide whether it is the first.
+    """
     lock, keeper, user = GpuLock([gpu]), Lock(folder / "keeper"), Lock(folder / "users")
 
     def release_when_unused() -> None:
         everyone = Lock(user.path)
         with suppress(MemtaxError):
             everyone.acquire()
-        for each in (lock, keeper, everyone):
-            each.release()
+        lock.release()
+        keeper.release()
+        everyone.release()
 
     user.acquire(shared=True)
     held.callback(user.release)
