@@ -15,6 +15,7 @@ from memtax.core.camera import Poses
 from memtax.core.protocol import Request
 from memtax.media.folders import INPUT_IMAGE
 from memtax.media.write import write_video
+from memtax.models.upstream import focal_and_centre
 
 _ROWS_A_SECOND = 30
 _CONTEXT_FPS = 16
@@ -41,7 +42,7 @@ def _intrinsics(request: Request) -> np.ndarray:
 
 def _realestate10k(request: Request) -> bytes:
     """The first line, where the dataset has a video's address, is skipped by its readers."""
-    lens, lines = request.intrinsics(1, 1)[[0, 1, 0, 1], [0, 1, 2, 2]], [request.sample]
+    lens, lines = focal_and_centre(request, 1, 1), [request.sample]
     for row, view in enumerate(np.linalg.inv(_poses(request))):
         numbers = (f"{value:z.9f}" for value in (*lens, 0, 0, *view[:3].ravel()))
         lines.append(" ".join([str(round(row * request.pose_every * 1e6 / _ROWS_A_SECOND)), *numbers]))

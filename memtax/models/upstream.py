@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from memtax.core.camera import Poses
 from memtax.core.errors import ConfigError, ModelError, some
-from memtax.core.protocol import Frame
+from memtax.core.protocol import Frame, Request
 
 TORCH_ATTENTION = "torch sdpa"
 
@@ -92,6 +93,12 @@ def stretch(frame: Frame, width: int, height: int) -> Frame:
     from PIL import Image
 
     return np.array(Image.fromarray(frame).resize((width, height), Image.Resampling.BICUBIC))
+
+
+def focal_and_centre(request: Request, width: int, height: int) -> NDArray[np.float64]:
+    """(fx, fy, cx, cy) in pixels of an image this size."""
+    (fx, _, cx), (_, fy, cy), _ = request.intrinsics(width, height)
+    return np.array([fx, fy, cx, cy])
 
 
 def without_position_noise(poses: Poses) -> Poses:

@@ -17,6 +17,7 @@ from memtax.models.needs import RESIDENT, Options
 from memtax.models.options import Count, Positive, check_options
 from memtax.models.upstream import (
     diffsynth_attention,
+    focal_and_centre,
     free_gib,
     import_from,
     seed_everything,
@@ -83,7 +84,7 @@ class I3DM:
     def _clips(self, request: Request) -> Iterator[Frame]:
         seed_everything(request.seed)
         start = stretch(request.first_frame, self.width, self.height)
-        lenses = self._tensor(np.tile(plan.focal_and_centre(request, self.width, self.height), (plan.CLIP, 1)))
+        lenses = self._tensor(np.tile(focal_and_centre(request, self.width, self.height), (plan.CLIP, 1)))
         self.bank.reset()
         self._remember(start[None], request.camera_to_world[:1], lenses[:1])
         for index, poses in enumerate(plan.clips(request.camera_to_world)):

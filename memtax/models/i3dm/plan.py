@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memtax.core.camera import Poses, hold_last, relative_to
-from memtax.core.protocol import Request
 from memtax.models.needs import RESIDENT, TEXT_ON_HOST, UMT5_GIB, Needs, Options, Placement, guided_passes
 from memtax.models.upstream import window_starts
 
@@ -27,11 +26,6 @@ _PASS_S, _CLIP_S = 0.31, 6.3
 def clips(poses: Poses) -> list[Poses]:
     """The poses of each clip. A clip starts on the frame that ended the one before."""
     return [hold_last(poses[start:], CLIP) for start in window_starts(len(poses), CLIP - 1)]
-
-
-def focal_and_centre(request: Request, width: int, height: int) -> NDArray[np.float64]:
-    """(fx, fy, cx, cy) in pixels."""
-    return request.intrinsics(width, height)[[0, 1, 0, 1], [0, 1, 2, 2]]
 
 
 def control_poses(poses: Poses, units_per_metre: float) -> Poses:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from memtax.core.protocol import Request
 from memtax.models.needs import OFFLOADED, RESIDENT, Needs, Options, Placement
-from memtax.models.upstream import window_starts
+from memtax.models.upstream import focal_and_centre, window_starts
 
 TRAINED_WINDOW = 81
 
@@ -30,8 +30,7 @@ def calls(frames: int, window: int) -> list[NDArray[np.intp]]:
 def pose_rows(request: Request) -> NDArray[np.float64]:
     """A RealEstate10K row for each frame: id, fx fy cx cy as fractions of the image, two zeros, world-to-camera 3×4."""
     rows = np.zeros((request.num_frames, 19))
-    lens = request.intrinsics(1, 1)
-    rows[:, 1:5] = lens[0, 0], lens[1, 1], lens[0, 2], lens[1, 2]
+    rows[:, 1:5] = focal_and_centre(request, 1, 1)
     rows[:, 7:] = np.linalg.inv(request.camera_to_world)[:, :3].reshape(-1, 12)
     return rows
 

@@ -13,7 +13,7 @@ import numpy as np
 from memtax.core.camera import hold_last
 from memtax.core.protocol import Request
 from memtax.models.needs import RESIDENT, UMT5_GIB, Needs, Options, Placement, choose
-from memtax.models.upstream import without_position_noise
+from memtax.models.upstream import focal_and_centre, without_position_noise
 
 BLOCK = 3
 """Latents generated at a time."""
@@ -46,9 +46,8 @@ def padded_length(frames: int, window: int) -> int:
 def write_camera(folder: Path, request: Request, length: int) -> None:
     """Write `poses.npy` and `intrinsics.npy`, with `length` rows each. Upstream's axes and direction are ours."""
     poses = without_position_noise(hold_last(request.camera_to_world, length))
-    (fx, _, cx), (_, fy, cy), _ = request.intrinsics(*INTRINSICS_SIZE)
     np.save(folder / "poses.npy", poses)
-    np.save(folder / "intrinsics.npy", np.tile([fx, fy, cx, cy], (length, 1)))
+    np.save(folder / "intrinsics.npy", np.tile(focal_and_centre(request, *INTRINSICS_SIZE), (length, 1)))
 
 
 def placements(options: Options, gpus: int, frames: int) -> list[Placement]:

@@ -8,6 +8,7 @@ from memtax.core.errors import ConfigError
 from memtax.core.protocol import TASKS, Request
 from memtax.models.i3dm import plan
 from memtax.models.i3dm.adapter import I3DM
+from memtax.models.upstream import focal_and_centre
 
 PATHS = {"base_model": "absent", "checkpoint": "absent", "retrieval_checkpoint": "absent"}
 
@@ -38,7 +39,7 @@ def test_intrinsics_follow_the_stretch_of_each_axis():
         request = Request(
             np.zeros((height, width, 3), np.uint8), "", yaw_poses([0]), Lens.square_pixels(90, width, height), 0
         )
-        return plan.focal_and_centre(request, 640, 352)
+        return focal_and_centre(request, 640, 352)
 
     assert lens_of(640, 352) == pytest.approx([320, 320, 320, 176])
     assert lens_of(100, 100) == pytest.approx([320, 176, 320, 176])
