@@ -22,12 +22,14 @@ _CONTEXT_FPS = 16
 
 
 def _png(request: Request) -> bytes:
-    Image.fromarray(request.first_frame).save(content := io.BytesIO(), "PNG")
+    content = io.BytesIO()
+    Image.fromarray(request.first_frame).save(content, "PNG")
     return content.getvalue()
 
 
 def _npy(array: np.ndarray) -> bytes:
-    np.save(content := io.BytesIO(), array)
+    content = io.BytesIO()
+    np.save(content, array)
     return content.getvalue()
 
 
@@ -45,7 +47,8 @@ def _realestate10k(request: Request) -> bytes:
     lens, lines = focal_and_centre(request, 1, 1), [request.sample]
     for row, view in enumerate(np.linalg.inv(_poses(request))):
         numbers = (f"{value:z.9f}" for value in (*lens, 0, 0, *view[:3].ravel()))
-        lines.append(" ".join([str(round(row * request.pose_every * 1e6 / _ROWS_A_SECOND)), *numbers]))
+        microseconds = round(row * request.pose_every * 1e6 / _ROWS_A_SECOND)
+        lines.append(" ".join([str(microseconds), *numbers]))
     return "".join(f"{line}\n" for line in lines).encode()
 
 
@@ -63,7 +66,8 @@ def _context(request: Request) -> bytes | None:
     if request.context_frames is None:
         return None
     with tempfile.TemporaryDirectory() as folder:
-        write_video(video := Path(folder, "context.mp4"), [request.context_frames], fps=_CONTEXT_FPS, lossless=True)
+        video = Path(folder, "context.mp4")
+        write_video(video, [request.context_frames], fps=_CONTEXT_FPS, lossless=True)
         return video.read_bytes()
 
 

@@ -42,15 +42,15 @@ class Placement:
 
 def choose(placements: Sequence[Placement], free: float) -> Placement:
     """The first that fits in this many GiB, or else the last. They come fastest first."""
-    return next((one for one in placements if one.fits(free)), placements[-1])
+    return next((placement for placement in placements if placement.fits(free)), placements[-1])
 
 
 @dataclass(frozen=True)
 class Needs:
     placements: Callable[[Options, int, int], list[Placement]]
-    """Those that the options allow on this many GPUs for this many frames, fastest first."""
+    """Given options, GPUs and frames: the placements that the options allow, fastest first."""
     seconds: Callable[[Options, int], float] | None = None
-    """For a rollout of this many frames, without loading."""
+    """Given options and frames: the time of one rollout, without loading."""
     seconds_source: str = "computed"
     timed_on: str = ""
     savings: tuple[Options, ...] = ()
@@ -90,14 +90,15 @@ def shortfalls(
         return []
 
     def lacking(change: Options) -> dict[str, float]:
+        """With these settings changed, the GiB that it needs of each memory that is too small."""
         allowed = placements(cls, {**options, **change}, gpus=change.get("gpus", gpus), frames=frames)
         if gpu_gib is None:
-            gpu, host = 0.0, min(one.host_gib for one in allowed)
+            gpu, host = 0.0, min(placement.host_gib for placement in allowed)
         else:
             chosen = choose(allowed, gpu_gib - _CONTEXT_GIB)
             gpu, host = chosen.gpu_gib + _CONTEXT_GIB, chosen.host_gib
-        both = {"GPU": (gpu, gpu_gib or 0), "host": (host, host_gib)}
-        return {memory: need for memory, (need, there) in both.items() if need > there}
+        needed, available = {"GPU": gpu, "host": host}, {"GPU": gpu_gib or 0, "host": host_gib}
+        return {memory: need for memory, need in needed.items() if need > available[memory]}
 
     short, sentences = lacking({}), []
     for memory, need in short.items():
@@ -106,8 +107,9 @@ def shortfalls(
         else:
             fault, larger = f"of host memory, and there are {host_gib:.0f}", "give the job more memory"
         # A setting must not merely move the shortfall to the other memory.
-        helps = (one for one in (*needs.savings, *needs.cuts) if lacking(one).keys() <= short.keys() - {memory})
-        if change := next(helps, None):
+        may_stay_short = short.keys() - {memory}
+        helpful = (change for change in (*needs.savings, *needs.cuts) if lacking(change).keys() <= may_stay_short)
+        if change := next(helpful, None):
             cost = ", which changes the frames" if change in needs.cuts else ""
             fix = f"Set {_as_toml(change)}{cost}, or {larger}."
         else:
@@ -122,8 +124,11 @@ def _needs_of(cls: Any) -> Needs | None:
 
 def _with_defaults(cls: Any, options: Options) -> Options:
     """A subclass may pass the options of its base on as `**options`."""
-    signatures = (inspect.signature(base.__init__).parameters for base in reversed(cls.__mro__))
-    defaults = {name: one.default for each in signatures for name, one in each.items() if one.default is not one.empty}
+    defaults = {}
+    for base in reversed(cls.__mro__):
+        for name, parameter in inspect.signature(base.__init__).parameters.items():
+            if parameter.default is not parameter.empty:
+                defaults[name] = parameter.default
     return {**defaults, **options}
 
 

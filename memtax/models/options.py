@@ -12,11 +12,6 @@ class Rule(NamedTuple):
     wanted: str
     accepts: Callable[[Any], bool]
 
-    def require(self, **options: Any) -> None:
-        for name, value in options.items():
-            if not self.accepts(value):
-                raise ConfigError(f"Option '{name}' is {value!r}. Set it to {self.wanted}.")
-
 
 def whole(least: int) -> Rule:
     return Rule(f"a whole number, {least} or more", lambda value: type(value) is int and value >= least)
@@ -45,7 +40,9 @@ def check_options(cls: Any, options: Mapping[str, Any]) -> None:
     """Check by the rules of the built-in adapter that `cls` is or extends. A rule may be a function of the options."""
     built_in = next((base for base in cls.__mro__ if base.__module__.startswith("memtax.")), object)
     parameters = inspect.signature(built_in, eval_str=True).parameters
-    values = {name: options.get(name, one.default) for name, one in parameters.items()}
-    for name, one in parameters.items():
-        for rule in getattr(one.annotation, "__metadata__", ()):
-            (rule(values) if callable(rule) else rule).require(**{name: values[name]})
+    values = {name: options.get(name, parameter.default) for name, parameter in parameters.items()}
+    for name, parameter in parameters.items():
+        for annotation in getattr(parameter.annotation, "__metadata__", ()):
+            rule = annotation if isinstance(annotation, Rule) else annotation(values)
+            if not rule.accepts(values[name]):
+                raise ConfigError(f"Option '{name}' is {values[name]!r}. Set it to {rule.wanted}.")

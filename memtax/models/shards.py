@@ -17,7 +17,8 @@ def missing_shards(path: Path) -> list[str]:
     files = sorted(path / name for name in glob.glob("**", root_dir=path, recursive=True) if name)  # noqa: PTH207
     stored = {(file.parent, file.suffix) for file in files if file.suffix in _WEIGHTS}
     faults = []
-    for index in (file for file in files if file.name.endswith(".index.json")):
+    indexes = [file for file in files if file.name.endswith(".index.json")]
+    for index in indexes:
         try:
             shards = {index.parent / name for name in json.loads(index.read_bytes()).get("weight_map", {}).values()}
         except (OSError, ValueError, AttributeError, TypeError) as error:

@@ -51,7 +51,7 @@ def require_gpu(name: str, device: str) -> None:
 
 
 def free_gib(device: Any) -> float:
-    """Ask before loading anything."""
+    """The device's free memory. Ask before loading anything."""
     if str(device) == "cpu":
         return math.inf
     import torch
@@ -61,7 +61,7 @@ def free_gib(device: Any) -> float:
 
 @contextmanager
 def visiting(network: Any, device: Any, home: Any) -> Iterator[None]:
-    """Move a network to the GPU for one use, and then back to `home`, where it is kept."""
+    """Move a network to the GPU for one use, and then back to `home`, where it is kept. Also a decorator."""
     try:
         network.to(device)
         yield
@@ -75,6 +75,7 @@ def encode_once(encode: Callable[..., Any]) -> Callable[..., Any]:
 
     def encoded(*args: Any, **keywords: Any) -> Any:
         key = repr((args, keywords))
+        # Not lru_cache, which cannot take a list of prompts. The latest key goes last.
         kept[key] = kept.pop(key) if key in kept else encode(*args, **keywords)
         if len(kept) > 2:
             del kept[next(iter(kept))]
@@ -153,10 +154,10 @@ def text_in_source(file: Path, name: str) -> str:
 
 def require_matching_keys(checkpoint: object, *, missing: Iterable[str] = (), unexpected: Iterable[str] = ()) -> None:
     """Refuse a checkpoint that a non-strict loader would accept while leaving other weights in place."""
-    faults = [
-        f"{what}: {some(keys, 3)}"
-        for what, keys in (("it lacks", sorted(missing)), ("the model has no place for", sorted(unexpected)))
-        if keys
-    ]
+    faults = []
+    if missing := sorted(missing):
+        faults.append(f"it lacks: {some(missing, 3)}")
+    if unexpected := sorted(unexpected):
+        faults.append(f"the model has no place for: {some(unexpected, 3)}")
     if faults:
         raise ModelError(f"{checkpoint}: not this model's weights ({'; '.join(faults)}). Point at the released file.")

@@ -76,11 +76,11 @@ def _network(kind: Any, folder: Path, dtype: Any, *, exact: bool = False) -> Any
     from safetensors import SafetensorError
 
     try:
-        model, found = kind.from_pretrained(str(folder), torch_dtype=dtype, output_loading_info=True)
+        model, report = kind.from_pretrained(str(folder), torch_dtype=dtype, output_loading_info=True)
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise ModelError(f"{folder}: could not be loaded as {kind.__name__} ({error}). Download it again.") from error
     # from_pretrained only warns about weights that it did not find, and leaves them random or empty.
-    require_matching_keys(folder, missing=found["missing_keys"], unexpected=found["unexpected_keys"] if exact else ())
+    require_matching_keys(folder, missing=report["missing_keys"], unexpected=report["unexpected_keys"] if exact else ())
     return model.to(dtype=dtype).eval().requires_grad_(False)
 
 

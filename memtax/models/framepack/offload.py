@@ -12,7 +12,7 @@ FREE_GB_TO_DECODE = 8
 class Resident:
     """The networks stay on the GPU, so no stage moves any. Without Llama, its weights come a layer at a time."""
 
-    def __init__(self, models: Models, device: str, *, with_llama: bool = True) -> None:
+    def __init__(self, models: Models, device: str, *, with_llama: bool) -> None:
         for network in models.networks:
             if with_llama or network is not models.text_encoder:
                 network.to(device)

@@ -89,7 +89,8 @@ class HyDRA:
         home = device if placement == RESIDENT else "cpu"
         # The prompter would send its tokens to "cuda" wherever the text encoder is.
         encode = partial(pipe.prompter.encode_prompt, device=device)
-        pipe.prompter.encode_prompt = encode_once(visiting(pipe.text_encoder.to(home), device, home)(encode))
+        visit = visiting(pipe.text_encoder.to(home), device, home)
+        pipe.prompter.encode_prompt = encode_once(visit(encode))
         self.environment = {"attention": diffsynth_attention("diffsynth"), "placement": placement}
 
     @staticmethod

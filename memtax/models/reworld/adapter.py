@@ -106,7 +106,8 @@ class ReWorld:
         self._networks = load_networks(self._settings, device, base_model=base_model, checkpoint=checkpoint, lora=lora)
         home = device if placement == RESIDENT else "cpu"
         text_encoder = self._networks["text_encoder"].to(home)
-        self._encode_text = encode_once(visiting(text_encoder, device, home)(lambda **texts: text_encoder(**texts)))
+        visit = visiting(text_encoder, device, home)
+        self._encode_text = encode_once(visit(lambda **texts: text_encoder(**texts)))
         self.environment = {"attention": wan_attention(), "placement": placement}
 
     @staticmethod
@@ -119,8 +120,8 @@ class ReWorld:
 
         with torch.no_grad():
             latents = self._generate(request)
-            # The pipeline's caches make room for one continuous decode. Upstream's script decodes in pieces
-            # instead, and each piece after the first loses three frames.
+            # Freeing the pipeline's caches makes room for one continuous decode. Upstream's script decodes in
+            # pieces instead, and each piece after the first loses three frames.
             gc.collect()
             torch.cuda.empty_cache()
             video = self._networks["vae"].decode_to_pixel(latents)[0].permute(0, 2, 3, 1)
@@ -149,6 +150,7 @@ class ReWorld:
             device=self._device,
             generator=self._networks["generator"],
             text_encoder=self._encode_text,
+            # It decodes nothing, since `rollout` does that once the caches are freed.
             vae=SimpleNamespace(decode_to_pixel=lambda latents: latents[:, :0]),
         )
         if self._settings.guidance_scale == 1:

@@ -1,4 +1,4 @@
-"""The scenery that the reference methods invent: a seeded town all round the camera, in the first frame's colours."""
+"""The scenery that `forget` and `recall` invent: a seeded town all round the camera, in the first frame's colours."""
 
 from __future__ import annotations
 
