@@ -18,13 +18,13 @@ class WrongCount(WrongFrames):
     """It gave too few or too many."""
 
 
-def too_many(found: str, expected: int, fix: str = CONFIG_FIX) -> WrongCount:
+def too_many(what_came: str, expected: int, fix: str = CONFIG_FIX) -> WrongCount:
     line = "pass `trim_tail=True`" if fix == KEYWORD_FIX else "add `trim_tail = true` to its table in memtax.toml"
-    return WrongCount(f"{found}. Expected {expected} in all. To drop the surplus at the end, {line}.")
+    return WrongCount(f"{what_came}. Expected {expected} in all. To drop the surplus at the end, {line}.")
 
 
-def too_few(found: str, expected: int) -> WrongCount:
-    return WrongCount(f"{found}. Expected {expected}, one for each pose.")
+def too_few(what_came: str, expected: int) -> WrongCount:
+    return WrongCount(f"{what_came}. Expected {expected}, one for each pose.")
 
 
 class Checked:
@@ -41,7 +41,7 @@ class Checked:
             wanted = run[: max(expected - count, 0)] if self._trim_tail else run
             count += len(run)
             self.trimmed += len(run) - len(wanted)
-            # Also a run that is too long, so that the wrong video can be looked at.
+            # A run that is too long is yielded before the error, so that the wrong video can be looked at.
             if len(wanted):
                 yield wanted
             if count > expected and not self._trim_tail:

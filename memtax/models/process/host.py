@@ -78,8 +78,9 @@ def _answer(model: Any, launch: Launch, request: Request, connection: Connection
         for run in frames:
             paused = time.perf_counter()
             send(connection, measured(), run)
-            started += time.perf_counter() - paused
+            started += time.perf_counter() - paused  # Sending is not the model's time.
     elif pieces is not None:
+        # The other ranks must do their part of the rollout too.
         for _ in pieces:
             pass
     tracer.end_step()
@@ -93,8 +94,10 @@ def _gpus() -> range:
 
 
 def _environment(model: Any) -> dict[str, str]:
-    found = tracer.versions()
+    environment = tracer.versions()
     if _gpus():
-        found["gpu"] = sys.modules["torch"].cuda.get_device_name()
+        environment["gpu"] = sys.modules["torch"].cuda.get_device_name()
     own = getattr(model, "environment", None)
-    return found | ({str(key): str(value) for key, value in own.items()} if isinstance(own, dict) else {})
+    if isinstance(own, dict):
+        environment |= {str(key): str(value) for key, value in own.items()}
+    return environment

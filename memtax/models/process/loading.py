@@ -7,7 +7,6 @@ import importlib.util
 import inspect
 import os
 import sys
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,9 +15,9 @@ from memtax.core.errors import MemtaxError, ModelError, suggest
 from memtax.models.process.wire import Launch
 
 
-def constructor(launch: Launch) -> Callable[[], Any]:
+def constructor(launch: Launch) -> partial[Any]:
     """Import the adapter and check its signature. Calling the result loads the model."""
-    # A checkout is the user's, and may be shared.
+    # No bytecode is written into a checkout, which is the user's and may be shared.
     sys.dont_write_bytecode |= launch.repo is not None
     sys.path[:0] = launch.search_path
     source, _, name = launch.adapter.rpartition(":")
@@ -34,7 +33,7 @@ def constructor(launch: Launch) -> Callable[[], Any]:
     keywords = dict(launch.options)
     if launch.repo and ("repo" in signature.parameters or hasattr(adapter, "description")):
         keywords.setdefault("repo", launch.repo)
-    device = "cpu" if not launch.gpus else f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if launch.ranks else "cuda"
+    device = _device(launch)
     by_name = "device" in signature.parameters and next(iter(signature.parameters)) != "device"
     call = partial(adapter, device=device, **keywords) if by_name else partial(adapter, device, **keywords)
     try:
@@ -46,6 +45,12 @@ def constructor(launch: Launch) -> Callable[[], Any]:
             f"{source}: {name}{signature} does not fit: {error}. It gets `device`, then `options` as keywords. {fix}"
         ) from None
     return call
+
+
+def _device(launch: Launch) -> str:
+    if not launch.gpus:
+        return "cpu"
+    return f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if launch.ranks else "cuda"
 
 
 def _import_file(file: Path) -> Any:

@@ -15,15 +15,19 @@ def main(folder: Path) -> None:
     launch = Launch.read(folder)
     faults, adapter = [], None
     try:
-        adapter = getattr(constructor(launch), "func", None)
+        adapter = constructor(launch).func
     except ImportError as error:
         faults.append(f"{sys.executable} cannot import the adapter ({error}). Install that there, or set `python`.")
     except (Exception, SystemExit) as error:
         faults.append(f"The adapter does not load. {describe(error)}")
     # A subclass of a baseline needs what the baseline needs.
     inherited = getattr(getattr(adapter, "description", None), "imports", ())
-    wanted = dict.fromkeys([*launch.imports, *inherited, *(["torch"] if launch.ranks else [])])
-    faults += filter(None, map(_import_fault, wanted))
+    wanted = [*launch.imports, *inherited]
+    if launch.ranks:
+        wanted.append("torch")
+    for modules in dict.fromkeys(wanted):
+        if fault := _import_fault(modules):
+            faults.append(fault)
 
     torch = sys.modules.get("torch")
     lacks_gpus = torch is not None and torch.cuda.device_count() < launch.gpus

@@ -34,8 +34,8 @@ def require_all_reduce(folder: Path) -> None:
     """In a process of its own, so that the model finds CUDA unstarted, NCCL's settings unread and no process group."""
     ran = subprocess.run([sys.executable, entry.__file__, "ranks", str(folder)], stdout=subprocess.PIPE, check=False)
     if ran.returncode:
-        said = ran.stdout.decode(errors="replace").strip()
-        outcome = f"hung for {ALL_REDUCE_S} s" if ran.returncode == -signal.SIGALRM else f"failed ({said[-500:]})"
+        output = ran.stdout.decode(errors="replace").strip()
+        outcome = f"hung for {ALL_REDUCE_S} s" if ran.returncode == -signal.SIGALRM else f"failed ({output[-500:]})"
         raise ModelError(
             f"A trial all_reduce between its GPUs {outcome}. Set NCCL_P2P_DISABLE=1 in the environment, which many "
             "PCIe nodes need. If that does not help, NCCL_DEBUG=INFO shows the cause in the log."
