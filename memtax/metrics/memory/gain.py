@@ -22,9 +22,9 @@ from memtax.metrics.memory import GAIN_VERSION, GAIN_WITHOUT_MEMORY
 from memtax.metrics.memory.alignment import Matrix, as_homography
 from memtax.metrics.memory.cells import COLUMNS, Cells, Likeness, Mask, Picture, carried_out, shown_by
 from memtax.metrics.memory.chance import control_frames, found_by_chance
-from memtax.metrics.memory.cuts import before_any_cut
 from memtax.metrics.memory.obedience import (
     Credit,
+    before_any_cut,
     credit_for_leaving,
     credit_for_turning,
     has_arrived,

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+from itertools import pairwise
 from typing import NamedTuple
 
 from memtax.metrics.camera import Commanded
+from memtax.metrics.memory.cells import Likeness
 from memtax.metrics.memory.plan import LEAST_LEFT, Turn
 from memtax.metrics.memory.steps import Steps
 
 _UNTRACKED = "the picture could not be followed from frame to frame"
 _SHORT_TURN, _FULL_TURN = 0.6, 0.8
 """The shares of the commanded turn that earn none of the gain, and all of it."""
+_LEAP = 0.4
+"""A large rise in likeness to the view, about that of a turn towards it through a quarter of the picture's width."""
 
 
 class Credit(NamedTuple):
@@ -28,6 +33,23 @@ def has_arrived(steps: Steps, asked: Turn | None, commanded: Commanded) -> bool:
         # Through a lens that is wider than the assumed one, a lap measures less than it is.
         return net >= asked.net / (2 if commanded.has_true_lens else 3)
     return abs(net - asked.net) <= max(commanded.hfov_or_assumed / 2, asked.travelled / 4)
+
+
+def before_any_cut(frame: int, steps: Steps, kept: Collection[int], likeness: Likeness) -> int:
+    """The frame itself, unless it owes the view to a cut. Then the last of the `kept` frames before that cut.
+
+    A view that is cut to has not come back. A flash loses the tracks too, but brings nothing that was not there.
+    """
+    between = [one for one in kept if steps.first < one < frame and steps.is_tracked(one)]
+    frames = [steps.first, *between, frame]
+    for before, after in pairwise(frames):
+        if not steps.between(before, after).lost.any():
+            continue
+        brought_by_the_cut = likeness(after) - likeness(before)
+        brought_by_the_camera = likeness(frame) - min(likeness(one) for one in frames if one >= after)
+        if brought_by_the_cut >= _LEAP > brought_by_the_camera:
+            return before
+    return frame
 
 
 def why_nothing_came_back(steps: Steps, asked: Turn | None, commanded: Commanded, *, cuts_back: bool) -> str | None:
