@@ -10,7 +10,7 @@ import torch
 
 from memtax.core.errors import InputError
 from memtax.metrics.lpips import weights
-from memtax.metrics.lpips.weights import MissingWeights, alexnet_file, check_alexnet, load_alexnet
+from memtax.metrics.lpips.weights import MissingWeights, alexnet_file, load_alexnet
 from tests.support.oracles import random_alexnet
 
 CONTENT = b"stands for the weights"
@@ -145,7 +145,7 @@ def test_whole_and_features_only_files_load(named, rest, zipped):
 def test_wrong_tensors_are_named(named, bias, message):
     torch.save(random_alexnet() | {"features.8.bias": bias}, named)
     with pytest.raises(InputError, match=message):
-        check_alexnet()
+        load_alexnet()
 
 
 @pytest.mark.parametrize("keep", [0, 100, 5_000_000])
@@ -153,10 +153,10 @@ def test_a_cut_off_file_is_refused(named, keep):
     torch.save(random_alexnet(), named)
     named.write_bytes(named.read_bytes()[:keep])
     with pytest.raises(InputError, match=r"my weights\.pth: .*damaged"):
-        check_alexnet()
+        load_alexnet()
 
 
 def test_a_file_that_holds_objects_is_not_unpickled(named):
     torch.save(random_alexnet() | {"model": torch.nn.ReLU()}, named)
     with pytest.raises(InputError, match="plain tensors"):
-        check_alexnet()
+        load_alexnet()

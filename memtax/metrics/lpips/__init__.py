@@ -27,7 +27,7 @@ class Lpips(Metric):
     def kernel(self, scoring: KernelOptions) -> Kernel:
         if scoring.kernels == "fast" and scoring.device != "cpu":
             return Pairwise(_batched(scoring.device, weights.alexnet_digest()).of_pair)
-        return _engine(scoring.kernels, scoring.device, weights.alexnet_digest())
+        return _unbatched(scoring.kernels, scoring.device, weights.alexnet_digest())
 
     def batch_kernel(self, scoring: KernelOptions, device: str) -> BatchKernel:
         return _batched(device, weights.alexnet_digest())
@@ -36,13 +36,13 @@ class Lpips(Metric):
         return {"lpips": "alex-0.1", "alexnet_sha256": weights.alexnet_digest()}
 
     def check(self) -> str:
-        weights.check_alexnet()
+        weights.load_alexnet()
         return f"AlexNet weights in {weights.alexnet_file()}"
 
 
 @lru_cache(maxsize=1)
-def _engine(kernels: str, device: str, weights_digest: str) -> Kernel:
-    """A worker scores many samples with one engine. The digest is an argument so that new weights make a new one."""
+def _unbatched(kernels: str, device: str, weights_digest: str) -> Kernel:
+    """A worker scores many samples with one kernel. The digest is an argument so that new weights make a new one."""
     if kernels == "reference":
         from memtax.metrics.lpips.package import PackageLpips
 

@@ -10,8 +10,7 @@ from torch.nn import functional
 
 from memtax.core.protocol import Frame
 from memtax.metrics.kernels.batch import Batch, means
-from memtax.metrics.lpips.engine import EPSILON, SCALE, SHIFT
-from memtax.metrics.lpips.weights import load_alexnet, load_channel_weights
+from memtax.metrics.lpips.weights import EPSILON, SCALE, SHIFT, load_alexnet, load_channel_weights
 from memtax.metrics.metric import BatchKernel
 
 _LAYOUT = torch.channels_last

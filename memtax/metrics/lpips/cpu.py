@@ -13,16 +13,16 @@ from torch.nn import functional
 
 from memtax.core.protocol import Frame
 from memtax.metrics.kernels.jit import kernel, reads, writes
-from memtax.metrics.lpips.engine import EPSILON, SCALE, SHIFT, Pair, Picture
-from memtax.metrics.lpips.weights import load_alexnet, load_channel_weights
+from memtax.metrics.lpips.weights import EPSILON, SCALE, SHIFT, load_alexnet, load_channel_weights
 from memtax.metrics.lpips.winograd import Convolution
+from memtax.metrics.metric import Kernel
 
 _Floats = NDArray[np.float32]
+_Features = list[_Floats]
+"""A frame's (places, channels) at each of AlexNet's five layers."""
 
 
-class CpuLpips:
-    batch = 1
-
+class CpuLpips(Kernel):
     def __init__(self) -> None:
         (weight, self._bias), *deeper = load_alexnet()
         self._weight = weight.contiguous(memory_format=torch.channels_last)
@@ -31,17 +31,17 @@ class CpuLpips:
         levels = np.arange(256, dtype=np.float32)[:, None] / 127.5 - 1
         self._levels = (levels - np.array(SHIFT, np.float32)) / np.array(SCALE, np.float32)
 
-    def prepare(self, pixels: Frame) -> Picture:
+    def prepare(self, pixels: Frame) -> _Features:
         scaled = self._bias.new_empty(pixels.shape)
         _look_up(np.ascontiguousarray(pixels).reshape(-1, 3), self._levels, scaled.numpy().reshape(-1, 3))
         layers = [_image(functional.conv2d(_batch(scaled), self._weight, self._bias, stride=4, padding=2).relu_())]
         for depth, convolution in enumerate(self._deeper):
             x = layers[-1]
             layers.append(convolution(_image(functional.max_pool2d(_batch(x), 3, 2)) if depth < 2 else x))
-        return Picture(pixels, [layer.contiguous().flatten(0, 1).numpy() for layer in layers])
+        return [layer.contiguous().flatten(0, 1).numpy() for layer in layers]
 
-    def measure(self, pairs: Sequence[Pair]) -> list[float]:
-        return [sum(map(_distance, a.features, b.features, self._channel_weights)) for a, b in pairs]
+    def measure(self, pairs: Sequence[tuple[_Features, _Features]]) -> list[float]:
+        return [sum(map(_distance, a, b, self._channel_weights)) for a, b in pairs]
 
 
 def _batch(image: Tensor) -> Tensor:

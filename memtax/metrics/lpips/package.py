@@ -6,13 +6,11 @@ import warnings
 from collections.abc import Sequence
 
 from memtax.core.protocol import Frame
-from memtax.metrics.lpips.engine import Pair, Picture
 from memtax.metrics.lpips.weights import load_alexnet
+from memtax.metrics.metric import Kernel
 
 
-class PackageLpips:
-    batch = 1
-
+class PackageLpips(Kernel):
     def __init__(self, device: str) -> None:
         import lpips
         import torch
@@ -27,13 +25,10 @@ class PackageLpips:
         self._model = model.to(device, torch.float32).requires_grad_(False)
         self._device = device
 
-    def prepare(self, pixels: Frame) -> Picture:
-        return Picture(pixels)
-
-    def measure(self, pairs: Sequence[Pair]) -> list[float]:
+    def measure(self, pairs: Sequence[tuple[Frame, Frame]]) -> list[float]:
         import torch
 
-        def tensor(picture: Picture) -> torch.Tensor:
-            return torch.tensor(picture.pixels, device=self._device).permute(2, 0, 1)[None].float() / 127.5 - 1
+        def tensor(frame: Frame) -> torch.Tensor:
+            return torch.tensor(frame, device=self._device).permute(2, 0, 1)[None].float() / 127.5 - 1
 
         return [self._model(tensor(a), tensor(b)).item() for a, b in pairs]

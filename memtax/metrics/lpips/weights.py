@@ -1,4 +1,4 @@
-"""Finding, fetching and checking the AlexNet weights behind LPIPS. Only loading them imports torch."""
+"""LPIPS's constants, and finding, fetching and checking its AlexNet weights. Only loading them imports torch."""
 
 from __future__ import annotations
 
@@ -22,6 +22,13 @@ if TYPE_CHECKING:
 
 ALEXNET_URL = "https://download.pytorch.org/models/alexnet-owt-7be5be79.pth"
 """torchvision's file. Its name ends in the start of its SHA-256."""
+
+SHIFT = (-0.030, -0.088, -0.188)
+SCALE = (0.458, 0.448, 0.450)
+"""LPIPS takes a pixel p as (p / 127.5 − 1 − SHIFT) / SCALE, by channel."""
+
+EPSILON = 1e-10
+"""Added to the length of a feature vector before dividing by it."""
 
 _TIMEOUT_S = 10
 _CONVOLUTIONS = {
@@ -58,11 +65,6 @@ def alexnet_file() -> Path:
 def alexnet_digest() -> str:
     """The SHA-256 of the weights file. A process reads the file once, and again if it changes."""
     return _digest(*_stamped(alexnet_file()))
-
-
-def check_alexnet() -> None:
-    """Load the weights, so that a bad file stops a run before it generates anything."""
-    load_alexnet()
 
 
 def load_alexnet() -> list[tuple[Tensor, Tensor]]:
