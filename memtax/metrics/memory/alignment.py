@@ -1,9 +1,9 @@
-"""Finding the two frames that show one view, and laying one over the other."""
+"""Finding the frame that shows a view again, and laying it over that view."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import cv2
 import numpy as np
@@ -28,20 +28,19 @@ _WIDEST_CORNER = 1.15
 _SAME_PLACE = 0.5
 """The correlation from which two pictures are worth refining at the larger size."""
 _MOST_REFINED = 0.1
+"""A refinement that moves a corner further than this, in widths or heights, has strayed."""
 _NO_SHIFT = 0.0003
-"""These two are how far the corners move, in widths or heights. Under the second, resampling would only blur."""
+"""An alignment that moves no corner this far is dropped, because resampling would only blur."""
 _CORNERS = np.array([[0, 1, 1, 0], [0, 0, 1, 1], [1, 1, 1, 1]])
 
 
-def best_match(
-    pairs: Sequence[tuple[int, int]], frames: Mapping[int, Frame], lens: Lens
-) -> tuple[tuple[int, int], Homography]:
-    """The pair of frames that fit each other best at some shift, and their alignment. A tie goes to the first."""
-    small = {index: _grey(frames[index], _COARSE) for index in {index for pair in pairs for index in pair}}
-    fits = [best_shift(small[first], small[second]) for first, second in pairs]
-    best = int(np.argmax([round(correlation, 5) for correlation, _ in fits]))
-    first, second = pairs[best]
-    return pairs[best], _refined(frames[first], frames[second], _turn_for(fits[best][1], lens))
+def best_match(reference: Frame, candidates: Mapping[int, Frame], lens: Lens) -> tuple[int, Homography]:
+    """The number of the frame that fits the reference best at some shift, and its alignment. The first wins a tie."""
+    small = _grey(reference, _COARSE)
+    fits = {number: best_shift(small, _grey(frame, _COARSE)) for number, frame in candidates.items()}
+    best = max(fits, key=lambda number: round(fits[number][0], 5))
+    _, shift = fits[best]
+    return best, _refined(reference, candidates[best], _turn_for(shift, lens))
 
 
 def best_shift(
@@ -109,18 +108,18 @@ def _refined(first: Frame, second: Frame, start: Matrix) -> Homography:
         guess = scale @ matrix @ np.linalg.inv(scale)
         pictures = _grey(first, size), _grey(second, size)
         try:
-            correlation, found = cv2.findTransformECC(
+            correlation, fitted = cv2.findTransformECC(
                 *pictures, (guess / guess[2, 2]).astype(np.float32), cv2.MOTION_HOMOGRAPHY, _REFINING_STOP
             )
         except cv2.error:  # It did not converge.
             break
-        refined = np.linalg.inv(scale) @ found @ scale
-        if not (np.isfinite(refined).all() and _apart(refined, start) < _MOST_REFINED):
+        refined = np.linalg.inv(scale) @ fitted @ scale
+        if not (np.isfinite(refined).all() and _corner_distance(refined, start) < _MOST_REFINED):
             break
         matrix = refined
         if correlation < _SAME_PLACE:
             break
-    if _apart(matrix, np.eye(3)) < _NO_SHIFT:
+    if _corner_distance(matrix, np.eye(3)) < _NO_SHIFT:
         return IDENTITY
     return as_homography(matrix)
 
@@ -135,7 +134,7 @@ def _corners(matrix: Matrix) -> Matrix:
     return points[:2] / points[2]
 
 
-def _apart(a: Matrix, b: Matrix) -> float:
+def _corner_distance(a: Matrix, b: Matrix) -> float:
     return float(np.abs(_corners(a) - _corners(b)).max())
 
 

@@ -16,7 +16,7 @@ from memtax.metrics.memory.alignment import REACH, best_match
 from memtax.metrics.scores import AlignedClosure
 
 _SPREAD_FRAMES = 80
-"""Of so many frames, evenly spread, those in the window are kept. An alignment makes up for the turn between two."""
+"""This many frames are spread over the video, and kept if in the window. An alignment bridges the turn between two."""
 _NEARBY = 4
 """All frames this near the commanded return are searched too, since tracking drifts."""
 _NEAREST = 3
@@ -35,18 +35,18 @@ class ClosureSearch:
         spread = {*range(0, frames, math.ceil(frames / _SPREAD_FRAMES)), frames - 1}
         nearby = range(closure_frame - _NEARBY, closure_frame + _NEARBY + 1)
         self.frames = {frame for frame in (*spread, *nearby) if frame in self._window}
-        """Those that it may need. Their number does not grow with the video's length."""
+        """The frames that the search may need. Their number does not grow with the video's length."""
 
     def search(self, reference: Frame, pictures: Mapping[int, Frame], motion: Motion, lens: Lens) -> AlignedClosure:
         """The frame that best shows the reference: round the commanded return, or where the camera was nearest."""
         reach = min(_NEARBY, self._closure_frame // 8)
-        nearby = [frame for frame in sorted(self.frames) if self._delay(frame) <= reach]
+        nearby = [frame for frame in sorted(self.frames) if self._frames_from_return(frame) <= reach]
         nearest = [frame for frame in self._nearest(motion, lens) if frame in self.frames][:_NEAREST]
-        pairs = [(0, frame) for frame in dict.fromkeys([*sorted(nearby, key=self._delay), *nearest])]
-        (_, frame), alignment = best_match(pairs, {**pictures, 0: reference}, lens)
+        candidates = {frame: pictures[frame] for frame in (*sorted(nearby, key=self._frames_from_return), *nearest)}
+        frame, alignment = best_match(reference, candidates, lens)
         return AlignedClosure(frame=frame, alignment=alignment)
 
-    def _delay(self, frame: int) -> int:
+    def _frames_from_return(self, frame: int) -> int:
         return abs(frame - self._closure_frame)
 
     def _nearest(self, motion: Motion, lens: Lens) -> list[int]:
@@ -56,11 +56,12 @@ class ClosureSearch:
         poses = np.tile(np.eye(4), (self._length, 1, 1)) if self._poses is None else self._poses.copy()
         poses[:, :3, :3] = poses[0, :3, :3] @ motion.rotations
         views, frames = Views(poses, lens), np.array(self._window)
-        away_from = views.shift(0, slice(self._window.stop)).clip(max=_OUT_OF_VIEW).argmax()
-        frames = frames[frames >= min(int(away_from), self._closure_frame)]
+        first_away = views.shift(0, slice(self._window.stop)).clip(max=_OUT_OF_VIEW).argmax()
+        frames = frames[frames >= min(int(first_away), self._closure_frame)]
         if self._poses is not None:
             # A camera that was told to go full circle does not get there by turning back.
             asked = summed_turns(self._poses[:, :3, :3])[self._closure_frame]
             frames = frames[np.linalg.norm(motion.turns[frames] - asked, axis=1) < 180]
-        nearest = frames[np.lexsort((abs(frames - self._closure_frame), views.mismatch(0, frames).round(1)))].tolist()
+        mismatches, delays = views.mismatch(0, frames).round(1), abs(frames - self._closure_frame)
+        nearest = frames[np.lexsort((delays, mismatches))].tolist()
         return nearest if nearest and views.shift(0, nearest[0]) <= REACH else []

@@ -27,12 +27,12 @@ def scored(frames, yaws=OUT_AND_BACK, **options):
 
 def test_an_alignment_undoes_a_turn_and_leaves_equal_frames_alone():
     first, near, far = film(np.stack([path_of(2, yaw, pitch, to=0)[1] for yaw, pitch in ((0, 0), (9, -3), (80, 0))]))
-    frames, lens = dict(enumerate([first, far, near, first])), Lens(HFOV, VFOV)
-    pair, alignment = best_match([(0, 1), (0, 2)], frames, lens)
+    lens = Lens(HFOV, VFOV)
+    best, alignment = best_match(first, {1: far, 2: near}, lens)
     a, b = overlap(first, near, alignment)
-    assert pair == (0, 2) and ssim_of(a, b) > 0.9 > 0.2 > ssim_of(first, near)
+    assert best == 2 and ssim_of(a, b) > 0.9 > 0.2 > ssim_of(first, near)
     assert 0.6 < a.size / first.size < 0.85
-    assert best_match([(0, 2), (0, 3)], frames, lens) == ((0, 3), IDENTITY)
+    assert best_match(first, {2: near, 3: first}, lens) == (3, IDENTITY)
 
 
 def test_a_missed_pose_is_told_from_forgetting_with_or_without_the_camera_check():
@@ -193,7 +193,7 @@ def test_a_lens_of_121_degrees(given):
 
 def test_a_diagonal_shift_through_a_wide_lens_leaves_an_overlap():
     first, second = wallpaper()[100:190, 100:260], wallpaper()[122:212, 140:300]
-    _, alignment = best_match([(0, 1)], {0: first, 1: second}, Lens.square_pixels(121, 160, 90))
+    _, alignment = best_match(first, {1: second}, Lens.square_pixels(121, 160, 90))
     assert overlap(first, second, alignment)[0].size > 0.2 * first.size
 
 
