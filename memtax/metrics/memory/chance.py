@@ -19,13 +19,15 @@ def found_by_chance(view: Picture, controls: Collection[Picture]) -> Cells:
     return np.max(found, axis=0)
 
 
-def control_frames(way: Steps, outside: Mask, kept: Collection[int], likeness: Likeness, *, on_a_lap: bool) -> set[int]:
+def control_frames(
+    absence: Steps, outside: Mask, kept: Collection[int], likeness: Likeness, *, on_a_lap: bool
+) -> set[int]:
     """Those of the `kept` frames that stand for the time away.
 
-    `way` leads from the view to its return, and `outside` is what its flow carries out of the picture.
+    `absence` leads from the view to its return, and `outside` is what its flow carries out of the picture.
     """
-    furthest = _furthest_frames(way, outside)
-    middle = _middle_half(way, furthest)
+    furthest = _furthest_frames(absence, outside)
+    middle = _middle_half(absence, furthest)
 
     candidates = [frame for frame in kept if frame in middle]
     if not candidates:
@@ -34,27 +36,27 @@ def control_frames(way: Steps, outside: Mask, kept: Collection[int], likeness: L
 
     if on_a_lap:
         # A picture that scrolls round and round shows the view at times when a lap cannot.
-        # The last part of the way is left out, since a lap that is a little fast ends there.
+        # The last part of the absence is left out, since a lap that is a little fast ends there.
         away = [frame for frame in kept if furthest[0] <= frame <= middle[-1]]
         controls.update(sorted(away, key=likeness)[-2:])
     return controls
 
 
-def _furthest_frames(way: Steps, outside: Mask) -> NDArray[np.int_]:
+def _furthest_frames(absence: Steps, outside: Mask) -> NDArray[np.int_]:
     """The frames at which about the most of the view is out of the picture.
 
     Tracks drift, and may put the view far away when it is nearly back. So they are followed from both ends.
     """
-    gone_of_the_view = outside[: len(way.flow) + 1].sum(axis=1)
-    gone_of_the_return = carried_out(-way.flow[::-1]).sum(axis=1)[::-1]
+    gone_of_the_view = outside[: len(absence.flow) + 1].sum(axis=1)
+    gone_of_the_return = carried_out(-absence.flow[::-1]).sum(axis=1)[::-1]
     gone = np.minimum(gone_of_the_view, gone_of_the_return)
-    return way.first + np.flatnonzero(gone >= _NEARLY_THE_MOST * gone.max())
+    return absence.first + np.flatnonzero(gone >= _NEARLY_THE_MOST * gone.max())
 
 
-def _middle_half(way: Steps, frames: NDArray[np.int_]) -> NDArray[np.int_]:
+def _middle_half(absence: Steps, frames: NDArray[np.int_]) -> NDArray[np.int_]:
     """The middle half of these frames by how far the picture has moved, and not by time, since a camera may pause."""
-    step_lengths = np.abs(way.flow).mean(axis=(1, 2, 3))
-    distance = np.cumsum([0, *step_lengths])[frames - way.first]
+    step_lengths = np.abs(absence.flow).mean(axis=(1, 2, 3))
+    distance = np.cumsum([0, *step_lengths])[frames - absence.first]
     halfway, quarter = (distance[0] + distance[-1]) / 2, (distance[-1] - distance[0]) / 4
     middle = frames[abs(distance - halfway) <= quarter]
     return middle if len(middle) else frames

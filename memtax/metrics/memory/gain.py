@@ -23,8 +23,8 @@ from memtax.metrics.memory.alignment import Matrix, as_homography
 from memtax.metrics.memory.cells import COLUMNS, Cells, Likeness, Mask, Picture, carried_out, shown_by
 from memtax.metrics.memory.chance import control_frames, found_by_chance
 from memtax.metrics.memory.obedience import (
-    Credit,
     before_any_cut,
+    credit_for_arriving,
     credit_for_leaving,
     credit_for_turning,
     has_arrived,
@@ -36,7 +36,7 @@ from memtax.metrics.metric import Watcher
 from memtax.metrics.scores import Revisit, Revisits
 
 _KEPT_FRAMES = 64
-"""So many frames between a view and its revisit are kept. An alignment makes up for the turn between two of them."""
+"""How many frames are kept between a view and its revisit. An alignment bridges the turn between two of them."""
 _EARLY, _LATE = 1 / 8, 1 / 4
 """How far from the commanded return a view may come back, as shares of the time since it was seen."""
 _LEAST_SHOWN = 0.6
@@ -74,36 +74,26 @@ class GainWatcher(Watcher):
             wanted |= _frames_to_keep(*plan.frames_of(revisit, frames), frames)
         self.frames = {frame: row for row, frame in enumerate(sorted(wanted))}
         self._greys = np.empty((len(wanted), *TRACKING_SIZE[::-1]), np.uint8)
-        self._before = -min(0, *wanted)
+        self._context_frames = -min(0, *wanted)
+        """How far back into the context the earliest view lies."""
 
     def see(self, index: int, frame: Frame) -> None:
         self._greys[self.frames[index]] = small_grey(frame)
 
     def outings(self, motion: Motion) -> list[Outing]:
         """For a ground truth, after its last frame: what it shows of each planned revisit."""
-        steps, outings = self._after_context(motion), []
-        for revisit in self._plan.revisits:
-            first, again = self._plan.frames_of(revisit, self._length)
-            way, view = steps.between(first, again), self._picture(first)
-            if way.is_untracked or not view.weights.any():
-                outings.append(Outing())
-                continue
-            left = view.weights * _left_by(again, first, carried_out(way.flow))
-            best = self._best_comeback(view, {again: left})
-            lasting = best.shown & (best.found >= _UNCHANGED)
-            share = (left * lasting).sum() / view.weights.sum()
-            turn = None if motion.obstacle else Turn.of(steps.between(max(first, 0), again).turns)
-            outings.append(Outing(share=share, turn=turn, lasting=lasting.tolist()))
-        return outings
+        steps = self._steps_with_context(motion)
+        return [self._outing(revisit, steps, is_tracked=not motion.obstacle) for revisit in self._plan.revisits]
 
     def revisits(self, motion: Motion, truths: Sequence[Outing], pool: Executor) -> Revisits:
         """For a model's video, after its last frame. `truths` are the ground truth's `outings`, if there is one.
 
         This waits for work on the pool, so it must not run there.
         """
-        steps, scoring, small_shares = self._after_context(motion), [], []
+        steps = self._steps_with_context(motion)
+        scoring, small_shares = [], []
         for revisit, truth in zip(self._plan.revisits, truths or repeat(Outing()), strict=False):
-            share = min((one.share for one in (revisit.outing, truth) if one.share is not None), default=1.0)
+            share = min((outing.share for outing in (revisit.outing, truth) if outing.share is not None), default=1.0)
             if share < LEAST_LEFT:
                 small_shares.append(share)
             else:
@@ -116,18 +106,20 @@ class GainWatcher(Watcher):
         left = fmean(pair.left for pair in pairs)
         return Revisits(version=GAIN_VERSION, pairs=pairs, left=left, reason=reason or None)
 
-    def _after_context(self, motion: Motion) -> Steps:
-        if not self._before:
+    def _steps_with_context(self, motion: Motion) -> Steps:
+        """The video's steps, after those of its context. This reads the context, and keeps its wanted frames."""
+        if not self._context_frames:
             return Steps.of(motion)
         assert self._context
         source, before = self._context
-        tracker = MotionWatcher(range(self._before + 1), self._commanded, flow=True)
+        earliest = -self._context_frames
+        tracker = MotionWatcher(range(self._context_frames + 1), self._commanded, flow=True)
         for index, frame in enumerate(read_frames(source), -before):
-            if index >= -self._before:
-                tracker.see(index + self._before, frame)
+            if index >= earliest:
+                tracker.see(index - earliest, frame)
             if index < 0 and index in self.frames:
                 self.see(index, frame)
-        return Steps.of(tracker.motion, -self._before).followed_by(Steps.of(motion))
+        return Steps.of(tracker.motion, earliest).followed_by(Steps.of(motion))
 
     def _picture(self, frame: int) -> Picture:
         return Picture(self._greys[self.frames[frame]])
@@ -135,14 +127,28 @@ class GainWatcher(Watcher):
     def _likeness_to(self, view: Picture) -> Likeness:
         return cache(lambda frame: view.likeness(self._picture(frame)))
 
+    def _outing(self, revisit: PlannedRevisit, steps: Steps, *, is_tracked: bool) -> Outing:
+        first, again = self._plan.frames_of(revisit, self._length)
+        absence, view = steps.between(first, again), self._picture(first)
+        if absence.is_untracked or not view.weights.any():
+            return Outing()
+        left = view.weights * _left_by(again, first, carried_out(absence.flow))
+        best = self._best_comeback(view, {again: left})
+        lasting = best.shown & (best.found >= _UNCHANGED)
+        share = (left * lasting).sum() / view.weights.sum()
+        turn = Turn.of(steps.between(max(first, 0), again).turns) if is_tracked else None
+        return Outing(share=share, turn=turn, lasting=lasting.tolist())
+
     def _revisit(self, revisit: PlannedRevisit, truth: Outing, steps: Steps) -> Revisit:
         """A revisit that the camera did not make gains 0, and is never dropped."""
         first, again = self._plan.frames_of(revisit, self._length)
         earliest, latest = _window(first, again, self._length)
         view, outside = self._picture(first), carried_out(steps.between(first, latest).flow)
         # The model answers for the camera only from its own first frame on.
-        start, asked = max(first, 0), revisit.outing.turn or truth.turn
+        start = max(first, 0)
+        asked = revisit.outing.turn or truth.turn
 
+        # Three frames are tried: the one that is most on time, and the two that look most like the view.
         likeness = self._likeness_to(view)
         returns = {
             frame: before_any_cut(frame, steps.between(start, frame), self.frames, likeness)
@@ -161,14 +167,14 @@ class GainWatcher(Watcher):
         tested = {frame: weights * _left_by(frame, first, outside) for frame in (on_time, *likeliest)}
         best = self._best_comeback(view, tested)
 
-        own = steps.between(start, end := max(best.frame, again))
+        end = max(best.frame, again)
+        made = steps.between(start, end)
         left = view.weights[_left_by(end, first, outside)].sum() / max(view.weights.sum(), 1e-9)
         credits = [
-            credit_for_leaving(left, own),
-            credit_for_turning(own, asked, self._commanded, on_the_spot=revisit.on_the_spot),
+            credit_for_leaving(left, made),
+            credit_for_turning(made, asked, self._commanded, on_the_spot=revisit.on_the_spot),
+            credit_for_arriving(bool(arrivals), asked),
         ]
-        if asked and not arrivals:
-            credits.append(Credit(0, f"the camera did not {'complete its lap' if asked.is_lap else 'turn back'}"))
         share, reason = min(credits, key=lambda credit: credit.share)
         if not reason and best.gain <= GAIN_WITHOUT_MEMORY:
             cuts_back = returns[again] != again
@@ -196,9 +202,9 @@ class GainWatcher(Watcher):
                     return comebacks[-1]
         return max(comebacks, key=lambda comeback: comeback.gain)
 
-    def _chance(self, view: Picture, way: Steps, outside: Mask, likeness: Likeness, turn: Turn | None) -> Cells:
+    def _chance(self, view: Picture, absence: Steps, outside: Mask, likeness: Likeness, turn: Turn | None) -> Cells:
         """How surely each cell is found while the view is away. `turn` is the one that the sample's poses make."""
-        controls = control_frames(way, outside, self.frames, likeness, on_a_lap=turn is not None and turn.is_lap)
+        controls = control_frames(absence, outside, self.frames, likeness, on_a_lap=turn is not None and turn.is_lap)
         return found_by_chance(view, [self._picture(frame) for frame in controls])
 
 
@@ -209,7 +215,8 @@ def _window(first: int, again: int, frames: int) -> tuple[int, int]:
 
 
 def _frames_to_keep(first: int, again: int, frames: int) -> set[int]:
-    step, latest = max(math.ceil((again - first) / _KEPT_FRAMES), 1), _window(first, again, frames)[1]
+    step = max(math.ceil((again - first) / _KEPT_FRAMES), 1)
+    _, latest = _window(first, again, frames)
     return {first, max(first, 0), again, latest, *(frame for frame in range(first, latest) if frame % step == 0)}
 
 
@@ -230,7 +237,7 @@ def _comeback(view: Picture, tested: Cells, frame: int, picture: Picture, alignm
 
 
 def _map_of(comeback: _Comeback) -> list[str]:
-    """As `Revisit.cells`."""
+    """The rows of marks that `Revisit.cells` describes."""
     marks: NDArray[np.str_] = (9 * comeback.found).round().astype(int).astype(str)
     marks[~comeback.shown] = "-"
     marks[comeback.tested < 0.5] = "."

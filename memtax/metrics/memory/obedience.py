@@ -40,13 +40,13 @@ def before_any_cut(frame: int, steps: Steps, kept: Collection[int], likeness: Li
 
     A view that is cut to has not come back. A flash loses the tracks too, but brings nothing that was not there.
     """
-    between = [one for one in kept if steps.first < one < frame and steps.is_tracked(one)]
+    between = [earlier for earlier in kept if steps.first < earlier < frame and steps.is_tracked(earlier)]
     frames = [steps.first, *between, frame]
     for before, after in pairwise(frames):
         if not steps.between(before, after).lost.any():
             continue
         brought_by_the_cut = likeness(after) - likeness(before)
-        brought_by_the_camera = likeness(frame) - min(likeness(one) for one in frames if one >= after)
+        brought_by_the_camera = likeness(frame) - min(likeness(later) for later in frames if later >= after)
         if brought_by_the_cut >= _LEAP > brought_by_the_camera:
             return before
     return frame
@@ -76,6 +76,12 @@ def credit_for_turning(steps: Steps, asked: Turn | None, commanded: Commanded, *
         return Credit(1)
     share = _ramp(Turn.of(steps.turns).widest / asked.widest, _SHORT_TURN, _FULL_TURN)
     return _credit(share, steps, "the camera turned too little")
+
+
+def credit_for_arriving(arrived: bool, asked: Turn | None) -> Credit:
+    if arrived or asked is None:
+        return Credit(1)
+    return Credit(0, "the camera did not complete its lap" if asked.is_lap else "the camera did not turn back")
 
 
 def _credit(share: float, steps: Steps, reason_for_less: str) -> Credit:

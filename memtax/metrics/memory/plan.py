@@ -56,7 +56,7 @@ class Outing(Record):
 class PlannedRevisit:
     pairing: Pairing
     outing: Outing
-    """By the poses."""
+    """What the sample's poses show of it."""
     on_the_spot: bool = False
 
 
@@ -93,7 +93,7 @@ def plan_revisits(commanded: Commanded, context: Poses | None, frames: int, clos
 
 @lru_cache(maxsize=16)
 def _plan_of_path(packed_poses: bytes, steps: int, lens: Lens | None, closure_step: int | None) -> RevisitPlan:
-    """A task's samples share their path, and a sample's methods do."""
+    """Cached, because all samples and methods of a task have one path. The poses are bytes so that they hash."""
     poses = np.frombuffer(packed_poses).reshape(-1, 4, 4)
     views, before = Views(poses, lens or ASSUMED_LENS), len(poses) - steps
     pairings = find_revisits(views, given=before + 1)
@@ -108,7 +108,8 @@ def _plan_of_path(packed_poses: bytes, steps: int, lens: Lens | None, closure_st
     for pairing in pairings:
         in_steps = replace(pairing, first=pairing.first - before, again=pairing.again - before)
         revisits.append(_planned(in_steps, poses[pairing.first : pairing.again + 1], lens))
-    return RevisitPlan(steps, revisits, retraces=any(retraces(views, one.first, one.again) for one in pairings))
+    is_retraced = any(retraces(views, pairing.first, pairing.again) for pairing in pairings)
+    return RevisitPlan(steps, revisits, retraces=is_retraced)
 
 
 def _planned(pairing: Pairing, poses: Poses, lens: Lens | None) -> PlannedRevisit:
@@ -116,11 +117,14 @@ def _planned(pairing: Pairing, poses: Poses, lens: Lens | None) -> PlannedRevisi
 
     A view of the context counts only as far as it is out of the picture in the video itself.
     """
-    rotations, left = poses[:, :3, :3], None
-    own = rotations[max(-pairing.first, 0) :]
+    rotations = poses[:, :3, :3]
+    after_context = rotations[max(-pairing.first, 0) :]
     on_the_spot = bool(np.ptp(poses[:, :3, 3], axis=0).max() <= _ON_THE_SPOT_M)
+    left = None
     if on_the_spot:
-        left = float(turned_out(rotations[0], own, lens or _NARROWEST_LENS).mean())
+        left = float(turned_out(rotations[0], after_context, lens or _NARROWEST_LENS).mean())
+        # Without a lens, the poses can only show that too little leaves even through the narrowest one.
         if lens is None and left >= LEAST_LEFT:
             left = None
-    return PlannedRevisit(pairing, Outing(share=left, turn=Turn.of(np.diff(summed_turns(own), axis=0))), on_the_spot)
+    turn = Turn.of(np.diff(summed_turns(after_context), axis=0))
+    return PlannedRevisit(pairing, Outing(share=left, turn=turn), on_the_spot)
