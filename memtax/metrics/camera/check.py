@@ -26,7 +26,8 @@ class MotionWatcher(Watcher):
     """Tracks the frames that it is shown."""
 
     def __init__(self, frames: range, commanded: Commanded, *, flow: bool = False) -> None:
-        self.frames, self._commanded, self._flow_frames = frames, commanded, len(frames) if flow else 0
+        self.frames, self._commanded = frames, commanded
+        self._flow_frames = len(frames) if flow else 0
         self._tracker: Tracker | None = None
 
     def see(self, index: int, frame: Frame) -> None:
@@ -43,20 +44,24 @@ class MotionWatcher(Watcher):
 
 
 class CameraWatcher(MotionWatcher):
+    """Tracks a whole video, and judges its motion."""
+
     def __init__(self, frames: int, commanded: Commanded, *, closure: bool, flow: bool = False) -> None:
         super().__init__(range(frames), commanded, flow=flow)
         self._closure = closure
         self._command = None if commanded.poses is None else CommandedTurn.from_poses(commanded.poses, frames)
-        # A closure video without poses is taken to turn round half way, as the protocol's do.
-        self._turnaround = (frames - 1) // 2 if closure else None
+        self._turnaround: int | None = None
         if self._command:
             self._turnaround = self._command.peak_frame
-        self._kept: list[Frame] = []
+        elif closure:
+            # A closure video without poses is taken to turn round half way, as the protocol's do.
+            self._turnaround = (frames - 1) // 2
+        self._first_and_turnaround: list[Frame] = []
 
     def see(self, index: int, frame: Frame) -> None:
         super().see(index, frame)
         if self._closure and index in (0, self._turnaround):
-            self._kept.append(frame)
+            self._first_and_turnaround.append(frame)
 
     def check(self, truth_poses: Poses | None = None) -> CameraCheck:
         """`truth_poses` is the ground truth's measured motion, which stands in for poses that the sample lacks."""
@@ -67,7 +72,9 @@ class CameraWatcher(MotionWatcher):
         tracked = not motion.obstacle
         errors = path_errors(motion.rotations, command.rotations) if command and tracked else None
         judgement = judge(motion, command, errors, allows_travel=self._commanded.may_walk)
-        psnr, ssim = _likeness(*self._kept) if len(self._kept) == 2 else (None, None)
+        psnr = ssim = None
+        if len(self._first_and_turnaround) == 2:
+            psnr, ssim = _psnr_and_ssim(*self._first_and_turnaround)
         return CameraCheck(
             flag=judgement.flag,
             reason=judgement.reason,
@@ -108,12 +115,12 @@ def check_camera(
 
 
 def _rounded(degrees: Array) -> list[float]:
-    return (np.round(degrees, 2) + 0.0).tolist()
+    return (np.round(degrees, 2) + 0.0).tolist()  # The sum turns -0.0 into 0.0.
 
 
-def _likeness(first: Frame, other: Frame) -> tuple[float, float]:
-    """PSNR and SSIM as the `memtax` profile defines them."""
+def _psnr_and_ssim(first: Frame, turnaround: Frame) -> tuple[float, float]:
+    """As the `memtax` profile defines them."""
     from memtax.metrics.ssim.fast import ssim
 
-    a, b = (resize(frame, *STRETCHED_SIZE) for frame in (first, other))
+    a, b = (resize(frame, *STRETCHED_SIZE) for frame in (first, turnaround))
     return decibels(mean_squared_error(a, b), MEMTAX), ssim(a, b)

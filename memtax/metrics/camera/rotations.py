@@ -17,8 +17,8 @@ _REFINEMENTS = 4
 _TRACK_NOISE = math.radians(0.1)
 
 
-def middle(rows: NDArray[Any]) -> NDArray[Any]:
-    """The upper median of each row. On a hundred tracks, np.median's checks take longer than this sort."""
+def upper_medians(rows: NDArray[Any]) -> NDArray[Any]:
+    """Along the second axis. On a hundred tracks, np.median's checks take longer than this sort."""
     return np.sort(rows, axis=1)[:, rows.shape[1] // 2]
 
 
@@ -33,7 +33,7 @@ def summed_turns(rotations: Array) -> Array:
 
 
 def summed_rotation(rotations: Array) -> Array:
-    """(frames, 3): the same about the x, y and z axes."""
+    """(frames, 3): the turn about the x, y and z axes since the first frame, summed in the camera's own axes."""
     steps = [cv2.Rodrigues(step)[0].ravel() for step in rotations[:-1].transpose(0, 2, 1) @ rotations[1:]]
     return np.degrees([np.zeros(3), *steps]).cumsum(axis=0)
 
@@ -64,14 +64,14 @@ def fit_turn(rays: Array, targets: Array, rng: np.random.Generator) -> Array:
     candidates = nearest_rotation(targets[pairs].transpose(0, 2, 1) @ rays[pairs])
     cosines = candidates.reshape(-1, 9) @ (targets[:, :, None] * rays[:, None]).reshape(-1, 9).T
     errors = np.sqrt((2 - 2 * cosines).clip(0))
-    medians = middle(errors)
+    medians = upper_medians(errors)
     best = medians.argmin()
     inliers = errors[best] <= max(2.5 * medians[best], math.radians(0.05))
     return nearest_rotation(targets[inliers].T @ rays[inliers])
 
 
 def fit_walk(rays: Array, targets: Array, start: Array) -> tuple[Array, float]:
-    """The same for a camera that also travels, and the median error that is left.
+    """The rotation that takes rays to targets for a camera that also travels, and the median error that is left.
 
     A turned ray, its target and the direction of travel lie in one plane: this is the essential matrix's constraint.
     Given a direction, the rotation is a small linear problem. So many directions are tried, and the best is refined.

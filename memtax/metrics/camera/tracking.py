@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from memtax.core.camera import Lens
 from memtax.core.protocol import Frame
-from memtax.metrics.camera.rotations import Array, fit_turn, fit_walk, middle, summed_turns
+from memtax.metrics.camera.rotations import Array, fit_turn, fit_walk, summed_turns, upper_medians
 
 Grey = NDArray[np.uint8]
 Points = NDArray[np.float32]
@@ -45,7 +45,7 @@ _MOST_UNEXPLAINED = 0.35
 _FLOW_GRID = (6, 10)
 _FLOW_PLACES = ((np.indices(_FLOW_GRID).reshape(2, -1).T + 0.5) / _FLOW_GRID)[:, ::-1] * TRACKING_SIZE
 _FLOW_TRACKS = 7
-"""The flow at a place is the median of so many tracks, the nearest."""
+"""The flow at a place is the median of this many nearest tracks."""
 _FLOW_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)
 
 
@@ -60,7 +60,7 @@ class Motion:
     moved: float
     """How far the median track moved, summed from keyframe to keyframe."""
     unexplained: float
-    """The same for what the fitted motion leaves over."""
+    """The part of `moved` that the fitted motion does not explain."""
     featureless: int
     """How many of the lost frames follow one with too few corners."""
     flow: NDArray[np.float32]
@@ -105,7 +105,7 @@ class Tracker:
     The flow is measured for the first `flow_frames` frames.
     """
 
-    def __init__(self, lens: Lens, *, walks: bool = False, flow_frames: int = 0) -> None:
+    def __init__(self, lens: Lens, *, walks: bool, flow_frames: int) -> None:
         self._matrix, self._walks = lens.matrix(*TRACKING_SIZE), walks
         self._rng = np.random.default_rng(0)
         self._rotations: list[Array] = []
@@ -124,7 +124,7 @@ class Tracker:
             self._rotations.append(np.eye(3))
         elif self._follow(picture):
             self._lost.append(False)
-            if self._worn_out():
+            if self._needs_a_keyframe():
                 self._end_span()
         else:
             self._lost.append(True)
@@ -141,10 +141,11 @@ class Tracker:
         rotations, lost = np.array(self._rotations), np.array(self._lost)
         return Motion(rotations, lost, self._moved, self._unexplained, self._featureless, self._flow)
 
-    def _worn_out(self) -> bool:
-        enough, last = max(0.6 * self._key_tracks, min(self._key_tracks, 2 * _FEWEST_TRACKS)), self._span[-1]
+    def _needs_a_keyframe(self) -> bool:
+        last = self._span[-1]
         if self._walks and last.parallax > _KEYFRAME_PARALLAX:
             return True
+        enough = max(0.6 * self._key_tracks, min(self._key_tracks, 2 * _FEWEST_TRACKS))
         return len(self._points) < enough or last.flow > _KEYFRAME_FLOW
 
     def _end_span(self) -> None:
@@ -174,9 +175,9 @@ class Tracker:
         plane, _ = cv2.findHomography(self._key_points, self._points, cv2.LMEDS)
         if plane is None:
             return self._points, self._key_points
-        how = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
         undone: Any = cv2.warpPerspective(
-            self._picture, plane, TRACKING_SIZE, flags=how, borderMode=cv2.BORDER_REPLICATE
+            self._picture, plane, TRACKING_SIZE, flags=flags, borderMode=cv2.BORDER_REPLICATE
         )
         corners = _corners(self._key_picture, _DENSE_CORNERS_PER_CELL, apart=5)
         rough, kept = _track(self._key_picture, undone, corners, np.zeros(2, np.float32), levels=3)
@@ -201,14 +202,14 @@ class Tracker:
         if kept.sum() < max(_FEWEST_TRACKS, 0.25 * len(kept)):
             return False
         steps = (ahead - self._points)[kept]
-        self._velocity = middle(steps.T)
+        self._velocity = upper_medians(steps.T)
         if len(self._lost) < len(self._flow):
             self._flow[len(self._lost)] = _flow_grid(self._points[kept], steps)
         self._picture, self._points, self._key_points = picture, ahead[kept], self._key_points[kept]
         rays, key_rays = self._rays(self._points), self._rays(self._key_points)
         rotation = fit_turn(rays, key_rays, self._rng)
         gaps = np.linalg.norm(np.stack([rays, rays @ rotation.T]) - key_rays, axis=2)
-        self._span.append(_Fit(rotation, *np.degrees(middle(gaps)).tolist()))
+        self._span.append(_Fit(rotation, *np.degrees(upper_medians(gaps)).tolist()))
         return True
 
     def _guesses(self, picture: Grey) -> Iterator[tuple[Points, int]]:
@@ -232,13 +233,13 @@ def small_grey(frame: Frame) -> Grey:
         half = math.ceil(grey.shape[1] / 2), math.ceil(grey.shape[0] / 2)
         grey = cv2.resize(grey, half, interpolation=cv2.INTER_AREA)
     doublings = max(0, round(math.log2(grey.shape[1] / TRACKING_SIZE[0])))
-    for left in range(doublings, -1, -1):
-        grey = cv2.resize(grey, (TRACKING_SIZE[0] << left, TRACKING_SIZE[1] << left))
+    for power in range(doublings, -1, -1):
+        grey = cv2.resize(grey, (TRACKING_SIZE[0] * 2**power, TRACKING_SIZE[1] * 2**power))
     return np.asarray(grey, np.uint8)
 
 
 def _detail(frame: Frame) -> Grey:
-    """Less the local brightness, since the tracker would read a change of exposure as motion."""
+    """The small grey frame less its local brightness, since the tracker would read a change of exposure as motion."""
     small = small_grey(frame)
     return np.asarray(cv2.addWeighted(small, 1, cv2.blur(small, (101, 101)), -1, 128))
 
@@ -268,7 +269,7 @@ def _flow(
 def _flow_grid(points: Points, steps: Points) -> NDArray[np.float64]:
     across, down = _FLOW_PLACES[:, :1] - points[:, 0], _FLOW_PLACES[:, 1:] - points[:, 1]
     nearest = (across**2 + down**2).argpartition(_FLOW_TRACKS, axis=1)[:, :_FLOW_TRACKS]
-    return middle(steps[nearest]).reshape(*_FLOW_GRID, 2) / TRACKING_SIZE
+    return upper_medians(steps[nearest]).reshape(*_FLOW_GRID, 2) / TRACKING_SIZE
 
 
 def _inside(points: Points) -> NDArray[np.bool_]:
@@ -278,9 +279,8 @@ def _inside(points: Points) -> NDArray[np.bool_]:
 
 def _patches(picture: Grey, points: Points) -> NDArray[np.float32]:
     """The pixels round each point, less their mean."""
-    patches = picture.take((points.round().astype(int) @ [1, TRACKING_SIZE[0]])[:, None] + _PATCH_PLACES).astype(
-        np.float32
-    )
+    centres = points.round().astype(int) @ [1, TRACKING_SIZE[0]]
+    patches = picture.take(centres[:, None] + _PATCH_PLACES).astype(np.float32)
     return patches - patches.mean(axis=1, keepdims=True)
 
 
@@ -294,5 +294,6 @@ def _corners(picture: Grey, per_cell: int, apart: int = 8) -> Points:
     points = points[_inside(points)]
     column, row = (points * _GRID[::-1] // TRACKING_SIZE).T
     cells = row * _GRID[1] + column
+    # The corners come strongest first, so this is each one's rank within its cell.
     rank = np.tril(cells[:, None] == cells).sum(axis=1)
     return points[rank <= per_cell]
