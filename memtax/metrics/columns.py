@@ -14,9 +14,11 @@ from memtax.metrics.scores import METRICS
 
 GAIN = "revisit_gain"
 CYCLE_PHASES = ("out", "back")
-# For a metric of unknown scale: about what SSIM's tolerances are of a usual SSIM.
-_SHARES = (0.02, 0.004)
+_HEADLINES = (GAIN, "reappear_ssim", "back_ssim", "aligned_ssim", "rot_err")
 _TOLERANCES = {"camera": (1.0, 0.2), "gain": (0.05, 0.01)}
+"""For a case and for a mean, as in `Metric.tolerance`."""
+_TOLERATED_SHARES = (0.02, 0.004)
+"""For a metric of unknown scale, as shares of the saved score. SSIM's tolerances are about that of a usual SSIM."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Column:
     metric: str
     better: Better
     title: str
-    """For the value that `shown` gives."""
+    """It names the value that `shown` gives, such as 1−LPIPS."""
     kind: Literal["metric", "phase", "gain", "aligned", "camera", "cost", "suite"] = "metric"
     digits: int = 4
     complemented: bool = False
@@ -35,7 +37,7 @@ class Column:
 
     @property
     def sign(self) -> int:
-        """What makes a higher value a better one."""
+        """The factor, 1 or −1, that makes a higher value a better one."""
         return 1 if self.better == "higher" else -1
 
     @property
@@ -45,13 +47,7 @@ class Column:
     @property
     def headline(self) -> bool:
         """Whether short tables show it: the metrics, those that measure memory, and the camera's error."""
-        return self.kind in ("metric", "suite") or self.name in (
-            GAIN,
-            "reappear_ssim",
-            "back_ssim",
-            "aligned_ssim",
-            "rot_err",
-        )
+        return self.kind in ("metric", "suite") or self.name in _HEADLINES
 
     @property
     def saved(self) -> bool:
@@ -69,10 +65,15 @@ class Column:
         return 1 - value if self.complemented and value is not None else value
 
     def tolerance(self, scope: Literal["case", "mean"], saved: float) -> float:
-        metric, index = BUILT_IN.get(self.metric), scope == "mean"
+        """How far a case or a mean may fall behind the `saved` score."""
+        metric = BUILT_IN.get(self.metric)
         if self.kind in _TOLERANCES:
-            return _TOLERANCES[self.kind][index]
-        return metric.tolerance[index] if metric and metric.tolerance else _SHARES[index] * abs(saved)
+            of_case, of_mean = _TOLERANCES[self.kind]
+        elif metric and metric.tolerance:
+            of_case, of_mean = metric.tolerance
+        else:
+            of_case, of_mean = (share * abs(saved) for share in _TOLERATED_SHARES)
+        return of_mean if scope == "mean" else of_case
 
 
 def _error_or_cost(name: str, title: str, kind: Literal["camera", "cost"]) -> Column:
@@ -105,23 +106,23 @@ def columns_of(
 ) -> dict[str, Column]:
     """The metrics' own columns, then those that are made from them. `phases` is their names, or True for MemoBench's.
 
-    The aligned scores come with the gain. `scopes` names the custom metrics that give
-    one number for a video or for a suite.
+    The aligned scores come with the gain. `scopes` names the custom metrics that score a video or a suite.
     """
-    plain = [_plain(name, better, (scopes or {}).get(name, "frame")) for name, better in metrics.items()]
-    found, pairwise = list(plain), [column for column in plain if not column.partial]
+    scopes = scopes or {}
+    columns = [_plain(name, better, scopes.get(name, "frame")) for name, better in metrics.items()]
+    pairwise = [column for column in columns if not column.partial]
     if gains:
-        found.append(GAIN_COLUMN)
+        columns.append(GAIN_COLUMN)
     if isinstance(phases, bool):
         phases = PHASES if phases else ()
-    found += [_variant(column, phase, "phase") for phase in phases for column in pairwise]
+    columns += [_variant(column, phase, "phase") for phase in phases for column in pairwise]
     if gains:
-        found += [_variant(column, "aligned", "aligned") for column in pairwise if column.name in METRICS]
+        columns += [_variant(column, "aligned", "aligned") for column in pairwise if column.name in METRICS]
     if camera:
-        found += CAMERA_COLUMNS
+        columns += CAMERA_COLUMNS
     if costs:
-        found += COST_COLUMNS
-    return {column.name: column for column in found}
+        columns += COST_COLUMNS
+    return {column.name: column for column in columns}
 
 
 def column_named(name: str) -> Column:

@@ -27,13 +27,13 @@ class MetricCode(Record):
     """A metric's files, as they were when the run began."""
 
     digest: str = ""
-    """Of its function's file, what that plainly imports, and its watched paths."""
+    """A digest of its function's file, what that plainly imports, and its watched paths."""
     more: str | None = None
     """A digest of the other files that it loads."""
     sources: dict[str, str] = {}
     """The bytes of its Python files, as Latin-1."""
     stamps: dict[str, str] = {}
-    """Of its other files."""
+    """The stamps of its other files."""
     named: dict[str, str] = {}
     """The stamps of the files that its strings name, or that lie in a folder that they name."""
     error: str | None = None
@@ -41,6 +41,8 @@ class MetricCode(Record):
 
 
 class MetricProcess:
+    """The process that runs a metric's function. `custom_host` is its program."""
+
     def __init__(self, source: str, search_path: Sequence[Path], sources: Mapping[str, str]) -> None:
         """Raises MemtaxError if the function does not import."""
         self._source = source
@@ -118,9 +120,13 @@ class CustomMetric(Metric):
         if self.scope == "suite":
             return {}
         code, name = self.code(), f"metric {self.name}"
-        found = {name: code.digest, f"{name}'s direction": self.better, f"{name}'s other files": code.more}
-        found[f"{name}'s scope"] = None if self.scope == "frame" else self.scope
-        return {choice: value for choice, value in found.items() if value}
+        choices = {name: code.digest} if code.digest else {}
+        choices[f"{name}'s direction"] = self.better
+        if code.more:
+            choices[f"{name}'s other files"] = code.more
+        if self.scope != "frame":
+            choices[f"{name}'s scope"] = self.scope
+        return choices
 
     def code_key(self) -> str:
         return f"{self.code().digest} {self.code().more or ''}".strip()
@@ -131,17 +137,18 @@ class CustomMetric(Metric):
         return f"{self.source} imports"
 
     def value(self, *arguments: Any) -> float:
-        """The function's. Raises MemtaxError if it fails."""
+        """Call the user's function. Raises MemtaxError if it fails, or if its files changed during the run."""
         with self._starting:
             if not (self._process and self._process.is_alive()):
                 self._process = MetricProcess(self.source, self.search_path, self.code().sources)
         value = self._process.call(*arguments)
-        if changed := [path for path, then in self.code().stamps.items() if _stamp(path) != then]:
+        changed = [path for path, stamp in self.code().stamps.items() if _stamp(path) != stamp]
+        if changed:
             raise MemtaxError(f"{some(changed, 3)} changed during this run. Rerun to use what is there now")
         return value
 
     def files_used(self) -> dict[str, str]:
-        """The stamps of those that it names or has read so far, without any that it has written."""
+        """The stamps of the files that the metric names or has read so far, without any that it has written."""
         code, read = self.code(), dict(self._process.read) if self._process else {}
         left_out = {*self.files_written(), *code.sources, *code.stamps}
         return {path: stamp for path, stamp in (code.named | read).items() if path not in left_out}

@@ -50,7 +50,7 @@ def main(connection: Connection) -> None:
 
 
 def _run_from_source(code: dict[str, bytes], homes: list[str]) -> None:
-    """Python's cached bytecode misses an edit of equal size within one second."""
+    """Compile the user's modules afresh: Python's cached bytecode misses an edit of equal size within a second."""
     cached = SourceFileLoader.get_code
 
     def get_code(loader: SourceFileLoader, name: str) -> Any:
@@ -64,17 +64,21 @@ def _run_from_source(code: dict[str, bytes], homes: list[str]) -> None:
 
 def _note_files() -> list[tuple[str, str | None]]:
     """A list that gains each file as it is first read, with its stamp, and as it is first written, with None."""
-    opened, known = list[tuple[str, str | None]](), set[tuple[str, bool]]()
+    opened: list[tuple[str, str | None]] = []
+    known: set[tuple[str, bool]] = set()
 
-    def hear(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
-            path, writes = absolute(os.fsdecode(arguments[0])), bool(arguments[2] & (os.O_WRONLY | os.O_TRUNC))
-            if (path, writes) not in known and not path.endswith(".pyc"):
-                known.add((path, writes))
-                with suppress(OSError):
-                    opened.append((path, None if writes else stamp_of(Path(path).stat())))
+    def on_audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event != "open" or not isinstance(arguments[0], (str, os.PathLike)):
+            return
+        path = absolute(os.fsdecode(arguments[0]))
+        writes = bool(arguments[2] & (os.O_WRONLY | os.O_TRUNC))
+        if (path, writes) in known or path.endswith(".pyc"):
+            return
+        known.add((path, writes))
+        with suppress(OSError):
+            opened.append((path, None if writes else stamp_of(Path(path).stat())))
 
-    sys.addaudithook(hear)
+    sys.addaudithook(on_audit)
     return opened
 
 

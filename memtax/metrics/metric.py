@@ -61,7 +61,7 @@ class Watcher(Protocol):
     """What reads a video beside the pairs, in the same pass."""
 
     frames: Container[int]
-    """Those that it wants."""
+    """The numbers of the frames that it wants to see."""
 
     def see(self, index: int, frame: Frame) -> None:
         """Called in order, on a thread of the video's own, with pixels that are at full size and must not change."""
@@ -90,7 +90,7 @@ class Metric(Protocol):
     uses_torch: bool = False
     """Whether it runs on the scoring device."""
     packages: tuple[str, ...] = ()
-    """Those whose versions are recorded with its scores."""
+    """The packages whose versions are recorded with its scores."""
     scope: Scope = "frame"
     """What gets one number. Only a metric of frames has phases, and the others may be null."""
     caveat: str | None = None
@@ -100,7 +100,7 @@ class Metric(Protocol):
         raise TypeError(f"{self.name} scores no pair of frames")
 
     def batch_kernel(self, scoring: KernelOptions, device: str) -> BatchKernel | None:
-        """Without one, `kernel` gets the pixels on the CPU."""
+        """The kernel for a GPU. With None, `kernel` gets the pixels on the CPU."""
         return None
 
     def video_kernel(self, scoring: KernelOptions, phases: Mapping[str, range]) -> VideoKernel | str | None:

@@ -33,14 +33,21 @@ class Profile:
         """The size at which a video of this size is compared."""
         if isinstance(self.size, tuple):
             return self.size
-        scale = 1.0 if self.size == "native" else min(1.0, self.size / max(width, height))
+        if self.size == "native":
+            return width, height
+        scale = min(1.0, self.size / max(width, height))
         return round(width * scale), round(height * scale)
 
     def definition(self) -> dict[str, str]:
         """Stored with every score. Results are compared only where these agree."""
-        size = "{}x{}".format(*self.size) if isinstance(self.size, tuple) else self.size
+        if isinstance(self.size, tuple):
+            size = "{}x{}".format(*self.size)
+        elif self.size == "native":
+            size = "native"
+        else:
+            size = f"long-side-{self.size}"
         choices = {
-            "resize": f"{f'long-side-{size}' if isinstance(size, int) else size} {self.filter}",
+            "resize": f"{size} {self.filter}",
             "ssim": self.ssim,
             "psnr_cap": f"{self.psnr_cap:g}" if self.caps_every_psnr else f"{self.psnr_cap:g} if equal",
         }

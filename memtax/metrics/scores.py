@@ -86,7 +86,7 @@ class CameraCheck:
 
 
 class Revisit(Record):
-    """A view that was to leave the picture and come back. The pairs of an earlier gain have other keys."""
+    """A view that was to leave the picture and come back. Results of an earlier `GAIN_VERSION` have other keys."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -122,7 +122,7 @@ class Revisits(Record):
     version: int
     pairs: list[Revisit] = []
     left: float | None = None
-    """The mean of the pairs'."""
+    """The mean of the pairs' `left`."""
     reason: str | None = None
     """Why the gain is null, or what the camera did that cost some of it."""
 
@@ -149,9 +149,9 @@ class Scores(Means):
     closure_reference: Literal["input", "frame0"] | None = None
     reference_frames: int | None = None
     trimmed_frames: int = 0
-    """How many more the video had, which `trim_tail` dropped from its end."""
+    """How many frames `trim_tail` dropped from the video's end."""
     echoed_frames: int = 0
-    """How many it had before its first, because it starts with its context."""
+    """How many frames were dropped from the video's start, because they repeat its context."""
     capped_frames: int
     """How many pairs reached the profile's PSNR cap."""
     size: tuple[int, int]
@@ -161,7 +161,7 @@ class Scores(Means):
     defects: list[Defect] = []
     """Each also has a sentence among the warnings."""
     cropped: bool = False
-    """Whether frame 0 is a crop of the input. This has a sentence there too."""
+    """Whether frame 0 is a crop of the input. This also has a sentence among the warnings."""
     camera: CameraCheck | None = None
     seed_flags: list[Flag] = Field([], exclude=True)
     """In a mean over seeds, the camera flags of all of them."""
@@ -176,7 +176,7 @@ class Scores(Means):
     """The scores of the ground truth's frame 0, held for as many frames as this video has."""
     per_frame: PerFrame
     frame_0_psnr: float | None = Field(None, exclude=True)
-    """What is kept of `per_frame` where that is left out."""
+    """Frame 0's PSNR, for a result that was read without its `per_frame`."""
 
     def lacks(self, column: str) -> bool:
         """Whether this video left a column null, though its sample allows a value."""
@@ -184,7 +184,7 @@ class Scores(Means):
             return False
         if column in ("rot_err", "return_err"):
             return bool(self.camera and self.camera.command)
-        return column.removeprefix("aligned_") in METRICS and column not in METRICS and self.aligned is not None
+        return self.aligned is not None and column in [f"aligned_{metric}" for metric in METRICS]
 
     @property
     def psnr_of_frame_0(self) -> float | None:

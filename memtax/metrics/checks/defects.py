@@ -19,9 +19,9 @@ _SIZE = (64, 36)
 _SAME_DETAIL, _SAME_LAYOUT = 0.45, 0.8
 """Correlations with the input. Real models' frame 0 has at least 0.79 and 0.93, and another clip's 0.25 and 0.41."""
 _STILL, _MOVING = 0.02, 0.1
-"""One less the correlation with the middle frame. A real model whose camera stands while its subject moves has 0.15."""
+"""Limits on `Thumbnails.change`. A real model whose camera stands while its subject moves has 0.15."""
 _SAME_FRAME = 0.15
-"""The same, for a frame that shows one of the truth's."""
+"""A frame shows a frame of the truth if 1 − their correlation is below this."""
 _LEAST_PART = 0.1
 _BLANK_SHARE = 0.1
 _BLACK = 20
@@ -54,12 +54,12 @@ class Thumbnails(Watcher):
         return bool(is_black[[0, -1]].all() or is_black[:, [0, -1]].all())
 
     def differences(self, index: int, others: Thumbnails, indices: Sequence[int]) -> NDArray[np.float32]:
-        """One less the correlation of this frame with each of those."""
+        """1 − the correlation of this frame with each of these frames of another video."""
         own = _normalised(self._greys[self.frames[index]])
         return np.array([1 - own @ _normalised(others._greys[others.frames[other]]) for other in indices])
 
     def change(self) -> float | None:
-        """How much most frames differ from the middle one, apart from brightness and contrast and blank frames."""
+        """The 90th percentile of 1 − a frame's correlation with the middle frame. Blank frames are left out."""
         rows = np.flatnonzero(self._contrasts > BLANK_RANGE)
         if len(rows) < 3:
             return None
@@ -91,9 +91,13 @@ def check_start(video: Start, wanted: Start | None) -> tuple[list[str], list[Def
 def check_blank(video: Thumbnails, truth: Thumbnails | None, partners: Sequence[int]) -> tuple[list[str], list[Defect]]:
     """Frames after the first that are one colour, where the truth frame in `partners` is not."""
     frames = [index for index in video.frames if index]
-    blank = np.array([video.contrast(index) <= BLANK_RANGE for index in frames], bool)
-    if truth:
-        blank[blank] = [truth.contrast(partners[index]) > 2 * BLANK_RANGE for index in np.array(frames)[blank]]
+
+    def is_blank(index: int) -> bool:
+        if video.contrast(index) > BLANK_RANGE:
+            return False
+        return truth is None or truth.contrast(partners[index]) > 2 * BLANK_RANGE
+
+    blank = np.array([is_blank(index) for index in frames], bool)
     if not blank.any():
         return [], []
     spans = [(frames[start], frames[end - 1]) for start, end in runs(blank)]
@@ -142,7 +146,9 @@ def check_bars(video: Thumbnails) -> list[str]:
 def stands_still(video: Thumbnails, truth: Thumbnails | None) -> bool:
     """Whether it shows one picture throughout, though its truth, if it has one, does not."""
     change = video.change()
-    return change is not None and change < _STILL and (truth is None or (truth.change() or 0) > _MOVING)
+    if change is None or change >= _STILL:
+        return False
+    return truth is None or (truth.change() or 0) > _MOVING
 
 
 def _same_view(video: Start, wanted: Start) -> bool:

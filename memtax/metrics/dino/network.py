@@ -38,7 +38,7 @@ def _network(folder: Path, digest: str, device: str) -> Network:
 
 class Network:
     def __init__(self, folder: Path, device: str, batch: int) -> None:
-        """Every pass has `batch` pictures, padded if need be, so that a picture's tokens do not depend on company."""
+        """Every pass has `batch` pictures, padded if need be, so that no picture's tokens depend on the others."""
         self.batch, self._device = batch, device
         model = _load(folder)
         _fit_positions(model.embeddings, SIDE // model.config.patch_size)
@@ -49,11 +49,12 @@ class Network:
         """Shaped (pictures, 1 + patches, channels): the class token first, all after the last norm and of length 1."""
         passes = []
         for start in range(0, len(pictures), self.batch):
-            some, pixels = pictures[start : start + self.batch], np.zeros((self.batch, SIDE, SIDE, 3), np.uint8)
-            pixels[: len(some)] = some
+            group = pictures[start : start + self.batch]
+            pixels = np.zeros((self.batch, SIDE, SIDE, 3), np.uint8)
+            pixels[: len(group)] = group
             x = torch.from_numpy(pixels).to(self._device).permute(0, 3, 1, 2).contiguous().float() / 255
             with torch.inference_mode():
-                passes.append(self._model((x - self._mean) / self._deviation).last_hidden_state[: len(some)])
+                passes.append(self._model((x - self._mean) / self._deviation).last_hidden_state[: len(group)])
         return functional.normalize(torch.cat(passes), dim=-1)
 
 

@@ -57,6 +57,7 @@ class _Patches(VideoKernel):
     def value(self) -> float:
         patches = dict(zip(self._crops, self._network.tokens(list(self._crops.values()))[:, 1:], strict=True))
         cosines = [(patches[0] * patches[index]).sum(-1).clamp(0, 1) for index in self._samples]
-        kept = [own.topk(int(_KEPT * len(own))).values for own in cosines]
-        mean, lowest = sum(float(own.mean()) for own in kept) / len(kept), min(float(own.min()) for own in kept)
+        kept = [by_patch.topk(int(_KEPT * len(by_patch))).values for by_patch in cosines]
+        mean = sum(float(best.mean()) for best in kept) / len(kept)
+        lowest = min(float(best.min()) for best in kept)
         return 100 * (_MEAN_WEIGHT * mean + (1 - _MEAN_WEIGHT) * lowest)

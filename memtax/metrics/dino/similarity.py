@@ -37,8 +37,9 @@ class Similarity(Kernel):
 
     def measure(self, pairs: Sequence[tuple[_Embedded, _Embedded]]) -> list[float]:
         with self._lock:
-            if new := [one for one in dict.fromkeys(one for pair in pairs for one in pair) if one.embedding is None]:
-                self._embed(new)
+            pictures = dict.fromkeys(picture for pair in pairs for picture in pair)
+            if unembedded := [picture for picture in pictures if picture.embedding is None]:
+                self._embed(unembedded)
         return [min(float(a.embedding @ b.embedding), 1.0) for a, b in pairs]  # type: ignore[operator]
 
     def _embed(self, pictures: list[_Embedded]) -> None:

@@ -54,8 +54,9 @@ def _from_the_hub() -> Path:
     try:
         # The cache comes first, so that a node without a network does not wait for one.
         cached = [try_to_load_from_cache(REPOSITORY, name) for name in _FILES]
-        found = [path for path in cached if isinstance(path, str)]
-        paths = found if found == cached else [hf_hub_download(REPOSITORY, name) for name in _FILES]
+        paths = [path for path in cached if isinstance(path, str)]
+        if len(paths) < len(_FILES):
+            paths = [hf_hub_download(REPOSITORY, name) for name in _FILES]
     except Exception as error:  # The hub's client raises its own errors, its HTTP library's and the disk's.
         cause = str(error).strip().partition("\n")[0]
         raise InputError(f"DINOv2's weights could not be downloaded ({cause}). {FIX}") from error

@@ -19,14 +19,14 @@ class Batch:
     """The places of a frame and of its truth."""
 
     def sides(self, by_frame: Tensor) -> tuple[Tensor, Tensor]:
-        """Of a tensor with an entry for each frame, new tensors of each pair's first entry and of its second."""
+        """From a tensor with an entry for each frame, two new ones: the pairs' first entries, and their second."""
         entries = by_frame.unbind()
         firsts, seconds = (torch.stack([entries[place] for place in side]) for side in zip(*self.pairs, strict=True))
         return firsts, seconds
 
 
 def means(maps: Tensor) -> Tensor:
-    """The mean of each pair's map, whose values are near 1 or below. This uses `maps` up.
+    """The mean of each pair's map, whose values are near 1 or below. This overwrites `maps`.
 
     A GPU orders a sum by the tensor's shape and address. Whole numbers add up to the same in any order.
     """

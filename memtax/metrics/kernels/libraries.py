@@ -13,7 +13,10 @@ from memtax.core.errors import ConfigError
 def check_device(device: str) -> None:
     import torch
 
-    if device != "cpu" and (torch.device(device).index or 0) >= (visible := torch.cuda.device_count()):
+    if device == "cpu":
+        return
+    visible = torch.cuda.device_count()
+    if (torch.device(device).index or 0) >= visible:
         raise ConfigError(
             f"Cannot score on {device}: torch {torch.__version__} sees {visible} GPUs. "
             "Check CUDA_VISIBLE_DEVICES and that torch was built with CUDA, or use the device cpu."

@@ -39,7 +39,7 @@ class Ssim(Metric):
         return BatchedSsim() if scoring.profile.ssim == "rgb-uniform" else None
 
 
-def library_ssim(a: Frame, b: Frame, variant: str = "rgb-uniform") -> float:
+def library_ssim(a: Frame, b: Frame, variant: str) -> float:
     """scikit-image's: with its default 7×7 window, or with Wang et al.'s Gaussian one."""
     from PIL import Image
     from skimage.metrics import structural_similarity

@@ -28,7 +28,9 @@ def ssim(a: Frame, b: Frame, variant: str) -> float:
     blur, border, share = _WINDOWS[window]
     if min(a.shape[:2]) <= 2 * border:
         raise ValueError(f"SSIM needs frames of over {2 * border} pixels a side, not {a.shape}")
-    x, y = (np.asarray(Image.fromarray(one).convert("L") if colours == "grey" else one, np.float64) for one in (a, b))
+    if colours == "grey":
+        a, b = (np.asarray(Image.fromarray(frame).convert("L")) for frame in (a, b))
+    x, y = a.astype(np.float64), b.astype(np.float64)
     mean_sum, variance_sum = _moments(x + y, blur)
     mean_gap, variance_gap = _moments(x - y, blur)
     luminance = 1 - 2 * mean_gap**2 / (mean_sum**2 + mean_gap**2 + 2 * _C1)
