@@ -1,62 +1,58 @@
-"""Which device a run scores on. The GPU here is a name that fails when it is used."""
+"""Which device a run scores on. The GPUs here are stand-ins: the first is full, and the second fails when used."""
 
-from contextlib import contextmanager
+import json
+import os
+from uuid import uuid4
 
 import pytest
-import torch
 
-from memtax.config import read_config
-from memtax.machine import scoring_gpu
-from memtax.metrics.engine import scoring
-from memtax.run.context import Context
-from memtax.run.steps.scorer import Scorer
-from tests.support.project import Project, clip
+from tests.support.nvidia_smi import FakeGpu, install
+from tests.support.project import clip
+
+BROKEN_CUDA = """
+import contextlib, json, torch
+
+current, usual_empty = ["cuda:0"], torch.empty  # A thread starts on the first GPU.
+
+def note(event, device):
+    with open("events.jsonl", "a") as file:
+        print(json.dumps({"event": event, "device": device}), file=file)
+
+@contextlib.contextmanager
+def use(device):
+    current.append(device)
+    yield
+    current.pop()
+
+def empty(*size, device=None, **options):
+    if str(device).startswith("cuda"):
+        note("tried", device)
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+    return usual_empty(*size, device=device, **options)
+
+torch.empty, torch.cuda.device = empty, use
+torch.cuda.device_count = lambda: 2
+torch.cuda.is_available = torch.cuda.is_initialized = lambda: True
+torch.cuda.empty_cache = lambda: note("emptied", current[-1])
+"""
 
 
-@pytest.fixture
-def emptied_on(monkeypatch):
-    """The current device at each call of `empty_cache`. A thread starts on the first."""
-    current, devices = ["cuda:0"], []
-
-    @contextmanager
-    def use(device):
-        current.append(device)
-        yield
-        current.pop()
-
-    monkeypatch.setattr(torch.cuda, "device", use)
-    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
-    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: devices.append(current[-1]))
-    return devices
-
-
-def test_a_gpu_that_cannot_work_is_tried_once_named_once_and_emptied(tmp_path, weights, monkeypatch, emptied_on):
-    tried, usual = [], scoring._pair_scorer
-
-    def pair_scorer(settings):
-        if settings.uses_gpu:
-            tried.append(settings.device)
-            raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
-        return usual(settings)
-
-    monkeypatch.setattr(scoring, "_pair_scorer", pair_scorer)
-    monkeypatch.setattr(scoring_gpu, "_given_up", set())
-    monkeypatch.setattr(scoring_gpu, "_torch_devices", lambda: {"cuda:1": "1"})
-    monkeypatch.setattr(scoring_gpu, "_take", lambda *_: True)
-    monkeypatch.setattr(scoring_gpu, "_has_room", lambda *_: True)
-    project = Project(tmp_path)
-    for name in ("001", "002", "003"):
-        clip(tmp_path / f"data/Real/{name}/{name}.mp4", 8)
-        clip(tmp_path / f"made/{name}.mp4", 8)
+def test_a_gpu_that_cannot_work_is_tried_once_named_once_and_emptied(project, weights):
+    folder, samples = project.folder, ("001", "002", "003")
+    install(folder / "bin", FakeGpu(f"GPU-{uuid4()}", free=0), FakeGpu(f"GPU-{uuid4()}"))
+    (folder / "broken_cuda.py").write_text(BROKEN_CUDA)
+    for name in samples:
+        clip(folder / f"data/Real/{name}/{name}.mp4", 8)
+        clip(folder / f"made/{name}.mp4", 8)
     small = {"profile": "own", "profiles": {"own": {"size": "native"}}}
     project.configure(data={"memobench": "data"}, methods={"a": {"videos": "made"}}, metrics=["lpips"], **small)
-    file, said = tmp_path / "memtax.toml", []
-    context = Context(file, read_config(file), said.append)
-    cases = list(context.cases.values())
-    scorer = Scorer(context, cases, 0, 1)
-    results = [scorer.score(case, case.video(), None, just_generated=False) for case in cases]
+    environment = {"CUDA_VISIBLE_DEVICES": "0,1", "PATH": f"{folder / 'bin'}:{os.environ['PATH']}"}
+    ran = project.run("-pbroken_cuda", MEMTAX_ALEXNET=str(weights), **environment)
 
-    assert tried == ["cuda:1"] and "".join(said).count("cuda:1 failed: CUDA error: no kernel image") == 1
-    assert [(one.provenance.environment["device"], one.lpips) for one in results] == [("cpu", pytest.approx(0))] * 3
+    assert [event["device"] for event in project.events("tried")] == ["cuda:1"]
+    assert ran.text.count("cuda:1 failed: CUDA error: no kernel image") == 1, ran
+    for name in samples:
+        result = json.loads((project.out / f"res_memobench_a/{name}/metrics.json").read_text())
+        assert (result["provenance"]["environment"]["device"], result["lpips"]) == ("cpu", pytest.approx(0))
     # After the failure, and again after the pass.
-    assert emptied_on == ["cuda:1", "cuda:1"]
+    assert [event["device"] for event in project.events("emptied")] == ["cuda:1", "cuda:1"]

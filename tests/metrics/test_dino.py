@@ -4,6 +4,9 @@ import json
 import os
 import runpy
 import shutil
+import sys
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +14,12 @@ import pytest
 import torch
 from huggingface_hub import snapshot_download
 from safetensors.torch import load_file, save_file
+from torch.nn.modules.module import register_module_forward_pre_hook
 
 from memtax.core.errors import ConfigError, InputError, MissingInput
 from memtax.media.read import InMemory, Trimmed, read_frames
 from memtax.metrics.columns import column_named, columns_of
-from memtax.metrics.dino import network, weights
+from memtax.metrics.dino import network
 from memtax.metrics.engine.scoring import score_closure, score_videos
 from memtax.metrics.settings import Scoring, definition
 from memtax.models.toys import Forget, Recall
@@ -88,20 +92,23 @@ def both_scores(device):
     return [*scores.per_frame.get("dino"), scores.get("obj_consist") / 100]
 
 
-def test_batches_give_the_scores_of_single_frames_from_one_shared_model(small, monkeypatch):
+def test_batches_give_the_scores_of_single_frames_from_one_shared_model(small, monkeypatch, tmp_path):
     expected, made, passes = both_scores("cpu"), [], []
 
     def batched(folder, device, batch, real=network.Network):
         made.append(real(folder, device, 4))
-        made[0]._model.register_forward_pre_hook(lambda _, inputs: passes.append(len(inputs[0])))
         return made[-1]
 
+    def count_pictures(module, inputs):
+        if type(module).__name__ == "Dinov2Model":
+            passes.append(len(inputs[0]))
+
+    # Weights in another folder are loaded anew.
+    (tmp_path / "linked").symlink_to(small)
+    monkeypatch.setenv("MEMTAX_DINO", str(tmp_path / "linked"))
     monkeypatch.setattr(network, "Network", batched)
-    network._network.cache_clear()
-    try:
+    with register_module_forward_pre_hook(count_pictures):
         assert both_scores("cpu") == pytest.approx(expected, abs=1e-5)
-    finally:
-        network._network.cache_clear()
     assert len(made) == 1 and set(passes) == {4} and len(passes) <= 4
 
 
@@ -134,10 +141,10 @@ def test_a_missing_library_or_a_failed_download_names_its_fix(monkeypatch):
         raise OSError("no route")
 
     monkeypatch.delenv("MEMTAX_DINO", raising=False)
-    monkeypatch.setattr(weights, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(ConfigError, match=r"pip install .transformers"):
         BOTH.check()
-    monkeypatch.setattr(weights, "find_spec", lambda name: True)
+    monkeypatch.setitem(sys.modules, "transformers", module_from_spec(ModuleSpec("transformers", None)))
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
     with pytest.raises(InputError, match=r"could not be downloaded \(no route\)\. Set MEMTAX_DINO"):

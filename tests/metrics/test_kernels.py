@@ -128,9 +128,12 @@ def test_resize_gives_pillows_pixels(kind, width, height, new_width, new_height)
 
 
 @pytest.mark.parametrize("size", [(1920, 1080), (1280, 704), (832, 480), (640, 360), (320, 176)])
-def test_common_sizes_take_the_fast_resize(size):
+def test_common_sizes_take_the_fast_resize(size, monkeypatch):
     frame = make("extremes", *size, 0)
-    assert np.array_equal(bicubic._across_then_down(frame, 640, 352), stretched(frame))
+    expected = stretched(frame)
+    bicubic.resize(frame, 640, 352)  # The first frame of each size is checked against Pillow.
+    monkeypatch.delattr("PIL.Image.Image.resize")
+    assert np.array_equal(bicubic.resize(frame, 640, 352), expected)
 
 
 def test_views_and_read_only_frames_are_scored_like_copies():

@@ -105,9 +105,13 @@ def test_a_refused_connection_says_both_ways_on(hub, monkeypatch):
 
 
 def test_a_server_that_never_answers_times_out(hub, monkeypatch):
+    def impatiently(connection, seconds, usual=socket.socket.settimeout):
+        assert seconds is not None
+        usual(connection, seconds / 100)
+
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setattr(weights, "ALEXNET_URL", f"http://127.0.0.1:{silent.getsockname()[1]}/{NAME}")
-        monkeypatch.setattr(weights, "_TIMEOUT_S", 0.1)
+        monkeypatch.setattr(socket.socket, "settimeout", impatiently)
         with pytest.raises(MissingWeights, match="timed out"):
             alexnet_file()
 
