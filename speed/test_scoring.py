@@ -15,6 +15,7 @@ from memtax.core.protocol import CASM_HFOV, TASKS
 from memtax.media.images import resize
 from memtax.media.read import first_frame
 from memtax.metrics.camera import Commanded
+from memtax.metrics.engine.comparison import VideoOptions
 from memtax.metrics.engine.scoring import score_closure
 from memtax.metrics.lpips.weights import alexnet_file
 from memtax.metrics.settings import Scoring
@@ -96,7 +97,7 @@ def test_the_cost_of_the_gain(say: Say, tmp_path: Path) -> None:
 
     def cpu_seconds(**extra: bool) -> float:
         started = time.process_time()
-        scores = score_closure(video, None, scoring, commanded=commanded, **extra)
+        scores = score_closure(video, None, scoring, VideoOptions(commanded=commanded, **extra))
         assert not extra.get("gain") or scores.get("revisit_gain") > 0.9
         return time.process_time() - started
 

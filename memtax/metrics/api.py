@@ -19,6 +19,7 @@ from memtax.media.read import InMemory, Source, count_frames, first_frame, name_
 from memtax.metrics.camera import Commanded
 from memtax.metrics.camera.check import check_camera
 from memtax.metrics.columns import GAIN
+from memtax.metrics.engine.comparison import VideoOptions
 from memtax.metrics.engine.scoring import score_closure, score_videos
 from memtax.metrics.kernels.libraries import check_device
 from memtax.metrics.metric import Metric
@@ -118,11 +119,8 @@ def score(
         except MemtaxError as error:
             sources.append(error)
 
-    measured = iter(
-        _measure(
-            [one for one in sources if not isinstance(one, MemtaxError)], truth, scoring, closure, camera, commanded
-        )
-    )
+    readable = [source for source in sources if not isinstance(source, MemtaxError)]
+    measured = iter(_measure(readable, truth, scoring, closure, camera, commanded))
     results = [source if isinstance(source, MemtaxError) else next(measured) for source in sources]
     if not alone:
         return results
@@ -152,18 +150,18 @@ def _source(frames: Frames, name: str, output_range: tuple[float, float] | None)
 def _measure(
     videos: list[Source], truth: Source | None, scoring: Scoring, closure: bool, camera: bool, commanded: Commanded
 ) -> list[VideoScore | MemtaxError]:
-    beside: dict[str, Any] = {"camera": camera, "commanded": commanded}
+    options = VideoOptions(camera=camera, gain=closure, commanded=commanded)
     if closure:
-        return _closures(videos, truth, scoring, beside | {"gain": True})
+        return _closures(videos, truth, scoring, options)
     if truth is None:
         return _each("Checking cameras", videos, lambda video: _camera_alone(video, commanded.hfov))
     with progress("Scoring frames") as update:
-        outcomes = score_videos(videos, truth, scoring, progress=update, **beside)
+        outcomes = score_videos(videos, truth, scoring, options, progress=update)
     return [_summary(*pair) for pair in zip(videos, outcomes, strict=True)]
 
 
 def _closures(
-    videos: list[Source], image: Source | None, scoring: Scoring, beside: dict[str, Any]
+    videos: list[Source], image: Source | None, scoring: Scoring, options: VideoOptions
 ) -> list[VideoScore | MemtaxError]:
     # A fault that all the videos share is raised once, and not given as each one's own.
     if image is not None:
@@ -176,9 +174,7 @@ def _closures(
     scoring.check()
     if scoring.uses_torch:
         check_device(scoring.device)
-    return _each(
-        "Scoring videos", videos, lambda video: _summary(video, score_closure(video, image, scoring, **beside))
-    )
+    return _each("Scoring videos", videos, lambda video: _summary(video, score_closure(video, image, scoring, options)))
 
 
 def _path(video: Source) -> Path | None:

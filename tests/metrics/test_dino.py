@@ -20,6 +20,7 @@ from memtax.core.errors import ConfigError, InputError, MissingInput
 from memtax.media.read import InMemory, Trimmed, read_frames
 from memtax.metrics.columns import column_named, columns_of
 from memtax.metrics.dino import network
+from memtax.metrics.engine.comparison import VideoOptions
 from memtax.metrics.engine.scoring import score_closure, score_videos
 from memtax.metrics.settings import Scoring, definition
 from memtax.models.toys import Forget, Recall
@@ -78,7 +79,7 @@ def test_a_frozen_video_wins_obj_consist_and_is_told_so(small):
 
 
 def test_without_phases_obj_consist_is_null_with_a_reason(small):
-    scores = score_closure(InMemory(np.stack(clip(2, 0)), "video"), None, BOTH, gain=True)
+    scores = score_closure(InMemory(np.stack(clip(2, 0)), "video"), None, BOTH, VideoOptions(gain=True))
     stored = json.loads(scores.model_dump_json())
     assert (stored["obj_consist"], stored["warnings"]) == (None, []) and "phase" in stored["nulls"]["obj_consist"]
     assert 0 < stored["dino"] < 1

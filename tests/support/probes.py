@@ -10,6 +10,7 @@ from memtax.core.protocol import CASM_HFOV, TASKS, Request, turn_path
 from memtax.datasets.turns import READY_MADE, closure_task
 from memtax.media.read import InMemory
 from memtax.metrics.camera import Commanded
+from memtax.metrics.engine.comparison import VideoOptions
 from memtax.metrics.engine.scoring import score_closure
 from memtax.metrics.settings import Scoring
 from memtax.models.toys import Forget, Freeze, Recall
@@ -63,6 +64,5 @@ def missing_its_pose(request, degrees):
 def scored(frames, request, mode, scoring=SSIM, **more):
     video, image = InMemory(frames, "video"), InMemory(request.first_frame[None], "input")
     closure_frame = PATHS[mode].closure_frame
-    return score_closure(
-        video, image, scoring, closure_frame=closure_frame, gain=True, commanded=commanded(request), **more
-    )
+    options = VideoOptions(gain=True, commanded=commanded(request), **more)
+    return score_closure(video, image, scoring, options, closure_frame=closure_frame)

@@ -10,8 +10,10 @@ from memtax.core.camera import Poses
 from memtax.core.protocol import Frame
 from memtax.media.read import Source
 from memtax.metrics.camera import Commanded
-from memtax.metrics.engine.pipeline import Indices
 from memtax.metrics.profiles import Size
+
+Indices = tuple[int, int]
+"""A frame, and the frame that it is compared with."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +38,9 @@ class VideoOptions:
     """What the model's input was stretched to, if it was."""
     may_end_early: bool = False
     """Whether the video may be of the first part of its ground truth, which the user can then name."""
+
+
+METRICS_ONLY = VideoOptions()
 
 
 @dataclass(frozen=True)

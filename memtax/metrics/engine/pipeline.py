@@ -17,11 +17,11 @@ from itertools import islice
 from memtax.core.errors import InputError, MemtaxError
 from memtax.core.protocol import Frame
 from memtax.media.read import Source, lazy_frames, name_of
+from memtax.metrics.engine.comparison import Indices
 from memtax.metrics.engine.pairs import Pair, PairScorer, Prepared, Reading
 from memtax.metrics.metric import Watcher
 from memtax.metrics.profiles import Size
 
-Indices = tuple[int, int]
 Readings = dict[Indices, Reading]
 
 _WATCHERS_LAG = 4

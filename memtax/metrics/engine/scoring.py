@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from memtax.core.cpus import thread_share
 from memtax.core.errors import InputError, MemtaxError
@@ -17,7 +17,7 @@ from memtax.core.protocol import pair_frames, pair_phases
 from memtax.media.read import Source, Trimmed, count_frames, decoder_name, name_of
 from memtax.metrics.checks.lengths import check_enough, check_length
 from memtax.metrics.columns import CYCLE_PHASES
-from memtax.metrics.engine.comparison import FramePairs, VideoOptions
+from memtax.metrics.engine.comparison import METRICS_ONLY, FramePairs, VideoOptions
 from memtax.metrics.engine.pairs import PairScorer
 from memtax.metrics.engine.pipeline import compare
 from memtax.metrics.engine.truth import Truth
@@ -45,6 +45,7 @@ def score_videos(
     videos: Sequence[Source],
     truth: Source,
     scoring: Scoring,
+    options: VideoOptions = METRICS_ONLY,
     *,
     phase_bounds: tuple[int, int] | None = None,
     cycle: bool = False,
@@ -53,14 +54,13 @@ def score_videos(
     truth_folder: Path | None = None,
     progress: Update | None = None,
     warn: Warn = warn_the_caller,
-    **extra: Any,
 ) -> list[Scores | MemtaxError]:
     """Each video's scores against `truth`, in order, with a bad video's error in its place. A bad truth raises.
 
     `phase_bounds` are the truth frames at which the subject leaves the view and returns. A `cycle` is a truth that goes
     out and back, and any other that `returns` ends where it began.
     `truth_folder` keeps what is measured of the truth itself for later calls with the same settings.
-    `warn` is told if the GPU fails, and everything is then scored on the CPU. `extra` has the fields of `VideoOptions`.
+    `warn` is told if the GPU fails, and everything is then scored on the CPU.
     """
     with ThreadPoolExecutor(scoring.threads or thread_share(), "memtax-count") as pool:
         counting, *counts = (pool.submit(count_frames, source) for source in (truth, *videos))
@@ -87,11 +87,12 @@ def score_videos(
                 frames = count.result()
                 check_length(video, frames, expected_frames)
                 check_enough(video, frames, length)
-                planned.append(VideoScorer(video, frames, shared, comparison(frames), scoring, VideoOptions(**extra)))
+                planned.append(VideoScorer(video, frames, shared, comparison(frames), scoring, options))
             except MemtaxError as error:
                 planned.append(error)
-        outcomes = iter(_score_all([one for one in planned if isinstance(one, VideoScorer)], shared, scoring, progress))
-        return [next(outcomes) if isinstance(one, VideoScorer) else one for one in planned]
+        scorers = [plan for plan in planned if isinstance(plan, VideoScorer)]
+        outcomes = iter(_score_all(scorers, shared, scoring, progress))
+        return [next(outcomes) if isinstance(plan, VideoScorer) else plan for plan in planned]
 
     return _or_on_the_cpu(score, scoring, warn)
 
@@ -100,11 +101,11 @@ def score_closure(
     video: Source,
     image: Source | None,
     scoring: Scoring,
+    options: VideoOptions = METRICS_ONLY,
     *,
     expected_frames: int | None = None,
     closure_frame: int | None = -1,
     warn: Warn = warn_the_caller,
-    **extra: Any,
 ) -> Scores:
     """The last frame, or `closure_frame`, against `image`, or without one against frame 0.
 
@@ -122,7 +123,7 @@ def score_closure(
 
     def score(scoring: Scoring) -> Scores:
         truth = None if image is None else Truth(Trimmed(image, 1), 1)
-        scorer = VideoScorer(video, frames, truth, comparison, scoring, VideoOptions(**extra))
+        scorer = VideoScorer(video, frames, truth, comparison, scoring, options)
         [outcome] = _score_all([scorer], truth, scoring, None)
         if isinstance(outcome, MemtaxError):
             raise outcome

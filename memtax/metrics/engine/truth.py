@@ -20,8 +20,9 @@ from memtax.metrics.camera import Commanded
 from memtax.metrics.camera.check import MotionWatcher
 from memtax.metrics.camera.rotations import nearest_rotation, spread
 from memtax.metrics.checks.defects import Thumbnails
+from memtax.metrics.engine.comparison import Indices
 from memtax.metrics.engine.pairs import mean_readings
-from memtax.metrics.engine.pipeline import Indices, Reads
+from memtax.metrics.engine.pipeline import Reads
 from memtax.metrics.memory.gain import GainWatcher
 from memtax.metrics.memory.plan import Outing
 from memtax.metrics.profiles import Size

@@ -13,12 +13,12 @@ from memtax.core.protocol import Frame
 from memtax.media.read import Source, name_of
 from memtax.metrics.camera.check import CameraWatcher
 from memtax.metrics.columns import CAMERA_COLUMNS, GAIN
-from memtax.metrics.engine.comparison import FramePairs, VideoOptions
+from memtax.metrics.engine.comparison import FramePairs, Indices, VideoOptions
 from memtax.metrics.engine.defects import DefectChecks
 from memtax.metrics.engine.kept_frames import KeptFrames
 from memtax.metrics.engine.memory import MemoryScorer
 from memtax.metrics.engine.pairs import PairScorer, Prepared, mean_readings
-from memtax.metrics.engine.pipeline import Indices, Readings, Reads
+from memtax.metrics.engine.pipeline import Readings, Reads
 from memtax.metrics.engine.truth import Truth, TruthFacts, TruthScorer
 from memtax.metrics.engine.whole_video import WholeVideoMetrics
 from memtax.metrics.memory.gain import GainWatcher

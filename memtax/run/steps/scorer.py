@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+from memtax.config.schema import Config
 from memtax.core.cpus import thread_share
 from memtax.core.errors import InputError, MemtaxError
 from memtax.core.files import Lock, WriteError
@@ -27,6 +27,7 @@ from memtax.media.images import write_image
 from memtax.media.oddities import IS_A_CROP
 from memtax.media.read import Source, count_frames
 from memtax.metrics.camera import Commanded
+from memtax.metrics.engine.comparison import VideoOptions
 from memtax.metrics.kernels.libraries import empty_gpu_cache
 from memtax.metrics.scores import Scores
 from memtax.metrics.settings import Scoring
@@ -48,6 +49,28 @@ def _commanded(spec: CaseSpec) -> Commanded:
     if not lens:
         return Commanded(poses)
     return Commanded(poses, lens.hfov, lens.vfov if spec.sample.has_vfov else None, spec.lens_is_a_guess)
+
+
+def _options_of(spec: CaseSpec, config: Config) -> VideoOptions:
+    sample, task = spec.sample, spec.sample.task
+    options = VideoOptions(
+        camera=config.camera_check,
+        gain=config.revisit_gain,
+        commanded=_commanded(spec),
+        context=spec.extras.context,
+        given_size=spec.method.table.size,
+    )
+    if spec.method.table.keys and spec.extras.poses is not None:
+        options = replace(options, sample_poses=sample.trajectory())
+    if not task.closure:
+        options = replace(options, still=True)
+        if not task.returns:
+            may_end_early = spec.method.made_elsewhere and sample.can_be_cut
+            options = replace(options, asked_frames=sample.frames, may_end_early=may_end_early)
+    elif spec.input_image(config.closure_reference) is None:
+        with suppress(InputError):
+            options = replace(options, input_image=sample.input_frame())
+    return options
 
 
 def _closure_frame(spec: CaseSpec) -> int | None:
@@ -232,38 +255,30 @@ class Scorer:
     ) -> Sequence[Scores | MemtaxError]:
         from memtax.metrics.engine.scoring import score_closure, score_videos
 
-        task, config, extras = spec.sample.task, self._context.config, spec.extras
-        options: dict[str, Any] = {
-            "camera": config.camera_check,
-            "gain": config.revisit_gain,
-            "commanded": _commanded(spec),
-            "context": extras.context,
-            "expected_frames": None if task.any_length else spec.sample.frames,
-            "given_size": spec.method.table.size,
-            "warn": warn,
-        }
-        if spec.method.table.keys and extras.poses is not None:
-            options["sample_poses"] = spec.sample.trajectory()
+        task, config = spec.sample.task, self._context.config
+        options = _options_of(spec, config)
+        expected_frames = None if task.any_length else spec.sample.frames
         if task.closure:
-            image = spec.input_image(config.closure_reference)
-            if image is None:
-                with suppress(InputError):
-                    options["input_image"] = spec.sample.input_frame()
-            return [score_closure(videos[0], image, scoring, closure_frame=_closure_frame(spec), **options)]
+            image, frame = spec.input_image(config.closure_reference), _closure_frame(spec)
+            [video] = videos
+            return [
+                score_closure(
+                    video, image, scoring, options, expected_frames=expected_frames, closure_frame=frame, warn=warn
+                )
+            ]
         truth_key = key_of([spec.suite, spec.sample.id, reference_digest(spec, self._context)])
         return score_videos(
             videos,
             spec.sample.truth(),
             scoring,
-            phase_bounds=extras.phase_bounds,
+            options,
+            phase_bounds=spec.extras.phase_bounds,
             cycle=task.cycle,
             returns=task.returns,
-            still=True,
-            asked_frames=None if task.returns else spec.sample.frames,
-            may_end_early=spec.method.made_elsewhere and spec.sample.can_be_cut and not task.returns,
+            expected_frames=expected_frames,
             truth_folder=self._session / "truths" / truth_key.rpartition(":")[2] if self._session else None,
             progress=every_so_often(lambda count: self._context.show_activity(f"{spec.name}: scored {count} frames")),
-            **options,
+            warn=warn,
         )
 
     def _leave_for_their_cases(self, outcomes: dict[str, Measured | MemtaxError]) -> None:

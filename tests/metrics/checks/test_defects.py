@@ -9,6 +9,7 @@ import pytest
 import memtax
 from memtax.core.protocol import pair_phases
 from memtax.media.read import InMemory
+from memtax.metrics.engine.comparison import VideoOptions
 from memtax.metrics.engine.scoring import score_closure, score_videos
 from memtax.metrics.metric import Metric, Pairwise
 from memtax.metrics.profiles import Profile
@@ -120,7 +121,7 @@ class Counted(Metric):
 def test_the_still_is_frame_0_against_the_truth_and_is_measured_once_for_all_methods(tmp_path):
     counted, truth, own = Counted(), InMemory(TRUTH, "truth"), InMemory(TRUTH[::4] ^ 1, "video")
     scoring = Scoring(NATIVE, ["psnr", "ssim", counted], threads=1)
-    options = {"still": True, "camera": True, "phase_bounds": (8, 24), "truth_folder": tmp_path}
+    options = {"options": VideoOptions(still=True, camera=True), "phase_bounds": (8, 24), "truth_folder": tmp_path}
     score_videos([own], truth, scoring, phase_bounds=(8, 24))
     for_a_video, counted.calls = counted.calls, 0
     first, second = score_videos([own, own], truth, scoring, **options)

@@ -12,6 +12,7 @@ from torch.overrides import TorchFunctionMode
 
 import memtax
 from memtax.media.read import InMemory, Trimmed
+from memtax.metrics.engine.comparison import VideoOptions
 from memtax.metrics.engine.gpu import pairs as gpu_pairs
 from memtax.metrics.engine.gpu import resize
 from memtax.metrics.engine.scoring import score_closure, score_videos
@@ -149,8 +150,8 @@ def test_what_has_no_batch_kernel_gets_the_same_pixels(device, changes):
 
 
 def test_closure_the_gain_and_the_camera_check_are_the_cpus(device):
-    own, options = video(40, 1), {"camera": True, "gain": True, "commanded": lap(40)}
-    found, expected = (score_closure(own, None, one, **options) for one in (ODD, replace(ODD, device="cpu")))
+    own, options = video(40, 1), VideoOptions(camera=True, gain=True, commanded=lap(40))
+    found, expected = (score_closure(own, None, one, options) for one in (ODD, replace(ODD, device="cpu")))
     assert (found.camera, found.warnings) == (expected.camera, expected.warnings)
     for name in ("psnr", "ssim", "lpips", "revisit_gain", "aligned_lpips"):
         assert found.get(name) == pytest.approx(expected.get(name), abs=1e-6)

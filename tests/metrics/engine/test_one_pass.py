@@ -13,6 +13,7 @@ from memtax.media.read import InMemory
 from memtax.media.write import write_video
 from memtax.metrics.camera import Commanded
 from memtax.metrics.camera.check import check_camera
+from memtax.metrics.engine.comparison import VideoOptions
 from memtax.metrics.engine.scoring import score_closure, score_videos
 from memtax.metrics.memory.closure import ClosureSearch
 from memtax.metrics.memory.gain import GainWatcher
@@ -31,7 +32,7 @@ def lap(frames):
     return Commanded(yaw_poses(np.linspace(0, 540, frames)), 60, 40)
 
 
-EVERYTHING = {"camera": True, "gain": True, "commanded": lap(FRAMES)}
+EVERYTHING = VideoOptions(camera=True, gain=True, commanded=lap(FRAMES))
 
 
 def pan(frames):
@@ -67,7 +68,7 @@ def camera_alone(video, **more):
 
 def test_against_a_truth(files, work):
     *videos, truth = files
-    same, swapped = score_videos(videos, truth, SCORING, phase_bounds=(5, 20), **EVERYTHING)
+    same, swapped = score_videos(videos, truth, SCORING, EVERYTHING, phase_bounds=(5, 20))
     assert work() == ({"same": FRAMES, "bgr": FRAMES, "truth": 25},) * 2
     assert same.warnings == [] and "red and blue swapped" in swapped.warnings[0]
     assert same.camera == camera_alone(videos[0]) and same.camera.peak_turn_deg > 20
@@ -80,7 +81,7 @@ def test_against_a_truth(files, work):
 
 @pytest.mark.parametrize("image", [None, InMemory(pan(1), "input")])
 def test_closure(files, work, image):
-    scores = score_closure(files[0], image, SCORING, closure_frame=26, **EVERYTHING)
+    scores = score_closure(files[0], image, SCORING, EVERYTHING, closure_frame=26)
     assert work() == ({"same": FRAMES},) * 2
     assert scores.camera == camera_alone(files[0], closure=True)
     assert scores.revisits.pairs[0].frames[0] == 0 and scores.get("aligned_ssim") > 0.8
@@ -111,13 +112,13 @@ def test_a_frame_that_only_the_camera_check_reads_fails_its_video(tmp_path):
     (video / "37.png").write_bytes(b"not a picture")
     assert score_closure(video, None, SCORING).ssim
     with pytest.raises(InputError, match=r"37\.png"):
-        score_closure(video, None, SCORING, camera=True)
+        score_closure(video, None, SCORING, VideoOptions(camera=True))
 
 
 @pytest.mark.parametrize("frames", [FRAMES, 10 * FRAMES])
 def test_a_video_ten_times_as_long_holds_no_more_frames(frames):
     spy, video = Spy(), InMemory(pan(frames)[:, :16, :16], "video")
-    [scores] = score_videos([video], video, Scoring(NATIVE, ["psnr", "ssim", spy], threads=2), still=True)
+    [scores] = score_videos([video], video, Scoring(NATIVE, ["psnr", "ssim", spy], threads=2), VideoOptions(still=True))
     assert scores.still and max(spy.held) <= 28
 
 

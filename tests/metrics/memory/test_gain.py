@@ -6,6 +6,7 @@ import pytest
 from memtax.core.camera import Lens, yaw_poses
 from memtax.media.read import InMemory, Picked
 from memtax.metrics.camera import Commanded
+from memtax.metrics.engine.comparison import VideoOptions
 from memtax.metrics.engine.scoring import score_closure, score_videos
 from memtax.metrics.memory.alignment import best_match, overlap
 from memtax.metrics.profiles import Profile
@@ -20,9 +21,9 @@ SCORING = Scoring(Profile("own", "native"), ["ssim"], threads=1)
 OUT_AND_BACK = np.interp(range(61), [0, 30, 60], [0, 105, 0])
 
 
-def scored(frames, yaws=OUT_AND_BACK, **options):
-    commanded = Commanded(yaw_poses(yaws), HFOV, VFOV)
-    return score_closure(InMemory(frames, "video"), None, SCORING, commanded=commanded, **{"gain": True} | options)
+def scored(frames, yaws=OUT_AND_BACK, closure_frame=-1, **more):
+    options = VideoOptions(gain=True, commanded=Commanded(yaw_poses(yaws), HFOV, VFOV), **more)
+    return score_closure(InMemory(frames, "video"), None, SCORING, options, closure_frame=closure_frame)
 
 
 def test_an_alignment_undoes_a_turn_and_leaves_equal_frames_alone():
@@ -66,7 +67,7 @@ def test_a_camera_that_turns_too_little_gains_nothing_and_still_counts(share, re
 def test_without_a_true_lens_a_short_turn_is_flagged_and_free_but_a_lap_must_be_completed(lens):
     def measured(made, asked):
         video, commanded = InMemory(film(yaw_poses(made)), "video"), Commanded(yaw_poses(asked), **lens)
-        return score_closure(video, None, SCORING, commanded=commanded, gain=True, camera=True)
+        return score_closure(video, None, SCORING, VideoOptions(commanded=commanded, gain=True, camera=True))
 
     short, lap = measured(OUT_AND_BACK / 2, OUT_AND_BACK), np.linspace(0, 360, 61)
     assert short.camera.flag == "short_turn" and short.revisits.pairs[0].gain >= 0.9
@@ -81,7 +82,7 @@ def test_a_lap_is_not_closed_by_a_cut_to_the_input(lens, turn):
     lap = np.linspace(0, 360, 61)
     frames = film(yaw_poses(np.r_[np.linspace(0, turn, 58), 0, 0, 0]))
     found = score_closure(
-        InMemory(frames, "video"), None, SCORING, commanded=Commanded(yaw_poses(lap), **lens), gain=True
+        InMemory(frames, "video"), None, SCORING, VideoOptions(commanded=Commanded(yaw_poses(lap), **lens), gain=True)
     )
     assert found.get("revisit_gain") <= 0.05
 
@@ -97,14 +98,14 @@ def test_a_lap_is_not_closed_by_a_cut_to_the_input(lens, turn):
 )
 def test_a_perfect_memory_keeps_its_gain_however_a_lap_ends(yaws):
     frames = film(yaw_poses(yaws))
-    without_poses = score_closure(InMemory(frames, "video"), None, SCORING, gain=True)
+    without_poses = score_closure(InMemory(frames, "video"), None, SCORING, VideoOptions(gain=True))
     for found in (scored(frames, yaws), without_poses, *against_truth(frames, frames)):
         assert found.get("revisit_gain") >= 0.9
 
 
 def test_the_input_pasted_at_the_end_has_not_come_back_and_a_flash_costs_nothing():
     def gain_of(frames):
-        found = score_closure(InMemory(frames, "video"), None, SCORING, gain=True)
+        found = score_closure(InMemory(frames, "video"), None, SCORING, VideoOptions(gain=True))
         return found.get("revisit_gain"), found.revisits.reason
 
     remembers = film(yaw_poses(np.r_[OUT_AND_BACK, [0] * 20]))
@@ -118,20 +119,20 @@ def test_the_input_pasted_at_the_end_has_not_come_back_and_a_flash_costs_nothing
 def test_the_pasted_input_has_not_come_back_though_it_shakes(turn, pixels):
     out = film(yaw_poses(np.linspace(0, turn, 31)))
     frames = np.concatenate([out, known.shaking(out[0], 30, pixels)])
-    assert score_closure(InMemory(frames, "video"), None, SCORING, gain=True).get("revisit_gain") <= 0.2
+    assert score_closure(InMemory(frames, "video"), None, SCORING, VideoOptions(gain=True)).get("revisit_gain") <= 0.2
 
 
 @pytest.mark.parametrize("flash", [1, 13, 30, 45, 53])
 def test_a_flash_is_no_cut_even_where_the_picture_moves_little(flash):
     frames = film(yaw_poses(OUT_AND_BACK / 7))
     frames[flash] = 255
-    assert score_closure(InMemory(frames, "video"), None, SCORING, gain=True).get("revisit_gain") >= 0.9
+    assert score_closure(InMemory(frames, "video"), None, SCORING, VideoOptions(gain=True)).get("revisit_gain") >= 0.9
 
 
 def test_lost_frames_on_the_way_to_another_view_are_not_called_a_cut():
     frames = film(yaw_poses(np.linspace(0, 105, 61)))
     frames[56:58] = 0
-    found = score_closure(InMemory(frames, "video"), None, SCORING, gain=True)
+    found = score_closure(InMemory(frames, "video"), None, SCORING, VideoOptions(gain=True))
     assert found.get("revisit_gain") <= 0.2 and found.revisits.reason is None
 
 
@@ -139,7 +140,7 @@ def test_lost_frames_on_the_way_to_another_view_are_not_called_a_cut():
 def test_an_input_that_scrolls_round_is_no_lap_at_any_rate(widths):
     [still], lap = film(yaw_poses([0])), np.linspace(0, 360, 61)
     frames = InMemory(known.scrolling(still, lap, widths), "video")
-    found = score_closure(frames, None, SCORING, commanded=Commanded(yaw_poses(lap)), gain=True)
+    found = score_closure(frames, None, SCORING, VideoOptions(commanded=Commanded(yaw_poses(lap)), gain=True))
     assert found.get("revisit_gain") <= 0.2
 
 
@@ -176,7 +177,7 @@ def test_a_view_of_the_context_that_is_nearly_back_gives_a_frozen_video_nothing(
 def test_a_video_of_few_frames_cannot_make_its_truth_untrackable():
     truth = film(yaw_poses(np.linspace(0, 360, 61)))
     sources = InMemory(truth[::8], "video"), InMemory(truth, "truth")
-    [found] = score_videos(sources[:1], sources[1], SCORING, camera=True, commanded=Commanded(hfov=HFOV))
+    [found] = score_videos(sources[:1], sources[1], SCORING, VideoOptions(camera=True, commanded=Commanded(hfov=HFOV)))
     assert found.camera.command == "truth" and found.lacks("rot_err")
 
 
@@ -185,7 +186,9 @@ def test_a_lens_of_121_degrees(given):
     lens, lap = Lens.square_pixels(121, 160, 90), np.linspace(0, 360, 73)
     frames = panorama.film(wallpaper(), lap + np.linspace(0, 6, 73), lens, (160, 90))
     commanded = Commanded(yaw_poses(lap), *([lens.hfov, lens.vfov] if given else []))
-    found = score_closure(InMemory(frames, "video"), None, SCORING, commanded=commanded, gain=True, camera=True)
+    found = score_closure(
+        InMemory(frames, "video"), None, SCORING, VideoOptions(commanded=commanded, gain=True, camera=True)
+    )
     assert found.get("revisit_gain") >= 0.9
     if given:
         assert found.get("aligned_ssim") > 0.8 and found.get("return_err") == pytest.approx(6, abs=2)
@@ -208,7 +211,7 @@ def test_a_sample_whose_poses_take_too_little_away_is_null_for_every_video(video
 
 def against_truth(truth, *videos):
     sources = [InMemory(frames, "video") for frames in videos]
-    return score_videos(sources, InMemory(truth, "truth"), SCORING, returns=True, gain=True)
+    return score_videos(sources, InMemory(truth, "truth"), SCORING, VideoOptions(gain=True), returns=True)
 
 
 @pytest.mark.parametrize(("turn", "counts"), [(5, False), (40, True)])
@@ -243,7 +246,10 @@ def test_the_aligned_scores_ask_for_what_the_truth_shows_at_its_return():
 @pytest.mark.parametrize("trick", [known.fading, known.cutting, known.shaking, known.wiping])
 def test_a_still_gains_nothing_without_poses_either(trick):
     still = film(yaw_poses([0]), (320, 176))[0]
-    assert score_closure(InMemory(trick(still, 41), "video"), None, SCORING, gain=True).get("revisit_gain") <= 0.05
+    assert (
+        score_closure(InMemory(trick(still, 41), "video"), None, SCORING, VideoOptions(gain=True)).get("revisit_gain")
+        <= 0.05
+    )
 
 
 def test_an_overlay_that_never_leaves_is_not_remembered():
@@ -268,7 +274,7 @@ def test_tracks_that_something_passing_drags_along_do_not_cost_the_gain():
     frames = film(yaw_poses(np.interp(range(61), [0, 30, 60], [0, 45, 0])))
     passing = np.stack([np.roll(frames[30, ::-1], 8 * step, axis=1) for step in range(20)])
     frames = np.concatenate([frames[:31], passing, frames[31:]])
-    assert score_closure(InMemory(frames, "video"), None, SCORING, gain=True).get("revisit_gain") >= 0.9
+    assert score_closure(InMemory(frames, "video"), None, SCORING, VideoOptions(gain=True)).get("revisit_gain") >= 0.9
 
 
 def test_a_video_that_cannot_be_tracked_has_no_camera_error_and_says_why():
@@ -292,9 +298,8 @@ def test_a_cycle_has_phases_aligned_scores_and_a_gain():
         [InMemory(frames, "video")],
         Picked(InMemory(clip, "clip"), order),
         SCORING,
+        VideoOptions(gain=True, commanded=Commanded(yaw_poses(OUT_AND_BACK), HFOV, VFOV)),
         cycle=True,
-        gain=True,
-        commanded=Commanded(yaw_poses(OUT_AND_BACK), HFOV, VFOV),
     )
     assert found.get("out_ssim") == 1 and found.get("back_ssim") < 0.2 and found.get("aligned_ssim") < 0.2
     assert (found.per_frame.reference_frame, found.reference_frames) == (list(order), 31)
@@ -307,5 +312,7 @@ def test_short_videos_and_extreme_lenses_are_searched_too(frames, hfov):
     poses = yaw_poses(np.linspace(0, 540, frames))
     poses[:, 0, 3] = np.linspace(0, 0.1, frames)
     video = InMemory(film(poses, (64, 36)), "video")
-    found = score_closure(video, None, SCORING, gain=True, camera=True, commanded=Commanded(poses, hfov, hfov * 0.7))
+    found = score_closure(
+        video, None, SCORING, VideoOptions(gain=True, camera=True, commanded=Commanded(poses, hfov, hfov * 0.7))
+    )
     assert -1 <= found.get("aligned_ssim") <= 1 and 0 <= (found.get("revisit_gain") or 0) <= 1

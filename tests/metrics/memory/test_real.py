@@ -13,6 +13,7 @@ import memtax
 from memtax.core.camera import yaw_poses
 from memtax.media.images import resize, write_image
 from memtax.media.read import InMemory, count_frames, first_frame, read_frames
+from memtax.metrics.engine.comparison import VideoOptions
 from memtax.metrics.engine.scoring import score_closure, score_videos
 from tests.metrics.checks.test_defects import results_of
 from tests.support import known_memory as known
@@ -52,7 +53,9 @@ def test_videos_whose_memory_is_known_keep_their_bounds(real_data, mode, names):
 
 
 def test_a_walk_with_parallax_that_ends_half_a_metre_off_keeps_its_gain():
-    assert score_closure(InMemory(known.walk(), "video"), None, SSIM, gain=True).get("revisit_gain") >= 0.75
+    assert (
+        score_closure(InMemory(known.walk(), "video"), None, SSIM, VideoOptions(gain=True)).get("revisit_gain") >= 0.75
+    )
 
 
 def test_rollouts_that_remember_gain_more_than_those_that_do_not(real_data):
@@ -71,14 +74,14 @@ def test_noise_that_nobody_can_see_does_not_move_the_gain_of_a_walk_through_the_
     for seed in range(1, 6):
         noise = np.random.default_rng(seed).integers(-1, 2, frames.shape, np.int16)
         noisy = InMemory((frames + noise).clip(0, 255).astype(np.uint8), "video")
-        gains.append(score_closure(noisy, None, SSIM, gain=True).get("revisit_gain"))
+        gains.append(score_closure(noisy, None, SSIM, VideoOptions(gain=True)).get("revisit_gain"))
     assert np.ptp(gains) <= 0.1
 
 
 @pytest.mark.parametrize("name", ["mb_Real_007_gt", "mb_Real_007_svc", "wmem_w_mem_gen"])
 def test_a_copy_of_a_truth_with_faint_and_changing_parts_gains_it_all(real_data, name):
     truth = real_data / f"labelled-rollouts/{name}.mp4"
-    [found] = score_videos([truth], truth, SSIM, returns=True, gain=True)
+    [found] = score_videos([truth], truth, SSIM, VideoOptions(gain=True), returns=True)
     assert found.get("revisit_gain") >= 0.98
 
 
