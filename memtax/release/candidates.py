@@ -1,4 +1,4 @@
-"""The ways in which a release may have been scored."""
+"""The settings with which a release may have been scored."""
 
 from __future__ import annotations
 
@@ -14,6 +14,9 @@ Reference = Literal["input", "frame0"]
 
 USUAL_SIZES = (STRETCHED_SIZE, (640, 360), (832, 480), (256, 256), (512, 512))
 
+_PROFILE_KEYS = ("size", "filter", "ssim")
+_BUILT_IN = {(profile.size, profile.filter, profile.ssim): profile for profile in PROFILES.values()}
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -25,15 +28,21 @@ class Settings:
     closure_reference: Reference | None = None
 
     def profile(self, name: str = "candidate") -> Profile:
-        """A built-in profile, if these are its settings."""
-        own = (self.size, self.filter, self.ssim)
-        return next((one for one in PROFILES.values() if (one.size, one.filter, one.ssim) == own), Profile(name, *own))
+        """The built-in profile that has these settings, or else a new one of this name."""
+        fields = (self.size, self.filter, self.ssim)
+        return _BUILT_IN.get(fields) or Profile(name, *fields)
 
     def described(self) -> dict[str, str]:
-        size = "{}×{}".format(*self.size) if isinstance(self.size, tuple) else self.size
-        fields = {"size": f"at most {size} on the long side" if isinstance(size, int) else size}
-        fields |= {"filter": self.filter, "SSIM": self.ssim}
-        return fields | ({"closure against": self.closure_reference} if self.closure_reference else {})
+        if isinstance(self.size, tuple):
+            size = "{}×{}".format(*self.size)
+        elif isinstance(self.size, int):
+            size = f"at most {self.size} on the long side"
+        else:
+            size = self.size
+        fields = {"size": size, "filter": self.filter, "SSIM": self.ssim}
+        if self.closure_reference:
+            fields["closure against"] = self.closure_reference
+        return fields
 
     def table(self, name: str) -> list[str]:
         """The lines that define the profile. A built-in one needs none."""
@@ -42,12 +51,8 @@ class Settings:
         return ["", f"[profiles.{name}]", *(f"{key} = {json.dumps(vars(self)[key])}" for key in _PROFILE_KEYS)]
 
 
-_PROFILE_KEYS = ("size", "filter", "ssim")
-
-
-def candidates(sizes: Iterable[Size], references: Sequence[Reference | None]) -> list[Settings]:
+def candidate_settings(sizes: Iterable[Size], references: Sequence[Reference | None]) -> list[Settings]:
     """Of those that score alike, the first is chosen. So a fixed size, at which any new method is comparable, leads."""
-    built_in = [(one.size, one.filter, one.ssim) for one in PROFILES.values()]
     every_size: list[Size | int | Literal["native"]] = [*USUAL_SIZES, *sizes, "native", MEMOBENCH.size]
-    profiles = dict.fromkeys([*built_in, *product(every_size, FILTERS, SSIM_VARIANTS)])
+    profiles = dict.fromkeys([*_BUILT_IN, *product(every_size, FILTERS, SSIM_VARIANTS)])
     return [Settings(size, name, ssim, reference) for size, name, ssim in profiles for reference in references]

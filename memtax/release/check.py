@@ -14,7 +14,7 @@ from memtax.metrics.scores import Scores
 from memtax.metrics.settings import Scoring
 from memtax.release.candidates import Settings
 from memtax.release.contents import Video
-from memtax.release.search import Found
+from memtax.release.search import Outcome
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,11 @@ class Reproduction:
     """Why a video could not be scored."""
 
 
-def check(found: Found, videos: Sequence[Video], scoring: Scoring) -> Reproduction:
-    settings, *alike = found.settings
-    finding = Reproduction(found.scopes, found.match, settings, alike)
+def check(outcome: Outcome, videos: Sequence[Video], scoring: Scoring) -> Reproduction:
+    settings, *alike = outcome.settings
+    finding = Reproduction(outcome.scopes, outcome.match, settings, alike)
     measured = defaultdict[str, dict[Video, float]](dict)
-    with progress(f"Checking {', '.join(found.scopes)}") as update:
+    with progress(f"Checking {', '.join(outcome.scopes)}") as update:
         for done, (video, scores) in enumerate(_rescored(videos, settings, scoring), 1):
             update(done, len(videos))
             if isinstance(scores, MemtaxError):
@@ -76,11 +76,11 @@ def check(found: Found, videos: Sequence[Video], scoring: Scoring) -> Reproducti
         finding.residuals[metric] = Residual(
             len(gaps), len(gaps) - len(off), fmean(gaps.values()), gaps[worst], worst.name
         )
-        finding.disagreements.extend(
-            Disagreement(video.task.suite, video.method, video.sample, metric, video.scores[metric], values[video])
-            for video in off
-            if found.match
-        )
+        if outcome.match:
+            finding.disagreements.extend(
+                Disagreement(video.task.suite, video.method, video.sample, metric, video.scores[metric], values[video])
+                for video in off
+            )
     return finding
 
 
@@ -92,15 +92,15 @@ def _rescored(
     for video in videos:
         groups[video if video.task.closure else video.truth].append(video)
     for group in groups.values():
-        first, outcomes = group[0], list[Scores | MemtaxError]()
+        first, scores = group[0], list[Scores | MemtaxError]()
         try:
             if first.task.closure:
                 image = first.truth if settings.closure_reference == "input" else None
-                outcomes += [score_closure(first.path, image, scoring, expected_frames=first.expected_frames)]
+                scores += [score_closure(first.path, image, scoring, expected_frames=first.expected_frames)]
             else:
                 assert first.truth
                 paths = [video.path for video in group]
-                outcomes += score_videos(paths, first.truth, scoring, expected_frames=first.expected_frames)
+                scores += score_videos(paths, first.truth, scoring, expected_frames=first.expected_frames)
         except MemtaxError as error:
-            outcomes = [error] * len(group)
-        yield from zip(group, outcomes, strict=True)
+            scores = [error] * len(group)
+        yield from zip(group, scores, strict=True)

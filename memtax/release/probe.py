@@ -27,8 +27,9 @@ from memtax.release.contents import TOLERANCE, Video
 # Each holds the frames of the one before, and none is in step with the four-frame period of video codecs and VAEs.
 _STRIDES = (27, 9, 3)
 _MARGIN = 3
-"""On real videos, PSNR needed up to 1.1, and on a made-up one with sudden changes 1.9."""
+"""A safety factor on an estimate's error. PSNR needed 1.1 on real videos, and 1.9 on one with sudden changes."""
 LOOKS = len(_STRIDES) + 1
+"""A video is looked at once for each stride, and last in full."""
 _SMALLEST_SIDE = max(metric.smallest_side for metric in BUILT_IN.values())
 
 
@@ -49,33 +50,35 @@ class Probe:
             self._partners = [0]
         else:
             assert video.truth
-            check_enough(video.path, count, length := count_frames(video.truth))
-            self._partners = pair_frames(count, length)
+            truth_count = count_frames(video.truth)
+            check_enough(video.path, count, truth_count)
+            self._partners = pair_frames(count, truth_count)
             next(self._pairs([count - 1], False))
         self.sizes = list(dict.fromkeys(frame_size(source) for source in (video.path, video.truth) if source))
-        """The video's own, and then any other of its truth."""
+        """The video's frame size, and then its truth's if that differs."""
 
     def agreeing(self, metric: str, candidates: Sequence[Settings], look: int = LOOKS - 1) -> list[Settings]:
-        """Those that give the video its released score. Before the last `look`, those that still may."""
-        usable, stages = [one for one in candidates if self._fits(one)], self._stages()
+        """The candidates that give the video its released score. Before the last `look`, those that still may."""
+        usable, stages = self._large_enough(candidates), self._stages()
         if look >= len(stages):
-            return [one for one, score in self.scores(metric, usable).items() if self.video.excess(metric, score) <= 1]
-        if len({self._effective(metric, one) for one in usable}) < 2:
+            scores = self.scores(metric, usable)
+            return [settings for settings, score in scores.items() if self.video.excess(metric, score) <= 1]
+        if len({self._effective(metric, settings) for settings in usable}) < 2:
             return usable
         released, slack = self.video.scores[metric], self.video.rounding[metric] + TOLERANCE[metric]
-        found = self._estimates(metric, usable, stages[look], usable[0])
-        return [one for one, (mean, error) in found.items() if abs(mean - released) <= error + slack]
+        estimates = self._estimates(metric, usable, stages[look])
+        return [settings for settings, (mean, error) in estimates.items() if abs(mean - released) <= error + slack]
 
     def scores(self, metric: str, candidates: Sequence[Settings]) -> dict[Settings, float]:
         curves = self._curves(metric, candidates, range(len(self._partners)))
-        return {one: fmean(curve) for one, curve in curves.items()}
+        return {settings: fmean(curve) for settings, curve in curves.items()}
 
     def roughly(self, metric: str, candidates: Sequence[Settings]) -> dict[Settings, float]:
         """Estimates, good enough to put the candidates in order."""
-        usable = [one for one in candidates if self._fits(one)]
-        if not usable or not (stages := self._stages()):
+        usable, stages = self._large_enough(candidates), self._stages()
+        if not usable or not stages:
             return self.scores(metric, usable)
-        return {one: mean for one, (mean, _) in self._estimates(metric, usable, stages[0], usable[0]).items()}
+        return {settings: mean for settings, (mean, _) in self._estimates(metric, usable, stages[0]).items()}
 
     def _stages(self) -> list[list[int]]:
         """Ever finer picks of the frames. A video starts on its input, so its first frames are unlike the rest."""
@@ -84,67 +87,77 @@ class Probe:
         return [sorted({*finer, *range(0, count, stride), count - 1}) for stride in _STRIDES if count >= 3 * stride]
 
     def _estimates(
-        self, metric: str, candidates: Sequence[Settings], frames: list[int], base: Settings
+        self, metric: str, candidates: Sequence[Settings], frames: list[int]
     ) -> dict[Settings, tuple[float, float]]:
-        """Each mean score, and a bound on its error.
+        """Each candidate's mean score, and a bound on its error.
 
-        Settings move all frames' scores much alike, so a few frames give each one's distance from a base that is
-        scored in full.
+        Settings move all frames' scores much alike, so only the first candidate is scored in full. A few frames give
+        the others' distance from it.
         """
-        count = len(self._partners)
+        count, base = len(self._partners), candidates[0]
         whole = np.array(self._curves(metric, [base], range(count))[base])
-        found = {}
-        for one, curve in self._curves(metric, candidates, frames).items():
+        estimates = {}
+        for settings, curve in self._curves(metric, candidates, frames).items():
             offsets = curve - whole[frames]
             mean = whole.mean() + np.interp(range(count), frames, offsets).mean()
-            found[one] = (float(mean), _MARGIN * float(np.linalg.norm(np.diff(offsets) * np.diff(frames))) / count)
-        return found
+            error = _MARGIN * float(np.linalg.norm(np.diff(offsets) * np.diff(frames))) / count
+            estimates[settings] = (float(mean), error)
+        return estimates
 
     def _curves(
         self, metric: str, candidates: Sequence[Settings], frames: Sequence[int]
     ) -> dict[Settings, list[float]]:
-        """The `memobench` profile decodes colours in its own way, so it gets a pass of its own."""
-        found: dict[Settings, list[float]] = {}
+        """Each candidate's scores of these frames. `memobench` decodes colours as BT.601, so it gets its own pass."""
+        curves: dict[Settings, list[float]] = {}
         for bt601 in (False, True):
-            found |= self._decoded_curves(
-                metric, [one for one in candidates if one.profile().bt601 == bt601], frames, bt601
-            )
-        return {one: found[one] for one in candidates}
+            decoded_alike = [settings for settings in candidates if settings.profile().bt601 == bt601]
+            curves |= self._decoded_curves(metric, decoded_alike, frames, bt601)
+        return {settings: curves[settings] for settings in candidates}
 
     def _decoded_curves(
         self, metric: str, candidates: Sequence[Settings], frames: Sequence[int], bt601: bool
     ) -> dict[Settings, list[float]]:
-        effective = {one: self._effective(metric, one) for one in candidates}
-        known = {one: self._values[metric, bt601, one] for one in effective.values()}
+        effective = {settings: self._effective(metric, settings) for settings in candidates}
+        known = {settings: self._values[metric, bt601, settings] for settings in effective.values()}
         if needed := [frame for frame in frames if any(frame not in values for values in known.values())]:
-            scorers = {one: PairScorer(Scoring(one.profile(), [metric], device=self._device)) for one in known}
-            with next(iter(scorers.values())).pool() as pool:
-                for frame, pair in zip(needed, self._pairs(needed, bt601), strict=True):
-                    views = defaultdict[Settings, dict[Settings, PairScorer]](dict)
-                    for one in (one for one, values in known.items() if frame not in values):
-                        views[replace(one, ssim="")][one] = scorers[one]
-                    for found in pool.map(partial(self._measure, *pair), views, views.values()):
-                        for one, value in found.items():
-                            known[one][frame] = value
-                        self._tick()
-        return {one: [known[same][frame] for frame in frames] for one, same in effective.items()}
+            self._score_frames(metric, known, needed, bt601)
+        return {settings: [known[same][frame] for frame in frames] for settings, same in effective.items()}
+
+    def _score_frames(
+        self, metric: str, known: dict[Settings, dict[int, float]], frames: list[int], bt601: bool
+    ) -> None:
+        """Add to `known` the scores of these frames that it lacks."""
+        scorers = {
+            settings: PairScorer(Scoring(settings.profile(), [metric], device=self._device)) for settings in known
+        }
+        with next(iter(scorers.values())).pool() as pool:
+            for frame, pair in zip(frames, self._pairs(frames, bt601), strict=True):
+                views = defaultdict[Settings, dict[Settings, PairScorer]](dict)
+                for settings, values in known.items():
+                    if frame not in values:
+                        views[replace(settings, ssim="")][settings] = scorers[settings]
+                for scores in pool.map(partial(self._measure, metric, *pair), views, views.values()):
+                    for settings, score in scores.items():
+                        known[settings][frame] = score
+                    self._tick()
 
     def _measure(
-        self, frame: Frame, truth: Frame, view: Settings, scorers: dict[Settings, PairScorer]
+        self, metric: str, frame: Frame, truth: Frame, view: Settings, scorers: dict[Settings, PairScorer]
     ) -> dict[Settings, Any]:
         """The pair is resized once, for all the variants of SSIM."""
         if view.closure_reference == "input":
             assert self._input is not None
             truth = self._input
         size = self._size(view)
-        a, b = (resizer(view.filter)(one, *size) for one in (frame, truth))
-        readings = {
-            one: scorer.measure([(scorer.prepare(a, size), scorer.prepare(b, size))]) for one, scorer in scorers.items()
-        }
-        return {one: value for one, (reading,) in readings.items() for value in reading.values()}
+        a, b = (resizer(view.filter)(picture, *size) for picture in (frame, truth))
+        scores = {}
+        for settings, scorer in scorers.items():
+            [reading] = scorer.measure([(scorer.prepare(a, size), scorer.prepare(b, size))])
+            scores[settings] = reading[metric]
+        return scores
 
     def _effective(self, metric: str, settings: Settings) -> Settings:
-        """The same for all settings that cannot but give this video the same score."""
+        """The settings, with a fixed value for each choice that cannot change this video's score."""
         size, reference = self._size(settings), settings.closure_reference if self.video.task.closure else None
         resized = self.sizes[: 1 if reference == "frame0" else 2] != [size]
         return replace(
@@ -158,8 +171,8 @@ class Probe:
     def _size(self, settings: Settings) -> Size:
         return settings.profile().size_for(*self.sizes[0])
 
-    def _fits(self, settings: Settings) -> bool:
-        return min(self._size(settings)) >= _SMALLEST_SIDE
+    def _large_enough(self, candidates: Sequence[Settings]) -> list[Settings]:
+        return [settings for settings in candidates if min(self._size(settings)) >= _SMALLEST_SIDE]
 
     def _pairs(self, frames: Sequence[int], bt601: bool) -> Iterator[tuple[Frame, Frame]]:
         if self.video.task.closure:
@@ -178,6 +191,7 @@ def _frames(source: Source, indices: Sequence[int], bt601: bool) -> Iterator[Fra
             while place < index:
                 if (load := next(loaders, None)) is None:
                     raise InputError(f"{name_of(source)}: ends before frame {index}. It is damaged: copy it again.")
-                if (place := place + 1) == index:
+                place += 1
+                if place == index:
                     frame = load()
             yield frame

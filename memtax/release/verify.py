@@ -21,14 +21,13 @@ from memtax.metrics.scores import METRICS
 from memtax.metrics.settings import Scoring
 from memtax.release.check import Disagreement, Reproduction, check
 from memtax.release.contents import CLOSURE, PathLike, Truths, Unchecked, Video, absolute, read_release, videos_of
-from memtax.release.search import Found, fault_of, search
+from memtax.release.search import Outcome, fault_of, search
 from memtax.reporting.published import PUBLISHED_DIGITS, PUBLISHED_SAMPLES, published_means, published_rows
 from memtax.store.layout import MethodResults
 from memtax.store.released.folder import ReleasedFolder
 from memtax.store.released.keys import rounding
 
 _IMAGES = "A needs `memtax download casm`, and OV needs --ov."
-_NO_WEIGHTS = "LPIPS: AlexNet's weights are not at hand. Set MEMTAX_ALEXNET, or let `memtax doctor` download them."
 
 
 @dataclass(frozen=True)
@@ -45,12 +44,12 @@ class Verification:
     faults: list[str]
     """Scores that cannot be read, videos that cannot be scored, and summaries that are not their samples' means."""
     unchecked: list[str]
-    published_checked: int = 0
+    published_checked: int
     """How many means were checked against those that the paper printed."""
 
     @property
     def disagreements(self) -> list[Disagreement]:
-        return [one for finding in self.findings for one in finding.disagreements]
+        return [disagreement for finding in self.findings for disagreement in finding.disagreements]
 
 
 def verify(
@@ -73,8 +72,9 @@ def verify(
     """
     if limit is not None and limit < 1:
         raise ConfigError("--limit is a count of videos. Give 1 or more.")
-    for size in (size for size in sizes if len(size) != 2 or not all(32 <= side <= MAX_SIDE // 2 for side in size)):
-        raise ConfigError(f"--size is {'x'.join(map(str, size))}. Give two sides from 32 to {MAX_SIDE // 2}.")
+    for size in sizes:
+        if len(size) != 2 or not all(32 <= side <= MAX_SIDE // 2 for side in size):
+            raise ConfigError(f"--size is {'x'.join(map(str, size))}. Give two sides from 32 to {MAX_SIDE // 2}.")
     path = absolute(release)
     folders = read_release(path, [methods] if isinstance(methods, str) else methods)
     truths = Truths.find(project_root(), absolute(config) if config else None, casm, memobench, ov)
@@ -95,16 +95,20 @@ def examine(
     """A `limit` of 0 checks only the videos of the search."""
     unchecked = Unchecked()
     videos = videos_of(folders, truths, unchecked)
-    wanted = any("lpips" in video.scores for video in videos)
-    skipped = wanted and ("LPIPS: --no-lpips was given." if not lpips else None if _has_weights() else _NO_WEIGHTS)
-    scoring = Scoring(metrics=METRICS if wanted and not skipped else ("psnr", "ssim"), device=device)
+    has_lpips = any("lpips" in video.scores for video in videos)
+    why_no_lpips = _why_no_lpips(lpips) if has_lpips else None
+    scoring = Scoring(metrics=METRICS if has_lpips and not why_no_lpips else ("psnr", "ssim"), device=device)
     scoring.check()
 
-    outcomes, faults = search(videos, scoring, sizes), list[str]()
-    findings = [check(found, _chosen(found, videos, limit, unchecked), scoring) for found in outcomes]
-    sizes_of = Counter(video.scope for video in videos)
-    findings.sort(key=lambda finding: (not finding.match, -sum(sizes_of[scope] for scope in finding.scopes)))
-    for video in (video for video in videos if not any(video.scope in found.scopes for found in outcomes)):
+    outcomes = search(videos, scoring, sizes)
+    findings = [check(outcome, _chosen(outcome, videos, limit, unchecked), scoring) for outcome in outcomes]
+    per_scope = Counter(video.scope for video in videos)
+    findings.sort(key=lambda finding: (not finding.match, -sum(per_scope[scope] for scope in finding.scopes)))
+    searched = {scope for outcome in outcomes for scope in outcome.scopes}
+    faults = []
+    for video in videos:
+        if video.scope in searched:
+            continue
         if fault := fault_of(video):
             faults.append(f"{video.name}: {fault}")
         else:
@@ -112,25 +116,33 @@ def examine(
                 f"frame 0 does not give their scores, and their input images are not at hand. {_IMAGES}", video.name
             )
 
-    means, published, lacks = 0, 0, []
+    not_checked = unchecked.sentences()
+    if why_no_lpips:
+        not_checked.append(why_no_lpips)
+    means = published = 0
     for folder in folders:
         stored = MethodResults.of_release(folder, per_frame=False)
         faults += [*folder.faults, *(sample.fault for sample in folder.samples if sample.fault)]
         checked, wrong, why_not = _against_published(stored)
         faults += [f"{stored.manifest.name}: {text}." for text in (*unlike_stated(stored), *wrong)]
-        lacks += [f"{stored.manifest.name}: {why_not}."] if why_not else []
+        if why_not:
+            not_checked.append(f"{stored.manifest.name}: {why_not}.")
         published += checked
-        means += sum(
-            any(group in (ALL, one.mode) and one.get(metric) is not None for one in stored.results.values())
-            for group, stated in stored.stated.items()
-            for metric in stated
-        )
+        means += _checkable_means(stored)
     faults += [fault for finding in findings for fault in finding.faults]
-    lacks = [*unchecked.sentences(), *([skipped] if skipped else []), *lacks]
-    if any(not found.match and not found.probes[0].video.truth for found in outcomes):
-        lacks.append(f"{CLOSURE} against their input images, which are not at hand, and may match. {_IMAGES}")
+    if any(not outcome.match and not outcome.probes[0].video.truth for outcome in outcomes):
+        not_checked.append(f"{CLOSURE} against their input images, which are not at hand, and may match. {_IMAGES}")
     ok = not faults and all(finding.match and not finding.disagreements for finding in findings)
-    return Verification(path, ok, findings, settings_config(findings), means, faults, lacks, published)
+    return Verification(path, ok, findings, settings_config(findings), means, faults, not_checked, published)
+
+
+def _checkable_means(stored: MethodResults) -> int:
+    """How many of a summary's means have samples to be checked against."""
+    return sum(
+        any(group in (ALL, result.mode) and result.get(metric) is not None for result in stored.results.values())
+        for group, stated in stored.stated.items()
+        for metric in stated
+    )
 
 
 def _against_published(stored: MethodResults) -> tuple[int, list[str], str | None]:
@@ -145,7 +157,7 @@ def _against_published(stored: MethodResults) -> tuple[int, list[str], str | Non
     for name, score in row.scores.items():
         column, digits = column_named(name), PUBLISHED_DIGITS[suite][name]
         printed = column.shown(published_means(suite, method)[name])
-        values = [one.get(name) or 0.0 for one in row.results] or [stored.stated[ALL][name]]
+        values = [result.get(name) or 0.0 for result in row.results] or [stored.stated[ALL][name]]
         if abs(score.value - printed) > 0.5 * 10**-digits + rounding(name, values) + 1e-9:
             wrong.append(f"its mean {column.title} is {score.value:.4f}, and the paper printed {printed:.{digits}f}")
     return len(row.scores), wrong, None
@@ -155,12 +167,14 @@ def settings_config(findings: Sequence[Reproduction]) -> str:
     """The first finding's profile is the one in use. The others' are defined beside it."""
     if not findings:
         return ""
-    names = [
-        "nearest" if not finding.match else f"paper_{finding.scopes[0].split()[0].lower()}" if place else "paper"
-        for place, finding in enumerate(findings)
-    ]
     keys, tables = [], []
-    for place, (finding, name) in enumerate(zip(findings, names, strict=True)):
+    for place, finding in enumerate(findings):
+        if not finding.match:
+            name = "nearest"
+        elif place:
+            name = f"paper_{finding.scopes[0].split()[0].lower()}"
+        else:
+            name = "paper"
         key = f'profile = "{finding.settings.profile(name).name}"'
         keys.append(f"# For {', '.join(finding.scopes)} in its place: {key}" if place else key)
         tables += finding.settings.table(name)
@@ -169,22 +183,29 @@ def settings_config(findings: Sequence[Reproduction]) -> str:
     return "".join(f"{line}\n" for line in (*keys, *tables))
 
 
-def _chosen(found: Found, videos: Sequence[Video], limit: int | None, unchecked: Unchecked) -> list[Video]:
+def _chosen(outcome: Outcome, videos: Sequence[Video], limit: int | None, unchecked: Unchecked) -> list[Video]:
+    """The videos to score again under an outcome's settings."""
     chosen, counts = [], Counter[tuple[str, str]]()
-    for video in (video for video in videos if video.scope in found.scopes):
-        if not video.truth and found.settings[0].closure_reference == "input":
+    for video in videos:
+        if video.scope not in outcome.scopes:
+            continue
+        if not video.truth and outcome.settings[0].closure_reference == "input":
             unchecked.add(f"their input images are not at hand. {_IMAGES}", video.name)
         elif limit and counts[video.method, video.task.mode] >= limit:
             unchecked.add("they are past --limit.", video.name)
         else:
             counts[video.method, video.task.mode] += 1
             chosen.append(video)
-    return [probe.video for probe in found.probes] if limit == 0 else chosen
+    return [probe.video for probe in outcome.probes] if limit == 0 else chosen
 
 
-def _has_weights() -> bool:
-    """Whether LPIPS could be measured without a download."""
+def _why_no_lpips(wanted: bool) -> str | None:
+    """None if LPIPS is wanted, and can be measured without a download."""
+    if not wanted:
+        return "LPIPS: --no-lpips was given."
     import torch
 
     cached = Path(torch.hub.get_dir(), "checkpoints", ALEXNET_URL.rpartition("/")[2])
-    return bool(os.environ.get("MEMTAX_ALEXNET")) or cached.is_file()
+    if os.environ.get("MEMTAX_ALEXNET") or cached.is_file():
+        return None
+    return "LPIPS: AlexNet's weights are not at hand. Set MEMTAX_ALEXNET, or let `memtax doctor` download them."
