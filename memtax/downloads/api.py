@@ -15,11 +15,10 @@ from rich.filesize import decimal
 from memtax.config import CONFIG_NAME, project_root, read_config
 from memtax.config.schema import Data, locate
 from memtax.core.errors import ConfigError, suggest
-from memtax.datasets.casm.files import ARCHIVE_NAME
 from memtax.downloads import paper
 from memtax.downloads.casm import plan_casm
 from memtax.downloads.memobench import plan_memobench
-from memtax.downloads.plan import DownloadError, Plan
+from memtax.downloads.plan import DATASET_FOLDERS, DownloadError, Plan
 from memtax.downloads.weights import WEIGHTS, plan_weights
 
 NAMES = ("paper", "memobench", "casm", *WEIGHTS)
@@ -147,12 +146,12 @@ def _configured() -> Data:
 
 
 def _default_folder(name: str) -> Path:
-    data = project_root() / "data"
+    root = project_root()
     if name == "casm":
-        return _configured().casm or data / ARCHIVE_NAME
+        return _configured().casm or root / DATASET_FOLDERS[name]
     if name == "memobench":
-        return _configured().memobench or data / "MemoBench"
-    return data / paper.NAME if name == "paper" else project_root() / "ckpt"
+        return _configured().memobench or root / DATASET_FOLDERS[name]
+    return root / "data" / paper.NAME if name == "paper" else root / "ckpt"
 
 
 def _default_samples() -> Path:

@@ -11,7 +11,7 @@ from pathlib import Path
 from memtax.core.errors import ConfigError, some, suggest
 from memtax.core.protocol import SUITES, result_prefix
 from memtax.downloads.hub import Repository
-from memtax.downloads.plan import DownloadError, Plan, quoted, table
+from memtax.downloads.plan import DownloadError, Plan, videos_table
 
 NAME = "MemoryTax-Res-world-model-mem"
 REPOSITORY = f"hexuan21/{NAME}"
@@ -19,25 +19,28 @@ TEXT_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".md", ".txt", ".yaml", ".ym
 
 # A method's folder, or an archive of it, at any depth.
 _RESULTS = re.compile(
-    rf"(|.*?/)({'|'.join(map(result_prefix, SUITES))})([\w.+-]+?)(?:/.*|\.(?:zip|tar|tgz)\b[^/]*)", re.IGNORECASE
+    rf"(?P<parent>|.*?/)(?P<prefix>{'|'.join(map(result_prefix, SUITES))})(?P<method>[\w.+-]+?)"
+    r"(?:/.*|\.(?:zip|tar|tgz)\b[^/]*)",
+    re.IGNORECASE,
 )
 
 
 def plan_paper(folder: Path, methods: Sequence[str], scores_only: bool) -> Plan:
     """Files that belong to no method, such as a sample list, come with any choice of methods."""
     repository, plan = Repository.listed(REPOSITORY, "dataset"), Plan()
-    owners, homes, suites = {}, defaultdict(set), defaultdict(set)
-    for found in filter(None, map(_RESULTS.fullmatch, repository.files)):
-        owners[found[0]] = method = found[3].casefold()
-        homes[method].add(folder / found[1])
-        suites[method].add(found[2].casefold())
+    owners, homes, prefixes = {}, defaultdict(set), defaultdict(set)
+    for name in repository.files:
+        if match := _RESULTS.fullmatch(name):
+            owners[name] = method = match["method"].casefold()
+            homes[method].add(folder / match["parent"])
+            prefixes[method].add(match["prefix"].casefold())
     chosen = list(dict.fromkeys(method.casefold() for method in methods)) or sorted(homes)
     for method in chosen:
         if method not in homes:
             raise ConfigError(
                 f"{repository}: has no results folder for the method '{method}'. {suggest(method, homes)}"
             )
-        if lacking := [prefix + method for prefix in map(result_prefix, SUITES) if prefix not in suites[method]]:
+        if lacking := [prefix + method for prefix in map(result_prefix, SUITES) if prefix not in prefixes[method]]:
             plan.notes.append(f"The release has no {some(lacking)}. Its methods are {some(sorted(homes), 20)}.")
 
     names = [name for name in repository.files if name not in owners or owners[name] in chosen]
@@ -55,9 +58,8 @@ def plan_paper(folder: Path, methods: Sequence[str], scores_only: bool) -> Plan:
         return plan
     plan.next_step = shlex.join(["memtax", "init", "--from-release", str(release)])
     for method in chosen:
-        key = method if re.fullmatch(r"[a-z0-9_-]+", method) else quoted(method)
         home, *others = sorted(homes[method])
-        plan.config += table(f"methods.{key}", {"videos": home})
+        plan.config += videos_table(method, home)
         if others:
             plan.notes.append(f"{method} also has results in {some(others)}. To use them, move them into {home}.")
     return plan

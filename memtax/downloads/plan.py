@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from memtax.core.errors import MemtaxError, some
+from memtax.datasets.casm.files import ARCHIVE_NAME
 
+DATASET_FOLDERS = {"casm": Path("data", ARCHIVE_NAME), "memobench": Path("data", "MemoBench")}
+"""Where each dataset goes in a project, unless the config names a folder."""
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar")
 
 
@@ -57,3 +61,8 @@ def quoted(text: str | Path) -> str:
 
 def table(name: str, paths: Mapping[str, Path]) -> list[str]:
     return [f"[{name}]", *(f"{key} = {quoted(path)}" for key, path in paths.items())]
+
+
+def videos_table(method: str, folder: Path) -> list[str]:
+    key = method if re.fullmatch(r"[a-z0-9_-]+", method) else quoted(method)
+    return table(f"methods.{key}", {"videos": folder})

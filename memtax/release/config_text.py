@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from memtax.core.protocol import Side
-from memtax.downloads.plan import quoted
+from memtax.downloads.plan import quoted, videos_table
 
 _OWN_MODEL = """
 # Your own method. Uncomment the table, and one of its three keys.
@@ -33,10 +32,6 @@ def config_text(
     homes: Mapping[str, Path],
 ) -> str:
     """`homes` has the folder of each released method's results."""
-
-    def path(target: Path) -> str:
-        return quoted(from_project(target, project))
-
     lines = [
         f"# {line}"
         for note in notes
@@ -45,12 +40,11 @@ def config_text(
     taken = any(home.resolve().is_relative_to((project / "results").resolve()) for home in homes.values())
     lines += ["", f'out = "{"own_results" if taken else "results"}"', settings.rstrip(), "", "[data]"]
     for key, value in data.items():
-        text = path(value) if isinstance(value, Path) else f"[{', '.join(map(quoted, value))}]"
+        text = quoted(from_project(value, project)) if isinstance(value, Path) else f"[{', '.join(map(quoted, value))}]"
         lines.append(f"{key} = {text}")
     if turns:
         sides = ", ".join(f'{mode} = "{side}"' for mode, side in turns.items())
         lines.append(f"casm_turns = {{ {sides} }}")
     for method, home in homes.items():
-        lines += ["", f"[methods.{method if re.fullmatch('[a-z0-9_-]+', method) else quoted(method)}]"]
-        lines.append(f"videos = {path(home)}")
+        lines += ["", *videos_table(method, from_project(home, project))]
     return "\n".join([*lines, _OWN_MODEL]).lstrip()

@@ -11,9 +11,8 @@ from pathlib import Path
 
 from memtax.config import CONFIG_NAME, read_config
 from memtax.config.schema import Data, locate
-from memtax.core.errors import ConfigError, InputError, MissingInput, some, suggest
+from memtax.core.errors import ConfigError, InputError, MissingInput, quantity, some, suggest
 from memtax.core.protocol import TASKS, Task, modes_of
-from memtax.datasets.casm.files import ARCHIVE_NAME
 from memtax.datasets.casm.recover import matching_image
 from memtax.datasets.casm.samplelist import Entry, read_sample_list
 from memtax.datasets.casm.subset import open_domain
@@ -21,6 +20,7 @@ from memtax.datasets.casm.suite import listing_of
 from memtax.datasets.memobench import list_memobench
 from memtax.datasets.memobench.ids import clip_key
 from memtax.datasets.sample import Sample
+from memtax.downloads.plan import DATASET_FOLDERS
 from memtax.media.read import Source
 from memtax.metrics.scores import METRICS
 from memtax.store.layout import method_folders, released_folders
@@ -29,10 +29,8 @@ from memtax.store.released.keys import rounding
 
 PathLike = str | os.PathLike[str]
 
-DOWNLOADS = {"casm": Path("data", ARCHIVE_NAME), "memobench": Path("data", "MemoBench")}
-"""Where `memtax download` puts each dataset in a project."""
 CLOSURE, REPLAY, MEMOBENCH = SCOPES = ("A and OV", "D", "MemoBench")
-"""A harness may score each of these in its own way. The cheapest to score comes first."""
+"""The groups of tasks that a release may have scored with different settings. The cheapest to score is first."""
 TOLERANCE = {"psnr": 1e-3, "ssim": 1e-4, "lpips": 1e-4}
 """How far two implementations of one definition may differ."""
 
@@ -53,15 +51,23 @@ class Truths:
         cls, project: Path, config: Path | None, casm: PathLike | None, memobench: PathLike | None, ov: PathLike | None
     ) -> Truths:
         """What is named goes before the config's, and that before a download's default folder."""
-        config = config or (project / CONFIG_NAME if (project / CONFIG_NAME).exists() else None)
-        data, roots = read_config(config).data if config else Data(), dict[str, Path | None]()
-        for name, given in {"casm": casm, "memobench": memobench}.items():
-            root = absolute(given) if given else getattr(data, name) or project / DOWNLOADS[name]
-            if given and not root.is_dir():
-                raise MissingInput(f"{root}: no such folder. Check --{name}.")
-            roots[name] = root if given or (root.is_dir() and any(root.iterdir())) else None
+        if not config and (project / CONFIG_NAME).exists():
+            config = project / CONFIG_NAME
+        data = read_config(config).data if config else Data()
+        casm_root = _dataset_root("casm", casm, data.casm or project / DATASET_FOLDERS["casm"])
+        memobench_root = _dataset_root("memobench", memobench, data.memobench or project / DATASET_FOLDERS["memobench"])
         listed = read_sample_list(data.casm_samples) if data.casm_samples and data.casm_samples.exists() else []
-        return cls(roots["casm"], roots["memobench"], listed, open_domain(absolute(ov), None) if ov else [])
+        return cls(casm_root, memobench_root, listed, open_domain(absolute(ov), None) if ov else [])
+
+
+def _dataset_root(name: str, given: PathLike | None, default: Path) -> Path | None:
+    """A folder that the user gives must exist. The default one counts only if it holds something."""
+    if not given:
+        return default if default.is_dir() and any(default.iterdir()) else None
+    root = absolute(given)
+    if not root.is_dir():
+        raise MissingInput(f"{root}: no such folder. Check --{name}.")
+    return root
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +89,9 @@ class Video:
 
     @property
     def scope(self) -> str:
-        return CLOSURE if self.task.closure else REPLAY if self.task.suite == "casm" else MEMOBENCH
+        if self.task.closure:
+            return CLOSURE
+        return REPLAY if self.task.suite == "casm" else MEMOBENCH
 
     @property
     def expected_frames(self) -> int | None:
@@ -105,8 +113,7 @@ class Unchecked:
 
     def sentences(self) -> list[str]:
         return [
-            f"{len(names)} sample{'s' * (len(names) > 1)} ({some(names, 2)}): {reason}"
-            for reason, names in self.names.items()
+            f"{quantity(len(names), 'sample')} ({some(names, 2)}): {reason}" for reason, names in self.names.items()
         ]
 
 
@@ -126,8 +133,9 @@ def read_release(path: Path, methods: Sequence[str] = ()) -> list[ReleasedFolder
             "Name the folder that holds them, and unpack any archives there."
         )
     known = dict.fromkeys(suite_and_method(folder)[1] for folder in folders)
-    for name in (name for name in methods if name.casefold() not in known):
-        raise ConfigError(f"{path} has no method '{name}'. {suggest(name, known)}")
+    for name in methods:
+        if name.casefold() not in known:
+            raise ConfigError(f"{path} has no method '{name}'. {suggest(name, known)}")
     wanted = [name.casefold() for name in methods] or known
     return [read_folder(folder) for folder in folders if suite_and_method(folder)[1] in wanted]
 
@@ -135,11 +143,13 @@ def read_release(path: Path, methods: Sequence[str] = ()) -> list[ReleasedFolder
 def casm_entries(folders: Sequence[ReleasedFolder], truths: Truths) -> list[Entry]:
     """Every method's CASM samples, with what any of them says of each. A line of the user's own list stands."""
     copies = defaultdict[str, list[ReleasedSample]](list)
-    for sample in (sample for folder in folders for sample in folder.samples if sample.mode in modes_of("casm")):
-        copies[sample.id.casefold()].append(sample)
+    for folder in folders:
+        for sample in folder.samples:
+            if sample.mode in modes_of("casm"):
+                copies[sample.id.casefold()].append(sample)
     usable = [entry for entry in truths.listed if entry.placed or (entry.image and not entry.stand_in)]
     listed = {entry.id.casefold(): entry for entry in usable}
-    entries = [listed.get(key) or _entry(found, truths.images) for key, found in copies.items()]
+    entries = [listed.get(key) or _entry(copies[key], truths.images) for key in copies]
     return sorted(entries, key=lambda entry: (modes_of("casm").index(entry.mode), entry.id))
 
 
@@ -155,24 +165,25 @@ def _entry(copies: Sequence[ReleasedSample], images: list[Entry]) -> Entry:
 
 def videos_of(folders: Sequence[ReleasedFolder], truths: Truths, unchecked: Unchecked) -> list[Video]:
     """The videos that can be checked. The others are added to `unchecked`."""
-    samples = _samples(folders, truths)
+    at_hand = _samples(folders, truths)
     slack = {suite: _rounding(folders, suite) for suite in {folder.suite for folder in folders}}
+    readable = [(folder, sample) for folder in folders for sample in folder.samples if not sample.fault]
     videos = []
-    for folder, one in ((each, one) for each in folders for one in each.samples if not one.fault):
-        truth = one.input_image or _truth(samples.get(_key(one.mode, one.id)))
-        name = f"{folder.suite}/{folder.method}/{one.id}"
-        if one.mode not in TASKS:
+    for folder, sample in readable:
+        truth = sample.input_image or _truth(at_hand.get(_key(sample.mode, sample.id)))
+        name = f"{folder.suite}/{folder.method}/{sample.id}"
+        if sample.mode not in TASKS:
             unchecked.add("their names are not those of a task's samples.", name)
-        elif not one.scores.keys() & {"psnr", "ssim"}:
+        elif not sample.scores.keys() & {"psnr", "ssim"}:
             unchecked.add("the release gives no PSNR or SSIM for them.", name)
-        elif not one.video:
+        elif not sample.video:
             unchecked.add("their videos are not in this folder. `memtax download paper` fetches them.", name)
-        elif not truth and not one.closure:
+        elif not truth and not sample.closure:
             fix = f"Run `memtax download {folder.suite}`, or give --{folder.suite}."
             unchecked.add(f"their ground truth is not at hand. {fix}", name)
         else:
-            scores = {metric: figure.value for metric, figure in one.scores.items()}
-            videos.append(Video(folder.method, one.id, TASKS[one.mode], one.video, truth, scores, slack[folder.suite]))
+            task, scores = TASKS[sample.mode], {metric: figure.value for metric, figure in sample.scores.items()}
+            videos.append(Video(folder.method, sample.id, task, sample.video, truth, scores, slack[folder.suite]))
     return videos
 
 
@@ -197,6 +208,9 @@ def _key(mode: str, name: str) -> str:
 
 
 def _rounding(folders: Sequence[ReleasedFolder], suite: str) -> dict[str, float]:
-    scores = [sample.scores for folder in folders if folder.suite == suite for sample in folder.samples]
-    values = {metric: [one[metric].value for one in scores if metric in one] for metric in METRICS}
-    return {metric: rounding(metric, found) for metric, found in values.items() if found}
+    samples = [sample for folder in folders if folder.suite == suite for sample in folder.samples]
+    slack = {}
+    for metric in METRICS:
+        if values := [sample.scores[metric].value for sample in samples if metric in sample.scores]:
+            slack[metric] = rounding(metric, values)
+    return slack

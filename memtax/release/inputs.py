@@ -36,8 +36,9 @@ def recover_inputs(
     }
     if stand_in and stand_in.casefold() not in videos:
         raise ConfigError(f"--stand-in: the release has no CASM results of '{stand_in}'. {suggest(stand_in, videos)}")
-    usual = max(videos, key=lambda name: (len(videos[name]), name == DEFAULT_REFERENCE), default="")
-    method, inputs, left_out = stand_in.casefold() if stand_in else usual, Inputs(), []
+    most_complete = max(videos, key=lambda name: (len(videos[name]), name == DEFAULT_REFERENCE), default="")
+    method = stand_in.casefold() if stand_in else most_complete
+    inputs, left_out = Inputs(), []
     for entry in casm_entries(folders, truths):
         if not entry.placed:
             if entry.mode != "D" and not entry.image and (video := videos[method].get(entry.id.casefold())):

@@ -18,9 +18,10 @@ from memtax.datasets.casm.samplelist import Entry, sample_list_text
 from memtax.datasets.casm.suite import listing_of
 from memtax.datasets.checks import data_faults
 from memtax.datasets.memobench import list_memobench
+from memtax.downloads.plan import DATASET_FOLDERS
 from memtax.media.images import write_image
 from memtax.release.config_text import config_text, from_project
-from memtax.release.contents import DOWNLOADS, PathLike, Truths, absolute, read_release
+from memtax.release.contents import PathLike, Truths, absolute, read_release
 from memtax.release.inputs import recover_inputs
 from memtax.release.turns import measure_turns
 from memtax.release.verify import Verification, examine, settings_config
@@ -79,13 +80,14 @@ def set_up(
         raise ConfigError(f"{project} is in the release, which memtax never writes to. Run this in another folder.")
     folders = read_release(release)
     homes = _homes(release, folders)
-    folders = [one for one in folders if one.method in homes]
+    folders = [released for released in folders if released.method in homes]
     suite_files = {} if scaffold.is_set_up(project) else scaffold.new_files(project)
     truths = Truths.find(project, None, casm, memobench, ov)
     inputs = recover_inputs(project, folders, truths, stand_in, ov_prompt)
 
     data, empty, downloads = _data(project, folders, truths, inputs.entries)
-    verification, stand_ins = examine(release, folders, truths, limit=0), any(one.stand_in for one in inputs.entries)
+    verification = examine(release, folders, truths, limit=0)
+    stand_ins = any(entry.stand_in for entry in inputs.entries)
     settings, notes = _settings(verification, folders, from_project(release, project), stand_ins=stand_ins)
     turns, turn_notes = measure_turns(folders)
     notes += [*turn_notes, *inputs.notes, *_gaps(folders)]
@@ -122,10 +124,10 @@ def _homes(release: Path, folders: Sequence[ReleasedFolder]) -> dict[str, Path]:
             homes[folder.method].add(release if folder.path == release else folder.path.parent)
     if not homes:
         raise InputError(f"{release}: has scores but no videos. Run `memtax download paper` without --scores-only.")
-    for method, found in homes.items():
-        if len(found) > 1:
-            raise InputError(f"{method} has results in {some(sorted(found))}. Move them into one folder.")
-    return {method: found.pop() for method, found in sorted(homes.items())}
+    for method, places in homes.items():
+        if len(places) > 1:
+            raise InputError(f"{method} has results in {some(sorted(places))}. Move them into one folder.")
+    return {method: places.pop() for method, places in sorted(homes.items())}
 
 
 def _data(
@@ -135,7 +137,7 @@ def _data(
     data: dict[str, Any] = {}
     empty, downloads = [], []
     if placed := [entry for entry in entries if entry.placed]:
-        data["casm"] = truths.casm or project / DOWNLOADS["casm"]
+        data["casm"] = truths.casm or project / DATASET_FOLDERS["casm"]
         if not truths.casm:
             empty.append(data["casm"])
         listing = listing_of(truths.casm, placed, project / SAMPLE_LIST)
@@ -143,8 +145,9 @@ def _data(
             downloads.append("memtax download casm")
     if entries:
         data["casm_samples"] = project / SAMPLE_LIST
-    if clips := _clips(folders):
-        data["memobench"] = truths.memobench or project / DOWNLOADS["memobench"]
+    clips = {sample.id for folder in folders if folder.suite == "memobench" for sample in folder.samples}
+    if clips:
+        data["memobench"] = truths.memobench or project / DATASET_FOLDERS["memobench"]
         if len(clips) < _MEMOBENCH_CLIPS:
             data["memobench_clips"] = sorted(clips)
         if not truths.memobench:
@@ -188,10 +191,6 @@ def _gaps(folders: Sequence[ReleasedFolder]) -> list[str]:
                 f"{folder.method} has no video for {some(lacking, 3)}, so it will not be ranked on {folder.suite}."
             )
     return notes
-
-
-def _clips(folders: Sequence[ReleasedFolder]) -> set[str]:
-    return {sample.id for folder in folders if folder.suite == "memobench" for sample in folder.samples}
 
 
 def _is_free(path: Path, text: str) -> bool:

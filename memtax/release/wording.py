@@ -41,10 +41,10 @@ def finding_lines(finding: Reproduction) -> list[str]:
     lines = [f"{', '.join(finding.scopes)}: {verdict} {settings}."]
     lines += [f"  {_residual(metric, residual)}" for metric, residual in finding.residuals.items()]
     if finding.alike:
-        every = [chosen, *(one.described() for one in finding.alike)]
-        values = {name: list(dict.fromkeys(one[name] for one in every)) for name in chosen}
-        open_choices = "; ".join(f"{name} {' or '.join(found)}" for name, found in values.items() if len(found) > 1)
-        lines.append(f"  {len(every)} settings cannot be told apart on the videos tried: {open_choices}.")
+        alike = [chosen, *(candidate.described() for candidate in finding.alike)]
+        choices = {name: list(dict.fromkeys(fields[name] for fields in alike)) for name in chosen}
+        open_choices = "; ".join(f"{name} {' or '.join(values)}" for name, values in choices.items() if len(values) > 1)
+        lines.append(f"  {len(alike)} settings cannot be told apart on the videos tried: {open_choices}.")
     if _another_lpips(finding):
         lines.append(f"  {_ANOTHER_LPIPS}")
     if not finding.match:
@@ -54,10 +54,10 @@ def finding_lines(finding: Reproduction) -> list[str]:
 
 def disagreement_lines(finding: Reproduction) -> list[str]:
     return [
-        f"{one.suite}/{one.method}/{one.sample}: {one.metric.upper()} is {one.released:.4f} as released, "
-        f"and {one.measured:.4f} when scored again."
-        for one in finding.disagreements
-        if not (one.metric == "lpips" and _another_lpips(finding))
+        f"{score.suite}/{score.method}/{score.sample}: {score.metric.upper()} is {score.released:.4f} as released, "
+        f"and {score.measured:.4f} when scored again."
+        for score in finding.disagreements
+        if not (score.metric == "lpips" and _another_lpips(finding))
     ]
 
 
