@@ -37,8 +37,9 @@ def plan_casm(folder: Path, sample_list: Path | None, *, poses: bool = False) ->
     archive = SplitZip(repository, parts)
     members = {_TOP.sub("", member.filename, count=1): member for member in archive.members}
     scenes = defaultdict(list)
-    for found in filter(None, map(_FRAME.fullmatch, members)):
-        scenes[found[1]].append(int(found[2]))
+    for name in members:
+        if frame := _FRAME.fullmatch(name):
+            scenes[frame[1]].append(int(frame[2]))
     if not scenes:
         raise DownloadError(f"{repository}: the archive has no frames/, only {some(members)}. Download it by hand.")
 
@@ -53,12 +54,13 @@ def plan_casm(folder: Path, sample_list: Path | None, *, poses: bool = False) ->
                     f"{sample_list}: {entry.id} needs {some(lacking, 2)}, which CASM lacks. Mend its line."
                 )
             targets |= {members[name]: root / name for name in names}
-    paths = (f"jsons/{scene}.json" for scene in scenes if poses)
-    targets |= {members[name]: root / name for name in paths if name in members}
+    if poses:
+        pose_files = [f"jsons/{scene}.json" for scene in scenes]
+        targets |= {members[name]: root / name for name in pose_files if name in members}
     plan.sizes = {path: member.file_size for member, path in targets.items()}
-    lacks = {member: path for member, path in targets.items() if not is_whole(path, member.file_size)}
+    to_fetch = {member: path for member, path in targets.items() if not is_whole(path, member.file_size)}
     # The index comes first, so that `memtax subset` never draws from the few frames of an interrupted download.
-    plan.steps = [partial(write_scene_index, root, scenes), partial(archive.extract, lacks)]
+    plan.steps = [partial(write_scene_index, root, scenes), partial(archive.extract, to_fetch)]
 
     if sample_list:
         plan.config = table("data", {"casm": folder, "casm_samples": sample_list})
@@ -85,4 +87,8 @@ def _needs(entry: Entry, scene: str, start: int) -> list[str]:
     task = TASKS[entry.mode]
     frames = range(start, start + (1 if task.closure else task.frames))
     names = [frame_path(Path(), scene, frame).as_posix() for frame in frames]
-    return names + ([] if task.closure else [f"jsons/{scene}.json"]) + ([] if entry.prompt else ["captions.txt"])
+    if not task.closure:
+        names.append(f"jsons/{scene}.json")
+    if not entry.prompt:
+        names.append("captions.txt")
+    return names

@@ -170,9 +170,12 @@ def _ask_hub(repository: str, request: Callable[[], T], target: Path | None = No
         except Exception as error:
             if target and isinstance(error, OSError) and error.errno:
                 raise WriteError(target, error) from error
-            # These two stand for a failed request, which is their cause.
-            cause = (error.__cause__ if type(error) in (LocalEntryNotFoundError, ValueError) else None) or error
-            if _status(cause) not in _SERVER_FAULTS or not (pause := next(pauses, None)):
+            cause: BaseException = error
+            # The client wraps a failed request in one of these two.
+            if type(error) in (LocalEntryNotFoundError, ValueError) and error.__cause__:
+                cause = error.__cause__
+            pause = next(pauses, None)
+            if _status(cause) not in _SERVER_FAULTS or not pause:
                 raise DownloadError(f"{repository}: {_fault(cause)}") from error
             print(f"{repository}: error {_status(cause)}; trying again in {pause} s", file=sys.stderr, flush=True)
             time.sleep(pause)
@@ -196,8 +199,8 @@ def _fault(error: BaseException) -> str:
     if status in _SERVER_FAULTS:
         return f"{server} keeps answering with error {status}. Wait a while, and {AGAIN}"
     if status in (402, 403):
-        said = " ".join((getattr(error, "server_message", None) or "It gave no reason").split()).rstrip(".")
-        return f"{server} refused the request with error {status}: {said}. When that is settled, {AGAIN}"
+        reason = " ".join((getattr(error, "server_message", None) or "It gave no reason").split()).rstrip(".")
+        return f"{server} refused the request with error {status}: {reason}. When that is settled, {AGAIN}"
     if isinstance(error, _RangeIgnored):
         return (
             f"{server} ignores range requests, and would send the whole archive. "

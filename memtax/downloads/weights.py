@@ -74,6 +74,8 @@ WEIGHTS = {
 }
 FOLDERS = {"robbyant/lingbot-world-fast": "lingbot-world-base-cam/lingbot_world_fast"}
 
+_SHARD = re.compile(r"(.+)-[0-9]+-of-[0-9]+(\.\w+)")
+
 
 def plan_weights(folder: Path, baseline: str) -> Plan:
     weights, description = WEIGHTS[baseline], built_in_class(baseline).description
@@ -92,7 +94,8 @@ def plan_weights(folder: Path, baseline: str) -> Plan:
             )
         wanted.update(name for pattern in patterns for name in _matching(offered, pattern))
         options[option] = folder / place
-    wanted.update(filter(None, map(_shard_index, list(wanted))))
+    # diffusers and transformers find weights that are cut into shards through an index file.
+    wanted |= {f"{shard[1]}{shard[2]}.index.json" for name in wanted if (shard := _SHARD.fullmatch(name))}
 
     plan = Plan()
     for home, repository in homes.items():
@@ -117,12 +120,6 @@ def _matching(names: list[str], pattern: str) -> list[str]:
     parts = pattern.split("/")
     deep_enough = [name for name in names if name.count("/") >= len(parts) - 1]
     return [name for name in deep_enough if all(map(fnmatchcase, name.split("/"), parts))]
-
-
-def _shard_index(name: str) -> str | None:
-    """The file through which diffusers and transformers find weights that are cut into shards."""
-    shard = re.fullmatch(r"(.+)-[0-9]+-of-[0-9]+(\.\w+)", name)
-    return f"{shard[1]}{shard[2]}.index.json" if shard else None
 
 
 def _checkout(key: str, address: str) -> str:
