@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-import imageio.v3 as iio
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
@@ -18,9 +17,6 @@ from memtax.core.files import atomic
 from memtax.core.protocol import Frame
 from memtax.media import limits
 from memtax.media.animations import count_animation
-from memtax.media.folders import IMAGE_SUFFIXES
-
-__all__ = ["IMAGE_SUFFIXES", "image_size", "read_animation", "read_image", "resize", "write_image"]
 
 # Pillow knows many more, and hands some of them to other programs.
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF")
@@ -138,7 +134,7 @@ def image_size(path: Path) -> tuple[int, int]:
 def write_image(path: Path, frame: Frame) -> None:
     """Write a PNG, whole or not at all."""
     with atomic(path) as partial:
-        partial.write_bytes(iio.imwrite("<bytes>", frame, plugin="pillow", extension=".png"))
+        Image.fromarray(frame).save(partial, "PNG")
 
 
 def resize(frame: Frame, width: int, height: int) -> Frame:
