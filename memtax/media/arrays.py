@@ -43,15 +43,19 @@ def as_frames(value: Any, output_range: tuple[float, float] | None = None, *, fi
     least, most = float(array.min()), float(array.max())
     if not math.isfinite(least) or not math.isfinite(most):
         raise InputError("The frames hold NaN or infinity. Check the model for an overflow, as in float16.")
-    found = f"The frames have dtype {array.dtype}, with values from {least:.3g} to {most:.3g}"
+    described = f"The frames have dtype {array.dtype}, with values from {least:.3g} to {most:.3g}"
     if output_range is None:
-        raise InputError(f"{found}, and only uint8 has a known range. {fix}")
-    return _scaled(array, *output_range, found)
+        raise InputError(f"{described}, and only uint8 has a known range. {fix}")
+    return _scaled(array, *output_range, described)
 
 
 def layout(shape: tuple[int, ...]) -> tuple[tuple[int, ...], tuple[int, int, int, int]]:
     """For an array of this shape: its shape with four axes, and the order that makes those (n, height, width, 3)."""
-    four = (1, *shape) if len(shape) == 3 else shape[1:] if len(shape) == 5 and shape[0] == 1 else shape
+    four = shape
+    if len(shape) == 3:
+        four = (1, *shape)
+    elif len(shape) == 5 and shape[0] == 1:
+        four = shape[1:]
     # A last axis of 1 or 4 is grey or RGBA, whatever the others are.
     if len(four) == 4 and four[3] not in (1, 4) and 0 not in four[2:]:
         if four[3] == 3 and four[1]:
@@ -89,7 +93,7 @@ def _array(value: Any) -> NDArray[Any]:
     )
 
 
-def _scaled(array: NDArray[Any], black: float, white: float, found: str) -> Frame:
+def _scaled(array: NDArray[Any], black: float, white: float, described: str) -> Frame:
     if not -math.inf < black < white < math.inf:
         raise InputError(f"output_range is [{black:g}, {white:g}]. Give the values of black and white, as in [-1, 1].")
     frames = np.empty(array.shape, np.uint8)
@@ -101,8 +105,8 @@ def _scaled(array: NDArray[Any], black: float, white: float, found: str) -> Fram
         frames[index] = np.rint(unit.clip(0, 1) * 255)
     if far_outside > _MOST_FAR_OUTSIDE * array.size:
         raise InputError(
-            f"{found}, and {far_outside / array.size:.0%} of them lie far outside output_range [{black:g}, {white:g}]. "
-            "Correct output_range, or clamp the frames if it is right."
+            f"{described}, and {far_outside / array.size:.0%} of them lie far outside "
+            f"output_range [{black:g}, {white:g}]. Correct output_range, or clamp the frames if it is right."
         )
     return frames
 

@@ -107,10 +107,12 @@ def _add_stream(
     assert isinstance(stream, av.VideoStream)
     stream.codec_context.options = dict(_LOSSLESS if lossless else _LOSSY)
     stream.width, stream.height = width, height
-    # H.264 cannot hold an odd size with halved chroma.
-    stream.pix_fmt = "rgb24" if lossless else "yuv444p" if width % 2 or height % 2 else "yuv420p"
-    stream.colorspace = _MATRIX_RGB if lossless else _MATRIX_BT709
-    stream.color_range = ColorRange.JPEG if lossless else ColorRange.MPEG
+    if lossless:
+        stream.pix_fmt, stream.colorspace, stream.color_range = "rgb24", _MATRIX_RGB, ColorRange.JPEG
+    else:
+        # H.264 cannot hold an odd size with halved chroma.
+        stream.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"
+        stream.colorspace, stream.color_range = _MATRIX_BT709, ColorRange.MPEG
     stream.color_primaries, stream.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
     stream.thread_type, stream.thread_count = "FRAME", _THREADS
     return stream
