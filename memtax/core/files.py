@@ -1,4 +1,4 @@
-"""Writing files so that a reader, or a rerun after a crash, sees the whole file or none of it."""
+"""Locking files, and writing them so that a reader, or a rerun after a crash, sees the whole file or none of it."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ def append_text(path: Path, text: str) -> None:
 
 
 def whole_lines(path: Path, start: int = 0) -> list[bytes]:
-    """Of a file that others append to, from that byte on, each with its line break. The file need not exist."""
+    """The finished lines, with their breaks, from byte `start` of a file that others append to. It need not exist."""
     with suppress(FileNotFoundError), path.open("rb") as file:
         file.seek(start)
         # The last line may still be on its way.

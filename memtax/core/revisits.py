@@ -39,6 +39,8 @@ class Pairing:
 
 @dataclass(frozen=True)
 class Return:
+    """A candidate for a `Pairing`, with how far its two poses differ."""
+
     first: int
     again: int
     away: int
@@ -53,23 +55,24 @@ def find_revisits(views: Views, given: int = 1) -> list[Pairing]:
     frames, from_input = len(views), np.min([views.shift(index, _ALL) for index in range(given)], axis=0)
     input_left = next((start for start, _ in runs(from_input >= 1)), frames)
 
-    def kind(one: Return) -> Kind:
-        if one.first < input_left and from_input[one.first] <= _STILL_THE_INPUT:
+    def kind(revisit: Return) -> Kind:
+        if revisit.first < input_left and from_input[revisit.first] <= _STILL_THE_INPUT:
             return "input"
-        return "invented" if from_input[one.first] >= 1 else "mixed"
+        return "invented" if from_input[revisit.first] >= 1 else "mixed"
 
-    def rank(one: Return) -> tuple[float, ...]:
+    def rank(revisit: Return) -> tuple[float, ...]:
         """Close matches first, then the input, then what makes the purest and the longest test."""
-        rewinding_would_do = bool(views.shift(one.first, frames - 1 - one.again) < 1)
-        impure = (one.first >= given, kind(one) == "mixed", rewinding_would_do)
-        return round(2 * one.mismatch), *impure, -one.away, one.again - one.first
+        rewinding_would_do = bool(views.shift(revisit.first, frames - 1 - revisit.again) < 1)
+        impure = (revisit.first >= given, kind(revisit) == "mixed", rewinding_would_do)
+        return round(2 * revisit.mismatch), *impure, -revisit.away, revisit.again - revisit.first
 
-    found = returns(views, step=math.ceil(frames / _MOST_STARTS), within=frames)
+    candidates = returns(views, step=math.ceil(frames / _MOST_STARTS), within=frames)
     chosen: list[Return] = []
-    for one in sorted((one for one in found if one.again >= given), key=rank):
-        if len(chosen) < MOST_PAIRS and not any(_repeats(views, one, other) for other in chosen):
-            chosen.append(one)
-    return [Pairing(one.first, one.again, one.away, kind(one)) for one in sorted(chosen, key=lambda one: one.first)]
+    for revisit in sorted((revisit for revisit in candidates if revisit.again >= given), key=rank):
+        if len(chosen) < MOST_PAIRS and not any(_overlap(views, revisit, better) for better in chosen):
+            chosen.append(revisit)
+    chosen.sort(key=lambda revisit: revisit.first)
+    return [Pairing(revisit.first, revisit.again, revisit.away, kind(revisit)) for revisit in chosen]
 
 
 def widest_return(views: Views, given: int = 1) -> list[Pairing]:
@@ -94,11 +97,13 @@ def returns(views: Views, *, step: int = 1, within: int) -> Iterator[Return]:
     """For each `step`th frame, the next return to its pose after an absence, if the two fit `within` that many."""
     for first in range(0, len(views), step):
         mismatch = views.mismatch(first, slice(first, first + within))
-        if not (visits := runs(mismatch <= 1)[1:]):
+        visits = runs(mismatch <= 1)[1:]
+        if not visits:
             continue
         shift = views.shift(first, slice(first, first + within))
         back = next((end for start, end in runs(shift >= 1) if end - start >= SHORTEST_ABSENCE), within)
-        for arrives, leaves in [visit for visit in visits if visit[0] >= back][:1]:
+        if after_absence := [visit for visit in visits if visit[0] >= back]:
+            arrives, leaves = after_absence[0]
             best = arrives + int(mismatch[arrives:leaves].argmin())
             away = max(end - start for start, end in runs(shift[:arrives] >= 0.5))
             yield Return(first, first + best, away, float(mismatch[best]))
@@ -118,5 +123,6 @@ def runs(mask: NDArray[np.bool_]) -> list[list[int]]:
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).tolist()
 
 
-def _repeats(views: Views, one: Return, other: Return) -> bool:
-    return one.first < other.again and other.first < one.again and bool(views.shift(one.first, other.first) < 1)
+def _overlap(views: Views, a: Return, b: Return) -> bool:
+    """Whether two returns test the same part of the scene at the same time."""
+    return a.first < b.again and b.first < a.again and bool(views.shift(a.first, b.first) < 1)

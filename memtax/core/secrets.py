@@ -55,7 +55,7 @@ def is_surely_secret(name: str, value: str) -> bool:
 
 
 def has_a_literal_secret(text: str, *, is_code: bool) -> bool:
-    """Whether a file surely spells one out. `api_key = os.environ["API_KEY"]` does not, nor any code without quotes."""
+    """Whether a file surely spells a secret out. `api_key = os.environ["API_KEY"]` does not, nor unquoted code."""
     quote = "['\"]" if is_code else "['\"]?"
     settings = re.findall(rf"""\b(\w+)['"]? *[=:] *{quote}([^'"\s]{{{_SHORTEST_RANDOM},}})""", text)
     values = [value for name, value in settings if is_surely_secret(name, value)]
@@ -67,7 +67,7 @@ def _snake_case(name: str) -> str:
 
 
 def secrets_in(value: object, name: str = "") -> Iterator[str]:
-    """In text, in a command's arguments, or in options at any depth."""
+    """All that looks like a secret in text, in a command's arguments, or in options at any depth."""
     if isinstance(value, Mapping):
         for key, item in value.items():
             yield from secrets_in(item, name if is_secret(name, "") else key)
@@ -84,7 +84,7 @@ def secrets_in(value: object, name: str = "") -> Iterator[str]:
 
 
 def real_secrets_in(value: object) -> list[str]:
-    """The longest first. A placeholder or a variable only stands for one."""
+    """The secrets in a value, longest first, without placeholders and variables that only stand for one."""
     texts = (text for text in secrets_in(value) if len(text) >= _SHORTEST and HIDDEN not in text)
     return longest_first(text for text in texts if not re.fullmatch(r"\{\w+\}|\$\{?[A-Z_][A-Z0-9_]*\}?|\$\(.*", text))
 
@@ -105,10 +105,16 @@ def short_digest(secrets: Sequence[str]) -> str:
 
 
 def short_digests(options: Mapping[str, object], command: list[str] | None) -> dict[str, str]:
-    """Of all that is hidden in each option, and in the command. One setting's secret may be another's plain word."""
-    secrets, digests = real_secrets_in([options, command]), {}
+    """A digest of what `hide` takes out of each option, and out of the command.
+
+    The secrets of all settings are looked for in each, since one setting's secret may be a plain word in another.
+    """
+    secrets = real_secrets_in([options, command])
+    if not secrets:
+        return {}
+    pattern, digests = _any_of(secrets), {}
     for name, value in [*options.items(), (COMMAND, command)]:
-        if secrets and (hidden := [found for text in texts_in(value) for found in _any_of(secrets).findall(text)]):
+        if hidden := [secret for text in texts_in(value) for secret in pattern.findall(text)]:
             digests[name] = short_digest(hidden)
     return digests
 

@@ -111,7 +111,7 @@ def by_number(name: str) -> tuple[str, str]:
 
 
 def texts_in(value: object) -> Iterator[str]:
-    """Of an option's value, also inside lists and tables."""
+    """Each string in an option's value, also inside lists and tables."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, (list, dict)):

@@ -1,3 +1,3 @@
-"""The release."""
+"""memtax's version."""
 
 __version__ = "0.4.0"

@@ -15,7 +15,7 @@ Frames = int | slice | NDArray[np.intp]
 
 
 def is_same_place(a: NDArray[np.float64], b: NDArray[np.float64]) -> bool:
-    """For two poses."""
+    """Whether two poses are within SAME_DEG and SAME_M of each other."""
     return bool(_mismatch(a, b) <= 1)
 
 
