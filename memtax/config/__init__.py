@@ -27,8 +27,10 @@ def find_config(root: Path) -> Path:
 def project_root() -> Path:
     """The nearest folder, from the working one up, that has a config. The working folder if none has."""
     here = Path.cwd()
-    found = (path for path in (here, *here.parents) if (path / CONFIG_NAME).exists() or (path / DEMO_CONFIG).exists())
-    return next(found, here)
+    for folder in (here, *here.parents):
+        if (folder / CONFIG_NAME).exists() or (folder / DEMO_CONFIG).exists():
+            return folder
+    return here
 
 
 def default_out() -> Path:
@@ -72,10 +74,12 @@ def _where(location: tuple[int | str, ...]) -> str:
 def _refuse_overlap(path: Path, config: Config) -> None:
     out = config.out.resolve()
     for name, method in config.methods.items():
-        videos = method.videos and method.videos.resolve()
+        if not method.videos:
+            continue
+        videos = method.videos.resolve()
         if videos == path.resolve().parent and _holds_methods(videos, out):
             continue
-        if videos and (videos.is_relative_to(out) or out.is_relative_to(videos)):
+        if videos.is_relative_to(out) or out.is_relative_to(videos):
             raise ConfigError(
                 f"{path}: the results folder {config.out} overlaps methods.{name}.videos, {method.videos}. "
                 "Imported videos are never modified: set `out` to a separate folder."

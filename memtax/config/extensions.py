@@ -7,14 +7,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from memtax.config.values import (
-    Listed,
-    Location,
-    Number,
-    Real,
-    Table,
-    one_of,
-)
+from memtax.config.values import Listed, Location, Number, Real, Table, one_of
 from memtax.core.errors import suggest
 from memtax.core.protocol import CHUNK, MOST_FRAMES, PHASES, SUITES, TASKS
 from memtax.datasets.pose_files import CONVENTIONS, PoseOptions
@@ -51,7 +44,7 @@ class MetricTable(Table):
         return self
 
 
-def _size(value: object) -> object:
+def _profile_size(value: object) -> object:
     if isinstance(value, str) and value.strip().lower() == "native":
         return None
     if isinstance(value, list) and len(value) == 2:
@@ -66,7 +59,7 @@ def _size(value: object) -> object:
 
 
 class ProfileTable(Table):
-    size: Annotated[tuple[int, int] | int | None, BeforeValidator(_size)] = STRETCHED_SIZE
+    size: Annotated[tuple[int, int] | int | None, BeforeValidator(_profile_size)] = STRETCHED_SIZE
     """One number is the most for each video's long side, and None is its own size."""
     filter: Annotated[str, one_of(*FILTERS)] = "bicubic"
     ssim: Annotated[str, one_of(*SSIM_VARIANTS)] = "rgb-uniform"
@@ -113,13 +106,22 @@ def checked_metrics(metrics: dict[str, MetricTable]) -> dict[str, MetricTable]:
     for name in metrics:
         if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", name):
             raise ValueError(f"the name {name!r} becomes a column's. Use up to 40 lower-case letters, digits and _")
-        taken = name in (*BUILT_IN_METRICS, *FLAGS, *_COLUMNS.split(), *Result.model_fields) or hasattr(Result, name)
-        prefix, _, rest = name.partition("_")
-        taken |= prefix in (*CYCLE_PHASES, "aligned") and rest in (*BUILT_IN_METRICS, *metrics)
-        taken |= any(name == column.name for column in (*CAMERA_COLUMNS, *COST_COLUMNS))
-        if taken or name.startswith((*PHASES, "revisit", "model_")) or name.endswith(("_sd", "_samples")):
+        if _is_taken(name, metrics):
             raise ValueError(f"results have a use for the name '{name}' already. Rename it, as in my_{name}_score")
     return metrics
+
+
+def _is_taken(name: str, metrics: dict[str, MetricTable]) -> bool:
+    """Whether results have a field or a column of this name, or may derive one from another metric."""
+    prefix, _, rest = name.partition("_")
+    return (
+        name in (*BUILT_IN_METRICS, *FLAGS, *_COLUMNS.split(), *Result.model_fields)
+        or hasattr(Result, name)
+        or any(name == column.name for column in (*CAMERA_COLUMNS, *COST_COLUMNS))
+        or (prefix in (*CYCLE_PHASES, "aligned") and rest in (*BUILT_IN_METRICS, *metrics))
+        or name.startswith((*PHASES, "revisit", "model_"))
+        or name.endswith(("_sd", "_samples"))
+    )
 
 
 def checked_profiles(profiles: dict[str, ProfileTable]) -> dict[str, ProfileTable]:

@@ -7,13 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
-from memtax.config.values import (
-    Count,
-    Margin,
-    Real,
-    Table,
-    one_of,
-)
+from memtax.config.values import Count, Margin, Real, Table, one_of
 from memtax.core.protocol import SUITES, TASKS
 from memtax.metrics.scores import FLAGS
 

@@ -11,16 +11,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, JsonValue, ValidationInfo, WrapValidator, model_validator
 
 from memtax.config.sweeps import named_values
-from memtax.config.values import (
-    Count,
-    Distinct,
-    Listed,
-    Location,
-    Real,
-    Seconds,
-    Seeded,
-    Table,
-)
+from memtax.config.values import Count, Distinct, Listed, Location, Real, Seconds, Seeded, Table
 from memtax.core import placeholders
 from memtax.core.errors import suggest
 from memtax.core.secrets import is_surely_secret
@@ -40,7 +31,9 @@ _LENGTH = re.compile(r"([1-9]\d{0,2})[kn](?:\+(\d{1,3}))?")
 def _arguments(value: object) -> object:
     if isinstance(value, str):
         raise ValueError('no shell runs it, so give each argument by itself, like ["python", "infer.py", "{out}"]')
-    return [str(one) if type(one) in (int, float) else one for one in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [str(argument) if type(argument) in (int, float) else argument for argument in value]
+    return value
 
 
 def _length(value: object) -> str:
@@ -50,8 +43,9 @@ def _length(value: object) -> str:
     return text
 
 
-def _size(value: object) -> object:
-    sides, most = value if isinstance(value, list | tuple) else (), MAX_SIDE // 2
+def _input_size(value: object) -> object:
+    sides = value if isinstance(value, list | tuple) else ()
+    most = MAX_SIDE // 2
     if len(sides) != 2 or not all(type(side) is int and 1 <= side <= most for side in sides):
         raise ValueError(f"expected [width, height] in pixels, up to {most}, like [832, 480], but got {value!r}")
     return value
@@ -108,7 +102,7 @@ class MethodTable(Seeded):
     length: Annotated[str, BeforeValidator(_length)] | None = None
     pose_every: Annotated[Count, Field(ge=1, le=MOST_IN_A_STEP)] = 1
     keys: KeysTable | None = None
-    size: Annotated[tuple[int, int], BeforeValidator(_size)] | None = None
+    size: Annotated[tuple[int, int], BeforeValidator(_input_size)] | None = None
     output: Annotated[str, BeforeValidator(_output)] | None = None
     timeout: Seconds = 4 * 3600
     load_timeout: Seconds = 3600
@@ -151,8 +145,8 @@ class MethodTable(Seeded):
             "keys": self.keys and self.keys.model_dump(),
             "size": self.size and list(self.size),
             "output": self.output,
+            "pose_every": self.pose_every if self.pose_every > 1 else None,
         }
-        settings["pose_every"] = self.pose_every if self.pose_every > 1 else None
         return {name: value for name, value in settings.items() if value}
 
 
@@ -160,16 +154,15 @@ def _check_placeholders(command: list[str], options: list[str], *, has_keys: boo
     used, known = placeholders.names_in(command), [*placeholders.BUILT_IN, *options]
     if any("\0" in argument for argument in command) or not command[0]:
         raise ValueError("`command` has an empty program, or a NUL character. Correct it")
-    if unknown := [name for name in used if name not in known]:
-        name = unknown[0]
-        raise ValueError(
-            f"`command` has the unknown placeholder {{{name}}}. {suggest(name, known)} "
-            f"To pass these braces on, write {{{{{name}}}}}"
-        )
-    if formatted := [
-        name for name in known if re.search(rf"(?<![{{$])\{{{re.escape(name)}[:!]\S*\}}", " ".join(command))
-    ]:
-        raise ValueError(f"`command` gives {{{formatted[0]}}} a format, which placeholders do not take. Remove it")
+    for name in used:
+        if name not in known:
+            raise ValueError(
+                f"`command` has the unknown placeholder {{{name}}}. {suggest(name, known)} "
+                f"To pass these braces on, write {{{{{name}}}}}"
+            )
+    for name in known:
+        if re.search(rf"(?<![{{$])\{{{re.escape(name)}[:!]\S*\}}", " ".join(command)):
+            raise ValueError(f"`command` gives {{{name}}} a format, which placeholders do not take. Remove it")
     if taken := [name for name in options if name in placeholders.RESERVED]:
         raise ValueError(f"memtax fills in {{{taken[0]}}}, so no option may have that name. Rename the option")
     if unused := [name for name in options if name not in used]:
@@ -190,8 +183,8 @@ class SweptMethod(MethodTable):
 
 def checked_methods(methods: dict[str, MethodTable], info: ValidationInfo) -> dict[str, MethodTable]:
     """The methods by name, with each sweep's in its place."""
-    found: dict[str, MethodTable] = {}
-    seen: dict[str, str] = {}
+    expanded: dict[str, MethodTable] = {}
+    spellings: dict[str, str] = {}
     for given, table in methods.items():
         if not (table.videos or table.adapter or table.command) and given not in BUILT_IN:
             raise ValueError(
@@ -200,20 +193,24 @@ def checked_methods(methods: dict[str, MethodTable], info: ValidationInfo) -> di
             )
         if given.casefold() in BASELINES and (table.command or table.adapter not in (None, given.casefold())):
             raise ValueError(f"'{given}' is a published baseline, so no other adapter may use its name. Rename it")
-        for name, method in _swept(given, table, (info.context or {})["base"]) if table.sweep else [(given, table)]:
+        for name, method in _swept(given, table, (info.context or {})["base"]):
             if not re.fullmatch(r"\w[\w.+-]{0,79}", name):
                 raise ValueError(f"the name {name!r} becomes a folder's. Use up to 80 letters, digits and . _ + -")
-            if name in found:
+            if name in expanded:
                 raise ValueError(
                     f"a sweep makes the method '{name}', and that name is taken. Rename one, or its values"
                 )
-            if seen.setdefault(name.casefold(), name) != name:
-                raise ValueError(f"'{name}' and '{seen[name.casefold()]}' differ only in letter case. Rename one")
-            found[name] = method
-    return found
+            spelling = spellings.setdefault(name.casefold(), name)
+            if spelling != name:
+                raise ValueError(f"'{name}' and '{spelling}' differ only in letter case. Rename one")
+            expanded[name] = method
+    return expanded
 
 
 def _swept(name: str, table: MethodTable, base: Path) -> list[tuple[str, MethodTable]]:
+    """A method for each combination of the sweep's values, or the table itself if it has no sweep."""
+    if not table.sweep:
+        return [(name, table)]
     choices = [named_values(given, base) for given in table.sweep.values()]
     if (count := math.prod(map(len, choices))) > MOST_SWEPT:
         raise ValueError(f"`sweep` would make {count} methods, past the limit of {MOST_SWEPT}. Give fewer values")

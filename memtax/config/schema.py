@@ -18,15 +18,7 @@ from memtax.config.extensions import (
 )
 from memtax.config.gates import Threshold, Tolerance
 from memtax.config.methods import MethodTable, check_seeds, checked_methods
-from memtax.config.values import (
-    Listed,
-    Location,
-    Seeded,
-    Table,
-    locate,
-    one_of,
-    spelling,
-)
+from memtax.config.values import Listed, Location, Seeded, Table, locate, one_of, spelling
 from memtax.core.errors import suggest
 from memtax.core.protocol import Side
 from memtax.metrics.catalog import BUILT_IN as BUILT_IN_METRICS
@@ -35,7 +27,7 @@ from memtax.metrics.profiles import PROFILES, Profile
 from memtax.metrics.scores import METRICS
 from memtax.metrics.settings import in_order
 
-__all__ = ["Config", "Data", "MethodTable", "locate"]
+__all__ = ["Config", "Data", "locate"]
 
 
 class CasmTurns(Table):
@@ -106,6 +98,7 @@ class Config(Seeded):
                 # A config that `memtax init` once wrote has a tolerance for `revisit_gain_psnr`.
                 if name not in columns and not name.startswith(f"{GAIN}_"):
                     raise ValueError(f"tolerance.{scope}: unknown key '{name}'. {suggest(name, columns)}")
+        # The model is frozen, so plain assignment would raise.
         vars(self).update(metrics=in_order(metrics), profile=profile)
         return self
 

@@ -47,7 +47,7 @@ def _distinct(values: list[Any]) -> list[Any]:
     return values
 
 
-def _not_a_switch(value: object) -> object:
+def _not_a_boolean(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("expected a number, but got true or false")
     return value
@@ -55,7 +55,7 @@ def _not_a_switch(value: object) -> object:
 
 Location = Annotated[Path, BeforeValidator(_located)]
 Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-Number = BeforeValidator(_not_a_switch)
+Number = BeforeValidator(_not_a_boolean)
 Count = Annotated[int, Field(ge=0), Number]
 Seconds = Annotated[float, Field(gt=0), Number]
 Margin = Annotated[float, Field(ge=0), Number]
@@ -93,7 +93,7 @@ class Seeded(Table):
     seeds: Annotated[list[Seed], Field(min_length=1, max_length=100), Listed, Distinct] | None = None
 
     @model_validator(mode="after")
-    def _one_way(self) -> Seeded:
+    def _seed_or_seeds(self) -> Seeded:
         if self.model_fields_set >= {"seed", "seeds"}:
             raise ValueError("`seeds` takes the place of `seed`. Remove one of them")
         return self
