@@ -29,10 +29,11 @@ def compare(
 
     results = results or [default_out()]
     comparisons = compare_results(results, reference=reference, methods=method or (), suite=suite, seed=seed)
-    known = [effect.metric for one in comparisons for effect in one.effects]
-    known += [effect.metric for one in comparisons for effect in one.suite_effects]
-    for name in set(metric or ()) - set(known):
-        raise InputError(f"{some(results)}: no compared method has '{name}'. {suggest(name, known)}")
+    known = [effect.metric for comparison in comparisons for effect in comparison.effects]
+    known += [effect.metric for comparison in comparisons for effect in comparison.suite_effects]
+    for name in metric or ():
+        if name not in known:
+            raise InputError(f"{some(results)}: no compared method has '{name}'. {suggest(name, known)}")
     if as_json:
         for comparison in comparisons:
             typer.echo(json.dumps(dataclasses.asdict(comparison), allow_nan=False))

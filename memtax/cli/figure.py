@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from memtax.cli.report import Methods, Names, Results, display_names, listed
+from memtax.cli.report import Methods, Names, Results, display_names, split_commas
 from memtax.core.errors import ConfigError
 
 
@@ -27,16 +27,16 @@ def figure(
     from memtax.config import default_out
     from memtax.reporting.figure import figure as draw
 
-    if not all(word.isdecimal() for word in listed(frames)):
+    if not all(word.isdecimal() for word in split_commas(frames)):
         raise ConfigError(f"--frames {frames}: give frame numbers from 0, as in --frames 0,80,242.")
     written = draw(
         results or default_out(),
         sample,
         out,
-        methods=listed(methods),
-        frames=list(map(int, listed(frames))),
+        methods=split_commas(methods),
+        frames=list(map(int, split_commas(frames))),
         suite=suite,
-        metrics=listed(metrics),
+        metrics=split_commas(metrics),
         names=display_names(names),
     )
     typer.echo(f"Figure: {written}")

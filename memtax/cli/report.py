@@ -65,10 +65,10 @@ def report(
         max_previews=max_previews,
         out=out,
         standalone=standalone,
-        methods=listed(methods),
+        methods=split_commas(methods),
         names=display_names(names),
-        metrics=listed(metrics),
-        tasks=listed(tasks),
+        metrics=split_commas(metrics),
+        tasks=split_commas(tasks),
         intervals=intervals,
         shared=shared,
         caption=caption or CAPTION,
@@ -81,14 +81,15 @@ def report(
         typer.echo(f"The folder to send is {page.parent}: {decimal(sum(sizes))} in {len(sizes):,} files.")
 
 
-def listed(text: str) -> list[str]:
+def split_commas(text: str) -> list[str]:
     return [word.strip() for word in text.split(",") if word.strip()]
 
 
 def display_names(pairs: list[str] | None) -> dict[str, str]:
     names = {}
     for pair in pairs or ():
-        method, _, names[method] = pair.partition("=")
-        if not names[method].strip():
+        method, _, name = pair.partition("=")
+        if not name.strip():
             raise ConfigError(f"--name {pair}: give the method and its display name, as in --name mine=Ours.")
+        names[method] = name
     return names

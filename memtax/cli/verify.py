@@ -34,7 +34,7 @@ def verify(
     from memtax.release.verify import verify as verify_release
     from memtax.release.wording import verification_text
 
-    found = verify_release(
+    verification = verify_release(
         release,
         config=config,
         casm=casm,
@@ -47,10 +47,10 @@ def verify(
         device=device,
     )
     if as_json:
-        typer.echo(json.dumps(dataclasses.asdict(found), allow_nan=False, default=str))
+        typer.echo(json.dumps(dataclasses.asdict(verification), allow_nan=False, default=str))
     else:
-        typer.echo(verification_text(found))
-    raise typer.Exit(0 if found.ok else 1)
+        typer.echo(verification_text(verification))
+    raise typer.Exit(0 if verification.ok else 1)
 
 
 def _size(text: str) -> tuple[int, int]:
