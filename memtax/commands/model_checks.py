@@ -11,13 +11,13 @@ from pathlib import Path
 
 import psutil
 
+from memtax.commands.weight_shards import missing_shards
 from memtax.config.values import locate
 from memtax.core.errors import InputError, MemtaxError, ModelError
 from memtax.core.protocol import TASKS
 from memtax.machine.devices import allotted_gpus, gpu_memory, require_gpus
 from memtax.models.catalog import built_in_class
 from memtax.models.needs import shortfalls
-from memtax.models.shards import missing_shards
 from memtax.run.context import Context
 from memtax.run.spec.command_checks import command_faults
 from memtax.run.spec.method import Method

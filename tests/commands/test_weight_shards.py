@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memtax.models.shards import missing_shards
+from memtax.commands.weight_shards import missing_shards
 
 SHARDS = [f"model-0000{n}-of-00003.safetensors" for n in (1, 2, 3)]
 
