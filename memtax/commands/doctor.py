@@ -12,8 +12,7 @@ from typing import Literal
 
 from memtax.commands import model_checks
 from memtax.commands.plan import BYTES_A_FRAME
-from memtax.config import find_config, project_root, read_config
-from memtax.config.schema import locate
+from memtax.config import config_file, read_config
 from memtax.core.errors import ConfigError, InputError, MemtaxError, some, suggest
 from memtax.core.progress import progress
 from memtax.datasets.checks import data_faults
@@ -45,7 +44,7 @@ def doctor(config: str | Path | None = None, methods: Collection[str] = ()) -> l
 
 def findings(config: str | Path | None, names: Collection[str]) -> Iterator[Finding]:
     try:
-        file = locate(config, Path.cwd()) if config else find_config(project_root())
+        file = config_file(config)
         context = Context(file, read_config(file))
         for name in names:
             if not any(method.goes_by(name) for method in context.methods.values()):

@@ -17,9 +17,9 @@ import numpy as np
 from pydantic import ValidationError
 
 from memtax.analysis.summary import sample_columns, sample_row, summary_rows
-from memtax.config import find_config, project_root, read_config
+from memtax.config import config_file, read_config
 from memtax.config.methods import MethodTable
-from memtax.config.schema import Config, locate
+from memtax.config.schema import Config
 from memtax.core.errors import ConfigError, suggest
 from memtax.core.files import user_path
 from memtax.core.progress import progress
@@ -130,7 +130,7 @@ def evaluate(
     if isinstance(model, type):
         raise ConfigError(f"evaluate takes a loaded model, not its class. Pass {model.__name__}(...).")
     rollout: Any = getattr(model, "rollout", model)
-    file = locate(config, Path.cwd()) if config else find_config(project_root())
+    file = config_file(config)
     given, table = read_config(file), _table({"length": length, "pose_every": pose_every, "keys": keys, "size": size})
     metrics = [metrics] if isinstance(metrics, str) else list(metrics or given.metrics)
     if seed is None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from memtax.analysis.summary import write_summaries
-from memtax.config import find_config, project_root, read_config
+from memtax.config import config_file, read_config
 from memtax.config.values import locate
 from memtax.core.errors import ConfigError, MemtaxError, suggest
 from memtax.run.context import Context, unmeasurable
@@ -56,7 +56,7 @@ def propose(
 
     With `only_questions`, it leaves the videos that a run would generate again without asking.
     """
-    file = locate(config, Path.cwd()) if config else find_config(project_root())
+    file = config_file(config)
     settings = read_config(file, locate(out, Path.cwd()) if out else None)
     if out and not settings.out.is_dir():
         raise ConfigError(f"--out: there is no folder {settings.out}. Name the results folder of the run.")

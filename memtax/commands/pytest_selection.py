@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from memtax.config import find_config, project_root, read_config
+from memtax.config import config_file, project_root, read_config
 from memtax.config.schema import Config, locate
 from memtax.core.errors import ConfigError
 
@@ -21,7 +21,7 @@ class PytestSelection:
     def __init__(self, arguments: Sequence[str], failure: str) -> None:
         self._failure = failure
         self.options = own = self._parse(arguments)
-        self.file = locate(own.memtax_config, Path.cwd()) if own.memtax_config else find_config(project_root())
+        self.file = config_file(own.memtax_config)
         out = locate(own.memtax_out, Path.cwd()) if own.memtax_out else None
         self.config = with_on_change(read_config(self.file, out), own)
         benchmarks = project_root() / "benchmarks"

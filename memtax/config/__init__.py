@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from memtax.config.schema import Config
+from memtax.config.values import locate
 from memtax.core.errors import ConfigError
 from memtax.core.text import read_text
 
@@ -31,6 +32,11 @@ def project_root() -> Path:
         if (folder / CONFIG_NAME).exists() or (folder / DEMO_CONFIG).exists():
             return folder
     return here
+
+
+def config_file(given: str | Path | None) -> Path:
+    """The one that a command was given, or else the project's."""
+    return locate(given, Path.cwd()) if given else find_config(project_root())
 
 
 def default_out() -> Path:

@@ -28,9 +28,9 @@ class Health:
     """The slots on which it has loaded, and whether it has finished a video there."""
     tasks_done: list[str] = field(default_factory=list)
     failures: dict[str, list[str]] = field(default_factory=dict)
-    """The task of each sample that failed, by the failure's `likeness`."""
+    """The task of each sample that failed, by the failure's `error_pattern`."""
     messages: dict[str, str] = field(default_factory=dict)
-    """The first error of each likeness."""
+    """The first error of each error_pattern."""
 
     @classmethod
     def of(cls, session: Path, method: str) -> Health:
@@ -42,9 +42,18 @@ class Health:
         worth_it = self.failed_loads < MOST_TRIES or slot in self.loaded_on
         return worth_it and not self.refusal and slot not in self.left_out
 
+    def refuse(self, reason: str) -> None:
+        """No copy of the method loads again in this run. The first reason stays."""
+        self.refusal = self.refusal or reason
+
+    def add_success(self, slot: str, task: str) -> None:
+        self.loaded_on[slot] = True
+        if task not in self.tasks_done:
+            self.tasks_done.append(task)
+
     def add_failure(self, task: str, cause: str, message: str) -> None:
-        self.failures.setdefault(likeness(cause), []).append(task)
-        self.messages.setdefault(likeness(cause), message)
+        self.failures.setdefault(error_pattern(cause), []).append(task)
+        self.messages.setdefault(error_pattern(cause), message)
 
     def repeated_error(self, task: str) -> str | None:
         """The error that this task's samples would end in. Each task gets a try, and one success clears it for good."""
@@ -56,7 +65,7 @@ class Health:
 
 
 @contextmanager
-def amended(session: Path, method: str) -> Iterator[Health]:
+def editing_health(session: Path, method: str) -> Iterator[Health]:
     """Yield the method's health under a lock, and save what the block changes."""
     file = _file(session, method)
     with Lock(file.with_suffix(".lock")):
@@ -65,7 +74,7 @@ def amended(session: Path, method: str) -> Iterator[Health]:
         post(file, asdict(health))
 
 
-def likeness(cause: str) -> str:
+def error_pattern(cause: str) -> str:
     """Failures are equal if their first lines differ only in numbers and paths."""
     return re.sub(r"\S*/\S+|\d+", "#", cause.partition("\n")[0])
 

@@ -12,13 +12,12 @@ import numpy as np
 from PIL import Image
 
 from memtax.core.camera import Poses
-from memtax.core.protocol import Request
+from memtax.core.protocol import FPS, Request
 from memtax.media.folders import INPUT_IMAGE
 from memtax.media.write import write_video
 from memtax.models.upstream import focal_and_centre
 
 _ROWS_A_SECOND = 30
-_CONTEXT_FPS = 16
 
 
 def _png(request: Request) -> bytes:
@@ -67,7 +66,7 @@ def _context(request: Request) -> bytes | None:
         return None
     with tempfile.TemporaryDirectory() as folder:
         video = Path(folder, "context.mp4")
-        write_video(video, [request.context_frames], fps=_CONTEXT_FPS, lossless=True)
+        write_video(video, [request.context_frames], fps=FPS, lossless=True)
         return video.read_bytes()
 
 

@@ -27,7 +27,7 @@ from memtax.core.text import by_number
 from memtax.machine.command import Command
 from memtax.machine.devices import allotted_gpus, require_gpus
 from memtax.machine.gpu_lock import GpuLock
-from memtax.machine.health import MOST_TRIES, Health, amended
+from memtax.machine.health import MOST_TRIES, Health, editing_health
 from memtax.machine.launcher import Launcher
 from memtax.machine.process import ModelProcess
 from memtax.machine.supervised import Failure
@@ -179,7 +179,7 @@ class Slots:
 
     def leave_out(self, method: str, errors: Mapping[Slot, MemtaxError]) -> None:
         """The method must not use these slots again."""
-        with amended(self._session, method) as health:
+        with editing_health(self._session, method) as health:
             new = {slot: str(error) for slot, error in errors.items() if slot.name not in health.left_out}
             health.left_out |= {slot.name: error for slot, error in new.items()}
         for slot, error in new.items():
@@ -295,17 +295,17 @@ class Slots:
             process.start(model, slot.gpus, log, slot.gpu_lock.descriptors())
         except MemtaxError as error:
             process.stop()
-            with amended(self._session, model.name) as health:
+            with editing_health(self._session, model.name) as health:
                 if isinstance(error, Failure) and slot.gpus:
                     health.failed_loads += not error.gpu_fault
                 else:
-                    health.refusal = health.refusal or str(error)
+                    health.refuse(str(error))
             if isinstance(error, Failure):
                 self.leave_out(model.name, {slot: error})
             self._claim_method(model)
             slot.leave()
             return None
-        with amended(self._session, model.name) as health:
+        with editing_health(self._session, model.name) as health:
             health.loaded_on.setdefault(slot.name, False)
         return process
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from memtax.core.protocol import FPS
 from memtax.models.needs import Needs
 
 
@@ -41,7 +42,7 @@ class Description:
     """The default of the config's `gpus`."""
     torchrun: bool = False
     """Whether more than one GPU means one process on each, started by torchrun."""
-    fps: int = 16
+    fps: int = FPS
     """Playback speed of the stored video. It has no effect on scores."""
     revision: int = 1
     """What stands for the adapter's code in keys. Raise it with any change that can alter a frame, such as a new

@@ -72,9 +72,9 @@ def build_models(base):
 
 
 if __name__ == "__main__":
-    for name in ("pytest_benchmark.plugin", "xdist.plugin", "rich.table", "imageio.v3", "scipy.spatial.transform"):
+    for name in ("pytest_benchmark.plugin", "xdist.plugin", "rich.table", "scipy.spatial.transform"):
         importlib.import_module(name)
-    for name in ("pdb", "execnet", "xdist.dsession", "xdist.looponfail", "rich.console", "imageio.plugins.pillow"):
+    for name in ("pdb", "execnet", "xdist.dsession", "xdist.looponfail", "rich.console"):
         importlib.import_module(name)
     PIL.Image.init()
     build_models(Record)

@@ -14,7 +14,7 @@ from memtax.commands.bundle.inputs import data_tables
 from memtax.commands.bundle.leaks import refuse_leaks
 from memtax.commands.bundle.metrics import metric_tables
 from memtax.commands.bundle.videos import method_tables
-from memtax.config import CONFIG_NAME, find_config, project_root, read_config
+from memtax.config import CONFIG_NAME, config_file, read_config
 from memtax.config.scaffold import init
 from memtax.config.values import locate
 from memtax.core.commands import shown_path
@@ -43,7 +43,7 @@ The new scores go to `results/`. Generation times are those of the authors' run.
 def bundle(folder: Path, config: Path | None = None, out: Path | None = None) -> list[str]:
     """Write the bundle, whole or not at all, and return what to tell the user of it."""
     folder = locate(folder, Path.cwd())
-    file = locate(config, Path.cwd()) if config else find_config(project_root())
+    file = config_file(config)
     settings = read_config(file, locate(out, Path.cwd()) if out else None)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise ConfigError(f"{folder} exists, and a bundle replaces nothing. Name a new folder.")

@@ -10,7 +10,7 @@ from pathlib import Path
 from memtax.core.errors import MemtaxError
 from memtax.core.files import WriteError
 from memtax.machine.command import Command
-from memtax.machine.health import Health, amended, likeness
+from memtax.machine.health import Health, editing_health, error_pattern
 from memtax.machine.launcher import Launcher
 from memtax.machine.slots import NoSlot, Process, Slot, Slots
 from memtax.machine.supervised import Failure, Rollout
@@ -60,8 +60,8 @@ class Gpu:
             raise
         except Failure as error:
             # Samples that fail for reasons of their own come first in every rerun, and must not keep it from the rest.
-            if error.kind == WrongCount.__name__ or likeness(last_problem) != likeness(str(error)):
-                with amended(self._session, case.method.name) as health:
+            if error.kind == WrongCount.__name__ or error_pattern(last_problem) != error_pattern(str(error)):
+                with editing_health(self._session, case.method.name) as health:
                     health.add_failure(job.request.task, error.cause, str(error))
             raise
 
@@ -84,9 +84,8 @@ class Gpu:
                     raise
                 failed[slot] = error
         assert self._slots.last
-        with amended(self._session, model.name) as health:
-            health.loaded_on[self._slots.last.name] = True
-            health.tasks_done = list({*health.tasks_done, job.request.task})
+        with editing_health(self._session, model.name) as health:
+            health.add_success(self._slots.last.name, job.request.task)
         if failed and self._slots.last.name not in health.left_out:
             self._slots.leave_out(model.name, failed)
         return record
@@ -139,8 +138,8 @@ class Gpu:
                 guard.after_failure(process.reads())
             if guard.question:
                 process.stop()
-                with amended(self._session, model.name) as health:
-                    health.refusal = health.refusal or str(guard.question)
+                with editing_health(self._session, model.name) as health:
+                    health.refuse(str(guard.question))
 
 
 def _with_reject(error: MemtaxError, writer: VideoWriter) -> MemtaxError:
