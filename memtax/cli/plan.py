@@ -26,14 +26,14 @@ def plan(
 
     Other arguments go to pytest: memtax plan -- -k "casm and worldkv"
     """
-    from memtax.commands import plan as forecast
+    from memtax.commands import plan as planning
 
-    found = forecast.plan(context.args)
+    forecast = planning.plan(context.args)
     if as_json:
-        typer.echo(json.dumps(asdict(found)))
+        typer.echo(json.dumps(asdict(forecast)))
     else:
-        _print_costs(found.costs)
-        typer.echo("\n".join(["", *_reasons(found)]))
+        _print_costs(forecast.costs)
+        typer.echo("\n".join(["", *_reasons(forecast)]))
 
 
 def _print_costs(costs: list[Cost]) -> None:
@@ -63,9 +63,9 @@ def _bytes(count: int) -> str:
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
 
 
-def _reasons(found: Forecast) -> list[str]:
+def _reasons(forecast: Forecast) -> list[str]:
     groups, answers = defaultdict(list), dict[str, None]()
-    for step in found.steps:
+    for step in forecast.steps:
         if step.why:
             suite, method, place = step.case.split("/", 2)
             groups[f"{suite}/{method}", step.action, step.why.partition("\n")[0]].append(place)
@@ -76,4 +76,4 @@ def _reasons(found: Forecast) -> list[str]:
     ]
     if len(lines) > _MOST_REASONS:
         lines[_MOST_REASONS:] = [f"{len(lines) - _MOST_REASONS} more reasons are in --json."]
-    return [*lines, *answers, *(f"WARNING: {warning}" for warning in found.warnings)]
+    return [*lines, *answers, *(f"WARNING: {warning}" for warning in forecast.warnings)]

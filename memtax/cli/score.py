@@ -78,17 +78,21 @@ def score(
         kernels=kernels,
     )
     errors = [result for result in results if isinstance(result, MemtaxError)]
+    scored = [result for result in results if not isinstance(result, MemtaxError)]
     if as_json:
         for video, result in zip(generated, results, strict=True):
             record = {"video": str(video), **_record(result)}
             if compared and not isinstance(result, MemtaxError):
                 record |= {"profile": profile, "definition": definition(scoring)}
             print(json.dumps(record, allow_nan=False))
-    elif scored := [result for result in results if not isinstance(result, MemtaxError)]:
-        _print_table(scored, scoring.names if compared else (), profile)
-    for result in (result for result in results if not isinstance(result, MemtaxError)):
-        for warning in result.details.warnings if result.details else ():
-            print(f"memtax: WARNING: {result.video}: {warning}", file=sys.stderr)
+    elif scored:
+        names = scoring.names if compared else []
+        _print_table(scored, names)
+        _print_footnotes(scored, names, profile)
+    for result in scored:
+        if result.details:
+            for warning in result.details.warnings:
+                print(f"memtax: WARNING: {result.video}: {warning}", file=sys.stderr)
     for error in errors:
         print(f"memtax: {error}", file=sys.stderr)
     if errors:
@@ -114,9 +118,10 @@ def _named(profile: str, metrics: list[str]) -> tuple[Profile | str, list[Metric
     for name in own:
         if config.custom_metrics[name].scope == "suite":
             raise MemtaxError(f"{name} is one number for a whole suite. Measure it with `pytest benchmarks`.")
-    return config.profiles[profile].profile(profile) if profile in config.profiles else profile, [
-        own.get(name, name) for name in metrics
-    ]
+    chosen: list[Metric | str] = [own.get(name, name) for name in metrics]
+    if profile in config.profiles:
+        return config.profiles[profile].profile(profile), chosen
+    return profile, chosen
 
 
 def _record(result: VideoScore | MemtaxError) -> dict[str, Any]:
@@ -137,14 +142,14 @@ def _number(value: float | None, digits: int) -> str:
     return "-" if value is None else f"{value:.{digits}f}"
 
 
-def _print_table(results: list[VideoScore], metrics: Sequence[str], profile: str) -> None:
+def _print_table(results: list[VideoScore], metrics: Sequence[str]) -> None:
     """The path comes last and is never cut or wrapped, since videos often differ only at the end of a long one."""
     details, camera = results[0].details, results[0].camera
     has_gain = bool(details and details.revisits)
     titles = [*(name.upper() for name in metrics), *(["revisit_gain"] if has_gain else []), "frames"]
     if camera:
         titles += ["turn", "flag"]
-    if has_errors := any(result.get("rot_err") is not None for result in results):
+    if has_rot_err := any(result.get("rot_err") is not None for result in results):
         titles.append("rot_err")
     rows = [[*titles, "video"]]
     for result in results:
@@ -155,12 +160,16 @@ def _print_table(results: list[VideoScore], metrics: Sequence[str], profile: str
         if check := result.camera:
             row += ["-" if check.peak_turn_deg is None else f"{check.peak_turn_deg:+.1f}° {check.axis}"]
             row += [check.flag or "-"]
-        if has_errors:
+        if has_rot_err:
             row.append(_number(result.get("rot_err"), 1))
         rows.append([*row, encodable(str(result.video))])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for *cells, video in rows:
         print(*(cell.rjust(width) for cell, width in zip(cells, widths, strict=False)), video, sep="  ")
+
+
+def _print_footnotes(results: list[VideoScore], metrics: Sequence[str], profile: str) -> None:
+    details, camera = results[0].details, results[0].camera
     if details:
         against = {
             None: f"each frame against the reference's {details.reference_frames}",
