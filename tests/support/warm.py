@@ -13,7 +13,9 @@ import signal
 import sys
 import tempfile
 import traceback
+from pathlib import Path
 
+import _pytest.config
 import numpy as np
 import PIL.Image
 import pytest  # noqa: F401
@@ -22,6 +24,7 @@ import memtax
 import memtax.cli
 import memtax.plugin.activate
 from memtax.core.records import Record
+from memtax.run.dependencies.ignore import Ignore
 
 
 def run(module, arguments, folder, environment, output, kill_at):
@@ -76,6 +79,11 @@ if __name__ == "__main__":
         importlib.import_module(name)
     for name in ("pdb", "execnet", "xdist.dsession", "xdist.looponfail", "rich.console"):
         importlib.import_module(name)
+    for name in _pytest.config.default_plugins:
+        importlib.import_module(f"_pytest.{name}")
+    for name in ("av.subtitles.stream", "email.parser", "pytest_benchmark.storage.file", "xdist.newhooks"):
+        importlib.import_module(name)
+    Ignore(Path(), Path())  # `re` keeps the compiled patterns.
     PIL.Image.init()
     build_models(Record)
     memtax.score(np.zeros((9, 16, 16, 3), np.uint8), closure=True, metrics=["psnr", "ssim"])
