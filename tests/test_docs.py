@@ -80,6 +80,7 @@ def test_the_tutorial_takes_a_script_to_a_ranked_row(tmp_path, demo_data):
     assert gains["mine"] < 0.1 and gains["recall"] > 0.9
 
 
+@pytest.mark.slow
 def test_the_keyboard_recipe_turns_a_quarter_and_comes_back(tmp_path, demo_data):
     memtax.init(tmp_path)
     assert "1 passed" in follow(recipe("A keyboard model"), tmp_path, demo_data)
@@ -102,6 +103,7 @@ def test_the_container_example_is_a_valid_method(tmp_path):
         ("dataset", "kitchens_freeze", "ssim", 0.01, 1),
     ],
 )
+@pytest.mark.slow
 def test_a_recipe_works(tmp_path, demo_data, kind, folder, column, least, most):
     memtax.init(tmp_path)
     assert "1 passed" in follow(recipe(f"A {kind}"), tmp_path, demo_data)

@@ -22,6 +22,7 @@ def clips(count):
     return [f"clip{index}" for index in range(count)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_the_interval_covers_the_truth_about_95_times_in_100(layout):
     """Improvements are normal, with a part that a scene's samples share, so the true values have a closed form."""

@@ -53,6 +53,7 @@ def table(out):
     return found.latex(), found.rows()
 
 
+@pytest.mark.slow
 def test_seeds_a_sweep_and_custom_metrics_give_the_same_table_without_the_model(project, tmp_path):
     files = {"mine.py": MODEL, "lab/metrics.py": METRICS, "lab/helper.py": MAE, "lab/scale.txt": "2"}
     files |= {f"runs/checkpoint-{step}": context for step, context in ((20, "1"), (60, "3"), (300, "9"))}
@@ -115,6 +116,7 @@ def test_own_clips_photos_poses_and_imported_videos_travel_whole(project, tmp_pa
     assert table(bundle.out) == before
 
 
+@pytest.mark.slow
 def test_the_ground_truth_of_the_papers_datasets_is_named_and_not_copied(project, tmp_path):
     data = ensure_demo(tmp_path / "datasets")
     lines = [{"mode": mode, "scene": "SummerSquare_0", "start_frame": 0} for mode in ("A", "D")]
@@ -154,6 +156,7 @@ def test_a_sample_without_a_current_result_is_named_and_stays_missing(project, t
         ("# See /cluster/ada/notes.txt", "holds the absolute path /cluster/ada/notes.txt"),
     ],
 )
+@pytest.mark.slow
 def test_a_file_that_would_leak_is_named_and_nothing_is_written(project, line, words):
     (project.folder / "own.py").write_text(f"{MAE}\n{line.format(folder=project.folder)}\n")
     project.configure(metrics=["mae"], custom_metrics={"mae": {"function": "own.py:mae", "better": "lower"}})
@@ -162,6 +165,7 @@ def test_a_file_that_would_leak_is_named_and_nothing_is_written(project, line, w
     assert f"own.py {words}" in ran and SECRET not in ran and not list((project.folder / "sent").iterdir())
 
 
+@pytest.mark.slow
 def test_a_models_files_credentials_and_logs_stay_out_even_if_a_metric_watches_them(project):
     files = {"mine.py": MODEL, "model.ckpt": "2", "token.txt": "x", ".env": "A=1", "train.out": "", "own.py": MAE}
     (project.folder / "lab").mkdir()

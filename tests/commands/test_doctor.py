@@ -68,6 +68,7 @@ def test_every_fault_is_found_in_one_pass_with_its_fix(project, monkeypatch):
     assert "Did you mean 'fine'?" in faults(project, "fien")["config"]
 
 
+@pytest.mark.slow
 def test_a_baseline_is_checked_for_its_checkout_and_imports(project, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     project.configure(methods={"worldkv": {"repo": "nowhere", "options": {"checkpoint": "ckpt"}}})

@@ -5,6 +5,8 @@ import re
 import shlex
 import signal
 
+import pytest
+
 from tests.support.project import wait_until
 from tests.support.reuse import install, keep_all
 
@@ -68,6 +70,7 @@ def test_a_sample_that_fails_under_regenerate_does_not_get_its_old_video_back(pr
     assert "2 generated" in ran and "resumes" not in ran
 
 
+@pytest.mark.slow
 def test_regenerate_again_after_a_failure_does_only_what_is_unfinished_or_has_changed(project):
     fail = "        assert not os.path.exists(f'fail-{request.prompt}')\n        noise = np"
     edit(project, "        noise = np", fail)
@@ -131,6 +134,7 @@ def test_reordering_seeds_brings_back_no_video_from_before_regenerate(project):
     assert json.loads((project.sample() / "seed_2/generation.json").read_text())["created"] == newest
 
 
+@pytest.mark.slow
 def test_the_same_command_resumes_a_regeneration_that_was_cut_short(project):
     wait = "        while os.path.exists(f'hold-{request.prompt}'):\n            time.sleep(0.01)\n        noise = np"
     edit(project, "        noise = np", wait)

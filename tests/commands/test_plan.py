@@ -12,6 +12,7 @@ def planned(project, *arguments, **environment):
     return {step["case"]: (step["action"], step["why"]) for step in found["steps"]}, found["costs"]
 
 
+@pytest.mark.slow
 def test_the_plan_is_what_the_run_does(project):
     project.samples(4)
     project.configure(methods={"toy": TOY | {"gpus": 2}, "lost": {"videos": "nowhere"}})

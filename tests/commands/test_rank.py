@@ -35,6 +35,7 @@ def rank(folder, *arguments, status=0):
     return {line[2].removesuffix("†"): dict(zip(names, line, strict=False)) for line in lines}, ran
 
 
+@pytest.mark.slow
 def test_folders_of_any_lengths_are_ranked_and_the_suite_repeats_it(tmp_path):
     (tmp_path / "forgets").mkdir()
     for name, start in (("hall", 0), ("Yard 2", 120)):
@@ -61,6 +62,7 @@ def test_folders_of_any_lengths_are_ranked_and_the_suite_repeats_it(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_truth_poses_and_a_lens_hold_the_camera_to_its_path(tmp_path):
     video(tmp_path / "truth/a.mp4", rollout(25))
     np.save(put(tmp_path / "poses/a.npy"), yaw_poses(away_and_back(25)))
@@ -74,6 +76,7 @@ def test_truth_poses_and_a_lens_hold_the_camera_to_its_path(tmp_path):
     assert "Gain was lost on 1 sample (a), because the camera turned too little" in summary
 
 
+@pytest.mark.slow
 def test_a_truth_does_not_rule_out_playing_backwards_and_the_ranking_says_so(tmp_path):
     for name in ("truth", "copy"):
         video(tmp_path / name / "a.mp4", rollout(25))
@@ -94,6 +97,7 @@ def folders(tmp_path):
     return [tmp_path / "a", tmp_path / "b"]
 
 
+@pytest.mark.slow
 def test_a_lens_without_a_truth_takes_each_videos_shape(tmp_path):
     tilt = np.stack([path_of(2, 0, pitch, to=0)[1] for pitch in away_and_back(21, 30)])
     np.save(tmp_path / "tilt.npy", tilt)

@@ -68,6 +68,7 @@ def test_it_generates_nothing_and_keeps_its_scores(version, tmp_path):
     assert properties >= {"suite", "method", "sample", "mode", "psnr", "ssim", "camera_flag", "reused"}
 
 
+@pytest.mark.slow
 def test_an_earlier_gain_opens_and_is_not_ranked_until_it_is_scored_again(tmp_path):
     project = copied("0.2.0", tmp_path)
     before = project.summary("res_wide_own")[0]["revisit_gain"]
@@ -111,6 +112,7 @@ def test_an_edit_is_still_seen(tmp_path):
     assert "2 generated, 1 scored from existing videos, 0 reused" in project.run("--memtax-baseline=")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", ["0.1.0", "0.2.0"])
 def test_an_option_that_names_the_models_log_stops_no_upgrade_and_its_yaml_counts_from_then_on(version, tmp_path):
     project = copied(f"{version}_logged", tmp_path)

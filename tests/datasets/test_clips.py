@@ -172,6 +172,7 @@ def test_trim_tail_drops_a_surplus_and_never_part_of_a_whole_clip(tmp_path, aske
             case.frames(made)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "keys", "changed"),
     [

@@ -55,6 +55,7 @@ def psnr(truth, frames):
     return pytest.approx(np.mean([peak_signal_noise_ratio(*pair) for pair in zip(truth, frames, strict=True)]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("length", "line", "keys", "played"),
     [
@@ -85,6 +86,7 @@ def test_a_video_that_ends_early_is_told_where(project):
     assert result(project, "whole")["warnings"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("context", [3, 17])
 def test_a_video_that_starts_with_its_context_scores_like_one_that_does_not(project, context):
     away = 40 * np.sin(np.linspace(0, np.pi, context))

@@ -94,6 +94,7 @@ def test_a_cycle_that_leaves_its_first_view_has_a_revisit_gain(project):
     assert float(pooled(project, "recall")["revisit_gain"]) > 0.9
 
 
+@pytest.mark.slow
 def test_an_image_gets_what_needs_no_ground_truth(project):
     Image.fromarray(film(path_of(1))[0]).save(project.folder / "a.png")
     np.save(project.folder / "poses.npy", path_of(13, 30, 0, to=0))

@@ -31,6 +31,7 @@ def configure(project, line=None, top=None, methods=None, **keys):
     dataset(project.folder, line or {}, methods=methods, top=QUICK | (top or {}), **{"frames": 9, **keys})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("line", "keys"), [({}, {"context": 15}), ({"end_frame": 8}, {}), ({}, {"cycle": True})])
 def test_a_saved_run_does_not_pass_a_model_on_other_frames(project, line, keys):
     configure(project)
@@ -62,6 +63,7 @@ def test_an_earlier_saved_run_is_of_whole_clips(project):
     assert "it is of whole clips, and this run cuts a" in project.run("--memtax-baseline=baseline.json", status=4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("line", "keys"), [({}, {"context": 9}), ({"stride": 2}, {}), ({}, {"cycle": True})])
 def test_two_folders_on_other_frames_are_not_ranked_together(project, line, keys):
     video(project.folder / "made/a.mp4", film(PATH[::2]))
@@ -90,6 +92,7 @@ def test_a_suites_metric_is_measured_again_on_other_frames(project):
     assert values == [1, 1, 2, 3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clip", ["truth.mp4", "frames"])
 @pytest.mark.parametrize("context", [0, 3])
 def test_mending_a_late_frame_scores_again_and_an_early_one_generates(project, clip, context):

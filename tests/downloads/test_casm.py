@@ -79,6 +79,7 @@ def test_a_subset_moves_little_more_than_its_own_bytes(hub, dataset, tmp_path, m
     assert len(hub.fetched()) < (30 if order == "by name" else 250)
 
 
+@pytest.mark.slow
 def test_from_nothing_to_scores(hub, dataset, tmp_path):
     publish(hub, dataset)
     project = Project(tmp_path / "my project")

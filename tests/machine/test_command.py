@@ -86,6 +86,7 @@ def test_another_container_or_name_gives_the_same_pixels(bench, target):
     assert np.array_equal(pixels(bench.project.sample() / "video.mp4"), frames)
 
 
+@pytest.mark.slow
 def test_a_command_that_fails_writes_nothing_or_hangs_fails_its_own_case_with_its_log(bench):
     bench.project.samples(6)
     samples = bench.project.folder / "samples.jsonl"

@@ -93,6 +93,7 @@ def test_ctrl_c_after_the_last_frame_loses_nothing(bench):
     assert bench.record()["timings"]["generate_s"] > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("number", "words"), [("SIGKILL", "its process ended"), ("SIGSTOP", "timeout of 1 s")])
 def test_a_lost_supervisor_fails_the_case_in_time_and_leaves_no_process(bench, number, words):
     roll = f"""

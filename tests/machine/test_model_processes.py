@@ -53,6 +53,7 @@ def ask(project, monkeypatch):
     assert all(gone(event["pid"]) for event in project.events())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "words"),
     [

@@ -19,6 +19,7 @@ def assert_never_shared(project):
         assert not gpus & others or end <= other_start or other_end <= start
 
 
+@pytest.mark.slow
 def test_four_workers_share_two_gpus(project):
     project.samples(10)
     project.configure({"gpus": 1, "options": {"pause": 0.2}}, metrics=["psnr"])
@@ -36,6 +37,7 @@ def test_four_workers_share_two_gpus(project):
     assert timings["peak_gpu_bytes"] is None
 
 
+@pytest.mark.slow
 def test_each_method_loads_once_when_it_needs_every_gpu(project):
     project.samples(5)
     method = TOY | {"gpus": 2, "options": {"pause": 0.03}}
@@ -46,6 +48,7 @@ def test_each_method_loads_once_when_it_needs_every_gpu(project):
     assert_never_shared(project)
 
 
+@pytest.mark.slow
 def test_a_gpu_that_is_taken_leaves_the_other_to_serve(project):
     project.samples(6)
     project.configure({"gpus": 1, "options": {"fault": "load on 5", "pause": 0.1}}, metrics=["psnr"])

@@ -8,6 +8,8 @@ import subprocess
 import sys
 from contextlib import suppress
 
+import pytest
+
 from memtax.cli import app
 from tests.support.project import TOY, UNUSED_PLUGINS, clean_environment
 
@@ -31,6 +33,7 @@ def slowed(project):
     project.configure(methods={"toy": TOY, "twin": TOY})
 
 
+@pytest.mark.slow
 def test_a_log_says_how_far_the_run_is_and_how_long_it_has_left(project):
     slowed(project)
     ran = project.run()
@@ -38,6 +41,7 @@ def test_a_log_says_how_far_the_run_is_and_how_long_it_has_left(project):
     assert re.search(r"memtax: 3/4 cases, about \d+ s left\n", ran.text) and "\r" not in ran
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_one_bar_and_no_line_for_a_case(project):
     slowed(project)
     ours, theirs = pty.openpty()
@@ -53,6 +57,7 @@ def test_a_terminal_gets_one_bar_and_no_line_for_a_case(project):
     assert process.returncode == 0 and "] 3/4 cases" in during and during.count("\n") <= 4
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_names_no_winner_and_says_how_to_resume(project):
     project.configure(methods={"forget": {}, "recall": {}}, revisit_gain=True)
     assert "recall remembers best" in project.run() and "recall remembers best" in project.run("-k", "forget")

@@ -64,6 +64,7 @@ def publish_all(hub, source, monkeypatch):
     return harness
 
 
+@pytest.mark.slow
 def test_the_main_path(hub, tmp_path, monkeypatch):
     harness = publish_all(hub, tmp_path / "source", monkeypatch)
     project = Project.existing(tmp_path / "my project")

@@ -53,6 +53,7 @@ def model(project):
     return namespace["Model"]("cpu")
 
 
+@pytest.mark.slow
 def test_a_class_a_command_an_export_and_evaluate_give_the_same_scores(project, model):
     (project.folder / "infer.py").write_text(SCRIPT)
     assert "Exported 3 samples" in project.memtax("export", "out there")

@@ -25,6 +25,7 @@ SAMPLES = 20
 PLUGINS = ["-p", "killer", "-p", "no:benchmark"]
 
 
+@pytest.mark.slow
 def test_twenty_kills_lose_nothing(project, tmp_path):
     calm = Project(tmp_path / "calm")
     for each in (calm, project):
@@ -116,6 +117,7 @@ def test_a_quota_fails_the_sample_that_does_not_fit(one_large_sample):
     assert not list(project.sample("OV_s1").glob("*.mp4")) + list(project.out.rglob("*.partial"))
 
 
+@pytest.mark.slow
 def test_a_full_disk_keeps_what_is_finished_and_stops_spending_gpu_time(one_large_sample):
     project = one_large_sample
     project.out.mkdir()
@@ -156,6 +158,7 @@ class CutShort(Toy):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", ["-n0", "-n1"])
 def test_a_regeneration_that_sigterm_cuts_short_resumes(project, workers):
     project.samples(3)

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 
+import pytest
 from PIL import Image
 
 from tests.support.project import picture
@@ -164,6 +165,7 @@ def test_a_checkpoint_that_changes_before_the_load_is_refused(project):
     assert not prompts(project)
 
 
+@pytest.mark.slow
 def test_two_runs_on_one_folder_generate_each_sample_once(project):
     project.samples(6)
     project.configure({"options": {"pause": 0.2}})

@@ -10,6 +10,7 @@ from memtax.media.read import first_frame, read_frames
 from memtax.metrics.camera.check import check_camera
 
 
+@pytest.mark.slow
 def test_every_task_has_samples_that_can_be_generated(listings, samples):
     assert {mode: len(found) for mode, found in samples.items()} == {"A": 3, "OV": 3, "D": 1, "synthetic": 1, "real": 1}
     for listing in listings:

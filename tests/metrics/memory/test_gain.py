@@ -96,6 +96,7 @@ def test_a_lap_is_not_closed_by_a_cut_to_the_input(lens, turn):
     ],
     ids=["held", "slowing", "twice"],
 )
+@pytest.mark.slow
 def test_a_perfect_memory_keeps_its_gain_however_a_lap_ends(yaws):
     frames = film(yaw_poses(yaws))
     without_poses = score_closure(InMemory(frames, "video"), None, SCORING, VideoOptions(gain=True))

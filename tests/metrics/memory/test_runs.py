@@ -41,6 +41,7 @@ def lacking(project):
     return [name for name, case in context.cases.items() if "gain_version" in status(case, context).reason]
 
 
+@pytest.mark.slow
 def test_a_stored_result_gets_its_gain_and_keeps_every_other_number(project):
     def results():
         return {

@@ -81,6 +81,7 @@ def test_a_mean_over_two_versions_of_a_library_says_so(project, tmp_path):
     assert words in " ".join(memtax.paper_table(project.out).notes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("number", "status", "workers"), [(signal.SIGINT, 2, "0"), (signal.SIGTERM, -15, "1")])
 def test_a_run_that_is_cut_short_says_so(project, number, status, workers):
     project.configure({"options": {"fault": "hang", "when": "s1"}}, metrics=["psnr"])

@@ -20,6 +20,7 @@ def properties(case):
     return {element.get("name"): element.get("value") for element in case.iter("property")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", ["-n0", "-n2"])
 def test_editing_the_model_turns_the_gate_red(project, workers):
     project.configure(threshold=[MEAN, CASE])
@@ -101,6 +102,7 @@ def test_camera_flags_can_be_gated(project):
     assert "2 flagged frozen" in markdown
 
 
+@pytest.mark.slow
 def test_a_saved_baseline_gates_cases_and_means(project):
     project.configure(methods={"toy": TOY, "other": TOY})
     assert "was not saved" in project.run("--memtax-save-baseline=base.json", "--memtax-sample=OV_s0", status=1)
@@ -130,6 +132,7 @@ def test_a_saved_baseline_gates_cases_and_means(project):
     assert "only this run has OV_s2" in project.run(status=4)
 
 
+@pytest.mark.slow
 def test_users_can_implement_the_result_hook(project):
     with (project.folder / "conftest.py").open("a") as file:
         file.write(

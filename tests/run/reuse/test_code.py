@@ -210,6 +210,7 @@ def test_a_command_that_names_another_environments_python(bench, tmp_path, monke
     ],
     ids=["cache", "copy", "prefix", "computed"],
 )
+@pytest.mark.slow
 def test_a_variable_that_the_models_code_names(bench, monkeypatch, name, level):
     bench.model(f"int({level})", head="import os")
     assert_notices(bench, lambda: monkeypatch.setenv(name, "2"), f"the variable {name}")
@@ -245,6 +246,7 @@ assert isinstance(safetensors.safe_open('c.safetensors', 'pt'), safetensors.safe
     ],
 )
 @pytest.mark.parametrize("kind", ["option", "argument"])
+@pytest.mark.slow
 def test_a_setting_that_is_taken_for_a_secret_asks(bench, name, values, kind):
     def use(value):
         if kind == "option":

@@ -59,6 +59,7 @@ def test_other_weights_ask(bench, path):
     assert_notices(bench, lambda: weights(bench, 2, "ckpt/model.safetensors"), "ckpt/model.safetensors")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "level"),
     [
@@ -146,6 +147,7 @@ def test_a_checkpoint_that_becomes_the_newest(bench):
     assert_notices(bench, lambda: bench.write({"ckpt/best.pt": "2"}), "the newest checkpoint in ckpt/")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("found", "file"),
     [
@@ -226,6 +228,7 @@ def test_one_samples_own_side_file_asks_and_costs_one_rollout(bench):
     assert (bench.count("rollouts"), bench.level("OV_s0"), bench.level("OV_s1")) == (4, 2, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("before", [None, "store/.keep", "store/vae.pt"])
 @pytest.mark.parametrize("kind", ["class", "command"])
 def test_a_first_load_that_downloads_into_its_model_folder(bench, before, kind):
@@ -294,6 +297,7 @@ def test_a_file_that_the_model_made_from_its_weights_hides_no_new_weights(bench)
     assert (everything(bench, on_change="generate"), bench.level("OV_s1")) == (["generated"] * 2, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("link", "read"),
     [
@@ -366,6 +370,7 @@ def test_without_its_caches_memtax_asks_about_a_watched_folder(bench):
 HERE = '$(cd "$(dirname "$0")" && pwd)'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("root", "lines", "change"),
     [

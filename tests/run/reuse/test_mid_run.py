@@ -133,6 +133,7 @@ def test_while_one_workers_model_saves_a_file_another_judges_by_what_was_there(b
         assert first.result() == "generated"
 
 
+@pytest.mark.slow
 def test_during_a_rerun_with_new_weights_a_summary_pools_no_old_video(project):
     model = project.folder / "toy_model.py"
     model.write_text(model.read_text().replace("        noise = np", HOLD))
@@ -154,6 +155,7 @@ def test_during_a_rerun_with_new_weights_a_summary_pools_no_old_video(project):
     project.finish(running)
 
 
+@pytest.mark.slow
 def test_a_smoke_test_beside_a_long_run_does_not_turn_its_gate_green(project):
     model = project.folder / "toy_model.py"
     model.write_text(model.read_text().replace("        noise = np", HOLD))

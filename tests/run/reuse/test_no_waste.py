@@ -72,6 +72,7 @@ def test_what_the_model_never_reads_in_a_folder_that_an_option_names(bench, opti
     assert (bench.once(), bench.level()) == ("generated", 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "code",
     [

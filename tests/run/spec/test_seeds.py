@@ -11,6 +11,7 @@ from tests.support.project import TOY
 FORGETS = TOY | {"options": {"checkpoint": "weights.pt"}}
 
 
+@pytest.mark.slow
 def test_seeds_are_kept_apart_and_summarised_together(project):
     (project.folder / "weights.pt").write_text("forget")
     methods = {"toy": FORGETS, "once": TOY | {"seed": 7}}

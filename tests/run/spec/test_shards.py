@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import pytest
+
 from memtax.config import read_config
 from memtax.run.context import Context
 from memtax.run.spec.shards import shard
@@ -26,6 +28,7 @@ def test_shards_partition_the_cases_evenly_by_cost(project):
         assert shard(specs[::-1], 1, count) == parts[0][::-1]
 
 
+@pytest.mark.slow
 def test_three_shards_give_the_csvs_of_one_run(project):
     project.samples(7)
     project.configure(metrics=["psnr"], threshold={"min_psnr": 20})

@@ -25,6 +25,7 @@ class Model:
 CROPS = {"adapter": "model.py:Model", "gpus": 0}
 
 
+@pytest.mark.slow
 def test_a_crop_is_named_at_once_and_not_ranked_until_size_mends_it(project):
     (project.folder / "model.py").write_text(MODEL)
     for name, frame in zip(("s0.png", "s1.png"), film(path_of(2)), strict=True):

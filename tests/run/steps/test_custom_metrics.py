@@ -21,6 +21,7 @@ def configure(project, toy=None, threshold=None, gain=False, **metrics):
     project.configure(toy, custom_metrics=tables, metrics=["ssim", *metrics], threshold=threshold, revisit_gain=gain)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "code",
     [
@@ -40,6 +41,7 @@ def test_it_is_scored_again_after_an_edit_in_another_folder_or_of_its_direction(
     assert "metric m's direction (lower → higher) changed" in project.run()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "value",
     [
@@ -93,6 +95,7 @@ def test_a_metric_of_a_whole_video(project):
     assert float(row["whole"]) == float(row["end"]) > 0
 
 
+@pytest.mark.slow
 def test_a_metric_of_a_whole_suite(project):
     code = "def f(videos, truths):\n    open('calls.log', 'a').write('x')\n"
     code += "    assert [path.name for path in truths] == ['input.png'] * len(videos)\n    return len(videos) * {}"
