@@ -77,7 +77,12 @@ def test_workers_share_one_copy_and_its_peak_is_recorded(tmp_path):
     result = project.metrics()
     assert result["timings"]["peak_gpu_bytes"] > 2**30 and result["psnr"] > 25
     assert {"model gpu", "model torch"} <= result["provenance"]["environment"].keys()
-    assert json.loads((project.sample() / "generation.json").read_text())["loaded"] == {}
+    # CUDA opens devices, drivers and caches, and none of those is a file of the model's.
+    loaded = json.loads((project.sample() / "generation.json").read_text())["loaded"]
+    assert [name for name in loaded if not name.startswith(("package ", "variable"))] == [
+        "code:on_gpu.py",
+        "code:toy_model.py",
+    ]
 
 
 def test_a_second_run_waits_for_the_gpu(tmp_path):
