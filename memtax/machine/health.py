@@ -30,7 +30,7 @@ class Health:
     failures: dict[str, list[str]] = field(default_factory=dict)
     """The task of each sample that failed, by the failure's `error_pattern`."""
     messages: dict[str, str] = field(default_factory=dict)
-    """The first error of each error_pattern."""
+    """The first error of each pattern."""
 
     @classmethod
     def of(cls, session: Path, method: str) -> Health:

@@ -99,7 +99,7 @@ class MethodResults:
 
     @property
     def left_the_config(self) -> bool:
-        """Whether the folder's last run outcome that the config no longer has this method on this suite."""
+        """Whether the folder's last run found that the config no longer has this method on this suite."""
         return self.notice is not None and self.notice.endswith(NO_LONGER_IN_CONFIG)
 
     def path(self, result: Result, name: str) -> Path:

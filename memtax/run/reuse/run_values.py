@@ -14,7 +14,7 @@ class RunValues:
 
     def __init__(self, method: str, today: Today, cache: RunCache) -> None:
         self._today = today
-        self._first_found = cache.table(f"of_the_run/{method}")
+        self._first_found = cache.table(f"first found/{method}")
         self._held = cache.table(f"held/{method}")
 
     def of(self, entries: Iterable[str]) -> dict[str, str]:
