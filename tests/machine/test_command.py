@@ -15,7 +15,7 @@ from memtax.media.write import write_video
 from memtax.run.spec.command_checks import command_faults
 from tests.machine.test_model_processes import gone
 from tests.run.dependencies.test_fingerprint import plan_of
-from tests.support.project import picture
+from tests.support.project import clip, picture
 
 PROMPT = """a "quoted" 'room'; $(touch pwned) `x` {out} {{seed}}\n-- café"""
 
@@ -172,3 +172,17 @@ def test_a_command_that_cannot_start_is_named_without_running_it(bench, command,
     use(bench, *command, "{out}")
     faults = command_faults(plan_of(bench.project).methods["toy"])
     assert [words in fault for fault in faults] == [True] * bool(words)
+
+
+def test_a_finished_video_is_stored_although_its_clip_has_gone_meanwhile(bench):
+    project = bench.project
+    clip(project.folder / "walk.mp4", 30)
+    np.save(project.folder / "walk.npy", np.tile(np.eye(4), (30, 1, 1)))
+    script = "import os, numpy, sys\nnumpy.save(sys.argv[1] + '/a.npy', numpy.zeros((16, 48, 64, 3), 'uint8'))\n"
+    line = {"video": "walk.mp4", "prompt": "A walk.", "poses": "walk.npy", "hfov": 60}
+    bench.write({"clips.jsonl": json.dumps(line), "infer.py": script + "os.rename('walk' + '.mp4', 'away')\n"})
+    command = {"command": ["python", "infer.py", "{out_dir}"], "gpus": 0}
+    clips = {"clips": "clips.jsonl", "context": 4, "frames": 16}
+    project.configure(data={}, datasets={"own": clips}, methods={"toy": command})
+    bench.once()
+    assert (project.out / "res_own_toy/walk/generation.json").exists() and not list(project.out.rglob("rejected"))

@@ -40,7 +40,8 @@ def generate(
     if doubt := case.sample.lens_warning():
         context.say(f"WARNING: {case.name}: {doubt}")
     progress = _progress(case, context, request.num_frames, progress_every_s)
-    job = VideoJob(case, context, request, inputs, given_pixels(case), progress)
+    context_frames = case.sample.given_frames() if case.sample.task.context > 1 else None
+    job = VideoJob(case, context, request, context_frames, inputs, given_pixels(case), progress)
 
     videos, guard = CaseVideos(case.folder, context.digests), Guard(case.method, context)
     videos.set_aside(videos.incoming)

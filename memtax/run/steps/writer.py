@@ -19,7 +19,7 @@ from memtax.core.protocol import Frame, Request
 from memtax.core.secrets import hide
 from memtax.machine.supervised import Rollout
 from memtax.media.echo import starts_with_context
-from memtax.media.read import Picked, count_frames, lazy_frames, read_frames
+from memtax.media.read import Picked, Source, count_frames, lazy_frames, read_frames
 from memtax.media.write import write_video
 from memtax.models.process.frames import WrongFrames, too_few, too_many
 from memtax.run.context import Context
@@ -39,6 +39,8 @@ class VideoJob:
     context: Context
     request: Request
     """It may ask for more frames than the task has. Those only pad the rollout to the method's `length`."""
+    context_frames: Source | None
+    """Where the model is given several. They are found before the rollout, so that nothing after it needs the clip."""
     inputs: dict[str, str]
     given_pixels: str
     """These two are for the video's record."""
@@ -192,10 +194,9 @@ class VideoWriter:
 
     def _echoed_frames(self, video: Path, count: int) -> int:
         """How many frames of the context a command wrote before its first frame."""
-        sample = self._job.case.sample
-        if sample.task.context <= 1:
+        context = self._job.context_frames
+        if context is None:
             return 0
-        context = sample.given_frames()
         before = count_frames(context) - 1
         if count >= before + self._asked_frames and starts_with_context(video, context):
             return before
