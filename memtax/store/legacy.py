@@ -107,9 +107,12 @@ def as_codes(definition: Mapping[str, str]) -> dict[str, str]:
     return {name: _CODES.get(value, value) for name, value in definition.items()}
 
 
-def as_named_today(environment: Mapping[str, str]) -> dict[str, str]:
-    """A result's environment, without the values that an earlier release worded differently."""
-    return {fact: _RENAMED_FACTS.get((fact, value), value) for fact, value in environment.items()}
+def rename_facts(environment: dict[str, str], format_version: int) -> None:
+    """In place: give today's words to the facts of a model's environment that an earlier release worded differently."""
+    if format_version < 4:
+        for (fact, then), now in _RENAMED_FACTS.items():
+            if environment.get(fact) == then:
+                environment[fact] = now
 
 
 def is_a_former_gain(name: str) -> bool:

@@ -22,7 +22,7 @@ from memtax.metrics.memory import defines_todays_gain
 from memtax.metrics.metric import Better, Scope
 from memtax.metrics.scores import Scores
 from memtax.models.description import Labels
-from memtax.store.legacy import as_codes, as_named_today, frames_once_played, with_secrets_noted
+from memtax.store.legacy import as_codes, frames_once_played, rename_facts, with_secrets_noted
 from memtax.store.values import context_length, words_of_command
 
 FORMAT_VERSION = 4
@@ -40,7 +40,6 @@ NO_LONGER_IN_CONFIG = "no longer has it"
 StoredT = TypeVar("StoredT", bound="Stored")
 Text = Annotated[str, AfterValidator(encodable), PlainSerializer(encodable)]
 """What comes from a dataset or a model. Both steps, since `model_copy` validates nothing."""
-Environment = Annotated[dict[Text, Text], AfterValidator(as_named_today)]
 Definition = Annotated[dict[str, str], AfterValidator(as_codes)]
 
 
@@ -185,7 +184,7 @@ class Provenance(Record):
     """These two are as in the generation record."""
     metric_files: dict[str, str] = {}
     """The digest of each file that a custom metric read when it was called, or that its strings name."""
-    environment: Environment = {}
+    environment: dict[Text, Text] = {}
     """Library versions, devices and kernels. They explain a result and are part of no key."""
 
     @property
@@ -222,6 +221,11 @@ class Result(Stored, Scores):
     warnings: list[Text] = []
     provenance: Provenance
 
+    @model_validator(mode="after")
+    def _with_facts_renamed(self) -> Result:
+        rename_facts(self.provenance.environment, self.format_version)
+        return self
+
     def get(self, name: str) -> float | None:
         if name == "generate_s":
             return self.timings.generate_s
@@ -251,7 +255,7 @@ class Generation(Stored):
     created: float
     """Seconds since 1970."""
     timings: Timings
-    environment: Environment
+    environment: dict[Text, Text]
     loaded: dict[str, str] = {}
     """What the model depends on besides its fingerprint. `memtax.run.dependencies.entries` explains the entries."""
     trimmed_frames: int = 0
@@ -264,6 +268,11 @@ class Generation(Stored):
     def _with_secrets_noted(cls, fields: Any) -> Any:
         return with_secrets_noted(fields)
 
+    @model_validator(mode="after")
+    def _with_facts_renamed(self) -> Generation:
+        rename_facts(self.environment, self.format_version)
+        return self
+
     @property
     def version(self) -> MethodVersion:
         return MethodVersion(method=self.method, loaded=self.loaded)
@@ -273,7 +282,7 @@ class Origin(Stored):
     """The record beside a video in a bundle: what only the run that generated it could know."""
 
     timings: Timings = Timings()
-    environment: Environment = {}
+    environment: dict[Text, Text] = {}
     lossless: bool | None = None
 
 

@@ -39,6 +39,16 @@ def test_format_1_opens_whole(kind):
     assert holds(KINDS[kind].read(path).model_dump(mode="json"), json.loads(text))
 
 
+@pytest.mark.parametrize(("version", "attention"), [(1, "flash-attn 2"), (4, "flash-attn")])
+def test_only_an_earlier_formats_environment_gets_todays_words(version, attention):
+    result, record = (
+        json.loads(next(FORMAT_1.rglob(f"{kind}.json")).read_text()) for kind in ("metrics", "generation")
+    )
+    result["provenance"]["environment"] = record["environment"] = {"model attention": "flash-attn"}
+    result["format_version"] = record["format_version"] = version
+    assert Result(**result).provenance.environment == Generation(**record).environment == {"model attention": attention}
+
+
 def test_format_1_is_summarised(tmp_path):
     [stored] = memtax.summarize(shutil.copytree(FORMAT_1, tmp_path / "results"))
     assert (list(stored.results), list(stored.missing)) == (["OV_s0"], ["OV_s1"])

@@ -11,14 +11,16 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 from urllib.parse import unquote
 
 from memtax.core.files import is_python_environment
+from memtax.core.records import Record
 from memtax.core.secrets import COMMAND, HIDDEN, hide, real_secrets_in
 from memtax.models.process.tracer import WEIGHTS_SUFFIXES
-from memtax.run.context import Context, cached
+from memtax.run.context import Context
 from memtax.run.dependencies.entries import parse
 from memtax.run.dependencies.fingerprinting import as_part, watched_parts
 from memtax.run.reuse.compare import Comparison
@@ -31,6 +33,10 @@ from memtax.store.values import UNKNOWN
 from memtax.store.videos import StoredVideo
 
 
+class _EarlierParts(Record):
+    parts: dict[str, EarlierPart]
+
+
 def key_covers_a_secret(record: Generation) -> bool:
     """Such a key cannot be made again, since the secret is dropped as the record is read."""
     return HIDDEN in str([record.method.options, record.method.adapter])
@@ -40,7 +46,9 @@ def table_changes(version: MethodVersion, case: CaseSpec, context: Context, vide
     """`Fingerprint.changes_since`, for a version of any key rule."""
     today, stored = context.fingerprint(case.method), version.method
     if stored.key_rule < 3 and stored.fingerprint != today.at_seed(case.seed).fingerprint:
-        earlier_parts = _earlier_parts(case.method, context)
+        # Shared, so that all of a run's workers judge by the same files.
+        read = partial(_earlier_parts, case.method, context)
+        earlier_parts = context.cache.get(f"earlier parts/{case.method.name}", _EarlierParts, read).parts
         parts = upgraded_fingerprint(
             stored.fingerprint, today.info.fingerprint, earlier_parts, today.defaults, today.placement, video.made_at()
         )
@@ -56,8 +64,7 @@ def table_changes(version: MethodVersion, case: CaseSpec, context: Context, vide
     return today.changes_since(as_left, case.seed)
 
 
-@cached
-def _earlier_parts(method: Method, context: Context) -> dict[str, EarlierPart]:
+def _earlier_parts(method: Method, context: Context) -> _EarlierParts:
     """Rules 1 and 2 read neither the weights within an option's list or table, nor a watched Python environment."""
     digests, weights, parts = context.digests, context.fingerprint(method).weights, {}
 
@@ -74,7 +81,7 @@ def _earlier_parts(method: Method, context: Context) -> dict[str, EarlierPart]:
         if unseen and all(map(Path.exists, paths)):
             then = sorted(key_of({}) if path in unseen else digests.of_what_is_left(path) for path in paths)
             add(part, key_of(then), unseen)
-    return parts
+    return _EarlierParts(parts=parts)
 
 
 def loaded_by_todays_rule(version: MethodVersion, comparison: Comparison, video: StoredVideo) -> dict[str, str]:
