@@ -109,11 +109,12 @@ def _candidates(cases: list[CaseSpec], context: Context, left: dict[str, str]) -
         if status(case, context).action in ("reuse", "score", "restore"):
             continue
         try:
-            judgements = list(judge_videos(case, context, model_inputs(case, context), in_full=True))
+            inputs = model_inputs(case, context)
         except MemtaxError as error:
             if any(any(videos.recorded()) for _, videos in places_of(case, context)):
                 left[case.name] = str(error)
             continue
+        judgements = list(judge_videos(case, context, inputs, in_full=True))
         keepable = [judgement for judgement in judgements if not _why_not_kept(case, judgement)]
         if keepable:
             # The video that a run asks about, or else the latest.

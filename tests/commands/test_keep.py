@@ -4,9 +4,11 @@ import json
 import re
 import shlex
 import signal
+import time
 
 import pytest
 
+from memtax.run.regenerate import begin_regeneration
 from tests.support.project import wait_until
 from tests.support.reuse import install, keep_all
 
@@ -120,6 +122,17 @@ def test_on_change_answers_for_a_job_and_the_flag_overrides_it(project):
     assert "the variable FORGET changed" in project.run("--memtax-on-change=ask", status=1, FORGET="1")
     assert "2 generated" in project.run(FORGET="1")
     assert "0 generated" in project.run()
+
+
+def test_a_regeneration_under_a_methods_earlier_name_holds_for_keep_too(bench):
+    project = bench.project
+    project.samples(1)
+    with bench.run() as run:
+        assert run.case() == "generated"
+        begin_regeneration(run.specs, time.time(), again=False)
+    project.configure({"sweep": {"pause": [0]}})
+    (project.out / "res_casm_test_toy_pause_0").mkdir()
+    assert "Not kept: --memtax-regenerate was given" in project.memtax("keep", "--yes")
 
 
 def test_reordering_seeds_brings_back_no_video_from_before_regenerate(project):
