@@ -70,8 +70,8 @@ def findings(config: str | Path | None, names: Collection[str]) -> Iterator[Find
 
     try:
         context.require_cases()
-        names = {method.name for method in methods}
-        chosen = [series for series in context.series.values() if series.method.name in names]
+        wanted = {method.name for method in methods}
+        chosen = [series for series in context.series.values() if series.method.name in wanted]
     except MemtaxError as error:
         yield Finding("fault", "data", str(error))
         chosen = []

@@ -36,12 +36,13 @@ class RunCache:
         return self.in_this_process(name, lambda: _shared(folder / f"{name}.json", kind, make))
 
     def in_this_process(self, key: Hashable, make: Callable[[], T]) -> T:
-        """A value that each process makes once for itself. `context.cached` is the way to ask for one."""
+        """A value that each process makes once for itself. `cached_in_context` is the way to ask for one."""
         if key not in self._known:
             self._known[key] = make()
         return self._known[key]
 
     def table(self, name: str) -> SharedTable:
+        """A new view of the table. Without a folder it shares nothing, so each process should ask once."""
         return SharedTable(self._folder / f"{name}.jsonl" if self._folder else None)
 
     def has(self, name: str) -> bool:

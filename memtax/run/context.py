@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property, partial, wraps
 from pathlib import Path
-from typing import ParamSpec, TypeVar, cast
+from typing import Any, TypeVar, TypeVarTuple, Unpack, cast
 
 from memtax.config.schema import Config
 from memtax.core.errors import ConfigError
@@ -32,7 +32,7 @@ from memtax.store.digests import Digests
 from memtax.store.layout import method_folder
 from memtax.store.schema import ScoringInfo
 
-P = ParamSpec("P")
+Ts = TypeVarTuple("Ts")
 T = TypeVar("T")
 
 
@@ -198,12 +198,15 @@ def not_measured(reasons: Mapping[str, str]) -> list[str]:
     return [f"{name.upper()} is not measured: {why}" for name, why in reasons.items()]
 
 
-def cached(function: Callable[P, T]) -> Callable[P, T]:
-    """Like `functools.cache`, for a function whose last argument is a Context. Its values go when that does."""
+def cached_in_context(function: Callable[[Unpack[Ts]], T]) -> Callable[[Unpack[Ts]], T]:
+    """Like `functools.cache`, for a function whose last argument is a Context. Its values go when that does.
+
+    A function that returns an empty container gives its module a place for state that lasts through one run.
+    """
 
     @wraps(function)
-    def lookup(*arguments: P.args, **keywords: P.kwargs) -> T:
-        context = cast(Context, arguments[-1])
-        return context.cache.in_this_process((function, arguments[:-1]), lambda: function(*arguments, **keywords))
+    def lookup(*arguments: Unpack[Ts]) -> T:
+        *subjects, context = cast(tuple[Any, ...], arguments)
+        return context.cache.in_this_process((function, *subjects), lambda: function(*arguments))
 
     return lookup

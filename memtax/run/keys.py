@@ -10,7 +10,7 @@ import numpy as np
 
 from memtax.core.camera import Lens, Poses
 from memtax.media.read import read_frames
-from memtax.run.context import Context, cached
+from memtax.run.context import Context, cached_in_context
 from memtax.run.spec.case_spec import CaseSpec
 from memtax.run.spec.shaping import commanded_path
 from memtax.store.digests import ABSENT, key_of, pixels_key
@@ -56,7 +56,7 @@ def reference_digest(case: CaseSpec, context: Context, *, afresh: bool = False) 
     return digests[sample]
 
 
-@cached
+@cached_in_context
 def _truth_digests(context: Context) -> dict[tuple[str, str], str]:
     """By suite and sample."""
     return {}

@@ -8,7 +8,7 @@ from typing import Any
 
 from memtax.analysis.summary import write_summaries
 from memtax.core.errors import ConfigError
-from memtax.run.context import Context, cached
+from memtax.run.context import Context, cached_in_context
 from memtax.run.reuse.compare import comparison_of
 from memtax.run.spec.case_spec import Series
 from memtax.store.digests import changes, key_of
@@ -16,7 +16,7 @@ from memtax.store.layout import MANIFEST, NOTICE, stored_manifest, write_record
 from memtax.store.schema import Manifest, ManifestEntry, ScoringInfo, TaskInfo
 
 
-@cached
+@cached_in_context
 def manifest_of(series: Series, context: Context) -> Manifest:
     """Today's. This reads the method's code and checkpoints."""
     fingerprint, scoring, demo = context.fingerprint(series.method), context.scoring_info, context.config.data.demo
@@ -35,7 +35,7 @@ def manifest_of(series: Series, context: Context) -> Manifest:
     )
 
 
-@cached
+@cached_in_context
 def publish_once(series: Series, context: Context) -> None:
     publish(series, context)
 
@@ -71,7 +71,7 @@ def publish_entries(series: Series, context: Context, entries: Collection[str]) 
         write_record(series.folder / MANIFEST, manifest)
 
 
-@cached
+@cached_in_context
 def _published_entries(series: Series, context: Context) -> set[str]:
     return set()
 

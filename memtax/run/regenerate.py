@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from memtax.run.context import Context, cached
+from memtax.run.context import Context, cached_in_context
 from memtax.run.spec.case_spec import CaseSpec
 from memtax.store.layout import void_result, write_record
 from memtax.store.regeneration import REGENERATION, Regeneration, case_key, regeneration_lock
@@ -64,7 +64,7 @@ def suppose_regeneration(cases: Sequence[CaseSpec], context: Context, now: float
         _supposed_regenerations(context)[folder] = Regeneration.of(folder).asked_for(by_key, now, resumed)
 
 
-@cached
+@cached_in_context
 def _supposed_regenerations(context: Context) -> dict[Path, Regeneration]:
     """By method folder: what `memtax plan` supposes in place of the stored one."""
     return {}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from memtax.core.records import Record
 from memtax.models.process.tracer import CONFIG_SUFFIXES, WEIGHTS_SUFFIXES
-from memtax.run.context import Context, cached
+from memtax.run.context import Context, cached_in_context
 from memtax.run.dependencies.entries import parse
 from memtax.run.dependencies.ignore import as_pattern, package_of
 from memtax.run.reuse.named import Named, Uses, set_variables_in
@@ -36,7 +36,7 @@ class _SideFiles(Record):
     kinds: list[tuple[str, str]]
 
 
-@cached
+@cached_in_context
 def comparison_of(method: Method, context: Context) -> Comparison:
     return Comparison(method, context)
 

@@ -25,7 +25,7 @@ from memtax.run.reuse.compare import Difference, comparison_of
 from memtax.run.reuse.named import Uses
 from memtax.run.reuse.question import Question, during_the_run
 from memtax.run.reuse.seen import seen_in, uses_of, written_refs
-from memtax.run.reuse.today import Version
+from memtax.run.reuse.today import OnDisk
 from memtax.run.spec.method import Method
 from memtax.store.digests import ABSENT
 from memtax.store.values import UNKNOWN
@@ -59,7 +59,7 @@ class Guard:
         self._method, self._context = method, context
         self._comparison = comparison = comparison_of(method, context)
         self._today, self._run_values = comparison.today, comparison.run_values
-        self._before: dict[str, Version] = {}
+        self._before: dict[str, OnDisk] = {}
         """What was on disk just before the step."""
         self._at_start: dict[str, str] = {}
         """What the model had, or would have read, as the step began."""
@@ -242,7 +242,7 @@ class Guard:
     def _known_before(self) -> dict[str, str]:
         return {entry: version.value for entry, version in self._before.items()} | self._run_values.so_far()
 
-    def _look(self, entries: Iterable[str]) -> dict[str, Version]:
+    def _look(self, entries: Iterable[str]) -> dict[str, OnDisk]:
         return self._today.look(entry for entry in entries if not self._today.is_ignored(entry))
 
     def _look_before(self, entries: Iterable[str]) -> None:

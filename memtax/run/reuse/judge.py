@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from memtax.run.context import Context, cached
+from memtax.run.context import Context, cached_in_context
 from memtax.run.keys import FIRST_FRAME, generation_key, given_pixels
 from memtax.run.regenerate import REGENERATE_REASON, ruled_out_before
 from memtax.run.reuse import older
@@ -25,6 +25,8 @@ RULED_OUT = Difference(REGENERATE_REASON, given=True)
 
 @dataclass(frozen=True)
 class Judgement:
+    """Unless it was made `in_full`, what comes after the first reason against the video is left empty."""
+
     video: StoredVideo
     record: Generation
     is_current: bool
@@ -90,7 +92,7 @@ def places_of(case: CaseSpec, context: Context) -> Iterator[tuple[Path, CaseVide
                 yield parent, CaseVideos(folder, context.digests)
 
 
-@cached
+@cached_in_context
 def _earlier_names(series: Series, context: Context) -> list[Path]:
     """The folders that a method may have had. A sweep that gains or loses a value names its methods differently."""
     suite, table_name = series.suite.name, series.method.table_name

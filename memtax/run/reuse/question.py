@@ -10,7 +10,7 @@ from pathlib import Path
 
 from memtax.config import find_config, project_root, read_config
 from memtax.core.errors import MemtaxError, some
-from memtax.run.context import Context, cached
+from memtax.run.context import Context, cached_in_context
 from memtax.run.reuse.compare import Difference
 from memtax.run.spec.method import Method
 
@@ -68,7 +68,7 @@ def _offered(differences: list[Difference]) -> list[str]:
     return offered
 
 
-@cached
+@cached_in_context
 def _keep_options(context: Context) -> list[str]:
     """Those that lead `memtax keep` to this run's config and results."""
     usual_file = usual_out = None

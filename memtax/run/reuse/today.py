@@ -21,7 +21,7 @@ from memtax.models.process.tracer import (
     is_installed,
     stamp_of,
 )
-from memtax.run.context import Context, cached
+from memtax.run.context import Context, cached_in_context
 from memtax.run.dependencies.entries import Entry, parse
 from memtax.run.dependencies.ignore import Ignore
 from memtax.run.dependencies.listings import Listing, Listings
@@ -37,7 +37,9 @@ COMPILED_SUFFIXES = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp")
 
 
 @dataclass(frozen=True)
-class Version:
+class OnDisk:
+    """An entry's value, as one look found it."""
+
     value: str
     changed_ns: int = 0
     """When it, or anything in it, last changed."""
@@ -45,7 +47,7 @@ class Version:
     inode: str = ""
 
 
-@cached
+@cached_in_context
 def _own_files(context: Context) -> OwnFiles:
     return OwnFiles(context.config.out, context.file.parent, context.cache.session)
 
@@ -88,7 +90,7 @@ class Today:
             return False
         return any(file.suffix in COMPILED_SUFFIXES for file in self._digests.walk(self._repo))
 
-    def look(self, entries: Iterable[str]) -> dict[str, Version]:
+    def look(self, entries: Iterable[str]) -> dict[str, OnDisk]:
         """Afresh. A file's value is the digest of its bytes alone: see `with_syntax`."""
         parsed = {entry: parse(entry) for entry in entries}
         self.interpreter.locations(entry.detail for entry in parsed.values() if entry.kind == "package")
@@ -97,7 +99,7 @@ class Today:
             try:
                 versions[text] = self._version(entry, self.path(text))
             except (OSError, InputError):
-                versions[text] = Version(ABSENT)
+                versions[text] = OnDisk(ABSENT)
         return versions
 
     def with_syntax(self, path: Path | None, value: str) -> str:
@@ -120,34 +122,34 @@ class Today:
     def counts_in_a_listing(self, path: Path) -> bool:
         return not self.ignore.covers_path(path) and not self.own.has(path)
 
-    def _version(self, entry: Entry, path: Path | None) -> Version:
+    def _version(self, entry: Entry, path: Path | None) -> OnDisk:
         if entry.kind == "variable":
-            return Version(self._variable(entry.detail))
+            return OnDisk(self._variable(entry.detail))
         if entry.kind == "secret":
-            return Version(self.secrets.get(entry.detail, ABSENT))
+            return OnDisk(self.secrets.get(entry.detail, ABSENT))
         if entry.kind == "package":
             return self._package(path if entry.name else self.interpreter.locations([entry.detail])[entry.detail])
         if path is None:
-            return Version(ABSENT)
+            return OnDisk(ABSENT)
         if entry.kind == "link":
-            return Version(key_of(str(os.readlink(path))), path.lstat().st_ctime_ns)  # noqa: PTH115
+            return OnDisk(key_of(str(os.readlink(path))), path.lstat().st_ctime_ns)  # noqa: PTH115
         if entry.kind == "names":
-            return Version(self.names_value(path, os.listdir(path)), path.stat().st_ctime_ns)  # noqa: PTH208
+            return OnDisk(self.names_value(path, os.listdir(path)), path.stat().st_ctime_ns)  # noqa: PTH208
         if entry.kind == "newest":
             return self._newest(path)
         if entry.kind == "sources":
-            return Version(self._digests.of(path, entry.detail.split(",")) if path.is_dir() else ABSENT)
+            return OnDisk(self._digests.of(path, entry.detail.split(",")) if path.is_dir() else ABSENT)
         if entry.kind in ("folder", "watch"):
             return self._contents(path, is_watched=entry.kind == "watch")
         return self._file(path)
 
-    def _file(self, path: Path) -> Version:
+    def _file(self, path: Path) -> OnDisk:
         if not path.is_file():
-            return Version(ABSENT)
+            return OnDisk(ABSENT)
         # Before it is hashed, so that a write meanwhile is seen later.
         status, link = path.stat(), path.lstat()
         changed_ns = max(status.st_ctime_ns, link.st_ctime_ns)
-        return Version(self._digests.of(path), changed_ns, stamp_of(status), inode_of(status))
+        return OnDisk(self._digests.of(path), changed_ns, stamp_of(status), inode_of(status))
 
     def _variable(self, name: str) -> str:
         if name.endswith("*"):
@@ -158,28 +160,28 @@ class Today:
             return ABSENT
         return short_digest([os.environ[name]]) if is_secret(name, os.environ[name]) else key_of(os.environ[name])
 
-    def _package(self, location: Path | None) -> Version:
+    def _package(self, location: Path | None) -> OnDisk:
         if location is None or not location.exists():
-            return Version(ABSENT)
+            return OnDisk(ABSENT)
         if not is_installed(str(location), self.files.homes) and not self.ignore.by_default(str(location)):
             # Its files are the user's code, and have entries of their own.
-            return Version(f"at {self.files.names(location)[0]}")
+            return OnDisk(f"at {self.files.names(location)[0]}")
         digest, changed_ns = self._digests.of_package(location, python_files(location))
-        return Version(f"{version_of(location)} files:{digest[-32:]}", changed_ns)
+        return OnDisk(f"{version_of(location)} files:{digest[-32:]}", changed_ns)
 
-    def _newest(self, folder: Path) -> Version:
+    def _newest(self, folder: Path) -> OnDisk:
         """A model that picks by time would pick another checkpoint once an older one is overwritten."""
         checkpoints = (path for path in folder.iterdir() if path.suffix in WEIGHTS_SUFFIXES or path.is_dir())
         statuses = {path: path.stat() for path in checkpoints if path.exists() and self.counts_in_a_listing(path)}
         if not statuses:
-            return Version(ABSENT)
+            return OnDisk(ABSENT)
         newest = max(sorted(statuses), key=lambda path: statuses[path].st_mtime_ns)
-        return Version(key_of(newest.name), statuses[newest].st_ctime_ns)
+        return OnDisk(key_of(newest.name), statuses[newest].st_ctime_ns)
 
-    def _contents(self, root: Path, *, is_watched: bool) -> Version:
+    def _contents(self, root: Path, *, is_watched: bool) -> OnDisk:
         """Large files count by their sizes and times, unless the fingerprint has hashed them anyway."""
         if not root.exists():
-            return Version(ABSENT)
+            return OnDisk(ABSENT)
         is_hashed = is_watched or root in self.files.weights
         files: Iterable[Path] = []
         if root.is_dir():
@@ -204,4 +206,4 @@ class Today:
             return listing | {name: self.with_syntax(root / name, listing[name]) for name in own_code}
 
         changed_ns = max((status.st_ctime_ns for status in statuses.values()), default=0)
-        return Version(self.listings.add(listing, in_full), changed_ns)
+        return OnDisk(self.listings.add(listing, in_full), changed_ns)

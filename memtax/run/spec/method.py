@@ -26,6 +26,8 @@ from memtax.store.schema import Sweep
 
 @dataclass(frozen=True, eq=False)
 class Method:
+    """A run has one object for each method, so they compare and hash by identity."""
+
     name: str
     table: MethodTable
     config_file: Path

@@ -191,6 +191,13 @@ def test_nan_is_an_error(folder):
         score_closure(video, None, scoring)
 
 
+def test_nan_from_a_network_names_its_weights_and_the_device(folder):
+    spy = Spy(score=math.nan)
+    spy.uses_torch = True
+    [error] = score_videos([folder(2, 1)], folder(2, 2), Scoring("memobench", [spy]))
+    assert "Check its weights and the device" in str(error)
+
+
 def test_frames_too_small_for_lpips_are_named(folder, weights):
     [error] = score_videos([folder(2, 1, 64, 30)], folder(2, 2), SMALL)
     assert "64×30" in str(error)
