@@ -167,7 +167,9 @@ def _metric(name: str, choices: dict[str, str]) -> str:
         return f"PSNR ({cap} dB for equal frames)" if cap else "PSNR"
     if name == "ssim":
         return f"SSIM (Wang et al., 2004) {_SSIM.get(choices.get('ssim', ''), '')}".rstrip()
-    return _METRICS[name] if name in BUILT_IN else f"our own metric {name}"
+    if name in BUILT_IN:
+        return _METRICS.get(name, BUILT_IN[name].title)
+    return f"our own metric {name}"
 
 
 def _definitions(boards: Sequence[Leaderboard]) -> Iterator[str]:

@@ -89,6 +89,7 @@ def test_a_stored_result_gets_its_gain_and_keeps_every_other_number(project):
 
 def test_phases_and_a_metric_of_one_file_and_one_line_reach_summaries_gates_and_compare(project, tmp_path_factory):
     package = shutil.copytree(ROOT / "memtax", tmp_path_factory.mktemp("copy") / "memtax")
+    package.with_name("fixtures").symlink_to(ROOT / "fixtures")
     (package / "metrics/brightness.py").write_text(BRIGHTNESS)
     catalog = package / "metrics/catalog.py"
     catalog.write_text(catalog.read_text().replace('",\n)', '",\n    "memtax.metrics.brightness:Brightness",\n)'))
@@ -114,6 +115,8 @@ def test_phases_and_a_metric_of_one_file_and_one_line_reach_summaries_gates_and_
     assert name == "mean[memobench-loses-all]" and "visible_ssim" not in failure
     assert f"reappear_ssim {reappear['ssim']:.6f} is below" in failure and "is above the maximum 5" in failure
     assert f" {reappear['ssim']:.4f}" in project.memtax("summarize", "results")
+    project.memtax("report", "--max-previews=0", PYTHONPATH=str(package.parent))
+    assert "Brightness" in (project.out / "report/methods.md").read_text()
     effects = {one.metric: one for one in memtax.compare(project.out, reference="loses")[0].effects}
     assert effects["reappear_ssim"].net.value == pytest.approx(1 - reappear["ssim"])
     assert effects["brightness"].wins == 1
