@@ -9,7 +9,7 @@ from typing import Literal
 
 from memtax.analysis.comparability import narrowed
 from memtax.analysis.means import MIXED_REFERENCES, flagged, having, mean_of, mixes_references, why_incomplete
-from memtax.core.errors import MemtaxError, some
+from memtax.core.errors import MemtaxError, quantity, some
 from memtax.metrics.columns import Column
 from memtax.store.digests import key_of
 from memtax.store.layout import MethodResults
@@ -138,7 +138,10 @@ class MeanGate:
         broken = {limit: breach for limit in self.limits if (breach := limit.breach(results, videos, whole))}
         if not broken:
             return Verdict(self.name, self.suite, "passed", scores=means | whole)
-        lines = [f"{self.name}, over {len(results)} samples: {breach}" for breach in dict.fromkeys(broken.values())]
+        lines = [
+            f"{self.name}, over {quantity(len(results), 'sample')}: {breach}"
+            for breach in dict.fromkeys(broken.values())
+        ]
         for limit in broken:
             if isinstance(limit.what, Column) and limit.what.name in means:
                 values = [(one.get(limit.what.name) or 0.0, one) for one in having(results, limit.what)]

@@ -13,7 +13,7 @@ from typing import Literal
 from memtax.commands import model_checks
 from memtax.commands.plan import BYTES_A_FRAME
 from memtax.config import config_file, read_config
-from memtax.core.errors import ConfigError, InputError, MemtaxError, some, suggest
+from memtax.core.errors import ConfigError, InputError, MemtaxError, quantity, some, suggest
 from memtax.core.progress import progress
 from memtax.datasets.checks import data_faults
 from memtax.datasets.exported import check_export
@@ -113,7 +113,7 @@ def _data(context: Context, chosen: list[Series]) -> Iterator[Finding]:
         if listing.absent:
             yield Finding("warning", suite, f"{len(listing.absent)} samples are not downloaded: {some(listing.absent)}")
         if not faults:
-            yield Finding("ok", suite, f"{len(listing.samples)} samples")
+            yield Finding("ok", suite, quantity(len(listing.samples), "sample"))
 
 
 def _gates(context: Context) -> str:
