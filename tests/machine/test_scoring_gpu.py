@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from memtax.machine.devices import gpu_memory
+from memtax.run.steps.scorer import SCORING_GIB
 from tests.machine.test_real_gpus import real_gpus
 from tests.support.project import Project, clip
 
@@ -24,6 +26,13 @@ frames, truth = numpy.random.default_rng(0).integers(0, 256, (2, 12, 48, 64, 3),
 memtax.score(frames, truth, device="cuda:1", camera=True)
 empty_gpu_cache("cuda:1")
 print([torch._C._cuda_hasPrimaryContext(index) for index in (0, 1)])
+"""
+FULL_HD = """
+import numpy, sys, memtax
+truth = numpy.random.default_rng(0).integers(0, 256, (64, 1080, 1920, 3), numpy.uint8)
+memtax.score(truth[:, :480, :832], truth, device="cuda")
+print("scored", flush=True)
+sys.stdin.read()
 """
 
 
@@ -55,3 +64,14 @@ def test_scoring_on_the_second_gpu_takes_no_memory_on_the_first(alexnet, monkeyp
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", ",".join(real_gpus(2)))
     command = [sys.executable, "-W", "error:scoring on the CPU", "-c", ON_THE_SECOND_GPU]
     assert subprocess.check_output(command, text=True).strip() == "[False, True]"
+
+
+def test_a_worker_fits_in_the_share_that_it_is_given(alexnet, monkeypatch):
+    (gpu,) = real_gpus(1)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", gpu)
+    _, free_before = gpu_memory(gpu)
+    command = [sys.executable, "-W", "error:scoring on the CPU", "-c", FULL_HD]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
+        assert worker.stdout.readline() == b"scored\n"
+        _, free = gpu_memory(gpu)
+    assert 1 < free_before - free <= SCORING_GIB

@@ -40,8 +40,8 @@ from memtax.store.digests import key_of
 from memtax.store.layout import work_folder, write_record
 from memtax.store.schema import Generation, Result
 
-_SCORING_GIB = 3
-"""What a batch takes on a GPU, with CUDA's own share."""
+SCORING_GIB = 4
+"""What a worker takes on a GPU, with CUDA's own share. On an H100, 1080p frames took 3.8."""
 
 
 def _commanded(spec: CaseSpec) -> Commanded:
@@ -243,7 +243,7 @@ class Scorer:
         if not wanted or self._models_on_gpus:
             yield "cpu"
             return
-        with scoring_gpu(_SCORING_GIB, self._session, self._worker) as device:
+        with scoring_gpu(SCORING_GIB, self._session, self._worker) as device:
             try:
                 yield device or "cpu"
             finally:
