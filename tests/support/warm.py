@@ -4,6 +4,7 @@ Each line of input is a JSON object with the keywords of `run`. Each line of out
 """
 
 import atexit
+import faulthandler
 import gc
 import importlib
 import json
@@ -12,6 +13,7 @@ import runpy
 import signal
 import sys
 import tempfile
+import time
 import traceback
 from pathlib import Path
 
@@ -48,6 +50,7 @@ def run(module, arguments, folder, environment, output, kill_at):
         os.dup2(file.fileno(), 2)
     if kill_at:
         sys.addaudithook(count)
+    faulthandler.register(signal.SIGALRM, file=os.dup(2), chain=True)  # A run that hangs says where.
     signal.alarm(600)
     sys.path.insert(0, folder)
     sys.argv = [module, *arguments]
@@ -87,6 +90,8 @@ if __name__ == "__main__":
     PIL.Image.init()
     build_models(Record)
     memtax.score(np.zeros((9, 16, 16, 3), np.uint8), closure=True, metrics=["psnr", "ssim"])
+    # A thread that was joined is still cleaning up for a moment. A fork would inherit any lock that it holds.
+    time.sleep(0.5)
     gc.freeze()
     for line in sys.stdin:
         if not (child := os.fork()):
