@@ -26,6 +26,7 @@ def project(tmp_path):
     return SmallProject(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_custom_metric_shows_wherever_ssim_does(project):
     (project.folder / "mine.py").write_text("from helper import mae")
     (project.folder / "helper.py").write_text(MAE)
@@ -81,6 +82,7 @@ def test_a_profile_rescores_and_generates_nothing(project):
     assert project.metrics()["ssim"] == pytest.approx(structural_similarity(last, first, **wang), abs=1e-9)
 
 
+@pytest.mark.slow
 def test_tasks_and_datasets_are_suites_of_their_own(project):
     project.run()
     before = {path: path.read_bytes() for path in project.out.glob("res_casm_test_toy/**/*.*")}

@@ -115,6 +115,7 @@ def test_mending_a_late_frame_scores_again_and_an_early_one_generates(project, c
     assert "1 generated" in project.run()
 
 
+@pytest.mark.slow
 def test_a_stored_video_survives_a_mended_frame_once_a_run_has_found_it_current(tmp_path):
     project = copied("0.2.0", tmp_path)
     arguments = ("-m", "kitchens", "--memtax-baseline=")

@@ -64,6 +64,7 @@ def test_a_model_that_is_always_short_is_stopped_and_its_video_kept(bench):
     assert kept in memtax.clean(bench.project.out) and not kept.parent.exists()
 
 
+@pytest.mark.slow
 def test_samples_that_fail_alike_do_not_keep_a_rerun_from_the_rest(bench):
     bench.project.samples(8)
     bench.model(roll="assert request.prompt in ('s3', 's7')")
@@ -112,6 +113,7 @@ time.sleep(40)
         assert gone(int((bench.project.folder / "child").read_text()))
 
 
+@pytest.mark.slow
 def test_a_lone_surrogate_affects_its_own_sample_at_most(bench):
     project = bench.project
     project.samples(4)

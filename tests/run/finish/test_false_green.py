@@ -43,6 +43,7 @@ def test_a_case_gate_fails_in_ci_for_scenes_that_are_absent(project):
     assert "1 absent from the download" in project.run()
 
 
+@pytest.mark.slow
 def test_a_method_that_is_stale_or_deleted_is_named_and_not_ranked(project):
     def ranked():
         return {row["method"] for row in memtax.paper_table(project.out).rows() if row["casm_ssim_rank"]}

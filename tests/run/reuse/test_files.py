@@ -128,12 +128,14 @@ def test_a_link_that_the_model_resolves_is_pointed_elsewhere(bench):
 @pytest.mark.parametrize(
     "found", ["glob.glob('ckpt/*.pt')", "list(Path('ckpt').glob('*.pt'))", "os.path.isdir('ckpt') and ['a']"]
 )
+@pytest.mark.slow
 def test_the_first_checkpoint_arrives_in_a_folder_that_was_not_there(bench, found):
     bench.model(f"1 + bool({found})", head="import glob, os\nfrom pathlib import Path")
     assert_notices(bench, lambda: bench.write({"ckpt/1.pt": ""}), "the names in ckpt/")
 
 
 @pytest.mark.parametrize("name", ["ckpt/step_{}.pt", "ckpt/checkpoint-{}/model.bin", "step_{}.pt"])
+@pytest.mark.slow
 def test_a_newer_checkpoint_in_a_listed_folder(bench, name):
     bench.write({name.format(1): "1"})
     bench.model(f"int(open(max(glob.glob({name.format('*')!r}))).read())", head="import glob")

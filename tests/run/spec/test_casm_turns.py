@@ -36,6 +36,7 @@ def described(project):
 
 
 @pytest.mark.parametrize(("turns", "a", "ov"), [({}, 90, 45), ({"OV": "left"}, 90, -45), ({"A": "Left"}, -90, 45)])
+@pytest.mark.slow
 def test_export_follows_it_and_a_task_of_ones_own_keeps_its_path(both_tasks, turns, a, ov):
     both_tasks.configure(data=RIGHT | {"casm_turns": turns}, tasks={"glance": {"yaw": [0, 30, 0]}})
     both_tasks.memtax("export", "inputs")

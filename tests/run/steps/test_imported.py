@@ -86,6 +86,7 @@ def decoded(path):
         return [np.asarray(frame.to_image().resize((640, 352), Image.BICUBIC)) for frame in file.decode(video=0)]
 
 
+@pytest.mark.slow
 def test_methods_share_each_ground_truth_and_a_bad_video_fails_alone(project):
     for number in (1, 2):
         clip(project.folder / f"data/Real/00{number}/00{number}.mp4", 12, number)
