@@ -25,7 +25,7 @@ from memtax.run.status import status
 from memtax.run.steps.records import reused_result
 from memtax.store.digests import ABSENT
 from memtax.store.layout import case_lock, write_result
-from memtax.store.schema import Kept, MethodInfo
+from memtax.store.schema import Kept
 from memtax.store.videos import CaseVideos
 
 
@@ -136,20 +136,13 @@ def _why_not_kept(case: CaseSpec, judgement: Judgement) -> str | None:
 
 
 def _same_version(first: Judgement, second: Judgement, comparison: Comparison) -> bool:
-    if not _same_table(first.version.method, second.version.method):
+    if not first.version.method.has_the_table_of(second.version.method):
         return False
     if _changes_of_the_table(first) != _changes_of_the_table(second):
         return False
     # Samples may read different files, so only those that both read are compared.
     shared = first.loaded.keys() & second.loaded.keys()
     return not any(comparison.between(entry, first.loaded[entry], second.loaded[entry]) for entry in shared)
-
-
-def _same_table(first: MethodInfo, second: MethodInfo) -> bool:
-    has_same_words = (first.adapter, first.options) == (second.adapter, second.options)
-    if has_same_words and first.lists_its_files and second.lists_its_files:
-        return True
-    return first.fingerprint | {"seed": ""} == second.fingerprint | {"seed": ""}
 
 
 def _changes_of_the_table(judgement: Judgement) -> set[Difference]:

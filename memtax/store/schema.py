@@ -103,10 +103,12 @@ class MethodInfo(Record):
     key_rule: int = 1
     sweep: Sweep | None = None
 
-    @property
-    def lists_its_files(self) -> bool:
-        """Whether its video's `loaded` names each file that a digest in the fingerprint covers."""
-        return self.key_rule >= 4
+    def has_the_table_of(self, other: MethodInfo) -> bool:
+        """Seeds aside. From key rule 4 on, a video's `loaded` tells the files apart, so the table's words suffice."""
+        has_same_words = (self.adapter, self.options) == (other.adapter, other.options)
+        if has_same_words and min(self.key_rule, other.key_rule) >= 4:
+            return True
+        return self.fingerprint | {"seed": ""} == other.fingerprint | {"seed": ""}
 
     @model_validator(mode="before")
     @classmethod

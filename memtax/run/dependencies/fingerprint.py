@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Collection
 from typing import Any
 
 from memtax.core.records import Record
@@ -44,12 +45,12 @@ class Fingerprint(Record):
         }
         return [parts, info.adapter, {name: info.options[name] for name in info.options if name not in self.placement}]
 
-    def changes_since(self, stored: MethodInfo, seed: int | None) -> list[str]:
-        """What differs from the table that made a video."""
+    def changes_since(self, stored: MethodInfo, seed: int | None, *, counting: Collection[str] = ()) -> list[str]:
+        """What differs from the table that made a video. The parts in `counting` are never left to its `loaded`."""
         then, now = stored.fingerprint, self.at_seed(seed).fingerprint
         if then == now and stored.kind == self.info.kind:
             return []
-        counted = [part for part in then | now if not self._is_left_to_loaded(part, stored)]
+        counted = [part for part in then | now if part in counting or not self._is_left_to_loaded(part, stored)]
         then = {part: then[part] for part in counted if part in then}
         now = {part: now[part] for part in counted if part in now}
         # So that the message can name the default that an option left, or came back to.
@@ -61,16 +62,13 @@ class Fingerprint(Record):
         then, now = stored.fingerprint.get(part), self.info.fingerprint.get(part)
         if now == ABSENT:
             return True
-        has_files = "sha256:" in f"{then} {now}"
         if part.startswith("option "):
             if {then, now} <= {None, json.dumps(HIDDEN)}:
                 return True
             name, options = part.removeprefix("option "), self.info.options
             if name not in options or name not in stored.options or stored.options[name] != options[name]:
                 return False
-            return then is None or (has_files and stored.lists_its_files)
-        if has_files and not stored.lists_its_files:
-            return False
+            return then is None or "sha256:" in f"{then} {now}"
         if part.startswith(("argument ", "command", *CODE_PARTS)):
             return words_of_command(stored.adapter) == words_of_command(self.info.adapter)
         return part.startswith("watched ") and then is not None and now is not None

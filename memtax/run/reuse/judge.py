@@ -138,10 +138,17 @@ def _by_nearest_version(judgement: Judgement, case: CaseSpec, context: Context, 
 
 def _by_version(judgement: Judgement, case: CaseSpec, context: Context, *, in_full: bool) -> Judgement:
     version, video, comparison = judgement.version, judgement.video, comparison_of(case.method, context)
-    differences = [Difference(part, given=True) for part in older.table_changes(version, case, context, video)]
+    if older.has_earlier_key(version):
+        changed_parts = older.table_changes(version, case, context, video)
+    else:
+        changed_parts = context.fingerprint(case.method).changes_since(version.method, case.seed)
+    differences = [Difference(part, given=True) for part in changed_parts]
     if differences and not in_full:
         return replace(judgement, differences=differences)
-    loaded = comparison.completed(older.loaded_by_todays_rule(version, comparison, video))
+    loaded = version.loaded
+    if older.has_earlier_key(version):
+        loaded = older.loaded_by_todays_rule(version, comparison, video)
+    loaded = comparison.completed(loaded)
     of_files = comparison.with_today(loaded)
     differences += dict.fromkeys(of_files) if in_full else _first_few(of_files)
     return replace(judgement, loaded=loaded, differences=differences)

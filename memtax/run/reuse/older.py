@@ -22,13 +22,14 @@ from memtax.core.secrets import COMMAND, HIDDEN, hide, real_secrets_in
 from memtax.models.process.tracer import WEIGHTS_SUFFIXES
 from memtax.run.context import Context
 from memtax.run.dependencies.entries import parse
+from memtax.run.dependencies.fingerprint import Fingerprint
 from memtax.run.dependencies.fingerprinting import as_part, watched_parts
 from memtax.run.reuse.compare import Comparison
 from memtax.run.spec.case_spec import CaseSpec
 from memtax.run.spec.method import Method
 from memtax.store.digests import ABSENT, key_of
 from memtax.store.legacy import EarlierPart, checkout_of, upgraded_fingerprint
-from memtax.store.schema import KEY_RULE, Generation, MethodVersion
+from memtax.store.schema import KEY_RULE, Generation, MethodInfo, MethodVersion
 from memtax.store.values import UNKNOWN
 from memtax.store.videos import StoredVideo
 
@@ -42,8 +43,12 @@ def key_covers_a_secret(record: Generation) -> bool:
     return HIDDEN in str([record.method.options, record.method.adapter])
 
 
+def has_earlier_key(version: MethodVersion) -> bool:
+    return version.method.key_rule < KEY_RULE
+
+
 def table_changes(version: MethodVersion, case: CaseSpec, context: Context, video: StoredVideo) -> list[str]:
-    """`Fingerprint.changes_since`, for a version of any key rule."""
+    """`Fingerprint.changes_since`, for a version that `has_earlier_key`."""
     today, stored = context.fingerprint(case.method), version.method
     if stored.key_rule < 3 and stored.fingerprint != today.at_seed(case.seed).fingerprint:
         # Shared, so that all of a run's workers judge by the same files.
@@ -53,15 +58,26 @@ def table_changes(version: MethodVersion, case: CaseSpec, context: Context, vide
             stored.fingerprint, today.info.fingerprint, earlier_parts, today.defaults, today.placement, video.made_at()
         )
         stored = stored.model_copy(update={"fingerprint": parts})
-    changed = today.changes_since(stored, case.seed)
-    if not changed:
-        return []
+    changed = _changes_by_digest(stored, today, case.seed)
     # Rule 3 noted the parts that the model's own download changed.
     downloaded = {
         entry.removeprefix("part "): value for entry, value in version.loaded.items() if entry.startswith("part ")
     }
-    as_left = stored.model_copy(update={"fingerprint": stored.fingerprint | downloaded})
-    return today.changes_since(as_left, case.seed)
+    if changed and downloaded:
+        as_left = stored.model_copy(update={"fingerprint": stored.fingerprint | downloaded})
+        return _changes_by_digest(as_left, today, case.seed)
+    return changed
+
+
+def _changes_by_digest(stored: MethodInfo, today: Fingerprint, seed: int | None) -> list[str]:
+    """No earlier rule listed the files behind a digest in `loaded`, so a digest that differs is itself a change."""
+    digested = []
+    for part in stored.fingerprint | today.info.fingerprint:
+        then, now = stored.fingerprint.get(part), today.info.fingerprint.get(part)
+        is_unkeyed_option = part.startswith("option ") and then is None
+        if "sha256:" in f"{then} {now}" and now != ABSENT and not is_unkeyed_option:
+            digested.append(part)
+    return today.changes_since(stored, seed, counting=digested)
 
 
 def _earlier_parts(method: Method, context: Context) -> _EarlierParts:
@@ -86,8 +102,6 @@ def _earlier_parts(method: Method, context: Context) -> _EarlierParts:
 
 def loaded_by_todays_rule(version: MethodVersion, comparison: Comparison, video: StoredVideo) -> dict[str, str]:
     """An old entry that still holds gets today's value, and one that does not gets a value that matches nothing."""
-    if version.method.key_rule == KEY_RULE:
-        return version.loaded
     loaded = {}
     for old, then in (version.loaded | checkout_of(version.method.fingerprint)).items():
         for entry, holds in _entries_for(old, then, comparison):
