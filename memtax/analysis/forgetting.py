@@ -44,11 +44,9 @@ class Curve:
 
 def forgetting_curves(stored: MethodResults, *, seed: int = 0) -> list[Curve]:
     """A curve for each kind of view that the suite takes wholly out of the picture, and revisits."""
-    if stored.manifest.scoring.has_earlier_gain:
-        return []
     absences = defaultdict(list)
     for result in stored.results.values():
-        for pair in result.revisits.pairs if result.revisits else []:
+        for pair in result.revisit_pairs:
             if pair.away:
                 absences[pair.kind].append(_Absence(pair.away, pair.gain, result))
     curves = []

@@ -17,7 +17,7 @@ from memtax.metrics.columns import GAIN, GAIN_COLUMN, Column, column_named
 from memtax.metrics.scores import DEFECTS
 from memtax.store.layout import MethodResults
 from memtax.store.released.keys import rounding
-from memtax.store.schema import Result
+from memtax.store.schema import Result, is_outdated
 
 NOT_RUN = "not run"
 LOSSY = "lossy"
@@ -73,7 +73,7 @@ def why_unranked(stored: MethodResults) -> Note | None:
 
 def why_unranked_in(stored: MethodResults, column: Column) -> str | None:
     """What keeps a method's mean out of the ranking of one column."""
-    if column.kind == "gain" and stored.manifest.scoring.has_earlier_gain:
+    if stored.manifest.scoring.revisit_gain and is_outdated(column, stored.manifest.scoring.definition):
         return "an earlier memtax measured it, on another scale. `pytest benchmarks` scores the videos again"
     return why_incomplete(stored.every_result(), column)
 
@@ -137,8 +137,7 @@ def _gain_notes(results: Sequence[Result]) -> list[Note]:
     """Where the camera, and not the memory, cost the gain."""
     samples = defaultdict(list)
     for result in results:
-        pairs = result.revisits.pairs if result.revisits else []
-        for reason in dict.fromkeys(pair.reason for pair in pairs if pair.reason):
+        for reason in dict.fromkeys(pair.reason for pair in result.revisit_pairs if pair.reason):
             samples[reason].append(result.sample)
     if not samples:
         return []

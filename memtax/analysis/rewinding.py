@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from memtax.analysis.means import having, mean_of
-from memtax.analysis.method_notes import why_unranked
+from memtax.analysis.method_notes import why_unranked, why_unranked_in
 from memtax.metrics.columns import GAIN_COLUMN
 from memtax.metrics.memory import GAIN_WITHOUT_MEMORY
 from memtax.store.layout import MethodResults
@@ -25,7 +25,7 @@ def gains_on_spin(methods: Iterable[MethodResults]) -> dict[str, float]:
     gains = {}
     for stored in methods:
         manifest, results = stored.manifest, stored.results.values()
-        if manifest.suite != SPIN or stored.notice or stored.missing or manifest.scoring.has_earlier_gain:
+        if manifest.suite != SPIN or stored.notice or stored.missing or why_unranked_in(stored, GAIN_COLUMN):
             continue
         # A user's own task may have that name.
         if (gain := mean_of(results, GAIN_COLUMN)) is not None and not any(result.retraces for result in results):

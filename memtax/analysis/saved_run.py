@@ -9,10 +9,9 @@ from memtax.analysis.limits import truth_of
 from memtax.core.errors import ConfigError, InputError, some
 from memtax.core.files import write_text
 from memtax.core.protocol import SUITES
-from memtax.metrics.columns import GAIN
 from memtax.store.layout import MethodResults
 from memtax.store.saved_run import DECIMALS, Saved, SavedRun
-from memtax.store.schema import ScoringInfo
+from memtax.store.schema import ScoringInfo, is_outdated
 
 _AGAIN = "Use the settings that it was saved with, or save it again with --memtax-save-baseline."
 
@@ -42,7 +41,8 @@ def save_run(path: Path, methods: Sequence[MethodResults], paths: dict[str, str]
                 f"{path} was not saved: {stored.folder.name} lacks {some(stored.missing)}. Finish the run first."
             )
     scoring, demo = methods[0].manifest.scoring, methods[0].manifest.demo
-    names = [name for name, column in scoring.columns(phases=False).items() if column.saved]
+    columns = {name: column for name, column in scoring.columns(phases=False).items() if column.saved}
+    names = list(columns)
     scores = {
         f"{stored.manifest.suite}/{stored.manifest.method}": {
             sample: Saved(
@@ -59,8 +59,8 @@ def save_run(path: Path, methods: Sequence[MethodResults], paths: dict[str, str]
         old = SavedRun.read(path)
         others = [name for name in old.scores if name not in scores]
         more_metrics = set(scoring.metrics) - set(old.metrics)
-        other_gain = scoring.revisit_gain and GAIN in old.metrics and not old.has_todays_gain
-        if others and (old.differences(scoring, demo) or more_metrics or other_gain):
+        outdated = [name for name in old.metrics if name in columns and is_outdated(columns[name], old.definition)]
+        if others and (old.differences(scoring, demo) or more_metrics or outdated):
             raise InputError(
                 f"{path} was not saved: it also holds {some(others)}, scored with other settings. "
                 "Select those too, or name another file."

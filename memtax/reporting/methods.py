@@ -180,7 +180,7 @@ def _definitions(boards: Sequence[Leaderboard]) -> Iterator[str]:
         yield "The first view is the input image."
     if targets == {"frame0"}:
         yield "The first view is each video's own frame 0."
-    if any(GAIN in row.scores and not row.stored.manifest.scoring.has_earlier_gain for row in rows):
+    if any(GAIN in row.scores and not row.scores[GAIN].unranked for row in rows):
         yield "Memory is measured by the revisit gain: of the view that left the picture, the share that came back."
     if any(column.kind == "aligned" for column in columns):
         yield "Aligned scores compare the returning view with its target after correcting a small miss in aim or time."

@@ -105,7 +105,7 @@ def _run(stored: MethodResults, sample: str, columns: Sequence[Column], media: M
         }
     remarks = [_camera_line(result), *result.warnings, *result.notes]
     remarks += [f"No {metric}: {reason}" for metric, reason in result.nulls.items()]
-    if result.revisits and (reason := result.revisits.reason) and not stored.manifest.scoring.has_earlier_gain:
+    if reason := result.revisit_reason:
         remarks.append(f"No revisit gain ({reason})" if result.get(GAIN) is None else f"Gain was lost: {reason}")
     if stored.seeds:
         remarks.append(
@@ -121,7 +121,7 @@ def _run(stored: MethodResults, sample: str, columns: Sequence[Column], media: M
         "ownTarget": result.closure_reference == "frame0",
         "flags": flags_of(result),
         "turns": _turns(result),
-        "pairs": [] if stored.manifest.scoring.has_earlier_gain else _pairs(result),
+        "pairs": _pairs(result),
         "scores": {column.name: column.shown(result.get(column.name)) for column in columns},
         "curves": {column.name: curve for column in columns if (curve := _curve(result, column))},
         "phases": {
@@ -150,7 +150,7 @@ def _turns(result: Result) -> Json | None:
 
 def _pairs(result: Result) -> list[Json]:
     """Some of the pairs behind the gain. They are of the video that is shown."""
-    pairs = [one for one in result.revisits.pairs if not one.seed_index] if result.revisits else []
+    pairs = [pair for pair in result.revisit_pairs if not pair.seed_index]
     return [
         {
             "away": pair.away,

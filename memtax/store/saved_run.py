@@ -11,7 +11,6 @@ from pydantic import Field
 from memtax.core.errors import ConfigError, some
 from memtax.core.protocol import Task
 from memtax.datasets.sample import Sample
-from memtax.metrics.memory import defines_todays_gain
 from memtax.metrics.scores import ByMetric
 from memtax.store.layout import stored_manifest
 from memtax.store.legacy import is_a_former_gain
@@ -40,10 +39,6 @@ class SavedRun(Stored):
     """By `suite/method`, and then by sample."""
     paths: dict[str, str] = {}
     """By `suite/task`: a digest of the camera path that the scores are of. Formats 1 and 2 lack it."""
-
-    @property
-    def has_todays_gain(self) -> bool:
-        return defines_todays_gain(self.definition)
 
     def differences(self, scoring: ScoringInfo, demo: bool) -> list[str]:
         """What makes a run's scores incomparable with these. A run may measure more metrics."""

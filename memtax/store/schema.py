@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -18,9 +18,9 @@ from memtax.core.secrets import hide, real_secrets_in
 from memtax.core.text import read_bytes
 from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.columns import CYCLE_PHASES, Column, columns_of
-from memtax.metrics.memory import defines_todays_gain
+from memtax.metrics.memory import GAIN_VERSION
 from memtax.metrics.metric import Better, Scope
-from memtax.metrics.scores import Scores
+from memtax.metrics.scores import Revisit, Scores
 from memtax.models.description import Labels
 from memtax.store.legacy import as_codes, frames_once_played, rename_facts, with_secrets_noted
 from memtax.store.values import context_length, words_of_command
@@ -41,6 +41,11 @@ StoredT = TypeVar("StoredT", bound="Stored")
 Text = Annotated[str, AfterValidator(encodable), PlainSerializer(encodable)]
 """What comes from a dataset or a model. Both steps, since `model_copy` validates nothing."""
 Definition = Annotated[dict[str, str], AfterValidator(as_codes)]
+
+
+def is_outdated(column: Column, definition: Mapping[str, str]) -> bool:
+    """Whether scores that were stored with this definition measured the column otherwise than it is measured today."""
+    return column.kind == "gain" and definition.get("gain_version") != str(GAIN_VERSION)
 
 
 class NewerFormat(MemtaxError):
@@ -144,11 +149,6 @@ class ScoringInfo(Record):
     suite_metrics: dict[str, str] = {}
     """For each metric of a whole suite, a digest of its code. An edit of it scores no video again."""
 
-    @property
-    def has_earlier_gain(self) -> bool:
-        """Whether the revisit gain is of another `GAIN_VERSION`, and so cannot stand beside today's."""
-        return self.revisit_gain and not defines_todays_gain(self.definition)
-
     def columns(self, *, phases: bool | Sequence[str]) -> dict[str, Column]:
         known = {name: metric.better for name, metric in BUILT_IN.items()} | self.better
         measured = {name: known.get(name, "higher") for name in self.metrics}
@@ -227,6 +227,16 @@ class Result(Stored, Scores):
     def _with_facts_renamed(self) -> Result:
         rename_facts(self.provenance.environment, self.format_version)
         return self
+
+    @property
+    def revisit_pairs(self) -> list[Revisit]:
+        """The views behind the gain. Those of another `GAIN_VERSION` stay in `revisits`, and are not for showing."""
+        return self.revisits.pairs if self.revisits and self.revisits.version == GAIN_VERSION else []
+
+    @property
+    def revisit_reason(self) -> str | None:
+        """Why the gain is null, or what cost some of it. This too is only of today's `GAIN_VERSION`."""
+        return self.revisits.reason if self.revisits and self.revisits.version == GAIN_VERSION else None
 
     def get(self, name: str) -> float | None:
         if name == "generate_s":

@@ -14,6 +14,7 @@ from matplotlib.colors import to_rgb
 from skimage.color import deltaE_cie76, rgb2lab
 
 import memtax
+from memtax.metrics.memory import GAIN_VERSION
 from memtax.metrics.scores import Revisit, Revisits
 from memtax.reporting import chart_files, plots
 from memtax.reporting.charts import Chart, Line
@@ -87,7 +88,7 @@ def test_the_forgetting_curve_is_drawn_once_for_a_metric_and_its_gain(tmp_path):
 
     for method, gains in (("forget", (0.6, 0.4, 0.2)), ("recall", (0.6, 0.6, 0.6))):
         pairs = [pair("input", 100 * n, gain) for n, gain in enumerate(gains, 1)] + [pair("invented", 50, 0.1)]
-        fields = {"revisits": Revisits(version=3, pairs=pairs), "revisit_gain": np.mean(gains)}
+        fields = {"revisits": Revisits(version=GAIN_VERSION, pairs=pairs), "revisit_gain": np.mean(gains)}
         add_method(tmp_path, method, {"A_1": fields}, metrics=["ssim"], revisit_gain=True)
     page = memtax.report(tmp_path)
     chart = charts_of(page)["forgetting-input"]

@@ -9,6 +9,7 @@ import memtax
 from memtax.analysis.limits import Limit, MeanGate
 from memtax.core.errors import ConfigError
 from memtax.metrics.columns import column_named
+from memtax.metrics.memory import GAIN_VERSION
 from memtax.metrics.scores import Means, PerFrame, Phase, Revisits
 from memtax.store.layout import SUITE_SCORES, read_method, write_record
 from memtax.store.schema import SuiteScore, SuiteScores, Timings
@@ -213,7 +214,7 @@ def test_gains_that_are_near_tie_and_the_aligned_score_says_whose_memory_is_more
 
 def test_a_leader_that_looks_away_far_less_is_not_said_to_remember_best(tmp_path):
     for method, gain, left in (("glances", 0.8, 0.37), ("obeys", 0.05, 1.0)):
-        fields = {"revisit_gain": gain, "revisits": Revisits(version=3, left=left)}
+        fields = {"revisit_gain": gain, "revisits": Revisits(version=GAIN_VERSION, left=left)}
         add_method(tmp_path, method, {"A_1": fields}, revisit_gain=True)
     lead = page_data(build(tmp_path))["datasets"][0]["boards"]["all"]["verdicts"]["revisit_gain"]
     assert lead["headline"] == "glances has the highest revisit gain, 0.800, but looks away less."

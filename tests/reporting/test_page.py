@@ -12,6 +12,7 @@ from PIL import Image
 
 from memtax.media.images import write_image
 from memtax.media.write import write_video
+from memtax.metrics.memory import GAIN_VERSION
 from memtax.metrics.scores import PerFrame, Phase, Revisit, Revisits
 from memtax.store.schema import Timings
 from tests.reporting.test_table import with_more_columns
@@ -194,7 +195,12 @@ def test_the_page_shows_which_parts_of_a_view_came_back(visit, tmp_path, serve, 
     cells = ["9" * 6 + "." * 7 + "0" * 6] * 10
     pair = Revisit(frames=(first, 8), gain=0.5, left=0.63, away=5, kind="input", cells=cells)
     turning = replace(camera(), measured_turns=[0, 20, 40, 20, 3], commanded_turns=[0, 22, 45, 22, 0])
-    fields = {"revisit_gain": 0.5, "revisits": Revisits(version=3, pairs=[pair]), "size": (128, 72), "camera": turning}
+    fields = {
+        "revisit_gain": 0.5,
+        "revisits": Revisits(version=GAIN_VERSION, pairs=[pair]),
+        "size": (128, 72),
+        "camera": turning,
+    }
     folder = add_method(tmp_path, "mine", {"A_1": fields}, revisit_gain=True)
     write_video(folder / "A_1" / "video.mp4", [frames], fps=16, lossless=False)
     build(tmp_path)

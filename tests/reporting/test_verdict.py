@@ -3,6 +3,7 @@
 import pytest
 
 import memtax
+from memtax.metrics.memory import GAIN_VERSION
 from memtax.metrics.scores import Revisits
 from memtax.reporting.screen import screen
 from memtax.store.layout import read_results
@@ -99,7 +100,7 @@ def test_rewinding_is_named_once_unless_the_leader_shows_memory_on_spin(tmp_path
 def test_where_memory_was_not_measured_that_comes_first_with_its_reason(tmp_path):
     for method, ssim in (("a", 0.9), ("b", 0.2)):
         add_method(tmp_path / "off", method, {"A_1": ssim})
-        never = {"revisits": Revisits(version=5, reason="the camera never comes back")}
+        never = {"revisits": Revisits(version=GAIN_VERSION, reason="the camera never comes back")}
         add_method(tmp_path / "walk", method, {"A_1": {"revisit_gain": ssim}, "D_1": never}, revisit_gain=True)
     off = "Memory was not measured: these videos were scored without the revisit gain."
     assert board(tmp_path / "off")["noMemory"]["headline"] == off

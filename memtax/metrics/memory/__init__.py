@@ -1,7 +1,5 @@
 """The scores of memory: the revisit gain, and the aligned scores. This module is imported during collection."""
 
-from collections.abc import Mapping
-
 GAIN_VERSION = 5
 """Raise it with any change that can move a gain or an aligned score. Stored videos are then scored again."""
 
@@ -10,8 +8,3 @@ GAIN_WITHOUT_MEMORY = 0.2
 
 GAIN_RESOLUTION = 0.02
 """Mean gains that are no further apart than this tie. The same videos at another contrast can differ by as much."""
-
-
-def defines_todays_gain(definition: Mapping[str, str]) -> bool:
-    """Whether scores with this stored definition have the gain that this release measures."""
-    return definition.get("gain_version") == str(GAIN_VERSION)

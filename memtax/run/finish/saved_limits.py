@@ -11,11 +11,13 @@ from memtax.analysis.limits import Limit
 from memtax.analysis.means import MIXED_REFERENCES
 from memtax.analysis.saved_run import require_fit
 from memtax.core.errors import ConfigError, some
+from memtax.metrics.columns import Column
 from memtax.run.context import Context
 from memtax.run.keys import poses_key
 from memtax.run.spec.case_spec import Series
 from memtax.store.digests import key_of
 from memtax.store.saved_run import DECIMALS, SAVE_AGAIN, Saved, SavedRun
+from memtax.store.schema import is_outdated
 
 
 class SavedLimits:
@@ -23,14 +25,15 @@ class SavedLimits:
         self._saved_run, self._path, self._context = saved_run, path, context
         self.notes: list[str] = []
         """What the saved run does not gate, and why."""
-        measured = context.columns(phases=False)
-        self._columns = [column for name, column in measured.items() if name in saved_run.metrics]
-        if not saved_run.has_todays_gain and any(column.kind == "gain" for column in self._columns):
-            self._columns = [column for column in self._columns if column.kind != "gain"]
-            self.notes.append(
-                f"{path.name} does not gate the revisit gain, which an earlier memtax measured in another way. "
-                f"{SAVE_AGAIN}"
-            )
+        self._columns: list[Column] = []
+        for name, column in context.columns(phases=False).items():
+            if name not in saved_run.metrics:
+                continue
+            if is_outdated(column, saved_run.definition):
+                why = "which an earlier memtax measured in another way"
+                self.notes.append(f"{path.name} does not gate the {column.title.lower()}, {why}. {SAVE_AGAIN}")
+            else:
+                self._columns.append(column)
 
     def require_fit(self) -> None:
         """Refuse a saved run of other settings, samples or camera paths. This needs the metrics' weights."""
