@@ -7,9 +7,10 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from memtax.config.values import Listed, Location, Number, Real, Table, one_of
+from memtax.config.values import Listed, Location, Real, Table, one_of
 from memtax.core.errors import suggest
 from memtax.core.protocol import CHUNK, MOST_FRAMES, PHASES, SUITES, TASKS
+from memtax.core.records import Number
 from memtax.datasets.pose_files import CONVENTIONS, PoseOptions
 from memtax.datasets.poses import checked_angle
 from memtax.datasets.turns import READY_MADE

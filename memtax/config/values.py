@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from memtax.core.errors import suggest
 from memtax.core.files import user_path
+from memtax.core.records import Number
 
 
 def locate(path: str | Path, base: Path) -> Path:
@@ -47,15 +48,8 @@ def _distinct(values: list[Any]) -> list[Any]:
     return values
 
 
-def _not_a_boolean(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("expected a number, but got true or false")
-    return value
-
-
 Location = Annotated[Path, BeforeValidator(_located)]
 Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-Number = BeforeValidator(_not_a_boolean)
 Count = Annotated[int, Field(ge=0), Number]
 Seconds = Annotated[float, Field(gt=0), Number]
 Margin = Annotated[float, Field(ge=0), Number]

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from memtax.core.errors import InputError, MissingInput, some
+from memtax.core.records import Number
 from memtax.core.text import check_name
 from memtax.datasets.jsonlines import json_lines
 from memtax.datasets.poses import checked_angle
@@ -27,13 +28,7 @@ def _with_forward_slashes(path: str) -> str:
     return path.replace("\\", "/")
 
 
-def _refuse_boolean(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("expected a whole number, but got true or false")
-    return value
-
-
-_Whole = Annotated[int, BeforeValidator(_refuse_boolean)]
+_Whole = Annotated[int, Number]
 _Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 _Path = Annotated[str, AfterValidator(_with_forward_slashes)]
 _Angle = Annotated[float, AfterValidator(checked_angle)]

@@ -7,6 +7,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from memtax.analysis.limits import Limit, MeanGate, assert_within
+from memtax.analysis.means import ALL
 from memtax.config.gates import Threshold
 from memtax.core.errors import ConfigError, suggest
 from memtax.core.protocol import PHASES, SUITES, TASKS
@@ -19,7 +20,6 @@ from memtax.run.spec.case_spec import CaseSpec, Series
 from memtax.store.saved_run import SavedRun
 from memtax.store.schema import Result
 
-ALL = "all"
 _ALL_PHASES = (*PHASES, *CYCLE_PHASES)
 
 
