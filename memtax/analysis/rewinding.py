@@ -16,10 +16,6 @@ MAY_RETRACE = "If these paths come back the way they went, a model that plays it
 SPIN_SETTLES_IT = "The task `spin` would settle it."
 
 
-class RewindingCaveat(str):
-    """Its type tells it from the other notes of a comparison, which must all be plain text for `--json`."""
-
-
 def gains_on_spin(methods: Iterable[MethodResults]) -> dict[str, float]:
     """By method, where the results are whole and current. One whose videos keep it unranked shows no memory."""
     gains = {}
@@ -33,7 +29,7 @@ def gains_on_spin(methods: Iterable[MethodResults]) -> dict[str, float]:
     return gains
 
 
-def rewinding_caveat(methods: Iterable[MethodResults], spin_gains: Mapping[str, float]) -> RewindingCaveat | None:
+def rewinding_caveat(methods: Iterable[MethodResults], spin_gains: Mapping[str, float]) -> str | None:
     """A caveat, if one of these methods shows memory on a path that may retrace itself, and has not on `spin`."""
     for stored in methods:
         name, results = stored.manifest.method, having(stored.results.values(), GAIN_COLUMN)
@@ -41,7 +37,11 @@ def rewinding_caveat(methods: Iterable[MethodResults], spin_gains: Mapping[str, 
             continue
         outcome = f"On `spin`, where that fails, {name} shows no memory." if name in spin_gains else SPIN_SETTLES_IT
         if any(result.retraces for result in results):
-            return RewindingCaveat(f"{RETRACES} {outcome}")
+            return f"{RETRACES} {outcome}"
         if any(result.provenance.scored_inputs.get("poses") == "none" for result in results):
-            return RewindingCaveat(f"{MAY_RETRACE} {outcome}")
+            return f"{MAY_RETRACE} {outcome}"
     return None
+
+
+def is_rewinding_caveat(note: str) -> bool:
+    return note.startswith((RETRACES, MAY_RETRACE))

@@ -22,7 +22,7 @@ from memtax.analysis.leaderboard import (
 from memtax.analysis.means import ALL
 from memtax.analysis.method_notes import missing_notes
 from memtax.analysis.note import Note
-from memtax.analysis.rewinding import RewindingCaveat
+from memtax.analysis.rewinding import is_rewinding_caveat
 from memtax.analysis.statistics import MIN_SCENES, Estimate
 from memtax.core.errors import some
 from memtax.metrics.columns import Column, column_named
@@ -80,7 +80,7 @@ def comparison_text(comparisons: Sequence[Comparison], *, by_task: bool, metrics
             lines.append(aligned_table(without_empty_columns([_EFFECT_HEADER, *rows]), range(3, len(_EFFECT_HEADER))))
         notes = dict.fromkeys(note for one in members for note in one.notes if note not in printed_caveats)
         lines += [*(f"- {note}" for note in notes), ""]
-        printed_caveats.update(note for note in notes if isinstance(note, RewindingCaveat))
+        printed_caveats.update(note for note in notes if is_rewinding_caveat(note))
     return "\n".join([*lines, *_comparison_legend(comparisons, effects), *CAVEATS])
 
 
