@@ -21,8 +21,8 @@ from memtax.store.schema import Manifest, Result
 
 Row = dict[str, Any]
 
-_SINCE_0_3 = ("over_turn", "aligned_", "rot_err", "return_err", "generate_s", "peak_gpu_gib", "defects")
-_SINCE_0_4 = ("off_path", "revisit_left")
+_LATE_PREFIXES = ("over_turn", "aligned_", "rot_err", "return_err", "generate_s", "peak_gpu_gib", "defects")
+_LAST_COLUMNS = ("off_path", "revisit_left")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -77,8 +77,8 @@ def _summary_row(
 
 
 def _in_order(names: Iterable[str]) -> list[str]:
-    """Programs may read columns by place, so a new one goes last."""
-    return sorted(names, key=lambda name: (name in _SINCE_0_4, name.startswith(_SINCE_0_3)))
+    """The late columns follow the others, and the last follow those. Programs may read by place: add at the end."""
+    return sorted(names, key=lambda name: (name in _LAST_COLUMNS, name.startswith(_LATE_PREFIXES)))
 
 
 def sample_columns(manifest: Manifest) -> list[str]:
