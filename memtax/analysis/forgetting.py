@@ -46,7 +46,7 @@ def forgetting_curves(stored: MethodResults, *, seed: int = 0) -> list[Curve]:
     """A curve for each kind of view that the suite takes wholly out of the picture, and revisits."""
     absences = defaultdict(list)
     for result in stored.results.values():
-        for pair in result.revisit_pairs:
+        for pair in result.revisits_to_show.pairs:
             if pair.away:
                 absences[pair.kind].append(_Absence(pair.away, pair.gain, result))
     curves = []

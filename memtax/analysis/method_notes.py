@@ -137,7 +137,7 @@ def _gain_notes(results: Sequence[Result]) -> list[Note]:
     """Where the camera, and not the memory, cost the gain."""
     samples = defaultdict(list)
     for result in results:
-        for reason in dict.fromkeys(pair.reason for pair in result.revisit_pairs if pair.reason):
+        for reason in dict.fromkeys(pair.reason for pair in result.revisits_to_show.pairs if pair.reason):
             samples[reason].append(result.sample)
     if not samples:
         return []

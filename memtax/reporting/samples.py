@@ -105,7 +105,7 @@ def _run(stored: MethodResults, sample: str, columns: Sequence[Column], media: M
         }
     remarks = [_camera_line(result), *result.warnings, *result.notes]
     remarks += [f"No {metric}: {reason}" for metric, reason in result.nulls.items()]
-    if reason := result.revisit_reason:
+    if reason := result.revisits_to_show.reason:
         remarks.append(f"No revisit gain ({reason})" if result.get(GAIN) is None else f"Gain was lost: {reason}")
     if stored.seeds:
         remarks.append(
@@ -150,7 +150,7 @@ def _turns(result: Result) -> Json | None:
 
 def _pairs(result: Result) -> list[Json]:
     """Some of the pairs behind the gain. They are of the video that is shown."""
-    pairs = [pair for pair in result.revisit_pairs if not pair.seed_index]
+    pairs = [pair for pair in result.revisits_to_show.pairs if not pair.seed_index]
     return [
         {
             "away": pair.away,

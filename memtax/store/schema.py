@@ -17,10 +17,10 @@ from memtax.core.records import Record
 from memtax.core.secrets import hide, real_secrets_in
 from memtax.core.text import read_bytes
 from memtax.metrics.catalog import BUILT_IN
-from memtax.metrics.columns import CYCLE_PHASES, Column, columns_of
+from memtax.metrics.columns import CYCLE_PHASES, GAIN_COLUMN, Column, columns_of
 from memtax.metrics.memory import GAIN_VERSION
 from memtax.metrics.metric import Better, Scope
-from memtax.metrics.scores import Revisit, Scores
+from memtax.metrics.scores import Revisits, Scores
 from memtax.models.description import Labels
 from memtax.store.legacy import as_codes, frames_once_played, rename_facts, with_secrets_noted
 from memtax.store.values import context_length, words_of_command
@@ -31,6 +31,7 @@ KEY_RULE = 4
 """How a fingerprint and `loaded` are made. `memtax.run.reuse.older` upgrades those of earlier rules."""
 MAX_STORED_BYTES = 64 * 2**20
 _YAW_POINTS = 49
+_NO_REVISITS = Revisits(version=GAIN_VERSION)
 SCORED_WITHOUT = "scored without this file"
 """How a result's note on a broken file of its sample begins."""
 
@@ -229,14 +230,11 @@ class Result(Stored, Scores):
         return self
 
     @property
-    def revisit_pairs(self) -> list[Revisit]:
-        """The views behind the gain. Those of another `GAIN_VERSION` stay in `revisits`, and are not for showing."""
-        return self.revisits.pairs if self.revisits and self.revisits.version == GAIN_VERSION else []
-
-    @property
-    def revisit_reason(self) -> str | None:
-        """Why the gain is null, or what cost some of it. This too is only of today's `GAIN_VERSION`."""
-        return self.revisits.reason if self.revisits and self.revisits.version == GAIN_VERSION else None
+    def revisits_to_show(self) -> Revisits:
+        """`revisits`, or an empty one where there is none or it is outdated, since its pairs then mean other things."""
+        if self.revisits is None or is_outdated(GAIN_COLUMN, self.provenance.scoring.definition):
+            return _NO_REVISITS
+        return self.revisits
 
     def get(self, name: str) -> float | None:
         if name == "generate_s":
