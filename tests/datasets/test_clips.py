@@ -92,7 +92,7 @@ def test_a_range_cuts_the_path_of_an_image(folder):
         ({"start_frame": 5, "end_frame": 5}, '"end_frame" is not after "start_frame"'),
         ({"start_frame": -1}, '"start_frame": .* greater than or equal to 0'),
         ({"start_frame": 1.5}, '"start_frame": .* fractional part'),
-        ({"stride": True}, '"stride": expected a whole number'),
+        ({"stride": True}, '"stride": expected a number, but got true or false'),
         ({"start_frames": 3}, "Did you mean 'start_frame'"),
     ],
 )
