@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from memtax.analysis.leaderboard import tasks_among
 from memtax.core.protocol import TASKS
 from memtax.store.layout import MethodResults
@@ -39,7 +37,9 @@ def task_views(methods: Sequence[MethodResults]) -> list[TaskView]:
     described = {mode: task for stored in current_last for mode, task in stored.manifest.tasks.items()}
     # A release does not say which way it turns.
     knows_side = any(stored.manifest.method_info.kind != "released" for stored in methods)
-    tasks = {mode: described.get(mode) or _of_the_paper(mode) for mode in tasks_among(methods)}
+    # A release's manifest describes no tasks.
+    of_the_paper = {mode: TaskInfo.of(task) for mode, task in TASKS.items()}
+    tasks = {mode: described.get(mode) or of_the_paper.get(mode) for mode in tasks_among(methods)}
     # The demo has only the layouts of the datasets.
     openings = {} if methods[0].manifest.demo else _OPENINGS
     return [
@@ -47,16 +47,6 @@ def task_views(methods: Sequence[MethodResults]) -> list[TaskView]:
         for mode, task in tasks.items()
         if task
     ]
-
-
-def _of_the_paper(mode: str) -> TaskInfo | None:
-    """For a manifest that describes no tasks, such as a release's."""
-    if not (task := TASKS.get(mode)):
-        return None
-    if task.poses is None:
-        return TaskInfo(frames=task.frames)
-    yaw = np.degrees(np.arctan2(task.poses[:, 0, 2], task.poses[:, 2, 2])).round(1)
-    return TaskInfo(frames=task.frames, closure_frame=task.frames - 1, yaw=yaw.tolist())
 
 
 def _scored(task: TaskInfo) -> str:
