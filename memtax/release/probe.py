@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
 from functools import cache, partial
 from statistics import fmean
@@ -12,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from memtax.core.errors import InputError
 from memtax.core.protocol import Frame, pair_frames
-from memtax.media.read import Source, count_frames, first_frame, frame_size, lazy_frames, name_of
+from memtax.media.read import Picked, Source, count_frames, first_frame, frame_size, lazy_frames
 from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.checks.lengths import check_enough, check_length
 from memtax.metrics.engine.pairs import PairScorer
@@ -184,14 +182,5 @@ class Probe:
 
 
 def _frames(source: Source, indices: Sequence[int], bt601: bool) -> Iterator[Frame]:
-    """These frames, whose indices rise or repeat."""
-    with closing(lazy_frames(source, bt601=bt601)) as loaders:
-        place = -1
-        for index in indices:
-            while place < index:
-                if (load := next(loaders, None)) is None:
-                    raise InputError(f"{name_of(source)}: ends before frame {index}. It is damaged: copy it again.")
-                place += 1
-                if place == index:
-                    frame = load()
-            yield frame
+    for pixels in lazy_frames(Picked(source, tuple(indices)), bt601=bt601):
+        yield pixels()
