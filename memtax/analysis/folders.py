@@ -12,13 +12,13 @@ from pathlib import Path
 
 from memtax.config import Config, find_config, project_root, read_config
 from memtax.core.errors import ConfigError, MemtaxError
-from memtax.core.files import user_path
+from memtax.core.files import PathLike, user_path
 from memtax.core.progress import progress
 from memtax.core.text import by_number
 from memtax.store.layout import MethodResults, method_folders, read_method
 from memtax.store.schema import MethodInfo
 
-Folders = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+Folders = PathLike | Sequence[PathLike]
 
 
 def folder_paths(results: Folders) -> list[Path]:

@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from memtax.config import config_file, project_root, read_config
-from memtax.config.schema import Config, locate
+from memtax.config.schema import Config
+from memtax.config.values import locate
 from memtax.core.errors import ConfigError
 
 

@@ -18,7 +18,7 @@ from memtax.config.extensions import (
 )
 from memtax.config.gates import Threshold, Tolerance
 from memtax.config.methods import MethodTable, check_seeds, checked_methods
-from memtax.config.values import Listed, Location, Seeded, Table, locate, one_of, spelling
+from memtax.config.values import Listed, Location, Seeded, Table, one_of, spelling
 from memtax.core.errors import suggest
 from memtax.core.protocol import Side
 from memtax.metrics.catalog import BUILT_IN as BUILT_IN_METRICS
@@ -26,8 +26,6 @@ from memtax.metrics.columns import GAIN, columns_of
 from memtax.metrics.profiles import PROFILES, Profile
 from memtax.metrics.scores import METRICS
 from memtax.metrics.settings import in_order
-
-__all__ = ["Config", "Data", "locate"]
 
 
 class CasmTurns(Table):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from memtax.core.errors import MemtaxError
 
+PathLike = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".partial"
 
 
@@ -25,7 +26,7 @@ class WriteError(MemtaxError):
         super().__init__(f"{path}: cannot write ({cause.strerror or cause}). {fix}, then rerun. Finished work is kept.")
 
 
-def user_path(path: str | os.PathLike[str]) -> Path:
+def user_path(path: PathLike) -> Path:
     """A path as the user wrote it, with `~` expanded. `Path.expanduser` would raise for a name such as ~clip.mp4."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 

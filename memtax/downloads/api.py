@@ -13,8 +13,10 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from memtax.config import CONFIG_NAME, project_root, read_config
-from memtax.config.schema import Data, locate
+from memtax.config.schema import Data
+from memtax.config.values import locate
 from memtax.core.errors import ConfigError, suggest
+from memtax.core.files import PathLike
 from memtax.downloads import paper
 from memtax.downloads.casm import plan_casm
 from memtax.downloads.memobench import plan_memobench
@@ -22,8 +24,6 @@ from memtax.downloads.plan import DATASET_FOLDERS, DownloadError, Plan
 from memtax.downloads.weights import WEIGHTS, plan_weights
 
 NAMES = ("paper", "memobench", "casm", *WEIGHTS)
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)

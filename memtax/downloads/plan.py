@@ -10,10 +10,10 @@ from pathlib import Path
 
 from memtax.core.errors import MemtaxError, some
 from memtax.datasets.casm.files import ARCHIVE_NAME
+from memtax.media.limits import ARCHIVE_SUFFIXES
 
 DATASET_FOLDERS = {"casm": Path("data", ARCHIVE_NAME), "memobench": Path("data", "MemoBench")}
 """Where each dataset goes in a project, unless the config names a folder."""
-ARCHIVE_SUFFIXES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar")
 
 
 class DownloadError(MemtaxError):

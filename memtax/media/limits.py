@@ -14,7 +14,7 @@ MAX_IMAGE_BYTES = 2**30
 MAX_VIDEO_BYTES = 64 * 2**30
 
 PICKLE_SUFFIXES = (".pt", ".pth", ".pkl")
-ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".gz", ".xz", ".zst", ".7z", ".rar")
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".7z", ".rar")
 
 
 def check_file(path: Path, most_bytes: int) -> None:

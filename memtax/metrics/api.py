@@ -12,7 +12,7 @@ import numpy as np
 from PIL.Image import Image
 
 from memtax.core.errors import ConfigError, InputError, MemtaxError
-from memtax.core.files import user_path
+from memtax.core.files import PathLike, user_path
 from memtax.core.progress import progress
 from memtax.media.arrays import KEYWORD_FIX, as_frames
 from memtax.media.read import InMemory, Source, count_frames, first_frame, name_of
@@ -27,7 +27,6 @@ from memtax.metrics.profiles import Profile
 from memtax.metrics.scores import METRICS, CameraCheck, Scores
 from memtax.metrics.settings import Scoring
 
-PathLike = str | os.PathLike[str]
 Frames = PathLike | Any
 """A path, or frames in memory: an array, a tensor, or a list of images."""
 

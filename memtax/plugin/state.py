@@ -12,7 +12,8 @@ import pytest
 
 from memtax.commands.pytest_selection import with_on_change
 from memtax.config import parse_config
-from memtax.config.schema import Config, locate
+from memtax.config.schema import Config
+from memtax.config.values import locate
 from memtax.core.files import write_json
 from memtax.run.context import Context
 from memtax.run.finish.gates import Gates

@@ -10,8 +10,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from memtax.config import CONFIG_NAME, read_config
-from memtax.config.schema import Data, locate
+from memtax.config.schema import Data
+from memtax.config.values import locate
 from memtax.core.errors import ConfigError, InputError, MissingInput, quantity, some, suggest
+from memtax.core.files import PathLike
 from memtax.core.protocol import TASKS, Task, modes_of
 from memtax.datasets.casm.recover import matching_image
 from memtax.datasets.casm.samplelist import Entry, read_sample_list
@@ -26,8 +28,6 @@ from memtax.metrics.scores import METRICS
 from memtax.store.layout import method_folders, released_folders
 from memtax.store.released.folder import ReleasedFolder, ReleasedSample, read_folder, suite_and_method
 from memtax.store.released.keys import rounding
-
-PathLike = str | os.PathLike[str]
 
 CLOSURE, REPLAY, MEMOBENCH = SCOPES = ("A and OV", "D", "MemoBench")
 """The groups of tasks that a release may have scored with different settings. The cheapest to score is first."""

@@ -12,7 +12,7 @@ from typing import Any
 
 from memtax.config import CONFIG_NAME, parse_config, scaffold
 from memtax.core.errors import ConfigError, InputError, some
-from memtax.core.files import WriteError, write_text
+from memtax.core.files import PathLike, WriteError, write_text
 from memtax.core.protocol import Frame
 from memtax.datasets.casm.samplelist import Entry, sample_list_text
 from memtax.datasets.casm.suite import listing_of
@@ -21,7 +21,7 @@ from memtax.datasets.memobench import list_memobench
 from memtax.downloads.plan import DATASET_FOLDERS
 from memtax.media.images import write_image
 from memtax.release.config_text import config_text, from_project
-from memtax.release.contents import PathLike, Truths, absolute, read_release
+from memtax.release.contents import Truths, absolute, read_release
 from memtax.release.inputs import recover_inputs
 from memtax.release.turns import measure_turns
 from memtax.release.verify import Verification, examine, settings_config

@@ -13,6 +13,7 @@ from memtax.analysis.means import ALL
 from memtax.analysis.method_notes import unlike_stated
 from memtax.config import project_root
 from memtax.core.errors import ConfigError
+from memtax.core.files import PathLike
 from memtax.media.limits import MAX_SIDE
 from memtax.metrics.columns import column_named
 from memtax.metrics.lpips.weights import ALEXNET_URL
@@ -20,7 +21,7 @@ from memtax.metrics.profiles import Size
 from memtax.metrics.scores import METRICS
 from memtax.metrics.settings import Scoring
 from memtax.release.check import Disagreement, Reproduction, check
-from memtax.release.contents import CLOSURE, PathLike, Truths, Unchecked, Video, absolute, read_release, videos_of
+from memtax.release.contents import CLOSURE, Truths, Unchecked, Video, absolute, read_release, videos_of
 from memtax.release.search import Outcome, fault_of, search
 from memtax.reporting.published import PUBLISHED_DIGITS, PUBLISHED_SAMPLES, published_means, published_rows
 from memtax.store.layout import MethodResults

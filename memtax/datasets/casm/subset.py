@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import random
 import re
 import shlex
@@ -15,7 +14,7 @@ from typing import TypeVar
 
 from memtax.core.camera import Lens
 from memtax.core.errors import ConfigError, InputError, MissingInput, some
-from memtax.core.files import user_path
+from memtax.core.files import PathLike, user_path
 from memtax.core.protocol import CASM_HFOV, TASKS, modes_of
 from memtax.core.revisits import find_revisits, returns
 from memtax.core.text import check_name
@@ -39,7 +38,6 @@ from memtax.datasets.photos import SHARED_PROMPT, photos_in
 DEFAULT_COUNTS = {"A": 8, "D": 6}
 
 T = TypeVar("T")
-PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)

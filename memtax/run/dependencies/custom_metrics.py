@@ -9,7 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from memtax.config.extensions import MetricTable
-from memtax.config.schema import Config, locate
+from memtax.config.schema import Config
+from memtax.config.values import locate
 from memtax.core.errors import MemtaxError
 from memtax.metrics.catalog import BUILT_IN
 from memtax.metrics.custom import CustomMetric, MetricCode, MetricProcess

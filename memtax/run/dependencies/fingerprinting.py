@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from memtax.config.schema import Config, locate
+from memtax.config.schema import Config
+from memtax.config.values import locate
 from memtax.core.errors import ConfigError, some
 from memtax.core.protocol import PROTOCOL_VERSION
 from memtax.core.secrets import hide, real_secrets_in
