@@ -97,7 +97,9 @@ def _comparability(ours: MethodResults, theirs: MethodResults, our_facts: Facts,
         return Comparability(obstacles=[obstacle])
 
     samples = sorted(ours.results.keys() & theirs.results.keys())
-    pairs = [(ours.results[one], theirs.results[one]) for one in samples if our_facts[one] != their_facts[one]]
+    pairs = [
+        (ours.results[sample], theirs.results[sample]) for sample in samples if our_facts[sample] != their_facts[sample]
+    ]
     targets, conditions = _differing(pairs, _TARGETS), _differing(pairs, _CONDITIONS)
     if any(task.returns for task in ours.manifest.tasks.values()):
         conditions.pop(_LENGTH, None)

@@ -244,15 +244,15 @@ def _seed_noise(methods: Sequence[MethodResults], samples: Sequence[str], column
     """Half the mean gap between two seeds is their benefit. Averaging k seeds divides its square by k."""
     halves = []
     for stored in methods:
-        seeds: list[list[Any]] = [[own[one].get(column.name) for one in samples] for own in stored.seeds.values()]
+        seeds: list[list[Any]] = [[own[sample].get(column.name) for sample in samples] for own in stored.seeds.values()]
         gaps = [abs(a - b) for pair in combinations(seeds, 2) for a, b in zip(*pair, strict=True) if None not in (a, b)]
         halves.append(fmean(gaps) / 2 if gaps else None)
     if not (known := [half for half in halves if half is not None]):
         return None
     # A method with one seed is taken to be as noisy as the other.
     squares = [
-        (known[0] if half is None else half) ** 2 / max(len(one.seeds), 1)
-        for half, one in zip(halves, methods, strict=True)
+        (known[0] if half is None else half) ** 2 / max(len(stored.seeds), 1)
+        for half, stored in zip(halves, methods, strict=True)
     ]
     return math.sqrt(fmean(squares))
 

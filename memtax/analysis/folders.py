@@ -25,7 +25,8 @@ def folder_paths(results: Folders) -> list[Path]:
     """Absolute, and each folder once."""
     given = [results] if isinstance(results, str | os.PathLike) else results
     paths: dict[Path, Path] = {}
-    for path in (user_path(os.fspath(one)).absolute() for one in given):
+    for folder in given:
+        path = user_path(folder).absolute()
         paths.setdefault(path.resolve(), path)
     if not paths:
         raise ConfigError("No results folder was given. Name one or more.")

@@ -269,7 +269,7 @@ def _who_is_ranked(methods: Sequence[MethodResults], listed: set[str]) -> tuple[
     comparisons = against_largest_group([stored for stored in methods if stored.manifest.method not in reasons])
     for name, comparison in comparisons.items():
         if obstacles := comparison.obstacles:
-            reasons[name] = Note(" ".join(one.fact for one in obstacles), obstacles[0].detail)
+            reasons[name] = Note(" ".join(obstacle.fact for obstacle in obstacles), obstacles[0].detail)
     unranked = {name: Note(f"{name} is not ranked: {why.fact}", why.detail, (name,)) for name, why in reasons.items()}
     return unranked, {name: comparison.remarks for name, comparison in comparisons.items()}
 

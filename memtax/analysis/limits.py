@@ -64,7 +64,9 @@ class Limit:
         if self.closure_reference and used != {self.closure_reference}:
             return f"closure was scored against {some(used)}, not {self.closure_reference} ({self.source})"
         truths = dict(self.truths)
-        changed = [one.sample for one in results if one.sample in truths and truths[one.sample] != truth_of(one)]
+        changed = [
+            result.sample for result in results if result.sample in truths and truths[result.sample] != truth_of(result)
+        ]
         if changed:
             return (
                 f"the ground truth or the context of {some(changed)} is not the one that the baseline was scored on. "
@@ -133,7 +135,7 @@ class MeanGate:
 
         columns = stored.manifest.columns
         means = {name: mean for name, column in columns.items() if (mean := mean_of(results, column)) is not None}
-        whole = {name: one.value for name, one in stored.suite_scores.items() if one.samples == len(results)}
+        whole = {name: score.value for name, score in stored.suite_scores.items() if score.samples == len(results)}
         videos = narrowed(stored, set(self.samples)).every_result() if stored.seeds else results
         broken = {limit: breach for limit in self.limits if (breach := limit.breach(results, videos, whole))}
         if not broken:
@@ -144,7 +146,7 @@ class MeanGate:
         ]
         for limit in broken:
             if isinstance(limit.what, Column) and limit.what.name in means:
-                values = [(one.get(limit.what.name) or 0.0, one) for one in having(results, limit.what)]
+                values = [(result.get(limit.what.name) or 0.0, result) for result in having(results, limit.what)]
                 value, worst = (min if limit.side == "min" else max)(values, key=lambda pair: pair[0])
                 lines.append(f"worst video ({limit.what.name} {value:.6f}): {stored.path(worst, worst.video)}")
                 break

@@ -80,7 +80,7 @@ def why_unranked_in(stored: MethodResults, column: Column) -> str | None:
 
 def times_include_loading(stored: MethodResults) -> bool:
     """A script is timed from its start to its end, and a class only while it generates."""
-    return any(one.timings.generate_s is not None and one.timings.load_s is None for one in stored.every_result())
+    return any(video.timings.generate_s is not None and video.timings.load_s is None for video in stored.every_result())
 
 
 def own_notes(stored: MethodResults) -> list[Note]:
@@ -119,7 +119,7 @@ def column_notes(stored: MethodResults, columns: Iterable[Column]) -> list[Note]
             notes.append(Note.of_message(f"not ranked on {column.name}: {why}."))
         elif column.kind == "gain":
             notes += _gain_notes(results) + _pathless_notes(results)
-        elif reasons := Counter(one.nulls[column.name] for one in results if column.name in one.nulls):
+        elif reasons := Counter(result.nulls[column.name] for result in results if column.name in result.nulls):
             count, reason = f"{reasons.total()} of {len(stored.results)}", reasons.most_common(1)[0][0].rstrip(".")
             notes.append(Note.of_message(f"{column.name} could not be measured on {count} samples: {reason}."))
     return notes

@@ -32,7 +32,9 @@ def summary_rows(stored: MethodResults) -> list[Row]:
     listed = [entry.mode for entry in stored.manifest.samples]
     rows = [_summary_row(stored, ALL, results, len(listed), len(stored.manifest.absent))]
     for mode in dict.fromkeys([*stored.manifest.modes, *(group for group in stored.stated if group != ALL)]):
-        rows.append(_summary_row(stored, mode, [one for one in results if one.mode == mode], listed.count(mode)))
+        rows.append(
+            _summary_row(stored, mode, [result for result in results if result.mode == mode], listed.count(mode))
+        )
     if mixes_references(results):
         for reference in ("input", "frame0"):
             group = [result for result in results if result.closure_reference == reference]
@@ -53,7 +55,7 @@ def _summary_row(
     if not stored.results:
         means |= stored.stated.get(group, {})
         scored = stored.stated_counts.get(group, 0)
-    videos = [own[one.sample] for own in stored.seeds.values() for one in results] or results
+    videos = [own[result.sample] for own in stored.seeds.values() for result in results] or results
     notes = [MIXED_REFERENCES] if mixes_references(results) else []
     if mixed := mixed_environments(videos):
         notes.append(mixed)

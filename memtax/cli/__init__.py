@@ -55,7 +55,9 @@ class _GroupedCommands(TyperGroup):
         """Each with the whole first paragraph of its help."""
         for title, commands in _GROUPS.items():
             with formatter.section(title):
-                formatter.write_dl([(one.__name__, str(one.__doc__).partition("\n\n")[0]) for one in commands])
+                formatter.write_dl(
+                    [(command.__name__, str(command.__doc__).partition("\n\n")[0]) for command in commands]
+                )
 
 
 app = typer.Typer(

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from memtax.core.errors import quantity
+
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 
 
@@ -22,5 +24,5 @@ def doctor(
         faults += finding.level == "fault"
         level = typer.style(f"{finding.level:<8}", fg=_COLOURS[finding.level])
         typer.echo(f"{level}{finding.topic}: {finding.text}".replace("\n", "\n" + " " * 8))
-    typer.echo({0: "No faults found.", 1: "1 fault found."}.get(faults, f"{faults} faults found."))
+    typer.echo(f"{quantity(faults, 'fault')} found." if faults else "No faults found.")
     raise typer.Exit(1 if faults else 0)

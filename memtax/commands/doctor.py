@@ -177,4 +177,4 @@ def _model(context: Context, method: Method) -> Iterator[Finding]:
     if warning := commit_warning(method):
         yield Finding("warning", method.name, warning)
     faults = [finding for finding in dict.fromkeys(results) if finding.level == "fault"]
-    yield from faults or [Finding("ok", method.name, "; ".join(one.text for one in results if one.text))]
+    yield from faults or [Finding("ok", method.name, "; ".join(finding.text for finding in results if finding.text))]

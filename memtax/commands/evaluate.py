@@ -231,7 +231,9 @@ def _chosen(context: Context, tasks: set[str], ids: set[str], limit: int | None)
                 if limit is None or taken[sample.mode] <= limit:
                     listing.samples.append(sample)
         absent = context.listings[name].absent
-        listing.absent.extend(one for one in absent if is_wanted(name, suite.task_of(one).mode, one))
+        listing.absent.extend(
+            sample_id for sample_id in absent if is_wanted(name, suite.task_of(sample_id).mode, sample_id)
+        )
         if listing.samples or listing.absent:
             chosen.append(context.new_series(suite, context.methods[_NAME], listing))
     if not any(series.listing.samples for series in chosen):

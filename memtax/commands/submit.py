@@ -187,7 +187,7 @@ def _host_gib(cases: Sequence[CaseSpec], gpus: int) -> int:
             model, frames = built_in_class(method.built_in), case.sample.frames
             known = needs.placements(model, method.options, gpus=method.gpus, frames=frames)
         # The placement follows the GPU, which is not known yet.
-        copy = max((_HOST_HEADROOM * one.host_gib for one in known), default=_HOST_GIB_A_GPU * method.gpus)
+        copy = max((_HOST_HEADROOM * placement.host_gib for placement in known), default=_HOST_GIB_A_GPU * method.gpus)
         most = max(most, max(gpus // method.gpus, 1) * (copy + _SCORING_GIB))
     return math.ceil(most)
 

@@ -46,7 +46,7 @@ class Scoring:
             raise ConfigError(f"Unknown device '{device}'. Use cpu, cuda, or cuda:N for the Nth visible GPU.")
         if threads is not None and (type(threads) is not int or threads < 1):
             raise ConfigError(f"threads must be a whole number of at least 1, not {threads!r}.")
-        chosen = [_named("metric", one, BUILT_IN) if not hasattr(one, "kernel") else one for one in metrics]
+        chosen = [metric if hasattr(metric, "kernel") else _named("metric", metric, BUILT_IN) for metric in metrics]
         by_name = {metric.name: metric for metric in chosen}  # type: ignore[union-attr]
         vars(self).update(
             profile=profile if isinstance(profile, Profile) else _named("profile", profile, PROFILES),

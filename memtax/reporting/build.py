@@ -114,7 +114,9 @@ def _place(selection: SelectedResults, asked: str | Path | None) -> Path:
 def _write_page(page: Path, selection: SelectedResults, table: PaperTable, datasets: list[Json], media: Media) -> None:
     data = {
         "datasets": datasets,
-        "methods": {name: {"memory": selection.memory[name], **asdict(one)} for name, one in selection.styles.items()},
+        "methods": {
+            name: {"memory": selection.memory[name], **asdict(style)} for name, style in selection.styles.items()
+        },
         "tableIsShared": table.shared,
         "problems": media.problems,
         "unshown": unshown_videos(datasets, media.problems),

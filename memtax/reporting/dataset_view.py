@@ -70,8 +70,10 @@ def dataset_view(
     opening_column = GAIN if GAIN in shown else next(iter(shown), "")
 
     def boards(methods: Sequence[MethodResults], shared: bool) -> Json:
-        theirs = next(one for one in methods if one.manifest.method == against)
-        comparisons = [compare_pair(one, theirs, seed=seed, only=shown) for one in methods if one is not theirs]
+        theirs = next(stored for stored in methods if stored.manifest.method == against)
+        comparisons = [
+            compare_pair(stored, theirs, seed=seed, only=shown) for stored in methods if stored is not theirs
+        ]
         views: Json = {}
         for task in groups_among(methods):
             board = whole if task == ALL and not shared else leaderboard(methods, columns, task, seed=seed)
@@ -87,8 +89,8 @@ def dataset_view(
         return views
 
     common = shared_samples(methods)
-    differs = common and any(one.results and one.results.keys() != common for one in methods)
-    metrics = dict.fromkeys([*METRICS, *(name for one in methods for name in one.manifest.scoring.unmeasured)])
+    differs = common and any(stored.results and stored.results.keys() != common for stored in methods)
+    metrics = dict.fromkeys([*METRICS, *(name for stored in methods for name in stored.manifest.scoring.unmeasured)])
     notes = [*metric_notes(methods, (name for name in metrics if name not in shown)), selection.left_out]
     return {
         "key": dataset.key,

@@ -83,7 +83,7 @@ def figure(
 def _dataset(selection: SelectedResults, sample: str, suite: str | None) -> tuple[str, list[MethodResults]]:
     """The name of the first dataset that has the sample, and its methods that have scored it."""
     datasets = by_dataset(selection.stored)
-    selection.check("suite", [suite] if suite else [], (one.suite for one in datasets))
+    selection.check("suite", [suite] if suite else [], (dataset.suite for dataset in datasets))
     datasets = {dataset: methods for dataset, methods in datasets.items() if suite in (None, dataset.suite)}
     samples = dict.fromkeys(name for methods in datasets.values() for stored in methods for name in stored.results)
     selection.check("sample", [sample], samples)

@@ -99,7 +99,8 @@ def write_teaser(path: Path, title: str, panels: Sequence[Panel], frames: int, f
     size = (_TILE, 2 * round(_TILE * size[1] / size[0] / 2))
     across = len(panels) if len(panels) <= 3 else math.ceil(math.sqrt(len(panels)))
     labels = [
-        textwrap.wrap(one.label, _TILE_LETTERS) + textwrap.wrap(" · ".join(one.scores), _TILE_LETTERS) for one in panels
+        textwrap.wrap(panel.label, _TILE_LETTERS) + textwrap.wrap(" · ".join(panel.scores), _TILE_LETTERS)
+        for panel in panels
     ]
     caption = max(map(len, labels)) * _TEXT + _BORDER
     step = (_TILE + _BORDER, size[1] + caption + _BORDER)

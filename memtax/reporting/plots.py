@@ -62,7 +62,7 @@ def save(figure: Figure, path: Path, dpi: float = 200) -> None:
 def draw_chart(chart: Chart, subject: str, paths: Sequence[Path]) -> None:
     title = [(line, "black") for line in textwrap.wrap(chart.title, _LETTERS)]
     title += [(line, _GREY) for line in textwrap.wrap(subject, _LETTERS)]
-    labels = [textwrap.fill(one.label, _LETTERS - 8) for one in chart.series]
+    labels = [textwrap.fill(line.label, _LETTERS - 8) for line in chart.series]
     across = max(1, min(3, _LETTERS // (5 + max(map(len, labels), default=0))))
     legend = math.ceil(sum(label.count("\n") + 1 for label in labels) / across) * _LEGEND_LINE
     plot = _PLOT if chart.series else len(chart.bars) * _bar_height(chart)
@@ -108,7 +108,7 @@ def draw_chart(chart: Chart, subject: str, paths: Sequence[Path]) -> None:
 
 
 def _draw_series(axes: Axes, chart: Chart) -> list[Any]:
-    handles = [_draw_line(axes, one, index) for index, one in enumerate(chart.series)]
+    handles = [_draw_line(axes, line, index) for index, line in enumerate(chart.series)]
     axes.set_ylabel(chart.y_title)
     axes.grid(axis="y")
     if chart.ticks:

@@ -37,11 +37,11 @@ class SelectedResults:
 
     @property
     def starts_with_release(self) -> bool:
-        return any(one.released and one.folder.is_relative_to(self.folders[0]) for one in self.stored)
+        return any(stored.released and stored.folder.is_relative_to(self.folders[0]) for stored in self.stored)
 
     def writable(self, path: Path) -> Path:
         """The absolute path, unless it lies in a release."""
-        for release in {one.folder.parent for one in self.stored if one.released}:
+        for release in {stored.folder.parent for stored in self.stored if stored.released}:
             if path.resolve().is_relative_to(release.resolve()):
                 raise ConfigError(
                     f"{path.absolute()} is inside the release {release}, and memtax never writes there. "
@@ -57,7 +57,7 @@ class SelectedResults:
     def columns(self, methods: Sequence[MethodResults]) -> list[Column]:
         """Those worth showing for some methods: the asked ones, the paper's, each headline, camera error and cost."""
         known = columns_among(methods)
-        usual = [name for name, one in known.items() if one.headline or one.kind in ("camera", "cost")]
+        usual = [name for name, column in known.items() if column.headline or column.kind in ("camera", "cost")]
         names = dict.fromkeys([*self.asked, *PAPER_COLUMNS, *usual])
         return [known[name] for name in names if name in known]
 
@@ -75,30 +75,32 @@ def select(
 ) -> SelectedResults:
     names = names or {}
     folders = folder_paths(results)
-    stored = read_folders(folders)
-    stored += never_run(folders[0], stored)
+    every_method = read_folders(folders)
+    every_method += never_run(folders[0], every_method)
 
     paper = published_rows()
-    measured = dict.fromkeys(one.manifest.method for one in sorted(stored, key=method_order))
+    measured = dict.fromkeys(stored.manifest.method for stored in sorted(every_method, key=method_order))
     rows = [name for name in paper if published or name in measured] + [name for name in measured if name not in paper]
-    sweeps = [sweep.of for one in stored if (sweep := one.manifest.method_info.sweep)]
+    sweeps = [sweep.of for stored in every_method if (sweep := stored.manifest.method_info.sweep)]
     _check_names(folders, "method", methods, rows)
     _check_names(folders, "method", names, [*rows, *sweeps])
-    _check_names(folders, "metric", metrics, columns_among(stored))
-    labels = method_labels(stored, names) | dict(names)
-    removed = [one for one in stored if one.left_the_config]
-    current = [one for one in stored if not one.left_the_config]
+    _check_names(folders, "metric", metrics, columns_among(every_method))
+    labels = method_labels(every_method, names) | dict(names)
+    removed = [stored for stored in every_method if stored.left_the_config]
+    current = [stored for stored in every_method if not stored.left_the_config]
     left_out = None
     if removed and current and not methods:
-        stored, kept = current, {one.manifest.method for one in current}
+        every_method, kept = current, {stored.manifest.method for stored in current}
         methods = [name for name in rows if name in kept or (published and name in paper)]
-        gone = some(dict.fromkeys(one.manifest.name for one in removed))
+        gone = some(dict.fromkeys(stored.manifest.name for stored in removed))
         left_out = f"Left out, since the config no longer has them: {gone}. `--methods` can name them."
     display = {name: labels.get(name, name) for name in methods or rows}
     if twice := [name for name, count in Counter(display.values()).items() if count > 1]:
         raise ConfigError(f"Two methods would be called '{twice[0]}'. Give each a name of its own.")
 
-    stated = {one.manifest.method: form for one in stored if (form := one.manifest.method_info.labels.memory)}
+    stated = {
+        stored.manifest.method: form for stored in every_method if (form := stored.manifest.method_info.labels.memory)
+    }
     memory = {
         shown: stated.get(name) or paper.get(own_name(name).lower(), {}).get("memory", "")
         for name, shown in display.items()
@@ -106,8 +108,13 @@ def select(
     # Styles are dealt among all of the folders' methods, so that choosing some changes nobody's.
     dealt = [name for name in rows if name in measured]
     styles = {display[name]: style_of(index) for index, name in enumerate(dealt) if name in display}
-    chosen = [renamed(one, shown) for name, shown in display.items() for one in stored if one.manifest.method == name]
-    chosen = [with_sweep_named(one, names) for one in chosen]
+    chosen = [
+        renamed(stored, shown)
+        for name, shown in display.items()
+        for stored in every_method
+        if stored.manifest.method == name
+    ]
+    chosen = [with_sweep_named(stored, names) for stored in chosen]
     return SelectedResults(folders, chosen, display, memory, styles, list(dict.fromkeys(metrics)), left_out)
 
 

@@ -16,7 +16,9 @@ from memtax.store.schema import Sweep
 
 def value_labels(values: Sequence[Any]) -> list[str]:
     """Of paths, only what tells them apart is left: `step_2000`."""
-    words = short_labels([one if isinstance(one, str) else json.dumps(one, ensure_ascii=False) for one in values])
+    words = short_labels(
+        [value if isinstance(value, str) else json.dumps(value, ensure_ascii=False) for value in values]
+    )
     stems = [re.sub(r"\.[A-Za-z]+$", "", word) for word in words]
     return stems if len(set(stems)) == len(set(words)) else words
 

@@ -125,7 +125,7 @@ def table_of(
 ) -> PaperTable:
     """It has intervals if it is given their `seed`."""
     datasets = by_dataset(selection.stored)
-    selection.check("suite or task", tasks, [*(one.suite for one in datasets), *tasks_among(selection.stored)])
+    selection.check("suite or task", tasks, [*(dataset.suite for dataset in datasets), *tasks_among(selection.stored)])
     blocks, csv_blocks = [], []
     for suite_or_task in dict.fromkeys(tasks or [ALL]):
         for dataset, methods in datasets.items():
@@ -161,16 +161,18 @@ def _columns(selection: SelectedResults, methods: Sequence[MethodResults], publi
     if selection.asked:
         return [columns_among(selection.stored)[name] for name in selection.asked]
     paper = METRICS if published else PAPER_COLUMNS
-    return [*map(column_named, paper), *(one for one in selection.columns(methods) if one.name not in METRICS)]
+    return [*map(column_named, paper), *(column for column in selection.columns(methods) if column.name not in METRICS)]
 
 
 def _on_shared_samples(methods: Sequence[MethodResults], title: str) -> list[MethodResults]:
     shared, scored = shared_samples(methods), [stored for stored in methods if stored.results and not stored.notice]
     if scored and not shared:
-        apart = [one for one in scored if shared_samples([other for other in scored if other is not one])] or scored
+        apart = [
+            stored for stored in scored if shared_samples([other for other in scored if other is not stored])
+        ] or scored
         raise ConfigError(
             f"--shared: no sample of {title} has a result from every method, because of "
-            f"{some(one.manifest.method for one in apart)}. Choose the methods with --methods, or leave out --shared."
+            f"{some(stored.manifest.method for stored in apart)}. Choose the methods with --methods, or leave out --shared."
         )
     return all_narrowed(methods, shared)
 

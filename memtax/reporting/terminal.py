@@ -66,19 +66,23 @@ def comparison_text(comparisons: Sequence[Comparison], *, by_task: bool, metrics
         sections[f"{title}, {AS_RELEASED}" if comparison.released else title].append(comparison)
     lines, effects, printed_caveats = [], [], set[str]()
     for title, members in sections.items():
-        shown = [(one.method, effect) for one in members for effect in _shown(one, by_task, metrics)]
+        shown = [
+            (comparison.method, effect) for comparison in members for effect in _shown(comparison, by_task, metrics)
+        ]
         effects += [effect for _, effect in shown]
         records = [_effect_cells(*row) for row in shown] + [
-            _suite_cells(one.method, effect)
-            for one in members
-            for effect in one.suite_effects
+            _suite_cells(comparison.method, effect)
+            for comparison in members
+            for effect in comparison.suite_effects
             if not metrics or effect.metric in metrics
         ]
         lines.append(title)
         if records:
             rows = [[record.get(name, "") for name in _EFFECT_HEADER] for record in records]
             lines.append(aligned_table(without_empty_columns([_EFFECT_HEADER, *rows]), range(3, len(_EFFECT_HEADER))))
-        notes = dict.fromkeys(note for one in members for note in one.notes if note not in printed_caveats)
+        notes = dict.fromkeys(
+            note for comparison in members for note in comparison.notes if note not in printed_caveats
+        )
         lines += [*(f"- {note}" for note in notes), ""]
         printed_caveats.update(note for note in notes if is_rewinding_caveat(note))
     return "\n".join([*lines, *_comparison_legend(comparisons, effects), *CAVEATS])

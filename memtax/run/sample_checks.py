@@ -43,7 +43,9 @@ def check_suite(case: CaseSpec, context: Context) -> None:
     series, mode = context.series[case.series_name], case.sample.mode
 
     def find() -> _SuiteFaults:
-        return _SuiteFaults(faults=series.suite.faults([one for one in series.listing.samples if one.mode == mode]))
+        return _SuiteFaults(
+            faults=series.suite.faults([sample for sample in series.listing.samples if sample.mode == mode])
+        )
 
     if faults := context.cache.get(f"faults.{case.suite}.{mode}", _SuiteFaults, find).faults:
         raise InputError("\n".join(faults))

@@ -93,7 +93,9 @@ def with_secrets_noted(record: Any) -> Any:
         return record
     in_full = {name: value for name, value in options.items() if HIDDEN not in str(value)}
     digests = short_digests(in_full, None if HIDDEN in str(command) else command)
-    return record | {"loaded": record.get("loaded", {}) | {f"secret {name}": one for name, one in digests.items()}}
+    return record | {
+        "loaded": record.get("loaded", {}) | {f"secret {name}": digest for name, digest in digests.items()}
+    }
 
 
 def frames_once_played(scored_inputs: Mapping[str, str]) -> str:

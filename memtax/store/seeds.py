@@ -59,10 +59,10 @@ def _mean_of_known(values: Sequence[float | None]) -> float | None:
 
 
 def _mean_timings(seeds: Sequence[Timings]) -> Timings:
-    peaks = [one.peak_gpu_bytes for one in seeds if one.peak_gpu_bytes is not None]
+    peaks = [timings.peak_gpu_bytes for timings in seeds if timings.peak_gpu_bytes is not None]
     return seeds[0].model_copy(
         update={
-            "generate_s": _mean_of_known([one.generate_s for one in seeds]),
+            "generate_s": _mean_of_known([timings.generate_s for timings in seeds]),
             "peak_gpu_bytes": round(fmean(peaks)) if peaks else None,
         }
     )

@@ -27,9 +27,8 @@ def mean_readings(readings: Sequence[Reading]) -> dict[str, Any]:
     """Each metric's mean, or None where it gave no number for some pair."""
     means = {}
     for name in readings[0] if readings else ():
-        numbers = [
-            value for one in readings if not isinstance(value := one[name], MemtaxError) and math.isfinite(value)
-        ]
+        values = [reading[name] for reading in readings]
+        numbers = [value for value in values if not isinstance(value, MemtaxError) and math.isfinite(value)]
         means[name] = fmean(numbers) if len(numbers) == len(readings) else None
     return means
 
@@ -75,7 +74,7 @@ class PairScorer:
                 stack.enter_context(exact_torch())
                 use_one_thread()
             self._kernels = {
-                one.name: one.kernel(scoring) for one in (scoring.pairwise if metrics is None else metrics)
+                metric.name: metric.kernel(scoring) for metric in (scoring.pairwise if metrics is None else metrics)
             }
         pairs, lead = max((kernel.batch for kernel in self._kernels.values()), default=1), self.threads + 1
         self.pace = Pace(pairs, 2 * pairs, run=1, lead=lead, batches=-(-lead // pairs))

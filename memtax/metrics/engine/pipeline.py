@@ -83,7 +83,7 @@ def _queue_pairs(streams: dict[Reads, _Stream], truths: _Stream, queue: _Queue) 
     plan.sort(key=lambda step: step[:2])
     truths.expect((partner, job.size) for partner, _, job, _ in plan)
     for partner, frame, job, stream in plan:
-        if all(one.error for one in streams):
+        if all(other.error for other in streams):
             return
         truth = truths.take(partner)
         if stream is truths:
@@ -239,7 +239,13 @@ class _Stream:
             if wanted := {index: dict[Size, Prepared]() for index in numbered if index in self._sizes}:
                 done = self._pool.submit(self._prepare, [(numbered[i], self._sizes.pop(i), wanted[i]) for i in wanted])
                 self._held |= {index: _Coming(done, by_size) for index, by_size in wanted.items()}
-            if views := [(one, i, numbered[i]) for i in numbered for one in self._watchers if i in one.frames]:
+            views = [
+                (watcher, index, pixels)
+                for index, pixels in numbered.items()
+                for watcher in self._watchers
+                if index in watcher.frames
+            ]
+            if views:
                 self._shown.append(self._watching.submit(_show, views))
                 if len(self._shown) > _WATCHERS_LAG:
                     self._shown.popleft().result()

@@ -47,7 +47,7 @@ def _custom(name: str, table: MetricTable, file: Path, out: Path, digests: Diges
             more, error = _other_files(f"{source}:{function}", roots, plain, ignore), None
         except MemtaxError as fault:
             more, error = [], str(fault)
-        watched = [one for path in table.watch for one in digests.files(path)]
+        watched = [member for path in table.watch for member in digests.files(path)]
         more = [path for path in more if path not in watched]
         sources = {path: path.read_bytes() for path in (*plain, *more) if path.suffix == ".py"}
         named = _named_files(list(sources), roots, ignore) - {*sources, *more, *watched}

@@ -179,7 +179,7 @@ class _Samples:
             return name, OTHER_MODE
         plain, start = f"{mode}_{name}", frame_number(facts.get("startframe"))
         whole = plain if start is None or re.search(r"_start_?[0-9]+$", name) else f"{plain}_start{start}"
-        there = (one for one in (plain, whole) if _key(one, mode) in self._by_key)
+        there = (sample_id for sample_id in (plain, whole) if _key(sample_id, mode) in self._by_key)
         return next(there, whole if mode == "D" else plain), mode
 
     def _add(self, sample: ReleasedSample, content: object, path: Path) -> None:

@@ -87,8 +87,12 @@ def scores_in(cells: Iterable[Cell], where: object, *, closure: bool | None) -> 
 
     scores = {}
     for metric, found in candidates.items():
-        if closures := [one for one in found if _CLOSURE.intersection(words_of(one[1]))]:
-            found = [one for one in found if one in closures or _MEAN.isdisjoint(words_of(one[1]))]
+        if closure_keys := {key for _, key, _ in found if _CLOSURE.intersection(words_of(key))}:
+            found = [
+                (rank, key, value)
+                for rank, key, value in found
+                if key in closure_keys or _MEAN.isdisjoint(words_of(key))
+            ]
         best = min(rank for rank, _, _ in found)
         read = [(rank, _figure(key, value, unusual=rank[0])) for rank, key, value in found]
         if figures := [figure for rank, figure in read if figure and rank == best]:
@@ -122,7 +126,7 @@ def rounding(metric: str, values: Iterable[float]) -> float:
 def _figure(key: str, value: object, *, unusual: bool) -> Figure | None:
     numbers = [_number(item) for item in (value if isinstance(value, list) else [value])]
     complement = "complement" in words_of(key)
-    values = [float(1 - Decimal(repr(one))) if complement else one for one in numbers if one is not None]
+    values = [float(1 - Decimal(repr(number))) if complement else number for number in numbers if number is not None]
     if not values or len(values) < len(numbers):
         return None
     return Figure(fmean(values), key, values if isinstance(value, list) else None, unusual)

@@ -46,7 +46,9 @@ def result_of(sample: ReleasedSample, manifest: Manifest, *, per_frame: bool) ->
     """
     if sample.fault or not sample.scores:
         return sample.fault or "the release gives no number for its PSNR, SSIM or LPIPS"
-    curves: dict[str, Any] = {name: one.curve for name, one in sample.scores.items() if one.curve and per_frame}
+    curves: dict[str, Any] = {
+        name: figure.curve for name, figure in sample.scores.items() if figure.curve and per_frame
+    }
     frames = (per_frame and _stated_frames(sample.video)) or TASKS.get(sample.mode, TASKS["D"]).frames
     curves = {name: curve for name, curve in curves.items() if len(curve) == frames}
     warnings = [

@@ -115,7 +115,7 @@ class GpuPairScorer(PairScorer):
 
     def _on_the_cpu(self, pool: Executor, pairs: Sequence[tuple[_Picture, _Picture]]) -> Callable[[], list[Reading]]:
         cpu = PairScorer(replace(self._scoring, device="cpu"), list(self._batched))
-        prepared = {one: pool.submit(cpu.prepare, one.pixels, one.size) for one in _pictures(pairs)}
+        prepared = {picture: pool.submit(cpu.prepare, picture.pixels, picture.size) for picture in _pictures(pairs)}
         return lambda: cpu.measure([(prepared[a].result(), prepared[b].result()) for a, b in pairs])
 
     def _on_the_gpu(self, pairs: Sequence[tuple[_Picture, _Picture]], count: int, size: Size) -> list[Reading]:
