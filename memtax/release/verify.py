@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from memtax.core.errors import ConfigError
 from memtax.core.files import PathLike
 from memtax.media.limits import MAX_SIDE
 from memtax.metrics.columns import column_named
-from memtax.metrics.lpips.weights import ALEXNET_URL
+from memtax.metrics.lpips.weights import needs_a_download
 from memtax.metrics.profiles import Size
 from memtax.metrics.scores import METRICS
 from memtax.metrics.settings import Scoring
@@ -204,9 +203,6 @@ def _why_no_lpips(wanted: bool) -> str | None:
     """None if LPIPS is wanted, and can be measured without a download."""
     if not wanted:
         return "LPIPS: --no-lpips was given."
-    import torch
-
-    cached = Path(torch.hub.get_dir(), "checkpoints", ALEXNET_URL.rpartition("/")[2])
-    if os.environ.get("MEMTAX_ALEXNET") or cached.is_file():
-        return None
-    return "LPIPS: AlexNet's weights are not at hand. Set MEMTAX_ALEXNET, or let `memtax doctor` download them."
+    if needs_a_download():
+        return "LPIPS: AlexNet's weights are not at hand. Set MEMTAX_ALEXNET, or let `memtax doctor` download them."
+    return None

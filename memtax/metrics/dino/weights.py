@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
-from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
 from memtax.core.errors import ConfigError, InputError, MissingInput, unreadable
-from memtax.core.files import user_path
+from memtax.core.files import sha256_of, user_path
 
 REPOSITORY = "facebook/dinov2-base"
 WEIGHTS = "model.safetensors"
@@ -33,19 +31,12 @@ def dinov2_folder() -> Path:
 
 
 def digest_of(folder: Path) -> str:
-    """The SHA-256 of the weights. A process reads the file once, and again if it changes."""
+    """The SHA-256 of the weights."""
     path = folder / WEIGHTS
     try:
-        status = path.stat()
-        return _digest(path, status.st_size, status.st_mtime_ns)
+        return sha256_of(path)
     except OSError as error:
         raise unreadable(path, error) from error
-
-
-@lru_cache(maxsize=1)
-def _digest(path: Path, size: int, changed: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _from_the_hub() -> Path:

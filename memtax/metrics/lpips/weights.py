@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import warnings
 import zipfile
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memtax.core.errors import InputError, MemtaxError
-from memtax.core.files import Lock, atomic, user_path
+from memtax.core.files import Lock, atomic, sha256_of, user_path
 from memtax.core.progress import Update, progress
 
 if TYPE_CHECKING:
@@ -55,21 +54,34 @@ def alexnet_file() -> Path:
                 f"Correct the path, or unset it to download torchvision's weights. {_WITHOUT_LPIPS}"
             )
         return path
+    if needs_a_download():
+        _download(_cached_file())
+    return _cached_file()
+
+
+def needs_a_download() -> bool:
+    return not os.environ.get("MEMTAX_ALEXNET") and not os.path.isfile(_cached_file())  # noqa: PTH113
+
+
+def _cached_file() -> Path:
+    """Where torchvision keeps it."""
     home = os.environ.get("TORCH_HOME") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "torch")
-    path = user_path(home) / "hub" / "checkpoints" / ALEXNET_URL.rpartition("/")[2]
-    if not os.path.isfile(path):  # noqa: PTH113
-        _download(path)
-    return path
+    return user_path(home) / "hub" / "checkpoints" / ALEXNET_URL.rpartition("/")[2]
 
 
 def alexnet_digest() -> str:
-    """The SHA-256 of the weights file. A process reads the file once, and again if it changes."""
-    return _digest(*_stamped(alexnet_file()))
+    """The SHA-256 of the weights file."""
+    path = alexnet_file()
+    try:
+        return sha256_of(path)
+    except OSError as error:
+        raise _unusable(path, error.strerror or str(error)) from error
 
 
 def load_alexnet() -> list[tuple[Tensor, Tensor]]:
     """The float32 weight and bias of each of the five convolutions. Callers share them and must not change them."""
-    return _load(*_stamped(alexnet_file()))
+    path = alexnet_file()
+    return _load(path, stamp=(path.stat().st_size, path.stat().st_mtime_ns))
 
 
 def load_channel_weights() -> list[Tensor]:
@@ -81,20 +93,6 @@ def load_channel_weights() -> list[Tensor]:
         raise MemtaxError(f"The lpips package is not installed. Run `pip install lpips`. {_WITHOUT_LPIPS}")
     state = torch.load(Path(package.origin).parent / "weights/v0.1/alex.pth", map_location="cpu", weights_only=True)
     return [state[f"lin{layer}.model.1.weight"].flatten() for layer in range(len(_CONVOLUTIONS))]
-
-
-def _stamped(path: Path) -> tuple[Path, tuple[int, int]]:
-    status = path.stat()
-    return path, (status.st_size, status.st_mtime_ns)
-
-
-@lru_cache(maxsize=1)
-def _digest(path: Path, stamp: tuple[int, int]) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise _unusable(path, error.strerror or str(error)) from error
 
 
 @lru_cache(maxsize=1)
