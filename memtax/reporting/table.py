@@ -167,12 +167,14 @@ def _columns(selection: SelectedResults, methods: Sequence[MethodResults], publi
 def _on_shared_samples(methods: Sequence[MethodResults], title: str) -> list[MethodResults]:
     shared, scored = shared_samples(methods), [stored for stored in methods if stored.results and not stored.notice]
     if scored and not shared:
-        apart = [
-            stored for stored in scored if shared_samples([other for other in scored if other is not stored])
-        ] or scored
+        culprits = []
+        for stored in scored:
+            if shared_samples([other for other in scored if other is not stored]):
+                culprits.append(stored)
+        names = some(stored.manifest.method for stored in culprits or scored)
         raise ConfigError(
-            f"--shared: no sample of {title} has a result from every method, because of "
-            f"{some(stored.manifest.method for stored in apart)}. Choose the methods with --methods, or leave out --shared."
+            f"--shared: no sample of {title} has a result from every method, because of {names}. "
+            "Choose the methods with --methods, or leave out --shared."
         )
     return all_narrowed(methods, shared)
 
