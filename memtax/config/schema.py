@@ -22,10 +22,11 @@ from memtax.config.values import Listed, Location, Seeded, Table, one_of, spelli
 from memtax.core.errors import suggest
 from memtax.core.protocol import Side
 from memtax.metrics.catalog import BUILT_IN as BUILT_IN_METRICS
-from memtax.metrics.columns import GAIN, columns_of
+from memtax.metrics.columns import columns_of
 from memtax.metrics.profiles import PROFILES, Profile
 from memtax.metrics.scores import METRICS
 from memtax.metrics.settings import in_order
+from memtax.store.saved_run import may_be_saved
 
 
 class CasmTurns(Table):
@@ -93,8 +94,7 @@ class Config(Seeded):
         columns = columns_of(dict.fromkeys(known, "higher"), phases=False, gains=True, camera=True, costs=True)
         for scope, margins in self.tolerance:
             for name in margins:
-                # A config that `memtax init` once wrote has a tolerance for `revisit_gain_psnr`.
-                if name not in columns and not name.startswith(f"{GAIN}_"):
+                if not may_be_saved(name, columns):
                     raise ValueError(f"tolerance.{scope}: unknown key '{name}'. {suggest(name, columns)}")
         # The model is frozen, so plain assignment would raise.
         vars(self).update(metrics=in_order(metrics), profile=profile)

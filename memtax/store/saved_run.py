@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import Field
@@ -18,6 +18,11 @@ from memtax.store.schema import Definition, ScoringInfo, Stored, TaskInfo
 
 DECIMALS = 6
 SAVE_AGAIN = "Save it again with --memtax-save-baseline."
+
+
+def may_be_saved(name: str, columns: Container[str]) -> bool:
+    """Whether a saved run of any format may have this name, so that a config may give it a tolerance."""
+    return name in columns or is_a_former_gain(name)
 
 
 class Saved(ByMetric[float]):
