@@ -62,7 +62,7 @@ class SavedLimits:
         return self._saved_run.scores[series.name]
 
     def unconfigured(self) -> list[str]:
-        names = self._saved_run.scores.keys() - self._context.series.keys()
+        names = [name for name in self._saved_run.scores if name not in self._context.series]
         return [f"{self._path.name} holds {name}, which is not configured." for name in names]
 
     def mean_limits(self, by_sample: dict[str, Saved], group: str) -> list[Limit]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -144,3 +145,13 @@ def test_users_can_implement_the_result_hook(project):
     assert "the dashboard is down" in project.run("-n2", status=1).failures()["test_case[toy-OV_s1]"]
     seen = dict(line.split() for line in (project.folder / "seen.txt").read_text().splitlines())
     assert seen == {row["sample"]: row["ssim"] for row in project.summary(name="per_sample.csv")}
+
+
+def test_the_methods_that_only_a_saved_run_has_are_named_in_its_order(project):
+    project.run("--memtax-save-baseline=base.json")
+    file, gone = project.folder / "base.json", [f"casm/gone{number}" for number in range(8)]
+    saved = json.loads(file.read_text())
+    saved["scores"] |= dict.fromkeys(gone, saved["scores"]["casm/toy"])
+    file.write_text(json.dumps(saved))
+    ran = project.run("--memtax-baseline=base.json")
+    assert re.findall(r"holds (\S+), which is not configured", ran.text) == gone
