@@ -84,7 +84,7 @@ def test_the_demo_config_of_0_3_0_still_reads_and_a_limit_on_a_former_gain_names
     assert read_config(project.folder / "fixtures/demo.toml").tolerance.case["revisit_gain_psnr"] == 2
     with (project.folder / "memtax.toml").open("a") as config:
         config.write("\n[[threshold]]\nmin_revisit_gain_psnr = 3\n")
-    assert "unknown key 'min_revisit_gain_psnr'. Did you mean 'min_revisit_gain'?" in project.run(status=4)
+    assert "there is only one gain. Limit revisit_gain" in project.run(status=4)
 
 
 def number(cell):

@@ -13,7 +13,7 @@ from memtax.core.errors import ConfigError, suggest
 from memtax.core.protocol import PHASES, SUITES, TASKS
 from memtax.datasets.sample import AbsentSample
 from memtax.metrics.catalog import BUILT_IN
-from memtax.metrics.columns import CYCLE_PHASES, Column, columns_of
+from memtax.metrics.columns import CYCLE_PHASES, GAIN, Column, columns_of
 from memtax.run.context import Context
 from memtax.run.finish.saved_limits import SavedLimits
 from memtax.run.spec.case_spec import CaseSpec, Series
@@ -131,6 +131,8 @@ class Gates:
         name, measured = key[4:], self._context.columns(phases=_ALL_PHASES)
         if name in measured:
             return measured[name]
+        if name.startswith(f"{GAIN}_"):
+            raise ConfigError(f"{where} limits {name}, but there is only one gain. Limit {GAIN}, which is from 0 to 1.")
         metrics = [*BUILT_IN, *self._context.config.custom_metrics]
         if name in columns_of(dict.fromkeys(metrics, "higher"), phases=_ALL_PHASES, gains=True, camera=True):
             raise ConfigError(f"{where} limits {name}, which this run does not measure. Measure it, or remove it.")
