@@ -26,7 +26,7 @@ from memtax.metrics.columns import columns_of
 from memtax.metrics.profiles import PROFILES, Profile
 from memtax.metrics.scores import METRICS
 from memtax.metrics.settings import in_order
-from memtax.store.saved_run import may_be_saved
+from memtax.store.saved_run import tolerance_names
 
 
 class CasmTurns(Table):
@@ -94,7 +94,7 @@ class Config(Seeded):
         columns = columns_of(dict.fromkeys(known, "higher"), phases=False, gains=True, camera=True, costs=True)
         for scope, margins in self.tolerance:
             for name in margins:
-                if not may_be_saved(name, columns):
+                if name not in tolerance_names(columns):
                     raise ValueError(f"tolerance.{scope}: unknown key '{name}'. {suggest(name, columns)}")
         # The model is frozen, so plain assignment would raise.
         vars(self).update(metrics=in_order(metrics), profile=profile)

@@ -13,6 +13,9 @@ from memtax.core.records import Record
 from memtax.core.secrets import HIDDEN, short_digests
 from memtax.store.values import context_length, words_of_command
 
+FORMER_GAIN = "revisit_gain_"
+"""Saved runs of formats 2 and 3 have a gain for each metric: this, and then the metric's name."""
+
 _CODES = {
     "both sides stretched to 640x352, Pillow bicubic": "640x352 bicubic",
     "RGB, 7x7 uniform window, sample covariance, border dropped (scikit-image's default)": "rgb-uniform",
@@ -115,8 +118,3 @@ def rename_facts(environment: dict[str, str], format_version: int) -> None:
         for (fact, then), now in _RENAMED_FACTS.items():
             if environment.get(fact) == then:
                 environment[fact] = now
-
-
-def is_a_former_gain(name: str) -> bool:
-    """Saved runs of formats 2 and 3 have a gain for each metric, such as `revisit_gain_lpips`."""
-    return name.startswith("revisit_gain_")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import Field
@@ -13,16 +13,16 @@ from memtax.core.protocol import Task
 from memtax.datasets.sample import Sample
 from memtax.metrics.scores import ByMetric
 from memtax.store.layout import stored_manifest
-from memtax.store.legacy import is_a_former_gain
+from memtax.store.legacy import FORMER_GAIN
 from memtax.store.schema import Definition, ScoringInfo, Stored, TaskInfo
 
 DECIMALS = 6
 SAVE_AGAIN = "Save it again with --memtax-save-baseline."
 
 
-def may_be_saved(name: str, columns: Container[str]) -> bool:
-    """Whether a saved run of any format may have this name, so that a config may give it a tolerance."""
-    return name in columns or is_a_former_gain(name)
+def tolerance_names(columns: Collection[str]) -> set[str]:
+    """What a config may give a tolerance: these columns, and what a saved run of any format holds beside them."""
+    return {*columns, *(f"{FORMER_GAIN}{name}" for name in columns)}
 
 
 class Saved(ByMetric[float]):
@@ -49,7 +49,7 @@ class SavedRun(Stored):
         """What makes a run's scores incomparable with these. A run may measure more metrics."""
         if self.profile != scoring.profile:
             return [f"it has profile {self.profile}, and this run {scoring.profile}"]
-        held = [metric for metric in self.metrics if not is_a_former_gain(metric)]
+        held = [metric for metric in self.metrics if not metric.startswith(FORMER_GAIN)]
         if lacking := [metric for metric in held if metric not in scoring.columns(phases=False)]:
             return [f"it holds {some(lacking)}, which this run does not measure"]
         differences = [

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from memtax.config import read_config
+from memtax.core.errors import ConfigError
 from tests.support.project import Project
 
 CASES = {"0.1.0": 3, "0.2.0": 18, "0.3.0": 4}
@@ -141,3 +142,10 @@ def test_weights_that_it_did_not_key_are_adopted_unless_they_are_newer_than_the_
     lora.write_text("trained on")
     os.utime(lora, (1e9, 1e9))
     assert "1 generated" in project.run("-k", "own", "--memtax-baseline=")
+
+
+def test_a_slip_in_the_name_of_a_former_gain_is_refused(tmp_path):
+    file = tmp_path / "memtax.toml"
+    file.write_text("[tolerance]\ncase = { revisit_gain_pnsr = 2 }")
+    with pytest.raises(ConfigError, match="unknown key 'revisit_gain_pnsr'"):
+        read_config(file)
