@@ -73,7 +73,7 @@ def why_unranked(stored: MethodResults) -> Note | None:
 
 def why_unranked_in(stored: MethodResults, column: Column) -> str | None:
     """What keeps a method's mean out of the ranking of one column."""
-    if stored.manifest.scoring.revisit_gain and is_outdated(column, stored.manifest.scoring.definition):
+    if is_outdated(column, stored.manifest.scoring.definition):
         return "an earlier memtax measured it, on another scale. `pytest benchmarks` scores the videos again"
     return why_incomplete(stored.every_result(), column)
 

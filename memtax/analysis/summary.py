@@ -79,7 +79,7 @@ def _summary_row(
 
 
 def _in_order(names: Iterable[str]) -> list[str]:
-    """The late columns follow the others, and the last follow those. Programs may read by place: add at the end."""
+    """Programs may read columns by place. So that none moves, columns that are added go after all that were there."""
     return sorted(names, key=lambda name: (name in _LAST_COLUMNS, name.startswith(_LATE_PREFIXES)))
 
 

@@ -37,7 +37,7 @@ def task_views(methods: Sequence[MethodResults]) -> list[TaskView]:
     described = {mode: task for stored in current_last for mode, task in stored.manifest.tasks.items()}
     # A release does not say which way it turns.
     knows_side = any(stored.manifest.method_info.kind != "released" for stored in methods)
-    # A release's manifest describes no tasks.
+    # For a manifest that describes no tasks, such as a release's.
     of_the_paper = {mode: TaskInfo.of(task) for mode, task in TASKS.items()}
     tasks = {mode: described.get(mode) or of_the_paper.get(mode) for mode in tasks_among(methods)}
     # The demo has only the layouts of the datasets.

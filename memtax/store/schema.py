@@ -45,7 +45,7 @@ Definition = Annotated[dict[str, str], AfterValidator(as_codes)]
 
 
 def is_outdated(column: Column, definition: Mapping[str, str]) -> bool:
-    """Whether scores that were stored with this definition measured the column otherwise than it is measured today."""
+    """Whether this column, in scores that were stored with this definition, was measured otherwise than today."""
     return column.kind == "gain" and definition.get("gain_version") != str(GAIN_VERSION)
 
 

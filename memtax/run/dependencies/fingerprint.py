@@ -46,7 +46,11 @@ class Fingerprint(Record):
         return [parts, info.adapter, {name: info.options[name] for name in info.options if name not in self.placement}]
 
     def changes_since(self, stored: MethodInfo, seed: int | None, *, counting: Collection[str] = ()) -> list[str]:
-        """What differs from the table that made a video. The parts in `counting` are never left to its `loaded`."""
+        """What differs from the table that made a video of today's `KEY_RULE`.
+
+        A digest of files may differ without counting, since the video's `loaded` tells which of those files it read.
+        The parts in `counting` count even then.
+        """
         then, now = stored.fingerprint, self.at_seed(seed).fingerprint
         if then == now and stored.kind == self.info.kind:
             return []

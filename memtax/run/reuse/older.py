@@ -71,13 +71,16 @@ def table_changes(version: MethodVersion, case: CaseSpec, context: Context, vide
 
 def _changes_by_digest(stored: MethodInfo, today: Fingerprint, seed: int | None) -> list[str]:
     """No earlier rule listed the files behind a digest in `loaded`, so a digest that differs is itself a change."""
-    digested = []
+    parts_of_files = []
     for part in stored.fingerprint | today.info.fingerprint:
         then, now = stored.fingerprint.get(part), today.info.fingerprint.get(part)
-        is_unkeyed_option = part.startswith("option ") and then is None
-        if "sha256:" in f"{then} {now}" and now != ABSENT and not is_unkeyed_option:
-            digested.append(part)
-    return today.changes_since(stored, seed, counting=digested)
+        if now == ABSENT:
+            continue  # This machine lacks the files, so they cannot be compared.
+        if then is None and part.startswith("option "):
+            continue  # Its rule did not key this option.
+        if "sha256:" in f"{then} {now}":
+            parts_of_files.append(part)
+    return today.changes_since(stored, seed, counting=parts_of_files)
 
 
 def _earlier_parts(method: Method, context: Context) -> _EarlierParts:
