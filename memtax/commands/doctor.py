@@ -118,9 +118,8 @@ def _data(context: Context, chosen: list[Series]) -> Iterator[Finding]:
 
 def _gates(context: Context) -> str:
     notes = Gates(context, context.config.baseline).notes
-    return " ".join(
-        [f"{len(context.config.threshold)} thresholds, baseline {context.config.baseline or 'not set'}.", *notes]
-    )
+    thresholds = quantity(len(context.config.threshold), "threshold")
+    return " ".join([f"{thresholds}, baseline {context.config.baseline or 'not set'}.", *notes])
 
 
 def _disk(context: Context, chosen: list[Series]) -> Finding:
