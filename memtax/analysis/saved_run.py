@@ -62,8 +62,8 @@ def save_run(path: Path, methods: Sequence[MethodResults], paths: dict[str, str]
         outdated = [name for name in old.metrics if name in columns and is_outdated(columns[name], old.definition)]
         if others and (old.differences(scoring, demo) or more_metrics or outdated):
             raise InputError(
-                f"{path} was not saved: it also holds {some(others)}, scored with other settings or by an earlier memtax. "
-                "Select those too, or name another file."
+                f"{path} was not saved: it also holds {some(others)}, scored with other settings or by an earlier "
+                "memtax. Select those too, or name another file."
             )
         if any(paths.get(name, then) != then for name, then in old.paths.items() if _has_suite(others, name)):
             raise InputError(f"{path} was not saved: it also holds {some(others)}, on another path. Select those too.")
