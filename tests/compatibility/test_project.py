@@ -149,3 +149,15 @@ def test_a_slip_in_the_name_of_a_former_gain_is_refused(tmp_path):
     file.write_text("[tolerance]\ncase = { revisit_gain_pnsr = 2 }")
     with pytest.raises(ConfigError, match="unknown key 'revisit_gain_pnsr'"):
         read_config(file)
+
+
+def test_an_earlier_gain_in_a_saved_run_gates_nothing_and_is_not_mixed_with_todays(tmp_path):
+    project = copied("0.3.0", tmp_path)
+    file = project.folder / "baseline.json"
+    saved = json.loads(file.read_text())
+    saved["scores"]["casm/own"]["OV_wall"]["revisit_gain"] = 1.0
+    file.write_text(json.dumps(saved))
+    assert "baseline.json does not gate the revisit gain" in project.run()
+    ran = project.run("--memtax-method=own", "--memtax-save-baseline=baseline.json", status=1)
+    assert "baseline.json was not saved" in ran and "by an earlier memtax" in ran
+    assert json.loads(file.read_text()) == saved

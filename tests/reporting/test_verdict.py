@@ -1,12 +1,15 @@
 """Who remembers best and how sure that is, on the page, in the terminal and in methods.md."""
 
+from dataclasses import replace
+
 import pytest
 
 import memtax
+from memtax.analysis.rewinding import gains_on_spin
 from memtax.metrics.memory import GAIN_VERSION
-from memtax.metrics.scores import Revisits
+from memtax.metrics.scores import Revisit, Revisits
 from memtax.reporting.screen import screen
-from memtax.store.layout import read_results
+from memtax.store.layout import read_method, read_results
 from memtax.store.schema import Sweep
 from tests.support.pages import build, page_data
 from tests.support.stores import add_method, add_seeds, camera
@@ -198,3 +201,19 @@ def test_the_methods_paragraph_states_what_was_stored(tmp_path):
     ):
         assert words in text
     assert "MemoBench" not in text and "revisit gain" not in text and str(tmp_path) not in text
+
+
+@pytest.mark.parametrize("version", [GAIN_VERSION, GAIN_VERSION - 1])
+def test_only_a_gain_of_todays_version_is_explained_and_settles_rewinding(tmp_path, version):
+    pair = Revisit(frames=(0, 8), away=5, kind="input", gain=0.6)
+    more = {"revisits": Revisits(version=version, pairs=[pair], reason="the camera turned too little")}
+    folder = add_gains(tmp_path, "mine", [0.6], more=more, definition={"gain_version": str(version)})
+    is_todays = version == GAIN_VERSION
+    [run] = page_data(build(tmp_path))["datasets"][0]["samples"][0]["runs"]
+    assert len(run["pairs"]) == is_todays
+    assert ("Gain was lost: the camera turned too little." in run["remarks"]) == is_todays
+    assert ("Memory is measured by" in (tmp_path / "report/methods.md").read_text("utf-8")) == is_todays
+
+    stored = read_method(folder)
+    on_spin = replace(stored, manifest=stored.manifest.model_copy(update={"suite": "spin"}))
+    assert gains_on_spin([on_spin]) == ({"mine": 0.6} if is_todays else {})
