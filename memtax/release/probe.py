@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import repeat
 from statistics import fmean
 from typing import Any
 
@@ -182,5 +183,7 @@ class Probe:
 
 
 def _frames(source: Source, indices: Sequence[int], bt601: bool) -> Iterator[Frame]:
-    for pixels in lazy_frames(Picked(source, tuple(indices)), bt601=bt601):
-        yield pixels()
+    """These frames, whose indices rise or repeat. One that repeats is converted once."""
+    uses = Counter(indices)
+    for index, pixels in zip(uses, lazy_frames(Picked(source, tuple(uses)), bt601=bt601), strict=True):
+        yield from repeat(pixels(), uses[index])

@@ -31,7 +31,6 @@ KEY_RULE = 4
 """How a fingerprint and `loaded` are made. `memtax.run.reuse.older` upgrades those of earlier rules."""
 MAX_STORED_BYTES = 64 * 2**20
 _YAW_POINTS = 49
-_NO_REVISITS = Revisits(version=GAIN_VERSION)
 SCORED_WITHOUT = "scored without this file"
 """How a result's note on a broken file of its sample begins."""
 
@@ -233,7 +232,7 @@ class Result(Stored, Scores):
     def revisits_to_show(self) -> Revisits:
         """`revisits`, or an empty one where there is none or it is outdated, since its pairs then mean other things."""
         if self.revisits is None or is_outdated(GAIN_COLUMN, self.provenance.scoring.definition):
-            return _NO_REVISITS
+            return Revisits(version=GAIN_VERSION)
         return self.revisits
 
     def get(self, name: str) -> float | None:

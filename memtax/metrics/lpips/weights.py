@@ -81,7 +81,8 @@ def alexnet_digest() -> str:
 def load_alexnet() -> list[tuple[Tensor, Tensor]]:
     """The float32 weight and bias of each of the five convolutions. Callers share them and must not change them."""
     path = alexnet_file()
-    return _load(path, stamp=(path.stat().st_size, path.stat().st_mtime_ns))
+    status = path.stat()
+    return _load(path, (status.st_size, status.st_mtime_ns))
 
 
 def load_channel_weights() -> list[Tensor]:
